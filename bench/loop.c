@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Usage: loop OPERATION COMPANY COUNT
+ *
+ * Repeat an operation on CPU 0, and print its cost in nanoseconds and in IPIs.
+ * COMPANY says what each other CPU does meanwhile:
+ *   threads    runs a spinning thread of this process
+ *   processes  runs another spinning process, so that nothing needs a shootdown
+ *   everyone   runs a thread that repeats the operation too
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PAGE		4096
+#define FILE_SIZE	10240
+#define WARM_UP		500
+
+static void (*operation)(void);
+static pthread_barrier_t barrier;
+static long count;
+static int file, ping[2], pong[2];
+
+static char *map(size_t size, int protection, int flags, int fd)
+{
+	char *memory = mmap(NULL, size, protection, flags, fd, 0);
+
+	if (memory == MAP_FAILED)
+		err(1, "mmap");
+	return memory;
+}
+
+static void unmap_anonymous(void)
+{
+	char *memory = map(PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+	*memory = 1;
+	munmap(memory, PAGE);
+}
+
+static void unmap_untouched(void)
+{
+	munmap(map(PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1), PAGE);
+}
+
+static void unmap_file(void)
+{
+	char *memory = map(FILE_SIZE, PROT_READ, MAP_SHARED, file);
+
+	for (int offset = 0; offset < FILE_SIZE; offset += PAGE)
+		if (memory[offset] != 'x')
+			errx(1, "the file reads wrong");
+	munmap(memory, FILE_SIZE);
+}
+
+/* Two context switches, to a process on this CPU and back. */
+static void switch_context(void)
+{
+	char byte = 0;
+
+	if (write(ping[1], &byte, 1) != 1 || read(pong[0], &byte, 1) != 1)
+		err(1, "pipe");
+}
+
+static void pin(long cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	if (sched_setaffinity(0, sizeof(set), &set))
+		err(1, "sched_setaffinity");
+}
+
+static void repeat(long times)
+{
+	while (times--)
+		operation();
+}
+
+static void *spin(void *cpu)
+{
+	pin((long)cpu);
+	for (;;)
+		atomic_signal_fence(memory_order_seq_cst);
+	return NULL;
+}
+
+static void *take_part(void *cpu)
+{
+	pin((long)cpu);
+	pthread_barrier_wait(&barrier);
+	repeat(count);
+	pthread_barrier_wait(&barrier);
+	return spin(cpu);
+}
+
+static void *echo(void *unused)
+{
+	char byte;
+
+	while (read(ping[0], &byte, 1) == 1 && write(pong[1], &byte, 1) == 1)
+		;
+	return unused;
+}
+
+static void start_process(void *(*body)(void *), long cpu)
+{
+	if (fork())
+		return;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	body((void *)cpu);
+	_exit(0);
+}
+
+/* Returns the number of threads that repeat the operation. */
+static long start_company(const char *company)
+{
+	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	long workers = strcmp(company, "everyone") ? 1 : cpus;
+	pthread_t thread;
+
+	pthread_barrier_init(&barrier, NULL, workers);
+	for (long cpu = 1; cpu < cpus; cpu++) {
+		if (!strcmp(company, "processes"))
+			start_process(spin, cpu);
+		else if (!strcmp(company, "threads") || workers > 1)
+			pthread_create(&thread, NULL, workers > 1 ? take_part : spin, (void *)cpu);
+		else
+			errx(2, "unknown company %s", company);
+	}
+	usleep(200000);
+	return workers;
+}
+
+static void prepare(const char *name)
+{
+	static char text[FILE_SIZE];
+
+	if (!strcmp(name, "anonymous")) {
+		operation = unmap_anonymous;
+	} else if (!strcmp(name, "untouched")) {
+		operation = unmap_untouched;
+	} else if (!strcmp(name, "file")) {
+		operation = unmap_file;
+		memset(text, 'x', sizeof(text));
+		file = creat("/tmp/loop", 0600);
+		if (write(file, text, sizeof(text)) != sizeof(text) || close(file))
+			err(1, "/tmp/loop");
+		file = open("/tmp/loop", O_RDONLY);
+	} else if (!strcmp(name, "switch")) {
+		operation = switch_context;
+		if (pipe(ping) || pipe(pong))
+			err(1, "pipe");
+		start_process(echo, 0);
+	} else {
+		errx(2, "unknown operation %s", name);
+	}
+}
+
+/* The function-call and TLB rows of /proc/interrupts. A shootdown shows in both. */
+static void read_interrupts(long *calls, long *flushes)
+{
+	FILE *interrupts = fopen("/proc/interrupts", "r");
+	char row[8];
+	long number;
+
+	*calls = 0;
+	*flushes = 0;
+	while (fscanf(interrupts, "%7s", row) == 1) {
+		long *sum = !strcmp(row, "CAL:") ? calls : !strcmp(row, "TLB:") ? flushes : NULL;
+
+		while (sum && fscanf(interrupts, "%ld", &number) == 1)
+			*sum += number;
+	}
+	fclose(interrupts);
+}
+
+static double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1e9 + time.tv_nsec;
+}
+
+int main(int argc, char **argv)
+{
+	long calls[2], flushes[2];
+	double total, elapsed;
+
+	if (argc != 4 || atol(argv[3]) < 1)
+		errx(2, "usage: loop OPERATION COMPANY COUNT");
+	count = atol(argv[3]);
+	pin(0);
+	prepare(argv[1]);
+	total = count * start_company(argv[2]);
+	repeat(WARM_UP);
+
+	read_interrupts(&calls[0], &flushes[0]);
+	elapsed = -now();
+	pthread_barrier_wait(&barrier);
+	repeat(count);
+	pthread_barrier_wait(&barrier);
+	elapsed += now();
+	read_interrupts(&calls[1], &flushes[1]);
+
+	printf("ns=%.1f ipis=%.5f shootdowns=%.5f\n", elapsed / total,
+	       (calls[1] - calls[0]) / total, (flushes[1] - flushes[0]) / total);
+	return 0;
+}

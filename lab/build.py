@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Find the lab's kernels, and build the module and the guests' programs."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+SOURCE = Path("/src")
+BUILD = SOURCE / "build"
+JOBS = f"-j{os.cpu_count()}"
+
+
+def progress(message: str) -> None:
+    print(f"lab: {message}", file=sys.stderr, flush=True)
+
+
+def run(*command: str | Path) -> str:
+    """Return a command's output, or show it and exit if the command fails."""
+    done = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+    )
+    if done.returncode:
+        sys.exit(f"{done.stdout}lab: failed: {' '.join(map(str, command))}")
+    return done.stdout
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One of Debian's kernels, in the tree that has its compiler."""
+
+    release: str
+    tree: Path
+
+    @property
+    def version(self) -> tuple[int, ...]:
+        return tuple(int(part) for part in self.release.split(".")[:2])
+
+    @property
+    def series(self) -> str:
+        return ".".join(map(str, self.version))
+
+    @property
+    def image(self) -> Path:
+        return self.tree / "boot" / f"vmlinuz-{self.release}"
+
+    def kbuild(self, directory: Path, *arguments: str) -> str:
+        headers = f"/lib/modules/{self.release}/build"
+        make = ["make", "-s", JOBS, "-C", headers, f"M={directory}"]
+        return run("chroot", self.tree, *make, *arguments, "modules")
+
+    def stock_modules(self, *names: str) -> list[Path]:
+        """The files of these modules and their dependencies, in load order."""
+        listing = run("modprobe", "-d", self.tree, "-S", self.release, "-aD", *names)
+        rows = [line.split() for line in listing.splitlines()]
+        return list(dict.fromkeys(Path(row[1]) for row in rows if row[0] == "insmod"))
+
+
+def kernels(wanted: str = "") -> list[Kernel]:
+    """The kernels of the series named in `wanted`, or all; oldest first."""
+    found = [
+        Kernel(image.name.removeprefix("vmlinuz-"), tree)
+        for tree in (Path("/bookworm"), Path("/"))
+        for image in (tree / "boot").glob("vmlinuz-*")
+    ]
+    found.sort(key=lambda kernel: kernel.version)
+    have = [kernel.series for kernel in found]
+    for series in wanted.split():
+        if series not in have:
+            sys.exit(f"lab: no kernel {series}; choose from {', '.join(have)}")
+    return [kernel for kernel in found if kernel.series in (wanted.split() or have)]
+
+
+def stage(kernel: Kernel, flavour: str, *paths: str) -> Path:
+    """Copy sources to a directory of their own, as Kbuild writes beside them."""
+    directory = BUILD / kernel.release / flavour
+    directory.mkdir(parents=True, exist_ok=True)
+    leftovers = shutil.ignore_patterns("*.o", ".*")
+    for source in (SOURCE / path for path in paths):
+        if source.is_dir():
+            shutil.copytree(source, directory / source.name, ignore=leftovers, dirs_exist_ok=True)
+        else:
+            shutil.copy2(source, directory)
+    return directory
+
+
+def module(kernel: Kernel, *, test: bool = False) -> Path:
+    """Build latr.ko as users do, or the test build whose guards come off."""
+    directory = stage(kernel, "test" if test else "release", "Kbuild", "dkms.conf", "src")
+    kernel.kbuild(directory, "W=1", "KCFLAGS=-Werror", f"LATR_TEST={'y' if test else ''}")
+    return directory / "latr.ko"
+
+
+def programs(*directories: str) -> dict[str, Path]:
+    """Build the programs of these directories; map guest paths to files."""
+    out = BUILD / "bin"
+    out.mkdir(parents=True, exist_ok=True)
+    for directory in ("tools/latrctl", *directories):
+        run("make", "-s", JOBS, "-C", SOURCE / directory, f"O={out}", "WERROR=-Werror")
+    return {f"bin/{program.name}": program for program in out.iterdir()}

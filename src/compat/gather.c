@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Take pages out of the kernel's mmu_gather, and later free them as it would have. */
+#include "compat/built_in.h"
+
+#include "latr.h"
+
+#include <asm/tlb.h>
+
+#include "compat/gather.h"
+#include "symbols.h"
+
+LATR_IMPORT(free_pages_and_swap_cache, void, void **, int);
+LATR_IMPORT(tlb_flush_mmu, void, struct mmu_gather *);
+LATR_IMPORT(___pte_free_tlb, void, struct mmu_gather *, struct page *);
+
+struct latr_symbol *const latr_gather_symbols[] = {
+	&latr_symbol(free_pages_and_swap_cache),
+	&latr_symbol(tlb_flush_mmu),
+	&latr_symbol(___pte_free_tlb),
+	NULL
+};
+
+static_assert(LATR_INLINE_PAGES == MMU_GATHER_BUNDLE);
+
+static void **entries(struct mmu_gather_batch *batch)
+{
+#ifdef LATR_HAVE_ENCODED_PAGES
+	return (void **)batch->encoded_pages;
+#else
+	return (void **)batch->pages;
+#endif
+}
+
+/* The folio at @*index, which moves past it and past a page count, if any. */
+static struct folio *next_folio(struct mmu_gather_batch *batch, unsigned int *index)
+{
+#ifdef LATR_HAVE_ENCODED_PAGES
+	struct encoded_page *entry = batch->encoded_pages[(*index)++];
+
+#ifdef ENCODED_PAGE_BIT_NR_PAGES_NEXT
+	if (encoded_page_flags(entry) & ENCODED_PAGE_BIT_NR_PAGES_NEXT)
+		(*index)++;
+#endif
+	return page_folio(encoded_page_ptr(entry));
+#else
+	struct page *page = batch->pages[(*index)++];
+
+	return page_folio(page);
+#endif
+}
+
+static struct mmu_table_batch **table_batch(struct mmu_gather *tlb)
+{
+#ifdef CONFIG_MMU_GATHER_TABLE_FREE
+	return &tlb->batch;
+#else
+	return NULL;
+#endif
+}
+
+/*
+ * One reference keeps a whole large folio. That counts in full if nothing else
+ * keeps it; if a mapping or the page cache does, only our @length bytes count.
+ */
+static unsigned long folio_cost(struct folio *folio, unsigned long length)
+{
+	if (!folio_test_large(folio))
+		return PAGE_SIZE;
+	if (folio_test_anon(folio) && !folio_mapped(folio))
+		return folio_size(folio);
+	return min(folio_size(folio), length);
+}
+
+/* The memory that we would hold by taking @tlb, an unmap of @length bytes. */
+unsigned long latr_gather_bytes(struct mmu_gather *tlb, unsigned long length)
+{
+	struct mmu_gather_batch *batch;
+	struct folio *previous = NULL;
+	unsigned long bytes = 0;
+
+	for (batch = &tlb->local; batch; batch = batch->next) {
+		unsigned int index = 0;
+
+		if (batch != &tlb->local)
+			bytes += PAGE_SIZE;
+		while (index < batch->nr) {
+			struct folio *folio = next_folio(batch, &index);
+
+			if (folio != previous)
+				bytes += folio_cost(folio, length);
+			previous = folio;
+		}
+	}
+#ifdef CONFIG_MMU_GATHER_TABLE_FREE
+	if (tlb->batch)
+		bytes += (tlb->batch->nr + 1) * PAGE_SIZE;
+#endif
+	return bytes;
+}
+
+/* Leave @tlb with nothing to free. Called from inside its last flush. */
+void latr_gather_take(struct latr_held *held, struct mmu_gather *tlb)
+{
+	struct mmu_table_batch **tables = table_batch(tlb);
+
+	memcpy(held->pages, tlb->__pages, sizeof(held->pages));
+	held->nr = tlb->local.nr;
+	held->batches = tlb->local.next;
+	held->tables = tables ? *tables : NULL;
+
+	tlb->local.nr = 0;
+	tlb->local.next = NULL;
+	tlb->active = &tlb->local;
+	if (tables)
+		*tables = NULL;
+}
+
+/* A gather that has cleared nothing: the kernel frees its contents without a flush. */
+static void init_flushed_gather(struct mmu_gather *tlb, struct mm_struct *mm)
+{
+	memset(tlb, 0, sizeof(*tlb));
+	tlb->mm = mm;
+	tlb->active = &tlb->local;
+	tlb->local.max = ARRAY_SIZE(tlb->__pages);
+}
+
+static noinline void free_batches(struct latr_held *held)
+{
+	struct mmu_gather_batch *batch, *next;
+	struct mmu_gather tlb;
+
+	init_flushed_gather(&tlb, NULL);
+	if (held->tables)
+		*table_batch(&tlb) = held->tables;
+	/* The kernel stops at the first empty batch, so lend it the inline pages too. */
+	memcpy(entries(&tlb.local), held->pages, held->nr * sizeof(void *));
+	tlb.local.nr = held->nr;
+	tlb.local.next = held->batches;
+	latr_call(tlb_flush_mmu)(&tlb);
+
+	for (batch = held->batches; batch; batch = next) {
+		next = batch->next;
+		free_page((unsigned long)batch);
+	}
+}
+
+void latr_release_finish(struct latr_release *release)
+{
+	if (release->nr)
+		latr_call(free_pages_and_swap_cache)(release->pages, release->nr);
+	release->nr = 0;
+}
+
+/* Free @held, at the latest in latr_release_finish(). May sleep. */
+void latr_release_add(struct latr_release *release, struct latr_held *held)
+{
+	unsigned int i;
+
+	if (held->batches || held->tables) {
+		free_batches(held);
+		return;
+	}
+	if (release->nr + held->nr > LATR_RELEASE_PAGES)
+		latr_release_finish(release);
+	for (i = 0; i < held->nr; i++)
+		release->pages[release->nr++] = held->pages[i];
+}
+
+/* Free a detached PTE table that no CPU can reach any more. May sleep. */
+void latr_free_table(struct mm_struct *mm, struct page *table)
+{
+	struct mmu_gather tlb;
+
+	init_flushed_gather(&tlb, mm);
+	latr_call(___pte_free_tlb)(&tlb, table);
+	latr_call(tlb_flush_mmu)(&tlb);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LATR_COMPAT_GATHER_H
+#define LATR_COMPAT_GATHER_H
+
+#include <linux/mm_types.h>
+
+#define LATR_INLINE_PAGES	8
+#define LATR_RELEASE_PAGES	64
+
+/* All that an mmu_gather was about to free. Entries keep the kernel's encoding. */
+struct latr_held {
+	struct mmu_gather_batch *batches;
+	struct mmu_table_batch *tables;
+	unsigned int nr;
+	void *pages[LATR_INLINE_PAGES];
+};
+
+/* Collects the pages of several states, which are cheaper to free together. */
+struct latr_release {
+	unsigned int nr;
+	void *pages[LATR_RELEASE_PAGES];
+};
+
+unsigned long latr_gather_bytes(struct mmu_gather *tlb, unsigned long length);
+void latr_gather_take(struct latr_held *held, struct mmu_gather *tlb);
+void latr_release_add(struct latr_release *release, struct latr_held *held);
+void latr_release_finish(struct latr_release *release);
+void latr_free_table(struct mm_struct *mm, struct page *table);
+
+extern struct latr_symbol *const latr_gather_symbols[];
+
+#endif /* LATR_COMPAT_GATHER_H */

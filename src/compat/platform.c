@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Which kernels, CPUs and hypervisors latr can work with. */
+#include "latr.h"
+
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <asm/cpufeature.h>
+#include <asm/paravirt.h>
+
+#include "symbols.h"
+
+/* The series that `make test` boots. Keep dkms.conf in step. */
+#define TESTED_SERIES "6.1, 6.12 and 7.3"
+
+static bool series_is_tested(void)
+{
+	switch (LINUX_VERSION_CODE & ~0xff) {
+	case KERNEL_VERSION(6, 1, 0):
+	case KERNEL_VERSION(6, 12, 0):
+	case KERNEL_VERSION(7, 3, 0):
+		return !latr_pretend(UNTESTED_KERNEL);
+	}
+	return false;
+}
+
+int latr_platform_check(bool allow_untested)
+{
+	if (IS_ENABLED(CONFIG_CFI_CLANG) || IS_ENABLED(CONFIG_CFI) || IS_ENABLED(CONFIG_FINEIBT))
+		return latr_fail(-EOPNOTSUPP,
+				 "this kernel uses kCFI or FineIBT; boot one built without them");
+	if (!series_is_tested() && !allow_untested)
+		return latr_fail(-EOPNOTSUPP,
+				 "Linux %d.%d is untested (tested: %s); to try it anyway, load latr with allow_untested=1",
+				 LINUX_VERSION_MAJOR, LINUX_VERSION_PATCHLEVEL, TESTED_SERIES);
+	return 0;
+}
+
+LATR_OPTIONAL(native_flush_tlb_multi);
+LATR_OPTIONAL(kvm_flush_tlb_multi);
+
+struct latr_symbol *const latr_platform_symbols[] = {
+	&latr_symbol(native_flush_tlb_multi),
+	&latr_symbol(kvm_flush_tlb_multi),
+	NULL
+};
+
+/* Why flushes on this machine cannot be deferred, or NULL if they can. */
+const char *latr_platform_flush_bypass(void)
+{
+#ifdef CONFIG_PARAVIRT
+	unsigned long flush = (unsigned long)pv_ops.mmu.flush_tlb_multi;
+
+	/* KVM's version drops preempted vCPUs, then calls the native one. */
+	if (flush != latr_symbol(native_flush_tlb_multi).address &&
+	    flush != latr_symbol(kvm_flush_tlb_multi).address)
+		return "the hypervisor flushes remote TLBs itself, so there is no IPI to save";
+#endif
+#ifdef CONFIG_BROADCAST_TLB_FLUSH
+	/* Any mm may get a global ASID, and then ignores the flush generation. */
+	if (cpu_feature_enabled(X86_FEATURE_INVLPGB))
+		return "the kernel flushes remote TLBs with INVLPGB, so there is no IPI to save";
+#endif
+	return NULL;
+}
+
+/* Whether every file page behind @vma is an ordinary, counted page-cache page. */
+bool latr_maps_page_cache(const struct vm_area_struct *vma)
+{
+	const struct inode *inode = file_inode(vma->vm_file);
+
+	if (!S_ISREG(inode->i_mode) || IS_DAX(inode))
+		return false;
+	/* On 6.1, XFS wraps filemap_map_pages() in a lock. */
+	return vma->vm_ops->map_pages == filemap_map_pages ||
+	       (vma->vm_ops->map_pages && inode->i_sb->s_magic == XFS_SUPER_MAGIC);
+}

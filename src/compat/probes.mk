@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: GPL-2.0
+# Distributions backport, so ask the kernel's headers instead of its version.
+# $(call latr-probe,MACRO,HEADER,PATTERN) defines MACRO if HEADER has PATTERN.
+latr-probe = $(shell grep -qs '$(3)' $(srctree)/$(2) && echo -DLATR_HAVE_$(1))
+
+ccflags-y += $(call latr-probe,SCHED_TICK,include/linux/sched.h,void sched_tick)
+ccflags-y += $(call latr-probe,KALLSYMS_MODULE_ARG,include/linux/kallsyms.h,on_each_symbol.*const char \*. struct module)
+ccflags-y += $(call latr-probe,UNMAP_TREE,include/linux/mm.h,unmap_vmas.*struct maple_tree)
+ccflags-y += $(call latr-probe,UNMAP_STATE,include/linux/mm.h,unmap_vmas.*struct ma_state)
+ccflags-y += $(call latr-probe,ENCODED_PAGES,include/asm-generic/tlb.h,encoded_pages)
+ccflags-y += $(call latr-probe,LAZY_CPUMASK,arch/x86/include/asm/tlbflush.h,trim_cpumask)

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The kernel's private TLB state: whom a flush must reach, and how to flush. */
+#include "compat/built_in.h"
+
+#include "latr.h"
+
+#include <asm/tlbflush.h>
+
+#include "compat/tlb.h"
+#include "symbols.h"
+
+LATR_IMPORT(flush_tlb_func, void, const struct flush_tlb_info *);
+LATR_IMPORT(flush_tlb_mm_range, void, struct mm_struct *, unsigned long, unsigned long,
+	    unsigned int, bool);
+LATR_DATA(cpu_tlbstate);
+
+struct latr_symbol *const latr_tlb_symbols[] = {
+	&latr_symbol(flush_tlb_func),
+	&latr_symbol(flush_tlb_mm_range),
+	&latr_symbol(cpu_tlbstate),
+	NULL
+};
+
+struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info)
+{
+	return (struct latr_flush){ info->mm, info->new_tlb_gen, info->freed_tables };
+}
+
+/*
+ * Newer kernels leave a CPU in mm_cpumask() after it has switched away. They
+ * set LOADED_MM_SWITCHING before they read the generation, so a CPU that shows
+ * another mm will see our generation on its way back. Older kernels read the
+ * generation first, but their mask is exact.
+ */
+static bool has_loaded(int cpu, const struct mm_struct *mm)
+{
+#ifdef LATR_HAVE_LAZY_CPUMASK
+	struct tlb_state __percpu *state = (void __percpu *)latr_symbol(cpu_tlbstate).address;
+	struct mm_struct *loaded = READ_ONCE(per_cpu_ptr(state, cpu)->loaded_mm);
+
+	/* Pairs with switch_mm_irqs_off(), which clears is_lazy before loaded_mm. */
+	smp_rmb();
+	return loaded == mm || loaded == LOADED_MM_SWITCHING;
+#else
+	return true;
+#endif
+}
+
+/*
+ * Find the other CPUs that @info must reach, and return their number. The
+ * caller has raised the generation, a full barrier that pairs with the one in
+ * switch_mm_irqs_off(): whichever CPU we leave out will flush by itself.
+ */
+unsigned int latr_tlb_targets(struct cpumask *targets, const struct cpumask *cpus,
+			      const struct flush_tlb_info *info)
+{
+	unsigned int count = 0;
+	int cpu;
+
+	cpumask_and(targets, cpus, cpu_online_mask);
+	__cpumask_clear_cpu(smp_processor_id(), targets);
+	for_each_cpu(cpu, targets) {
+		/* A CPU in lazy-TLB mode uses no address, but may still walk tables. */
+		if (has_loaded(cpu, info->mm) &&
+		    (info->freed_tables || !READ_ONCE(per_cpu(cpu_tlbstate_shared.is_lazy, cpu))))
+			count++;
+		else
+			__cpumask_clear_cpu(cpu, targets);
+	}
+	return count;
+}
+
+/* This CPU's share of a flush that is being issued now. */
+void latr_tlb_flush_here(const struct flush_tlb_info *info)
+{
+	unsigned long flags;
+
+	local_irq_save(flags);
+	latr_call(flush_tlb_func)(info);
+	local_irq_restore(flags);
+}
+
+/*
+ * Bring this CPU up to the newest generation of the mm that it has loaded; in
+ * lazy-TLB mode, let go of the mm. A saved flush is never replayed, because
+ * its mm may be gone. Interrupts must be off.
+ */
+void latr_tlb_catch_up(void)
+{
+	const struct flush_tlb_info info = {
+		.end = TLB_FLUSH_ALL,
+		.new_tlb_gen = TLB_GENERATION_INVALID,
+		.initiating_cpu = smp_processor_id(),
+	};
+
+	latr_call(flush_tlb_func)(&info);
+}
+
+/* A real flush of every address of @mm, on every CPU that is using it. */
+void latr_tlb_flush_mm(struct mm_struct *mm)
+{
+	latr_call(flush_tlb_mm_range)(mm, 0, TLB_FLUSH_ALL, 0, false);
+}

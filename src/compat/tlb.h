@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LATR_COMPAT_TLB_H
+#define LATR_COMPAT_TLB_H
+
+#include <linux/cpumask.h>
+#include <linux/mm_types.h>
+
+struct flush_tlb_info;
+
+/* What we need to know of a flush. */
+struct latr_flush {
+	struct mm_struct *mm;
+	u64 generation;
+	bool frees_tables;
+};
+
+struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info);
+unsigned int latr_tlb_targets(struct cpumask *targets, const struct cpumask *cpus,
+			      const struct flush_tlb_info *info);
+void latr_tlb_flush_here(const struct flush_tlb_info *info);
+void latr_tlb_catch_up(void);
+void latr_tlb_flush_mm(struct mm_struct *mm);
+
+extern struct latr_symbol *const latr_tlb_symbols[];
+
+#endif /* LATR_COMPAT_TLB_H */

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The three forms of unmap_vmas(), and one view of what they are given. */
+#ifndef LATR_COMPAT_UNMAP_H
+#define LATR_COMPAT_UNMAP_H
+
+#include <linux/mm.h>
+#include <linux/uaccess.h>
+
+/* Under munmap(), @vmas holds exactly the VMAs that were detached. */
+struct latr_unmap {
+	struct maple_tree *vmas;
+	struct vm_area_struct *first;
+	unsigned long start, end;
+};
+
+#if defined(LATR_HAVE_UNMAP_TREE)
+
+#define LATR_UNMAP_PARAMS \
+	struct mmu_gather *tlb, struct maple_tree *tree, \
+	struct vm_area_struct *first, unsigned long start, unsigned long end
+#define LATR_UNMAP_ARGS	tlb, tree, first, start, end
+#define LATR_UNMAP_VIEW	{ tree, first, start, end }
+
+static_assert(__same_type(unmap_vmas, void (LATR_UNMAP_PARAMS)));
+
+#elif defined(LATR_HAVE_UNMAP_STATE)
+
+#define LATR_UNMAP_PARAMS \
+	struct mmu_gather *tlb, struct ma_state *mas, \
+	struct vm_area_struct *first, unsigned long start, unsigned long end, \
+	unsigned long tree_end, bool write_locked
+#define LATR_UNMAP_ARGS	tlb, mas, first, start, end, tree_end, write_locked
+#define LATR_UNMAP_VIEW	{ mas->tree, first, start, end }
+
+static_assert(__same_type(unmap_vmas, void (LATR_UNMAP_PARAMS)));
+
+#else
+
+/*
+ * The start of struct unmap_desc, which is private to mm/vma.h. The self-test
+ * checks each field that we read against a known munmap() before any other
+ * is marked, and a wrong layout must survive until then: hence the careful reads.
+ */
+struct latr_unmap_desc {
+	struct ma_state *mas;
+	struct vm_area_struct *first;
+	unsigned long floor, ceiling;
+	unsigned long start, end;
+};
+
+static inline struct latr_unmap latr_unmap_view(const struct latr_unmap_desc *desc)
+{
+	struct latr_unmap view = { NULL, desc->first, desc->start, desc->end };
+	unsigned long start;
+
+	if (get_kernel_nofault(view.vmas, &desc->mas->tree) ||
+	    get_kernel_nofault(start, &desc->first->vm_start) || start > view.start)
+		view.first = NULL;
+	return view;
+}
+
+#define LATR_UNMAP_PARAMS	struct mmu_gather *tlb, struct latr_unmap_desc *desc
+#define LATR_UNMAP_ARGS		tlb, desc
+#define LATR_UNMAP_VIEW		latr_unmap_view(desc)
+
+#endif
+
+#endif /* LATR_COMPAT_UNMAP_H */

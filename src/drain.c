@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Give held pages back before anything can fail because of them. A held page
+ * is still charged, and has a reference that looks like a pin.
+ */
+#include "latr.h"
+
+#include <linux/cpuhotplug.h>
+#include <linux/fcntl.h>
+#include <linux/jiffies.h>
+#include <linux/oom.h>
+#include <linux/suspend.h>
+
+#include "drain.h"
+#include "hook.h"
+#include "state_ring.h"
+
+#define OOM_PAUSE HZ
+
+LATR_DATA(lru_disable_count);
+
+static atomic_t pauses;
+static u64 oom_pause_end;
+static bool paused_for_suspend;
+static enum cpuhp_state hotplug_state;
+
+/* Whether to hold nothing for now. The kernel's own count spans each migration. */
+bool latr_holding_paused(void)
+{
+	const atomic_t *migrations = (atomic_t *)latr_symbol(lru_disable_count).address;
+
+	return atomic_read(&pauses) || (atomic_read(migrations) && latr_guard(MIGRATE)) ||
+	       get_jiffies_64() < READ_ONCE(oom_pause_end);
+}
+
+static unsigned long drain(void)
+{
+	return latr_rings_drain(cpu_possible_mask);
+}
+
+/* Nothing is held from here until resume_holding(). */
+static void pause_holding(void)
+{
+	atomic_inc(&pauses);
+	drain();
+}
+
+static void resume_holding(void)
+{
+	atomic_dec(&pauses);
+}
+
+LATR_ORIGINAL(shrink_node, void, pg_data_t *, void *);
+
+static void drain_then_reclaim(pg_data_t *node, void *scan_control)
+{
+	drain();
+	latr_original(shrink_node)(node, scan_control);
+	latr_wrapper_done();
+}
+
+static bool reclaim_needs_drain(struct ftrace_regs *regs)
+{
+	return latr_rings_pending() && latr_guard(RECLAIM);
+}
+
+LATR_WRAPPER(shrink_node, reclaim_needs_drain, drain_then_reclaim);
+
+LATR_ORIGINAL(out_of_memory, bool, struct oom_control *);
+
+/*
+ * If we had pages, report progress instead of killing, and the caller tries
+ * again. The pause keeps a busy unmapper from putting off a kill that is due.
+ */
+static bool drain_then_kill(struct oom_control *control)
+{
+	bool sysrq = control->order == -1;
+	bool progress;
+
+	WRITE_ONCE(oom_pause_end, get_jiffies_64() + OOM_PAUSE);
+	progress = (drain() && !sysrq) || latr_original(out_of_memory)(control);
+	latr_wrapper_done();
+	return progress;
+}
+
+static bool oom_needs_drain(struct ftrace_regs *regs)
+{
+	return latr_guard(RECLAIM);
+}
+
+LATR_WRAPPER(out_of_memory, oom_needs_drain, drain_then_kill);
+
+LATR_ORIGINAL(lru_cache_disable, void, void);
+
+/* The start of migration, CMA allocation and memory hot-remove. */
+static void drain_then_migrate(void)
+{
+	pause_holding();
+	latr_original(lru_cache_disable)();
+	resume_holding();
+	latr_wrapper_done();
+}
+
+static bool migration_needs_drain(struct ftrace_regs *regs)
+{
+	return latr_guard(MIGRATE);
+}
+
+LATR_WRAPPER(lru_cache_disable, migration_needs_drain, drain_then_migrate);
+
+LATR_ORIGINAL(lru_add_drain_all, void, void);
+
+/* How the kernel shakes off stray references, as for POSIX_FADV_DONTNEED. */
+static void drain_with_lru(void)
+{
+	drain();
+	latr_original(lru_add_drain_all)();
+	latr_wrapper_done();
+}
+
+static bool lru_needs_drain(struct ftrace_regs *regs)
+{
+	return latr_rings_pending() && latr_guard(LRU);
+}
+
+LATR_WRAPPER(lru_add_drain_all, lru_needs_drain, drain_with_lru);
+
+LATR_ORIGINAL(memfd_fcntl, long, struct file *, unsigned int, unsigned long);
+
+static long drain_then_seal(struct file *file, unsigned int command, unsigned long seals)
+{
+	long result;
+
+	pause_holding();
+	result = latr_original(memfd_fcntl)(file, command, seals);
+	resume_holding();
+	latr_wrapper_done();
+	return result;
+}
+
+/* F_SEAL_WRITE waits for stray references, and F_SEAL_EXEC can imply it. */
+static bool seal_needs_drain(struct ftrace_regs *regs)
+{
+	return (unsigned int)latr_arg(regs, 1) == F_ADD_SEALS &&
+	       (latr_arg(regs, 2) & ~(F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW)) && latr_guard(SEAL);
+}
+
+LATR_WRAPPER(memfd_fcntl, seal_needs_drain, drain_then_seal);
+
+struct latr_symbol *const latr_drain_symbols[] = {
+	&latr_hook(shrink_node),
+	&latr_hook(out_of_memory),
+	&latr_hook(lru_cache_disable),
+	&latr_hook(lru_add_drain_all),
+	&latr_hook(memfd_fcntl),
+	&latr_symbol(lru_disable_count),
+	NULL
+};
+
+/* The kernel serialises these events, but we may have missed the first of a pair. */
+static void pause_for_suspend(bool pause)
+{
+	if (pause && !paused_for_suspend)
+		pause_holding();
+	else if (!pause && paused_for_suspend)
+		resume_holding();
+	paused_for_suspend = pause;
+}
+
+static int on_power_event(struct notifier_block *block, unsigned long event, void *data)
+{
+	pause_for_suspend(event == PM_SUSPEND_PREPARE || event == PM_HIBERNATION_PREPARE ||
+			  event == PM_RESTORE_PREPARE);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block power_notifier = { .notifier_call = on_power_event };
+
+/* A dead CPU never sweeps, and would keep its publishers waiting for the deadline. */
+static int on_cpu_dead(unsigned int cpu)
+{
+	drain();
+	return 0;
+}
+
+int latr_drains_start(void)
+{
+	int result = cpuhp_setup_state_nocalls(CPUHP_BP_PREPARE_DYN, "mm/latr:dead", NULL,
+					       on_cpu_dead);
+
+	if (result < 0)
+		return latr_fail(result, "cannot watch CPU hotplug (error %d)", result);
+	hotplug_state = result;
+	register_pm_notifier(&power_notifier);
+	return 0;
+}
+
+void latr_drains_stop(void)
+{
+	unregister_pm_notifier(&power_notifier);
+	pause_for_suspend(false);
+	cpuhp_remove_state_nocalls(hotplug_state);
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LATR_DRAIN_H
+#define LATR_DRAIN_H
+
+bool latr_holding_paused(void);
+int latr_drains_start(void);
+void latr_drains_stop(void);
+
+extern struct latr_symbol *const latr_drain_symbols[];
+
+#endif /* LATR_DRAIN_H */

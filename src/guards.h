@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Each safety measure is a named guard. The test build can remove any of them,
+ * to show that its test then fails, and can pretend to meet a fault. In a
+ * normal build latr_guard() is true, latr_pretend() is false, and both vanish.
+ */
+#ifndef LATR_GUARDS_H
+#define LATR_GUARDS_H
+
+#define LATR_FAULTS(X) \
+	X(FRAMES) X(PROOF) X(TICK) X(SWITCH) X(DEADLINE) X(BUDGET) \
+	X(SHARED_WRITE) X(RECOGNISE) X(STEER) \
+	X(MMAP) X(BRK) X(MREMAP_MOVE) X(MREMAP_GROW) X(SPECIAL) \
+	X(STACK_GROW) X(STACK_REACH) \
+	X(RECLAIM) X(SEAL) X(MIGRATE) X(LRU) X(EXIT) \
+	X(UNTESTED_KERNEL)
+
+#ifdef LATR_TEST
+
+#define LATR_FAULT_ID(name) LATR_FAULT_##name,
+enum latr_fault { LATR_FAULTS(LATR_FAULT_ID) };
+
+extern u64 latr_faults;
+const char *latr_test_symbol_name(const char *name);
+
+#define latr_pretend(name)	(!!(READ_ONCE(latr_faults) & BIT_ULL(LATR_FAULT_##name)))
+
+#else
+
+#define latr_test_symbol_name(name)	(name)
+#define latr_pretend(name)		false
+
+#endif
+
+#define latr_guard(name)	(!latr_pretend(name))
+
+#endif /* LATR_GUARDS_H */

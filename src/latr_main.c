@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Load and unload, the table of features, and the order of enable and disable. */
+#include "latr.h"
+
+#include <linux/module.h>
+
+#include "compat/tlb.h"
+#include "drain.h"
+#include "hook.h"
+#include "mm_record.h"
+#include "state_ring.h"
+#include "sweep_hook.h"
+
+static bool allow_untested;
+module_param(allow_untested, bool, 0444);
+MODULE_PARM_DESC(allow_untested, "Allow a kernel series that latr's tests have not run on");
+
+struct latr_feature *const latr_features[] = { &latr_munmap_feature, NULL };
+
+#define NR_FEATURES (ARRAY_SIZE(latr_features) - 1)
+
+/* What every feature needs. It runs while any of them does. */
+static struct latr_symbol *const *const core_tables[] = {
+	latr_hook_symbols,
+	latr_platform_symbols,
+	latr_tlb_symbols,
+	latr_sweep_symbols,
+	latr_mm_symbols,
+	latr_drain_symbols,
+	NULL
+};
+
+static bool core_running;
+
+DEFINE_MUTEX(latr_control_lock);
+char latr_error[LATR_MESSAGE_SIZE];
+
+/* Record why a request failed, for sysfs and the kernel log, and return @error. */
+int latr_fail(int error, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(latr_error, sizeof(latr_error), format, args);
+	va_end(args);
+	pr_notice("%s\n", latr_error);
+	return error;
+}
+
+static void detach_core(void)
+{
+	latr_hooks_detach(core_tables);
+	latr_hooks_wait();
+	latr_mm_destroy_all();
+}
+
+static int start_core(void)
+{
+	int error = latr_hooks_attach(core_tables);
+
+	if (error)
+		goto detach;
+	error = latr_sweeps_start();
+	if (error)
+		goto detach;
+	error = latr_drains_start();
+	if (error)
+		goto stop_sweeps;
+	WRITE_ONCE(core_running, true);
+	return 0;
+
+stop_sweeps:
+	latr_sweeps_stop();
+detach:
+	detach_core();
+	return error;
+}
+
+static void stop_core(void)
+{
+	latr_drains_stop();
+	latr_sweeps_stop();
+	detach_core();
+	WRITE_ONCE(core_running, false);
+}
+
+static int start_feature(struct latr_feature *feature)
+{
+	int error = core_running ? 0 : start_core();
+
+	if (!error)
+		error = latr_hooks_attach(feature->symbols);
+	if (error)
+		return error;
+	error = feature->start();
+	if (error)
+		latr_hooks_detach(feature->symbols);
+	else
+		WRITE_ONCE(feature->on, true);
+	return error;
+}
+
+static void stop_feature(struct latr_feature *feature)
+{
+	feature->stop();
+	latr_hooks_detach(feature->symbols);
+	WRITE_ONCE(feature->on, false);
+}
+
+static unsigned long running_features(void)
+{
+	unsigned long running = 0;
+	unsigned int i;
+
+	for (i = 0; i < NR_FEATURES; i++)
+		if (latr_features[i]->on)
+			running |= BIT(i);
+	return running;
+}
+
+/* Run exactly the features whose bits are set in @wanted, or change nothing. */
+static int switch_to(unsigned long wanted)
+{
+	unsigned long before = running_features();
+	unsigned int i;
+	int error = 0;
+
+	lockdep_assert_held(&latr_control_lock);
+	for (i = 0; i < NR_FEATURES && !error; i++)
+		if (wanted & ~before & BIT(i))
+			error = start_feature(latr_features[i]);
+	if (error)
+		wanted = before;
+
+	for (i = 0; i < NR_FEATURES; i++)
+		if (latr_features[i]->on && !(wanted & BIT(i)))
+			stop_feature(latr_features[i]);
+	if (core_running && !wanted)
+		stop_core();
+	return error;
+}
+
+bool latr_enabled(void)
+{
+	return READ_ONCE(core_running);
+}
+
+/* On means every supported feature. */
+int latr_set_enabled(bool on)
+{
+	unsigned long wanted = 0;
+	unsigned int i;
+
+	for (i = 0; on && i < NR_FEATURES; i++)
+		if (!latr_features[i]->refusal[0])
+			wanted |= BIT(i);
+	if (on && !wanted)
+		return latr_fail(-EOPNOTSUPP, "%s", latr_features[0]->refusal);
+	return switch_to(wanted);
+}
+
+int latr_set_feature(struct latr_feature *feature, bool on)
+{
+	unsigned long wanted = running_features();
+	unsigned int i;
+
+	if (on && feature->refusal[0])
+		return latr_fail(-EOPNOTSUPP, "%s", feature->refusal);
+	for (i = 0; i < NR_FEATURES; i++)
+		if (latr_features[i] == feature)
+			__assign_bit(i, &wanted, on);
+	return switch_to(wanted);
+}
+
+static int check_feature(struct latr_feature *feature)
+{
+	const char *bypass = feature->bypass ? feature->bypass() : NULL;
+
+	return bypass ? latr_fail(-EOPNOTSUPP, "%s", bypass) : latr_symbols_bind(feature->symbols);
+}
+
+/* An unsupported kernel does not fail the load, so that latrctl can say why. */
+static void check_support(void)
+{
+	int error = latr_platform_check(allow_untested);
+	unsigned int i;
+
+	if (!error) {
+		latr_symbols_want(core_tables);
+		for (i = 0; i < NR_FEATURES; i++)
+			latr_symbols_want(latr_features[i]->symbols);
+		error = latr_symbols_find() ?: latr_symbols_bind(core_tables);
+	}
+	for (i = 0; i < NR_FEATURES; i++)
+		if (error || check_feature(latr_features[i]))
+			strscpy(latr_features[i]->refusal, latr_error, LATR_MESSAGE_SIZE);
+}
+
+/* With sysfs gone first, nobody can switch latr on again behind us. */
+static void shut_down(void)
+{
+	latr_sysfs_exit();
+	mutex_lock(&latr_control_lock);
+	switch_to(0);
+	mutex_unlock(&latr_control_lock);
+	latr_rings_exit();
+}
+
+static int __init latr_init(void)
+{
+	int error = latr_rings_init();
+
+	if (error)
+		return error;
+	check_support();
+	error = latr_sysfs_init();
+	if (error)
+		shut_down();
+	else
+		latr_debugfs_init();
+	return error;
+}
+
+static void __exit latr_exit(void)
+{
+	latr_debugfs_exit();
+	shut_down();
+}
+
+module_init(latr_init);
+module_exit(latr_exit);
+
+MODULE_DESCRIPTION("Lazy TLB shootdowns");
+MODULE_LICENSE("GPL");
+MODULE_VERSION(LATR_VERSION);

@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The munmap feature: hold the pages and quarantine the addresses until every
+ * CPU has flushed.
+ *
+ * unmap_vmas() marks a munmap() and judges its VMAs. tlb_finish_mmu() arms the
+ * mark for the last flush, which sweep_hook.c turns into a state. When that
+ * retires, release_states() frees the pages.
+ */
+#include "latr.h"
+
+#include <linux/delay.h>
+#include <linux/mmu_notifier.h>
+#include <linux/sched/task_stack.h>
+#include <asm/syscall.h>
+#include <asm/unistd.h>
+
+#include "address_hooks.h"
+#include "compat/unmap.h"
+#include "hook.h"
+#include "mm_record.h"
+#include "selftest.h"
+#include "state_ring.h"
+
+/* Flags that change nothing about who owns a VMA's pages. Any other means stock. */
+#define PLAIN_VM_FLAGS \
+	(VM_ACCESS_FLAGS | VM_SHARED | VM_MAYREAD | VM_MAYWRITE | VM_MAYEXEC | VM_MAYSHARE | \
+	 VM_GROWSDOWN | VM_LOCKED | VM_LOCKONFAULT | VM_SEQ_READ | VM_RAND_READ | VM_DONTCOPY | \
+	 VM_ACCOUNT | VM_NORESERVE | VM_WIPEONFORK | VM_DONTDUMP | VM_SOFTDIRTY | VM_HUGEPAGE | \
+	 VM_NOHUGEPAGE | VM_MERGEABLE)
+
+/* The 32-bit ABI's number for munmap(), which no installed kernel header has. */
+#define IA32_MUNMAP 91
+
+static bool active;
+
+static void release_states(struct latr_state *states, unsigned int nr)
+{
+	struct latr_state *state, *end = states + nr;
+	struct latr_release release;
+
+	release.nr = 0;
+	for (state = states; state < end; state++) {
+		if (state + 1 == end || state[1].record != state->record)
+			latr_quarantine_prove(&state->record->quarantine, state->generation);
+		if (state->frees_tables &&
+		    (state + 1 == end || state[1].record != state->record || !state[1].frees_tables))
+			latr_spare_prove(state->record, state->generation);
+		latr_release_add(&release, &state->held);
+	}
+	latr_release_finish(&release);
+}
+
+static const struct latr_state_kind munmap_kind = {
+	.name = "munmap",
+	.counter = LATR_MUNMAP_DEFERRED,
+	.release = release_states,
+};
+
+static enum latr_stat judge_vma(struct vm_area_struct *vma)
+{
+	if ((vma->vm_flags & (VM_SHARED | VM_WRITE)) == (VM_SHARED | VM_WRITE) &&
+	    latr_guard(SHARED_WRITE))
+		return LATR_FALLBACK_SHARED_WRITE;
+	if (!latr_guard(RECOGNISE))
+		return LATR_GO_AHEAD;
+	if (vma->vm_flags & ~PLAIN_VM_FLAGS)
+		return LATR_FALLBACK_MAPPING;
+	if (vma_is_anonymous(vma) || (vma->vm_file && latr_maps_page_cache(vma)))
+		return LATR_GO_AHEAD;
+	return LATR_FALLBACK_MAPPING;
+}
+
+static enum latr_stat judge(const struct latr_unmap *unmap)
+{
+	struct vm_area_struct *vma;
+	unsigned long index = 0;
+
+	/* Devices and virtual machines have TLBs that our sweeps do not reach. */
+	if (mm_has_notifiers(current->mm))
+		return LATR_FALLBACK_NOTIFIER;
+	if (unmap->first->vm_end >= unmap->end)
+		return judge_vma(unmap->first);
+
+	mt_for_each(unmap->vmas, vma, index, ULONG_MAX) {
+		enum latr_stat fallback = judge_vma(vma);
+
+		if (fallback != LATR_GO_AHEAD)
+			return fallback;
+	}
+	return LATR_GO_AHEAD;
+}
+
+/* mremap(), brk() and MAP_FIXED unmap too, and stay synchronous. */
+static bool in_munmap_syscall(void)
+{
+	int nr = syscall_get_nr(current, task_pt_regs(current));
+
+	return in_ia32_syscall() ? nr == IA32_MUNMAP : (nr & ~__X32_SYSCALL_BIT) == __NR_munmap;
+}
+
+static void mark_munmap(struct mmu_gather *tlb, const struct latr_unmap *unmap)
+{
+	struct latr_mm *record = latr_mm_find(current->mm);
+	struct latr_mark *mark;
+	bool stack;
+
+	/* Only a munmap() gets here without a record. */
+	if (!record) {
+		if (!READ_ONCE(active))
+			return;
+		record = latr_mm_create(current->mm);
+		if (!record) {
+			latr_fall_back(LATR_FALLBACK_NO_MEMORY);
+			return;
+		}
+	}
+	stack = latr_stack_may_reach(record, unmap->end);
+	if (!in_munmap_syscall())
+		return;
+
+	mark = &record->mark;
+	mark->gather = tlb;
+	mark->kind = &munmap_kind;
+	mark->start = unmap->start;
+	mark->end = unmap->end;
+	mark->armed = false;
+	mark->fallback = stack ? LATR_FALLBACK_STACK : judge(unmap);
+	mark->generation = 0;
+
+	/* Pairs with synchronize_rcu() in stop_munmap(). */
+	rcu_read_lock_sched();
+	if (READ_ONCE(active) || record->selftest)
+		WRITE_ONCE(mark->task, current);
+	rcu_read_unlock_sched();
+}
+
+LATR_ORIGINAL(unmap_vmas, void, LATR_UNMAP_PARAMS);
+
+static void begin_unmap(LATR_UNMAP_PARAMS)
+{
+	struct latr_unmap unmap = LATR_UNMAP_VIEW;
+
+	if (unmap.first && unmap.first->vm_mm == current->mm)
+		mark_munmap(tlb, &unmap);
+	latr_original(unmap_vmas)(LATR_UNMAP_ARGS);
+	latr_wrapper_done();
+}
+
+static bool unmap_concerns_us(struct ftrace_regs *regs)
+{
+	struct mm_struct *mm = current->mm;
+
+	return mm && (latr_mm_find(mm) || (atomic_read(&mm->mm_users) > 1 && in_munmap_syscall()));
+}
+
+LATR_WRAPPER(unmap_vmas, unmap_concerns_us, begin_unmap);
+
+LATR_ORIGINAL(tlb_finish_mmu, void, struct mmu_gather *);
+
+static void finish_unmap(struct mmu_gather *tlb)
+{
+	struct latr_mm *record = latr_mm_find(current->mm);
+	struct latr_mark *mark = &record->mark;
+
+	if (mark->fallback == LATR_GO_AHEAD) {
+		mark->bytes = latr_gather_bytes(tlb, mark->end - mark->start) +
+			      (record->spare.taken ? PAGE_SIZE : 0);
+		if (!latr_guard(BUDGET))
+			latr_ring_make_room(0);
+		else if (mark->bytes > latr_budget())
+			mark->fallback = LATR_FALLBACK_TOO_LARGE;
+		else
+			latr_ring_make_room(mark->bytes);
+	}
+
+	mark->armed = true;
+	latr_original(tlb_finish_mmu)(tlb);
+
+	/* We still hold the mmap lock, so nobody has been able to take the addresses. */
+	if (mark->generation)
+		latr_quarantine_add(&record->quarantine, mark->start, mark->end, mark->generation);
+	if (record->spare.taken)
+		latr_spare_keep(record);
+	/* Pairs with latr_mm_any_marked(). */
+	smp_store_release(&mark->task, NULL);
+	latr_wrapper_done();
+}
+
+static bool gather_is_marked(struct ftrace_regs *regs)
+{
+	struct latr_mm *record = latr_mm_marked();
+
+	return record && record->mark.gather == (void *)latr_arg(regs, 0);
+}
+
+LATR_WRAPPER(tlb_finish_mmu, gather_is_marked, finish_unmap);
+
+static int start_munmap(void)
+{
+	int error = latr_selftest();
+
+	if (!error)
+		WRITE_ONCE(active, true);
+	return error;
+}
+
+/* The backstops must outlive the last state, so nothing is detached before this ends. */
+static void stop_munmap(void)
+{
+	WRITE_ONCE(active, false);
+	synchronize_rcu();
+	while (latr_mm_any_marked())
+		msleep(20);
+	latr_rings_drain(cpu_possible_mask);
+}
+
+static struct latr_symbol *const unmap_symbols[] = {
+	&latr_hook(unmap_vmas),
+	&latr_hook(tlb_finish_mmu),
+	NULL
+};
+
+static struct latr_symbol *const *const munmap_tables[] = {
+	unmap_symbols,
+	latr_address_symbols,
+	latr_spare_symbols,
+	latr_gather_symbols,
+	latr_selftest_symbols,
+	NULL
+};
+
+struct latr_feature latr_munmap_feature = {
+	.name = "munmap",
+	.symbols = munmap_tables,
+	.bypass = latr_platform_flush_bypass,
+	.start = start_munmap,
+	.stop = stop_munmap,
+};

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A record for each address space that has used latr, from then until it exits. */
+#include "latr.h"
+
+#include <linux/slab.h>
+
+#include "hook.h"
+#include "mm_record.h"
+#include "state_ring.h"
+
+DEFINE_HASHTABLE(latr_mm_table, LATR_MM_HASH_BITS);
+static DEFINE_SPINLOCK(table_lock);
+
+/* The caller's mmap lock keeps a second creator out. Never waits for memory. */
+struct latr_mm *latr_mm_create(struct mm_struct *mm)
+{
+	struct latr_mm *record;
+
+	record = kzalloc(sizeof(*record) + cpumask_size(), GFP_NOWAIT | __GFP_NOWARN);
+	if (!record)
+		return NULL;
+	record->mm = mm;
+	raw_spin_lock_init(&record->spare.lock);
+
+	spin_lock(&table_lock);
+	hlist_add_head_rcu(&record->node, &latr_mm_table[hash_ptr(mm, LATR_MM_HASH_BITS)]);
+	spin_unlock(&table_lock);
+	return record;
+}
+
+static void destroy(struct latr_mm *record)
+{
+	WARN_ON(record->spare.table);
+	spin_lock(&table_lock);
+	hash_del_rcu(&record->node);
+	spin_unlock(&table_lock);
+	kfree_rcu(record, rcu);
+}
+
+bool latr_mm_any_marked(void)
+{
+	struct latr_mm *record;
+	bool marked = false;
+	int bucket;
+
+	rcu_read_lock();
+	hash_for_each_rcu(latr_mm_table, bucket, record, node)
+		/* Pairs with the end of a marked munmap(), whose state is then visible. */
+		marked |= !!smp_load_acquire(&record->mark.task);
+	rcu_read_unlock();
+	return marked;
+}
+
+/* The rings must be empty, and no hook or wrapper may be left. */
+void latr_mm_destroy_all(void)
+{
+	struct hlist_node *next;
+	struct latr_mm *record;
+	int bucket;
+
+	hash_for_each_safe(latr_mm_table, bucket, next, record, node)
+		destroy(record);
+}
+
+LATR_ORIGINAL(exit_mmap, void, struct mm_struct *);
+
+/* States point to their record, and a parent expects a dead child's memory back. */
+static void exit_address_space(struct mm_struct *mm)
+{
+	struct latr_mm *record = latr_mm_find(mm);
+
+	/* Without the guard, the record lives on for its states, under no mm. */
+	if (latr_guard(EXIT)) {
+		latr_rings_drain(to_cpumask(record->rings));
+		destroy(record);
+	} else {
+		record->mm = ERR_PTR(-ESRCH);
+	}
+	latr_original(exit_mmap)(mm);
+	latr_wrapper_done();
+}
+
+static bool has_record(struct ftrace_regs *regs)
+{
+	return latr_mm_find((struct mm_struct *)latr_arg(regs, 0));
+}
+
+LATR_WRAPPER(exit_mmap, has_record, exit_address_space);
+
+struct latr_symbol *const latr_mm_symbols[] = { &latr_hook(exit_mmap), NULL };

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LATR_MM_RECORD_H
+#define LATR_MM_RECORD_H
+
+#include <linux/hashtable.h>
+#include <linux/sched.h>
+
+#include "quarantine.h"
+#include "spare_table.h"
+#include "sweep_hook.h"
+
+/**
+ * struct latr_mm - what latr keeps for an address space
+ * @node: in latr_mm_table
+ * @mm: the address space; its exit_mmap() ends the record
+ * @selftest: whether this is the self-test's scratch address space
+ * @mark: the munmap() in progress. There is at most one, because each starts
+ *	under the mmap write lock and keeps at least the read lock to its end
+ * @quarantine: addresses that other CPUs may still translate
+ * @spare: an empty page table, kept for the next mapping
+ * @rcu: for freeing
+ * @rings: the CPUs whose rings have ever held one of its states
+ */
+struct latr_mm {
+	struct hlist_node node;
+	struct mm_struct *mm;
+	bool selftest;
+	struct latr_mark mark;
+	struct latr_quarantine quarantine;
+	struct latr_spare spare;
+	struct rcu_head rcu;
+	unsigned long rings[];
+};
+
+#define LATR_MM_HASH_BITS 10
+extern DECLARE_HASHTABLE(latr_mm_table, LATR_MM_HASH_BITS);
+
+/* The record of @mm, if any. It stays valid while the caller is a user of @mm. */
+static __always_inline struct latr_mm *latr_mm_find(const struct mm_struct *mm)
+{
+	struct hlist_head *bucket = &latr_mm_table[hash_ptr(mm, LATR_MM_HASH_BITS)];
+	struct latr_mm *record;
+
+	if (hlist_empty(bucket))
+		return NULL;
+	rcu_read_lock_sched();
+	hlist_for_each_entry_rcu(record, bucket, node)
+		if (record->mm == mm)
+			break;
+	rcu_read_unlock_sched();
+	return record;
+}
+
+/* The current task's record, if that task is inside a marked munmap(). */
+static __always_inline struct latr_mm *latr_mm_marked(void)
+{
+	struct latr_mm *record = latr_mm_find(current->mm);
+
+	return record && READ_ONCE(record->mark.task) == current ? record : NULL;
+}
+
+struct latr_mm *latr_mm_create(struct mm_struct *mm);
+bool latr_mm_any_marked(void);
+void latr_mm_destroy_all(void);
+
+extern struct latr_symbol *const latr_mm_symbols[];
+
+#endif /* LATR_MM_RECORD_H */

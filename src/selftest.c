@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Prove, on the running kernel, that each hook that safety rests on fires and
+ * reads the right arguments. A symbol can exist and still be inlined where it
+ * matters, so we enter through the system calls, in a scratch address space.
+ */
+#include "latr.h"
+
+#include <linux/kthread.h>
+#include <linux/mman.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/sched/task_stack.h>
+#include <linux/uaccess.h>
+#include <linux/workqueue.h>
+#include <asm/unistd.h>
+
+#include "mm_record.h"
+#include "selftest.h"
+#include "symbols.h"
+
+LATR_IMPORT(mm_alloc, struct mm_struct *, void);
+LATR_IMPORT(arch_pick_mmap_layout, void, struct mm_struct *, struct rlimit *);
+LATR_IMPORT(_install_special_mapping, struct vm_area_struct *, struct mm_struct *,
+	    unsigned long, unsigned long, unsigned long, const struct vm_special_mapping *);
+LATR_IMPORT(__x64_sys_brk, long, const struct pt_regs *);
+LATR_IMPORT(__x64_sys_mremap, long, const struct pt_regs *);
+LATR_IMPORT(__x64_sys_munmap, long, const struct pt_regs *);
+
+struct latr_symbol *const latr_selftest_symbols[] = {
+	&latr_symbol(mm_alloc),
+	&latr_symbol(arch_pick_mmap_layout),
+	&latr_symbol(_install_special_mapping),
+	&latr_symbol(__x64_sys_brk),
+	&latr_symbol(__x64_sys_mremap),
+	&latr_symbol(__x64_sys_munmap),
+	NULL
+};
+
+/* Each check has a gigabyte of its own. */
+#define AREA(n)		((n) * (unsigned long)SZ_1G)
+#define PRIVATE		(MAP_PRIVATE | MAP_ANONYMOUS)
+
+struct selftest {
+	struct work_struct work;
+	const char *failed;
+	int error;
+};
+
+static unsigned long map(unsigned long address, unsigned long flags)
+{
+	return vm_mmap(NULL, address, PAGE_SIZE, PROT_READ | PROT_WRITE,
+		       flags | (address ? MAP_FIXED : 0), 0);
+}
+
+static long unmap(unsigned long address, unsigned long length)
+{
+	struct pt_regs *own = task_pt_regs(current);
+	struct pt_regs regs = { .di = address, .si = length };
+	unsigned long syscall = own->orig_ax;
+	long result;
+
+	own->orig_ax = __NR_munmap;
+	result = latr_call(__x64_sys_munmap)(&regs);
+	own->orig_ax = syscall;
+	return result;
+}
+
+static long remap(unsigned long address, unsigned long length, unsigned long flags,
+		  unsigned long target)
+{
+	struct pt_regs regs = { .di = address, .si = PAGE_SIZE, .dx = length, .r10 = flags,
+				.r8 = target };
+
+	return latr_call(__x64_sys_mremap)(&regs);
+}
+
+/* Quarantine one page for good. Only a backstop that covers it lifts that. */
+static void set_trap(struct latr_mm *record, unsigned long address)
+{
+	latr_quarantine_add(&record->quarantine, address, address + PAGE_SIZE, S64_MAX);
+}
+
+static bool sprung(struct latr_mm *record)
+{
+	return latr_quarantine_empty(&record->quarantine);
+}
+
+static bool mmap_flushes(struct latr_mm *record)
+{
+	set_trap(record, AREA(1));
+	return map(AREA(1), PRIVATE) == AREA(1) && sprung(record);
+}
+
+static bool brk_flushes(struct latr_mm *record)
+{
+	struct pt_regs regs = { .di = AREA(2) + PAGE_SIZE };
+	struct mm_struct *mm = record->mm;
+
+	mm->start_brk = AREA(2);
+	mm->brk = AREA(2);
+	set_trap(record, AREA(2));
+	return latr_call(__x64_sys_brk)(&regs) == regs.di && sprung(record);
+}
+
+static bool mremap_growth_flushes(struct latr_mm *record)
+{
+	map(AREA(3), PRIVATE);
+	set_trap(record, AREA(3) + PAGE_SIZE);
+	return remap(AREA(3), 2 * PAGE_SIZE, 0, 0) == AREA(3) && sprung(record);
+}
+
+static bool mremap_move_flushes(struct latr_mm *record)
+{
+	unsigned long target = AREA(4) + SZ_1M;
+
+	map(AREA(4), PRIVATE);
+	set_trap(record, target);
+	return remap(AREA(4), PAGE_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, target) == target &&
+	       sprung(record);
+}
+
+static bool special_mapping_flushes(struct latr_mm *record)
+{
+	static struct page *no_pages[1];
+	static const struct vm_special_mapping special = { .name = "[latr]", .pages = no_pages };
+	struct vm_area_struct *vma;
+
+	set_trap(record, AREA(5));
+	mmap_write_lock(record->mm);
+	vma = latr_call(_install_special_mapping)(record->mm, AREA(5), PAGE_SIZE, 0, &special);
+	mmap_write_unlock(record->mm);
+	return !IS_ERR(vma) && sprung(record);
+}
+
+static bool new_stack_flushes(struct latr_mm *record)
+{
+	set_trap(record, AREA(6));
+	return map(AREA(7), PRIVATE | MAP_GROWSDOWN) == AREA(7) && sprung(record);
+}
+
+static bool stack_growth_flushes(struct latr_mm *record)
+{
+	unsigned long below = AREA(7) - PAGE_SIZE;
+
+	set_trap(record, below);
+	return !put_user(1, (char __user *)below) && sprung(record);
+}
+
+static bool mmap_is_steered(struct latr_mm *record)
+{
+	unsigned long first = map(0, PRIVATE), second;
+
+	if (IS_ERR_VALUE(first) || unmap(first, PAGE_SIZE))
+		return false;
+	set_trap(record, first);
+	second = map(0, PRIVATE);
+	latr_quarantine_clear(&record->quarantine);
+	return !IS_ERR_VALUE(second) && second != first;
+}
+
+/* The second of two VMAs must be judged, and the mark must end with the call. */
+static bool munmap_is_marked(struct latr_mm *record)
+{
+	const struct latr_mark *mark = &record->mark;
+
+	map(AREA(8), PRIVATE);
+	map(AREA(8) + PAGE_SIZE, MAP_SHARED | MAP_ANONYMOUS);
+	return !unmap(AREA(8), 2 * PAGE_SIZE) && mark->start == AREA(8) &&
+	       mark->end == AREA(8) + 2 * PAGE_SIZE &&
+	       mark->fallback == LATR_FALLBACK_SHARED_WRITE && !mark->task;
+}
+
+static const char *first_failure(struct latr_mm *record)
+{
+	if (!munmap_is_marked(record))
+		return "munmap";
+	if (!mmap_flushes(record))
+		return "mmap";
+	if (!brk_flushes(record))
+		return "brk";
+	if (!mremap_growth_flushes(record))
+		return "mremap in place";
+	if (!mremap_move_flushes(record))
+		return "mremap to a new address";
+	if (!special_mapping_flushes(record))
+		return "the kernel's own mappings";
+	if (!new_stack_flushes(record) || !stack_growth_flushes(record))
+		return "stack growth";
+	if (!mmap_is_steered(record))
+		return "the search for free addresses";
+	return NULL;
+}
+
+static void run_checks(struct work_struct *work)
+{
+	struct selftest *test = container_of(work, struct selftest, work);
+	struct mm_struct *mm = latr_call(mm_alloc)();
+	struct latr_mm *record;
+
+	test->error = -ENOMEM;
+	if (!mm)
+		return;
+	mm->task_size = TASK_SIZE;
+	latr_call(arch_pick_mmap_layout)(mm, &current->signal->rlim[RLIMIT_STACK]);
+
+	record = latr_mm_create(mm);
+	if (record) {
+		test->error = 0;
+		record->selftest = true;
+		kthread_use_mm(mm);
+		test->failed = first_failure(record);
+		kthread_unuse_mm(mm);
+	}
+
+	/* Our count keeps the address from being reused while we look for it. */
+	mmgrab(mm);
+	mmput(mm);
+	if (!test->failed && !atomic_read(&mm->mm_users) && latr_mm_find(mm))
+		test->failed = "exit";
+	mmdrop(mm);
+}
+
+int latr_selftest(void)
+{
+	struct selftest test = {};
+
+	INIT_WORK_ONSTACK(&test.work, run_checks);
+	schedule_work(&test.work);
+	flush_work(&test.work);
+	destroy_work_on_stack(&test.work);
+
+	if (test.error)
+		return latr_fail(test.error, "no memory for the self-test; free some and try again");
+	if (test.failed)
+		return latr_fail(-EOPNOTSUPP,
+				 "the self-test found that the hook for %s does not work; use a kernel that latr was tested on",
+				 test.failed);
+	return 0;
+}

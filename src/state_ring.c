@@ -1,0 +1,500 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Per-CPU rings of deferred flushes: publish, sweep, retire.
+ *
+ * A CPU publishes into its own ring, and leaves its number in the inbox of
+ * each target. A target sweeps: it notes the head of each ring in its inbox,
+ * flushes, and acknowledges those heads. A state retires once all its targets
+ * have acknowledged it. Time only decides when we interrupt a late target.
+ *
+ * Sequence numbers never wrap, and tail <= proven <= head.
+ */
+#include "latr.h"
+
+#include <linux/log2.h>
+#include <linux/moduleparam.h>
+#include <linux/slab.h>
+#include <linux/smp.h>
+#include <linux/workqueue.h>
+
+#include "compat/tlb.h"
+#include "state_ring.h"
+#include "trace.h"
+
+/* The most states that one munmap() retires for others, to bound its latency. */
+#define RETIRE_BATCH 64
+
+static unsigned int ring_states = 512;
+module_param(ring_states, uint, 0444);
+MODULE_PARM_DESC(ring_states, "States in each CPU's ring: a power of two from 16 to 16384");
+
+unsigned int latr_budget_kb = 4096;
+unsigned int latr_deadline_ms = 40;
+struct workqueue_struct *latr_workqueue;
+
+/* One ring's dealings with one target. The target owes max(first, acked) up to need. */
+struct peer {
+	u64 first, need;	/* under the ring's lock */
+	u64 seen, acked;	/* written by the target alone */
+};
+
+struct ring {
+	struct latr_state *states;
+	struct peer *peers;
+	int cpu;
+
+	raw_spinlock_t lock;	/* the publisher's side, down to @targets */
+	u64 head;
+	u64 bytes_in;
+	bool deadline_armed;
+	cpumask_var_t waiting;	/* the peers that may owe a flush */
+	cpumask_var_t targets;	/* of the state being published */
+
+	struct mutex reaper;	/* the retiring side, down to @late */
+	u64 tail, proven;
+	u64 bytes_out;
+	cpumask_var_t late;
+
+	struct delayed_work deadline;
+	bool acknowledged;	/* a hint that @proven can advance */
+};
+
+struct inbox {
+	cpumask_var_t rings;
+	cpumask_var_t sweeping;
+};
+
+static DEFINE_PER_CPU_ALIGNED(struct ring, rings);
+static DEFINE_PER_CPU_ALIGNED(struct inbox, inboxes);
+DEFINE_PER_CPU(bool, latr_sweep_due);
+
+static struct latr_state *state_at(struct ring *ring, u64 seq)
+{
+	return &ring->states[seq & (ring_states - 1)];
+}
+
+static bool has_slot(struct ring *ring)
+{
+	/* Pairs with retire(): whoever sees the new tail may overwrite the slot. */
+	u64 tail = smp_load_acquire(&ring->tail);
+
+	return READ_ONCE(ring->head) - tail < ring_states;
+}
+
+static u64 held_bytes(struct ring *ring)
+{
+	/* Pairs with retire(). Reading this first keeps the difference from going negative. */
+	u64 out = smp_load_acquire(&ring->bytes_out);
+
+	return READ_ONCE(ring->bytes_in) - out;
+}
+
+static bool has_room(struct ring *ring, unsigned long bytes)
+{
+	return has_slot(ring) && held_bytes(ring) + bytes <= latr_budget();
+}
+
+static unsigned long deadline_jiffies(void)
+{
+	return msecs_to_jiffies(READ_ONCE(latr_deadline_ms));
+}
+
+/*
+ * Lock this CPU's ring and return its next state, or NULL if @bytes do not
+ * fit. The caller, with preemption off, fills in the state and @*targets, and
+ * then publishes or cancels.
+ */
+struct latr_state *latr_ring_reserve(unsigned long bytes, struct cpumask **targets)
+{
+	struct ring *ring = this_cpu_ptr(&rings);
+
+	if (!has_room(ring, bytes))
+		return NULL;
+	raw_spin_lock(&ring->lock);
+	*targets = ring->targets;
+	return state_at(ring, ring->head);
+}
+
+void latr_ring_cancel(void)
+{
+	raw_spin_unlock(&this_cpu_ptr(&rings)->lock);
+}
+
+void latr_ring_publish(void)
+{
+	struct ring *ring = this_cpu_ptr(&rings);
+	u64 seq = ring->head;
+	struct latr_state *state = state_at(ring, seq);
+	bool arm = !ring->deadline_armed;
+	int cpu;
+
+	state->published = jiffies;
+	state->pid = task_tgid_nr(current);
+	latr_count(state->kind->counter);
+	latr_count_many(LATR_IPIS_AVOIDED, state->targets);
+	trace_latr_publish(seq, state->start, state->end, state->bytes, state->targets);
+
+	WRITE_ONCE(ring->bytes_in, ring->bytes_in + state->bytes);
+	/*
+	 * Pairs with the xchg() in latr_ring_sweep(). If we find our bit still
+	 * set below, the sweep that clears it will see this head.
+	 */
+	xchg(&ring->head, seq + 1);
+
+	for_each_cpu(cpu, ring->targets) {
+		struct cpumask *inbox = per_cpu(inboxes, cpu).rings;
+
+		if (!__test_and_set_bit(cpu, cpumask_bits(ring->waiting)))
+			ring->peers[cpu].first = seq;
+		ring->peers[cpu].need = seq + 1;
+		if (!cpumask_test_cpu(ring->cpu, inbox) &&
+		    !cpumask_test_and_set_cpu(ring->cpu, inbox))
+			WRITE_ONCE(per_cpu(latr_sweep_due, cpu), true);
+	}
+	ring->deadline_armed = true;
+	raw_spin_unlock(&ring->lock);
+
+	if (arm)
+		mod_delayed_work(latr_workqueue, &ring->deadline, deadline_jiffies());
+}
+
+/* Snapshot, flush, acknowledge; never free. Interrupts must be off. */
+void latr_ring_sweep(void)
+{
+	struct inbox *inbox = this_cpu_ptr(&inboxes);
+	int self = smp_processor_id();
+	unsigned int word;
+	int cpu;
+
+	__this_cpu_write(latr_sweep_due, false);
+	for (word = 0; word < BITS_TO_LONGS(nr_cpu_ids); word++)
+		cpumask_bits(inbox->sweeping)[word] = xchg(&cpumask_bits(inbox->rings)[word], 0);
+
+	for_each_cpu(cpu, inbox->sweeping) {
+		struct ring *ring = per_cpu_ptr(&rings, cpu);
+
+		/* Pairs with latr_ring_publish(): the flush sees these states' generations. */
+		ring->peers[self].seen = smp_load_acquire(&ring->head);
+	}
+
+	if (latr_guard(PROOF))
+		latr_tlb_catch_up();
+
+	for_each_cpu(cpu, inbox->sweeping) {
+		struct ring *ring = per_cpu_ptr(&rings, cpu);
+		struct peer *peer = &ring->peers[self];
+
+		/* Pairs with collect_proof(): the flush comes before anything is freed. */
+		smp_store_release(&peer->acked, peer->seen);
+		WRITE_ONCE(ring->acknowledged, true);
+		trace_latr_sweep(cpu, peer->seen);
+	}
+	latr_count(LATR_SWEEPS);
+}
+
+/*
+ * Advance @ring->proven to the oldest state that some target still owes, and
+ * note those targets in @ring->late. Returns the head that this applies to.
+ */
+static u64 collect_proof(struct ring *ring)
+{
+	u64 head, proven;
+	int cpu;
+
+	WRITE_ONCE(ring->acknowledged, false);
+	raw_spin_lock(&ring->lock);
+	head = ring->head;
+	proven = head;
+	for_each_cpu(cpu, ring->waiting) {
+		struct peer *peer = &ring->peers[cpu];
+		/* Pairs with latr_ring_sweep(). */
+		u64 acked = smp_load_acquire(&peer->acked);
+		u64 owed = max(acked, peer->first);
+
+		if (owed >= peer->need)
+			__cpumask_clear_cpu(cpu, ring->waiting);
+		else
+			proven = min(proven, owed);
+	}
+	cpumask_copy(ring->late, ring->waiting);
+	raw_spin_unlock(&ring->lock);
+
+	WRITE_ONCE(ring->proven, max(ring->proven, proven));
+	return head;
+}
+
+static void sweep_on_request(void *unused)
+{
+	latr_ring_sweep();
+}
+
+/* Prove everything published so far, with one IPI to each late target. */
+static void force_proof(struct ring *ring, enum latr_stat reason)
+{
+	u64 head = collect_proof(ring);
+	int cpu;
+
+	if (cpumask_empty(ring->late))
+		return;
+	latr_count(reason);
+	trace_latr_force(reason);
+
+	preempt_disable();
+	latr_count_many(LATR_IPIS_SENT, cpumask_weight(ring->late) -
+			cpumask_test_cpu(smp_processor_id(), ring->late));
+	on_each_cpu_mask(ring->late, sweep_on_request, NULL, true);
+	preempt_enable();
+
+	/* An offline target got no IPI. It starts afresh, so it owes nothing. */
+	raw_spin_lock(&ring->lock);
+	for_each_cpu(cpu, ring->late)
+		ring->peers[cpu].first = max(ring->peers[cpu].first, head);
+	raw_spin_unlock(&ring->lock);
+	WRITE_ONCE(ring->proven, head);
+}
+
+/* Release up to @limit proven states, and return the bytes that they held. */
+static unsigned long retire(struct ring *ring, unsigned int limit)
+{
+	u64 end = min(ring->proven, ring->tail + limit);
+	unsigned long total = 0;
+
+	while (ring->tail < end) {
+		struct latr_state *first = state_at(ring, ring->tail);
+		unsigned int most = min_t(u64, end - ring->tail, ring->states + ring_states - first);
+		unsigned long bytes = 0;
+		unsigned int nr;
+
+		for (nr = 0; nr < min_t(unsigned int, most, RETIRE_BATCH); nr++) {
+			if (first[nr].kind != first->kind)
+				break;
+			bytes += first[nr].bytes;
+		}
+		first->kind->release(first, nr);
+
+		/* Pairs with held_bytes(). */
+		smp_store_release(&ring->bytes_out, ring->bytes_out + bytes);
+		/* Pairs with has_slot(). */
+		smp_store_release(&ring->tail, ring->tail + nr);
+		latr_count_many(LATR_RETIRED, nr);
+		trace_latr_retire(ring->cpu, ring->tail);
+		total += bytes;
+		cond_resched();
+	}
+	return total;
+}
+
+/* Jiffies until the oldest state of a ring that is not empty becomes overdue. */
+static unsigned long time_left(struct ring *ring)
+{
+	unsigned long age = jiffies - state_at(ring, ring->tail)->published;
+
+	return deadline_jiffies() - min(age, deadline_jiffies());
+}
+
+/* Set the timer for the oldest state; with none, leave it to the next publisher. */
+static void rearm_deadline(struct ring *ring)
+{
+	bool pending;
+
+	raw_spin_lock(&ring->lock);
+	pending = ring->tail != ring->head;
+	ring->deadline_armed = pending;
+	raw_spin_unlock(&ring->lock);
+	if (pending)
+		mod_delayed_work(latr_workqueue, &ring->deadline, time_left(ring));
+}
+
+static void deadline_work(struct work_struct *work)
+{
+	struct ring *ring = container_of(to_delayed_work(work), struct ring, deadline);
+	u64 head;
+
+	mutex_lock(&ring->reaper);
+	head = collect_proof(ring);
+	retire(ring, ring_states);
+	if (ring->tail != head && !time_left(ring) && latr_guard(DEADLINE)) {
+		force_proof(ring, LATR_FORCED_DEADLINE);
+		retire(ring, ring_states);
+	}
+	if (latr_guard(DEADLINE))
+		rearm_deadline(ring);
+	mutex_unlock(&ring->reaper);
+}
+
+/*
+ * Before publishing @bytes: retire what is proven, and force the rest if they
+ * still do not fit. A busy publisher thus keeps the worker asleep. May sleep.
+ */
+void latr_ring_make_room(unsigned long bytes)
+{
+	struct ring *ring = raw_cpu_ptr(&rings);
+
+	if ((READ_ONCE(ring->acknowledged) || READ_ONCE(ring->tail) != READ_ONCE(ring->proven)) &&
+	    mutex_trylock(&ring->reaper)) {
+		collect_proof(ring);
+		if (retire(ring, RETIRE_BATCH) && ring->tail == ring->proven)
+			rearm_deadline(ring);
+		mutex_unlock(&ring->reaper);
+	}
+	if (likely(has_room(ring, bytes)))
+		return;
+
+	mutex_lock(&ring->reaper);
+	collect_proof(ring);
+	retire(ring, ring_states);
+	if (!has_room(ring, bytes)) {
+		force_proof(ring, has_slot(ring) ? LATR_FORCED_BUDGET : LATR_FORCED_RING_FULL);
+		retire(ring, ring_states);
+	}
+	rearm_deadline(ring);
+	mutex_unlock(&ring->reaper);
+}
+
+/*
+ * Retire all that these CPUs' rings hold, a state being published now
+ * included, and return the bytes released. May sleep.
+ */
+unsigned long latr_rings_drain(const struct cpumask *cpus)
+{
+	unsigned long bytes = 0;
+	int cpu;
+
+	for_each_cpu(cpu, cpus) {
+		struct ring *ring = per_cpu_ptr(&rings, cpu);
+
+		mutex_lock(&ring->reaper);
+		force_proof(ring, LATR_FORCED_DRAIN);
+		bytes += retire(ring, ring_states);
+		mutex_unlock(&ring->reaper);
+	}
+	return bytes;
+}
+
+/* After a change of budget or deadline: drain, and let go of the old timers. */
+void latr_rings_restart(void)
+{
+	int cpu;
+
+	latr_rings_drain(cpu_possible_mask);
+	for_each_possible_cpu(cpu) {
+		struct ring *ring = per_cpu_ptr(&rings, cpu);
+
+		mutex_lock(&ring->reaper);
+		rearm_deadline(ring);
+		mutex_unlock(&ring->reaper);
+	}
+}
+
+u64 latr_rings_pending(void)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct ring *ring = per_cpu_ptr(&rings, cpu);
+		/* Pairs with retire(). Reading this first keeps the difference positive. */
+		u64 tail = smp_load_acquire(&ring->tail);
+
+		sum += READ_ONCE(ring->head) - tail;
+	}
+	return sum;
+}
+
+u64 latr_rings_held_bytes(void)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += held_bytes(per_cpu_ptr(&rings, cpu));
+	return sum;
+}
+
+void latr_ring_show(struct seq_file *out, int cpu)
+{
+	struct ring *ring = per_cpu_ptr(&rings, cpu);
+	u64 seq, head;
+
+	mutex_lock(&ring->reaper);
+	head = collect_proof(ring);
+	seq_printf(out, "cpu=%d size=%u head=%llu tail=%llu held_bytes=%llu waiting_for=%*pbl\n",
+		   cpu, ring_states, head, ring->tail, held_bytes(ring),
+		   cpumask_pr_args(ring->late));
+	for (seq = ring->tail; seq < head; seq++) {
+		const struct latr_state *state = state_at(ring, seq);
+
+		seq_printf(out,
+			   "  seq=%llu reason=%s pid=%d range=%lx-%lx generation=%llu targets=%u bytes=%u age_ms=%u proven=%d\n",
+			   seq, state->kind->name, state->pid, state->start, state->end,
+			   state->generation, state->targets, state->bytes,
+			   jiffies_to_msecs(jiffies - state->published), seq < ring->proven);
+	}
+	mutex_unlock(&ring->reaper);
+}
+
+static bool allocate_ring(int cpu)
+{
+	struct inbox *inbox = per_cpu_ptr(&inboxes, cpu);
+	struct ring *ring = per_cpu_ptr(&rings, cpu);
+	int node = cpu_to_node(cpu);
+
+	ring->states = kvzalloc_node(ring_states * sizeof(*ring->states), GFP_KERNEL, node);
+	ring->peers = kvzalloc_node(nr_cpu_ids * sizeof(*ring->peers), GFP_KERNEL, node);
+	return ring->states && ring->peers &&
+	       zalloc_cpumask_var_node(&ring->waiting, GFP_KERNEL, node) &&
+	       zalloc_cpumask_var_node(&ring->targets, GFP_KERNEL, node) &&
+	       zalloc_cpumask_var_node(&ring->late, GFP_KERNEL, node) &&
+	       zalloc_cpumask_var_node(&inbox->rings, GFP_KERNEL, node) &&
+	       zalloc_cpumask_var_node(&inbox->sweeping, GFP_KERNEL, node);
+}
+
+int latr_rings_init(void)
+{
+	bool allocated = true;
+	int cpu;
+
+	if (!is_power_of_2(ring_states) || ring_states < 16 || ring_states > 16384)
+		return latr_fail(-EINVAL, "ring_states must be a power of two from 16 to 16384");
+
+	/* Unbound, so that a busy or isolated CPU cannot keep its own pages held. */
+	latr_workqueue = alloc_workqueue("latr", WQ_UNBOUND | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
+	if (!latr_workqueue)
+		return -ENOMEM;
+
+	for_each_possible_cpu(cpu) {
+		struct ring *ring = per_cpu_ptr(&rings, cpu);
+
+		ring->cpu = cpu;
+		raw_spin_lock_init(&ring->lock);
+		mutex_init(&ring->reaper);
+		INIT_DELAYED_WORK(&ring->deadline, deadline_work);
+		allocated = allocated && allocate_ring(cpu);
+	}
+	if (allocated)
+		return 0;
+	latr_rings_exit();
+	return -ENOMEM;
+}
+
+/* The rings must be empty, and no sweep may be running. */
+void latr_rings_exit(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct inbox *inbox = per_cpu_ptr(&inboxes, cpu);
+		struct ring *ring = per_cpu_ptr(&rings, cpu);
+
+		cancel_delayed_work_sync(&ring->deadline);
+		WARN_ON(ring->head != ring->tail);
+		kvfree(ring->states);
+		kvfree(ring->peers);
+		free_cpumask_var(ring->waiting);
+		free_cpumask_var(ring->targets);
+		free_cpumask_var(ring->late);
+		free_cpumask_var(inbox->rings);
+		free_cpumask_var(inbox->sweeping);
+	}
+	destroy_workqueue(latr_workqueue);
+}

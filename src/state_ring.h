@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LATR_STATE_RING_H
+#define LATR_STATE_RING_H
+
+#include <linux/cpumask.h>
+#include <linux/percpu.h>
+#include <linux/seq_file.h>
+
+#include "compat/gather.h"
+#include "stats.h"
+
+struct latr_state;
+
+/**
+ * struct latr_state_kind - what a feature's states have in common
+ * @name: the reason that debugfs shows
+ * @counter: counts these states as they are published
+ * @release: gives up what @nr consecutive states held; may sleep, but never
+ *	waits for memory or for a lock that a reclaiming task could hold
+ */
+struct latr_state_kind {
+	const char *name;
+	enum latr_stat counter;
+	void (*release)(struct latr_state *states, unsigned int nr);
+};
+
+/* A flush that other CPUs still owe, and what must wait for it. */
+struct latr_state {
+	const struct latr_state_kind *kind;
+	struct latr_mm *record;
+	unsigned long start, end;
+	u64 generation;
+	unsigned long published;	/* jiffies */
+	pid_t pid;
+	unsigned int bytes;
+	u16 targets;
+	bool frees_tables;
+	struct latr_held held;
+};
+
+extern unsigned int latr_budget_kb, latr_deadline_ms;
+extern struct workqueue_struct *latr_workqueue;
+
+/* Whether some ring waits for this CPU: all that an idle sweep reads. */
+DECLARE_PER_CPU(bool, latr_sweep_due);
+
+static inline unsigned long latr_budget(void)
+{
+	return READ_ONCE(latr_budget_kb) * 1024UL;
+}
+
+int latr_rings_init(void);
+void latr_rings_exit(void);
+
+void latr_ring_make_room(unsigned long bytes);
+struct latr_state *latr_ring_reserve(unsigned long bytes, struct cpumask **targets);
+void latr_ring_publish(void);
+void latr_ring_cancel(void);
+
+void latr_ring_sweep(void);
+unsigned long latr_rings_drain(const struct cpumask *rings);
+void latr_rings_restart(void);
+
+u64 latr_rings_pending(void);
+u64 latr_rings_held_bytes(void);
+void latr_ring_show(struct seq_file *out, int cpu);
+
+#endif /* LATR_STATE_RING_H */

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "latr.h"
+
+#include "stats.h"
+#include "trace.h"
+
+#define STAT_NAME(id, name) #name,
+const char *const latr_stat_names[LATR_NR_STATS] = { LATR_STATS(STAT_NAME) };
+
+DEFINE_PER_CPU(u64 [LATR_NR_STATS], latr_stats);
+
+/* Record that a call takes the kernel's own path, and why. */
+void latr_fall_back(enum latr_stat reason)
+{
+	latr_count(reason);
+	trace_latr_fallback(reason);
+}
+
+u64 latr_stat_read(enum latr_stat stat)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(per_cpu(latr_stats, cpu)[stat]);
+	return sum;
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Event counters since load. docs/usage.md explains each. */
+#ifndef LATR_STATS_H
+#define LATR_STATS_H
+
+#include <linux/percpu.h>
+
+#define LATR_STATS(X) \
+	X(MUNMAP_DEFERRED, munmap_deferred) \
+	X(IPIS_AVOIDED, ipis_avoided) \
+	X(IPIS_SENT, ipis_sent) \
+	X(SWEEPS, sweeps) \
+	X(RETIRED, retired) \
+	X(STEERED, steered) \
+	X(TABLES_REUSED, tables_reused) \
+	X(FORCED_DEADLINE, forced_deadline) \
+	X(FORCED_RING_FULL, forced_ring_full) \
+	X(FORCED_BUDGET, forced_budget) \
+	X(FORCED_DRAIN, forced_drain) \
+	X(FORCED_BACKSTOP, forced_backstop) \
+	X(FALLBACK_SHARED_WRITE, fallback_shared_write) \
+	X(FALLBACK_MAPPING, fallback_mapping) \
+	X(FALLBACK_NOTIFIER, fallback_notifier) \
+	X(FALLBACK_STACK, fallback_stack) \
+	X(FALLBACK_MID_UNMAP, fallback_mid_unmap) \
+	X(FALLBACK_TOO_LARGE, fallback_too_large) \
+	X(FALLBACK_NO_ROOM, fallback_no_room) \
+	X(FALLBACK_NO_MEMORY, fallback_no_memory) \
+	X(FALLBACK_PAUSED, fallback_paused)
+
+#define LATR_STAT_ID(id, name) LATR_##id,
+
+enum latr_stat {
+	LATR_STATS(LATR_STAT_ID)
+	LATR_NR_STATS,
+	/* Where a function returns its reason to fall back: there is none. */
+	LATR_GO_AHEAD = LATR_NR_STATS,
+};
+
+DECLARE_PER_CPU(u64 [LATR_NR_STATS], latr_stats);
+extern const char *const latr_stat_names[LATR_NR_STATS];
+
+static inline void latr_count_many(enum latr_stat stat, u64 count)
+{
+	this_cpu_add(latr_stats[stat], count);
+}
+
+static inline void latr_count(enum latr_stat stat)
+{
+	latr_count_many(stat, 1);
+}
+
+void latr_fall_back(enum latr_stat reason);
+u64 latr_stat_read(enum latr_stat stat);
+
+#endif /* LATR_STATS_H */

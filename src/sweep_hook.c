@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Turn a marked flush into a state, and sweep at each tick and context switch. */
+#include "latr.h"
+
+#include <linux/tracepoint.h>
+
+#include "compat/tlb.h"
+#include "drain.h"
+#include "hook.h"
+#include "mm_record.h"
+#include "state_ring.h"
+#include "sweep_hook.h"
+
+/* With preemption off: do this CPU's share of the flush, and publish the rest. */
+static enum latr_stat publish(struct latr_mm *record, const struct cpumask *cpus,
+			      const struct flush_tlb_info *info, const struct latr_flush *flush)
+{
+	struct latr_mark *mark = &record->mark;
+	struct latr_state *state;
+	struct cpumask *targets;
+
+	state = latr_ring_reserve(latr_guard(BUDGET) ? mark->bytes : 0, &targets);
+	if (!state)
+		return LATR_FALLBACK_NO_ROOM;
+	/* Under the ring's lock, so a drain that follows a pause cannot miss us. */
+	if (latr_holding_paused()) {
+		latr_ring_cancel();
+		return LATR_FALLBACK_PAUSED;
+	}
+
+	latr_tlb_flush_here(info);
+	state->targets = latr_tlb_targets(targets, cpus, info);
+	if (!state->targets) {
+		latr_ring_cancel();
+		return LATR_GO_AHEAD;
+	}
+
+	state->kind = mark->kind;
+	state->record = record;
+	state->start = mark->start;
+	state->end = mark->end;
+	state->bytes = mark->bytes;
+	state->generation = flush->generation;
+	state->frees_tables = flush->frees_tables;
+	if (latr_guard(FRAMES))
+		latr_gather_take(&state->held, mark->gather);
+	else
+		state->held = (struct latr_held){};
+	__cpumask_set_cpu(smp_processor_id(), to_cpumask(record->rings));
+	mark->generation = flush->generation;
+	latr_ring_publish();
+	return LATR_GO_AHEAD;
+}
+
+LATR_ORIGINAL(native_flush_tlb_multi, void, const struct cpumask *, const struct flush_tlb_info *);
+
+static void defer_flush(const struct cpumask *cpus, const struct flush_tlb_info *info)
+{
+	struct latr_mm *record = latr_mm_find(current->mm);
+	struct latr_flush flush = latr_tlb_describe(info);
+	struct latr_mark *mark = &record->mark;
+	enum latr_stat fallback = mark->fallback;
+
+	if (fallback == LATR_GO_AHEAD) {
+		if (mark->armed && flush.mm == record->mm) {
+			preempt_disable();
+			fallback = publish(record, cpus, info, &flush);
+			preempt_enable();
+		} else {
+			fallback = LATR_FALLBACK_MID_UNMAP;
+		}
+	}
+	mark->armed = false;
+	if (fallback != LATR_GO_AHEAD) {
+		latr_fall_back(fallback);
+		latr_original(native_flush_tlb_multi)(cpus, info);
+	}
+	latr_wrapper_done();
+}
+
+static bool flush_is_marked(struct ftrace_regs *regs)
+{
+	return in_task() && latr_mm_marked();
+}
+
+LATR_WRAPPER(native_flush_tlb_multi, flush_is_marked, defer_flush);
+
+static void sweep_at_tick(struct ftrace_regs *regs)
+{
+	if (__this_cpu_read(latr_sweep_due) && latr_guard(TICK))
+		latr_ring_sweep();
+}
+
+LATR_OBSERVER(tick, LATR_TICK_FUNCTION, sweep_at_tick);
+
+/*
+ * The kernel flushes nothing between two threads of one mm. Sweeping there too
+ * means that a thread never outruns its own munmap() by changing CPU.
+ */
+static void sweep_at_switch(void *data, bool preempt, struct task_struct *prev,
+			    struct task_struct *next, unsigned int prev_state)
+{
+	if (__this_cpu_read(latr_sweep_due) && latr_guard(SWITCH))
+		latr_ring_sweep();
+}
+
+LATR_DATA(__tracepoint_sched_switch);
+
+struct latr_symbol *const latr_sweep_symbols[] = {
+	&latr_hook(native_flush_tlb_multi),
+	&latr_hook(tick),
+	&latr_symbol(__tracepoint_sched_switch),
+	NULL
+};
+
+static struct tracepoint *switch_tracepoint(void)
+{
+	return (struct tracepoint *)latr_symbol(__tracepoint_sched_switch).address;
+}
+
+int latr_sweeps_start(void)
+{
+	int error = tracepoint_probe_register(switch_tracepoint(), sweep_at_switch, NULL);
+
+	return error ? latr_fail(error, "cannot attach to sched_switch (error %d)", error) : 0;
+}
+
+void latr_sweeps_stop(void)
+{
+	tracepoint_probe_unregister(switch_tracepoint(), sweep_at_switch, NULL);
+	tracepoint_synchronize_unregister();
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LATR_SWEEP_HOOK_H
+#define LATR_SWEEP_HOOK_H
+
+#include "stats.h"
+
+/**
+ * struct latr_mark - a feature's request to defer one flush of one task
+ * @task: whose flushes these are, or NULL if the mark is not in use
+ * @gather: what would be freed after the flush
+ * @kind: of the state to publish
+ * @start: first address that was unmapped
+ * @end: first address after them
+ * @bytes: the memory that the state would hold
+ * @armed: set just before the flush to defer; earlier ones stay real
+ * @fallback: why not to defer it after all, or LATR_GO_AHEAD
+ * @generation: the result: that of the published state, or 0 if there is none
+ */
+struct latr_mark {
+	struct task_struct *task;
+	struct mmu_gather *gather;
+	const struct latr_state_kind *kind;
+	unsigned long start, end;
+	unsigned long bytes;
+	bool armed;
+	enum latr_stat fallback;
+	u64 generation;
+};
+
+int latr_sweeps_start(void);
+void latr_sweeps_stop(void);
+
+extern struct latr_symbol *const latr_sweep_symbols[];
+
+#endif /* LATR_SWEEP_HOOK_H */

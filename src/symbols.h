@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Kernel symbols that modules cannot link to. Functions are reached through
+ * static calls, which are direct and so safe under IBT. Each file lists its
+ * symbols in one NULL-terminated table.
+ */
+#ifndef LATR_SYMBOLS_H
+#define LATR_SYMBOLS_H
+
+#include <linux/ftrace.h>
+#include <linux/list.h>
+#include <linux/static_call.h>
+
+/**
+ * struct latr_symbol - a function to call or hook, or a variable to read
+ * @name: its name in the kernel
+ * @key: with @trampoline, the static call that leads to it, if any
+ * @trampoline: see @key
+ * @ops: the hook to attach to it, if any
+ * @optional: whether the kernel may lack it
+ * @cloned: whether the compiler made a specialised copy of it
+ * @matches: how many kernel symbols have its name
+ * @address: its address, or for a hook that of its ftrace call site
+ * @node: in the list of symbols to look for
+ */
+struct latr_symbol {
+	const char *name;
+	struct static_call_key *key;
+	void *trampoline;
+	struct ftrace_ops *ops;
+	bool optional;
+	bool cloned;
+	unsigned int matches;
+	unsigned long address;
+	struct list_head node;
+};
+
+#define latr_symbol(id)	latr_symbol_##id
+#define latr_call(id)	static_call(latr_##id)
+
+#define LATR_STATIC_CALL(id, result, ...) \
+	DEFINE_STATIC_CALL_NULL(latr_##id, result (__VA_ARGS__))
+
+#define LATR_BINDS(id) \
+	.key = &STATIC_CALL_KEY(latr_##id), .trampoline = STATIC_CALL_TRAMP_ADDR(latr_##id)
+
+#define LATR_IMPORT(id, result, ...) \
+	LATR_STATIC_CALL(id, result, __VA_ARGS__); \
+	static struct latr_symbol latr_symbol(id) = { .name = #id, LATR_BINDS(id) }
+
+#define LATR_DATA(id) \
+	static struct latr_symbol latr_symbol(id) = { .name = #id }
+
+#define LATR_OPTIONAL(id) \
+	static struct latr_symbol latr_symbol(id) = { .name = #id, .optional = true }
+
+/* Visit each symbol of a NULL-terminated list of tables. */
+#define latr_for_each_symbol(symbol, tables) \
+	for (struct latr_symbol *const *const *__table = (tables); *__table; __table++) \
+		for (struct latr_symbol *const *__entry = *__table; \
+		     ((symbol) = *__entry); __entry++)
+
+void latr_symbols_want(struct latr_symbol *const *const *tables);
+int latr_symbols_find(void);
+int latr_symbols_bind(struct latr_symbol *const *const *tables);
+
+#endif /* LATR_SYMBOLS_H */

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0
+O ?= .
+PREFIX ?= /usr/local
+CFLAGS ?= -O2
+VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../../dkms.conf)
+# Static where libc allows it, so that the same file works in an initramfs.
+LDFLAGS ?= $(if $(wildcard $(shell $(CC) -print-file-name=libc.a)),-static)
+
+$(O)/latrctl: $(wildcard *.c *.h) ../../dkms.conf
+	$(CC) -std=gnu11 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -DVERSION='"$(VERSION)"' \
+		$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^)
+
+install: $(O)/latrctl
+	install -D $< $(DESTDIR)$(PREFIX)/bin/latrctl
+
+uninstall:
+	rm -f $(DESTDIR)$(PREFIX)/bin/latrctl
+
+clean:
+	rm -f $(O)/latrctl
+
+.PHONY: install uninstall clean
