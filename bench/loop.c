@@ -2,7 +2,9 @@
 /*
  * Usage: loop OPERATION COMPANY COUNT
  *
- * Repeat an operation on CPU 0, and print its cost in nanoseconds and in IPIs.
+ * Repeat an operation on CPU 0, and print its cost in nanoseconds and in IPIs,
+ * what latr holds at the end, and how long that takes to go.
+ *
  * COMPANY says what each other CPU does meanwhile:
  *   threads    runs a spinning thread of this process
  *   processes  runs another spinning process, so that nothing needs a shootdown
@@ -23,8 +25,8 @@
 #include <unistd.h>
 
 #define PAGE		4096
+#define LARGE		(64 * PAGE)
 #define FILE_SIZE	10240
-#define WARM_UP		500
 
 static void (*operation)(void);
 static pthread_barrier_t barrier;
@@ -46,6 +48,12 @@ static void unmap_anonymous(void)
 
 	*memory = 1;
 	munmap(memory, PAGE);
+}
+
+static void unmap_large(void)
+{
+	munmap(map(LARGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1),
+	       LARGE);
 }
 
 static void unmap_untouched(void)
@@ -139,7 +147,7 @@ static long start_company(const char *company)
 		else
 			errx(2, "unknown company %s", company);
 	}
-	usleep(200000);
+	usleep(50000);
 	return workers;
 }
 
@@ -149,6 +157,8 @@ static void prepare(const char *name)
 
 	if (!strcmp(name, "anonymous")) {
 		operation = unmap_anonymous;
+	} else if (!strcmp(name, "large")) {
+		operation = unmap_large;
 	} else if (!strcmp(name, "untouched")) {
 		operation = unmap_untouched;
 	} else if (!strcmp(name, "file")) {
@@ -194,10 +204,22 @@ static double now(void)
 	return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
+/* What latr holds now; nothing, if it is not loaded. */
+static long held_bytes(void)
+{
+	FILE *stat = fopen("/sys/kernel/latr/stats/held_bytes", "r");
+	long bytes = 0;
+
+	if (stat && (fscanf(stat, "%ld", &bytes) != 1 || fclose(stat)))
+		err(1, "held_bytes");
+	return bytes;
+}
+
 int main(int argc, char **argv)
 {
 	long calls[2], flushes[2];
-	double total, elapsed;
+	double total, start, end;
+	long held;
 
 	if (argc != 4 || atol(argv[3]) < 1)
 		errx(2, "usage: loop OPERATION COMPANY COUNT");
@@ -205,17 +227,22 @@ int main(int argc, char **argv)
 	pin(0);
 	prepare(argv[1]);
 	total = count * start_company(argv[2]);
-	repeat(WARM_UP);
+	repeat(count / 10 + 1);
 
 	read_interrupts(&calls[0], &flushes[0]);
-	elapsed = -now();
+	start = now();
 	pthread_barrier_wait(&barrier);
 	repeat(count);
 	pthread_barrier_wait(&barrier);
-	elapsed += now();
+	end = now();
+	held = held_bytes();
 	read_interrupts(&calls[1], &flushes[1]);
 
-	printf("ns=%.1f ipis=%.5f shootdowns=%.5f\n", elapsed / total,
-	       (calls[1] - calls[0]) / total, (flushes[1] - flushes[0]) / total);
+	while (held_bytes())
+		usleep(1000);
+
+	printf("ns=%.1f ipis=%.5f shootdowns=%.5f held_kib=%ld release_ms=%.1f\n",
+	       (end - start) / total, (calls[1] - calls[0]) / total,
+	       (flushes[1] - flushes[0]) / total, held / 1024, (now() - end) / 1e6);
 	return 0;
 }

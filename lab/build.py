@@ -6,10 +6,12 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 SOURCE = Path("/src")
 BUILD = SOURCE / "build"
+MODULE_SOURCES = ("Kbuild", "dkms.conf", "src")
 JOBS = f"-j{os.cpu_count()}"
 
 
@@ -86,17 +88,19 @@ def stage(kernel: Kernel, flavour: str, *paths: str) -> Path:
     return directory
 
 
+@cache
 def module(kernel: Kernel, *, test: bool = False) -> Path:
     """Build latr.ko as users do, or the test build whose guards come off."""
-    directory = stage(kernel, "test" if test else "release", "Kbuild", "dkms.conf", "src")
+    directory = stage(kernel, "test" if test else "release", *MODULE_SOURCES)
     kernel.kbuild(directory, "W=1", "KCFLAGS=-Werror", f"LATR_TEST={'y' if test else ''}")
     return directory / "latr.ko"
 
 
-def programs(*directories: str) -> dict[str, Path]:
-    """Build the programs of these directories; map guest paths to files."""
+@cache
+def programs() -> dict[str, Path]:
+    """Build latrctl and the guests' other programs; map guest paths to files."""
     out = BUILD / "bin"
     out.mkdir(parents=True, exist_ok=True)
-    for directory in ("tools/latrctl", *directories):
+    for directory in ("tools/latrctl", "tests", "bench"):
         run("make", "-s", JOBS, "-C", SOURCE / directory, f"O={out}", "WERROR=-Werror")
     return {f"bin/{program.name}": program for program in out.iterdir()}

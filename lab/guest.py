@@ -1,40 +1,47 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Boot a kernel under QEMU, run one shell script in it, and return the console."""
+"""Boot a kernel under QEMU, with no network, and run shell commands in it."""
 
-import lzma
 import os
 import re
-import shutil
+import select
 import subprocess
 import tempfile
+from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
-from lab.build import SOURCE, Kernel, run
+from lab import initramfs
+from lab.build import Kernel
 
-FINISHED = "lab: script finished"
+CMDLINE = "console=ttyS0 loglevel=5 panic=-1 panic_on_warn=1 oops=panic no_timer_check"
+MEMORY_MIB = 1024
 KERNEL_TROUBLE = re.compile(
-    r"WARNING:|BUG:|Oops|Kernel panic|Bad page|Bad rss|blocked for more than|detected stall"
+    r"WARNING:|BUG[: ]|Oops|Kernel panic|Bad page|Bad rss|blocked for more than|detected stall"
 )
+
+
+class GuestError(Exception):
+    """A command failed, or the guest's kernel complained, died or hung."""
 
 
 @dataclass(frozen=True)
 class Machine:
-    """The guest's hardware and command line."""
+    """The guest's hardware, command line and stock modules."""
 
     cpus: int = 2
     cmdline: str = ""
+    modules: tuple[str, ...] = ()
+    node_per_cpu: bool = False
     count_instructions: bool = False
-    timeout: int = 600
 
 
 @dataclass(frozen=True)
-class Console:
-    """What a guest printed. `trouble` is empty if it ended well."""
-
-    text: str
-    trouble: str
+class Result:
+    status: int
+    out: str
+    err: str
 
 
 def has_kvm() -> bool:
@@ -43,68 +50,75 @@ def has_kvm() -> bool:
     return bool(re.search(r"\b(vmx|svm)\b", flags)) and os.access("/dev/kvm", os.R_OK | os.W_OK)
 
 
-def with_libraries(*paths: str) -> dict[str, Path]:
-    """These files of the lab's tree and the libraries they load, at the same paths."""
-    needed = set(paths)
-    for path in paths:
-        needed.update(re.findall(r"(/\S+) \(0x", run("ldd", path)))
-    return {path.lstrip("/"): Path(path) for path in needed}
-
-
-def _pack(root: Path, files: Mapping[str, Path], modules: list[Path], script: str) -> Path:
-    base = {"init": SOURCE / "lab/init", "bin/busybox": Path("/usr/bin/busybox")}
-    for name, source in {**base, **files}.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source, root / name)
-    (root / "modules").mkdir()
-    for order, module in enumerate(modules):
-        data = module.read_bytes()
-        data = lzma.decompress(data) if module.suffix == ".xz" else data
-        (root / "modules" / f"{order:02}.ko").write_bytes(data)
-    (root / "script").write_text(script)
-
-    archive = root.with_suffix(".cpio")
-    names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
-    cpio = ["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0", "-O", str(archive)]
-    subprocess.run(cpio, input=names, text=True, cwd=root, check=True)
-    return archive
-
-
-def _accelerator(machine: Machine) -> list[str]:
+def _hardware(machine: Machine) -> list[str]:
+    nodes = machine.cpus if machine.node_per_cpu else 0
+    options = ["-m", str(MEMORY_MIB), "-smp", f"{machine.cpus},sockets={nodes or 1}"]
+    for node in range(nodes):
+        options += ["-object", f"memory-backend-ram,id=m{node},size={MEMORY_MIB // nodes}M"]
+        options += ["-numa", f"node,cpus={node},memdev=m{node}"]
     if machine.count_instructions:
-        return ["-accel", "tcg,thread=single", "-icount", "shift=0,sleep=off"]
+        return [*options, "-accel", "tcg,thread=single", "-icount", "shift=0,sleep=off"]
     if has_kvm():
-        return ["-accel", "kvm", "-cpu", "host"]
-    return ["-accel", "tcg,thread=multi"]
+        return [*options, "-accel", "kvm", "-cpu", "host"]
+    return [*options, "-accel", "tcg,thread=multi"]
 
 
-def boot(
-    kernel: Kernel,
-    machine: Machine,
-    files: Mapping[str, Path],
-    script: str,
-    modules: tuple[str, ...] = (),
-) -> Console:
-    """Run `script` in a guest that has `files`, these stock modules, and no network."""
-    cmdline = "console=ttyS0 loglevel=5 panic=-1 panic_on_warn=1 oops=panic no_timer_check"
-    with tempfile.TemporaryDirectory() as scratch:
-        stock = kernel.stock_modules(*modules) if modules else []
-        initramfs = _pack(Path(scratch) / "root", files, stock, script)
-        qemu = [
-            *("qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot"),
-            *("-nic", "none", "-serial", "stdio", "-m", "1024", "-smp", str(machine.cpus)),
-            *("-kernel", str(kernel.image), "-initrd", str(initramfs)),
-            *("-append", f"{cmdline} {machine.cmdline}", *_accelerator(machine)),
-        ]
-        done = subprocess.run(
-            ["timeout", "--foreground", "-s", "KILL", str(machine.timeout), *qemu],
-            stdin=subprocess.DEVNULL,
+class Guest:
+    """A running guest that has `files`. Any kernel warning raises GuestError."""
+
+    def __init__(self, kernel: Kernel, machine: Machine, files: Mapping[str, Path]) -> None:
+        self._scratch = tempfile.TemporaryDirectory()
+        scratch = Path(self._scratch.name)
+        self._console = scratch / "console"
+        self._console.touch()
+        modules = kernel.stock_modules(*machine.modules) if machine.modules else []
+        archive = initramfs.pack(scratch / "root", files, modules)
+        self._qemu = subprocess.Popen(
+            [
+                *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", *_hardware(machine)),
+                *("-nodefaults", "-display", "none", "-no-reboot", "-nic", "none"),
+                *("-serial", f"file:{self._console}", "-serial", "stdio"),
+                *("-kernel", str(kernel.image), "-initrd", str(archive)),
+                *("-append", f"{CMDLINE} {machine.cmdline}"),
+            ],
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            check=False,
         )
-    text = done.stdout.decode(errors="replace").replace("\r", "")
-    for line in text.splitlines():
-        if KERNEL_TROUBLE.search(line):
-            return Console(text, f"the kernel complained: {line}")
-    return Console(text, "" if FINISHED in text else "the script failed or ran out of time")
+        self._answer("booting", 300)
+
+    def _answer(self, doing: str, timeout: float) -> bytes:
+        assert self._qemu.stdout
+        answered = select.select([self._qemu.stdout], [], [], timeout)[0]
+        line = self._qemu.stdout.readline() if answered else b""
+        console = self._console.read_text(errors="replace")
+        if line and not KERNEL_TROUBLE.search(console):
+            return line
+        self.close()
+        trouble = "complained or died" if answered else f"gave no answer in {timeout} s"
+        raise GuestError(f"{doing}: the guest {trouble}\n{console[-8000:]}")
+
+    def attempt(self, script: str, timeout: float = 300) -> Result:
+        assert self._qemu.stdin
+        self._qemu.stdin.write(b64encode(script.encode()) + b"\n")
+        self._qemu.stdin.flush()
+        status, *streams = self._answer(script, timeout).split(b",")
+        out, err = (b64decode(stream).decode(errors="replace") for stream in streams)
+        return Result(int(status), out, err)
+
+    def run(self, script: str, timeout: float = 300) -> str:
+        """Return the output of a script in which every command must succeed."""
+        result = self.attempt(f"set -e\n{script}", timeout)
+        if result.status:
+            raise GuestError(f"{script}: exit status {result.status}\n{result.out}{result.err}")
+        return result.out.strip()
+
+    def close(self) -> None:
+        self._qemu.kill()
+        self._qemu.wait()
+        self._scratch.cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self.close()

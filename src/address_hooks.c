@@ -68,6 +68,19 @@ bool latr_stack_may_reach(struct latr_mm *record, unsigned long end)
 	return true;
 }
 
+LATR_DATA(sysctl_max_map_count);
+
+/*
+ * A steered mapping cannot merge with a neighbour across the quarantine, and
+ * the gap may stay for good. Stop making gaps long before mmap() could fail.
+ */
+bool latr_short_of_mappings(const struct mm_struct *mm)
+{
+	const int *limit = (int *)latr_symbol(sysctl_max_map_count).address;
+
+	return mm->map_count > READ_ONCE(*limit) / 8 && latr_guard(MAP_COUNT);
+}
+
 LATR_ORIGINAL(mmap_region, unsigned long, struct file *, unsigned long, unsigned long,
 	      unsigned long, unsigned long, struct list_head *);
 
@@ -236,5 +249,6 @@ struct latr_symbol *const latr_address_symbols[] = {
 	&latr_hook(stack_growth),
 	&latr_hook(special_mapping),
 	&latr_hook(vm_unmapped_area),
+	&latr_symbol(sysctl_max_map_count),
 	NULL
 };

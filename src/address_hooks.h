@@ -4,6 +4,7 @@
 
 struct latr_mm;
 
+bool latr_short_of_mappings(const struct mm_struct *mm);
 bool latr_stack_may_reach(struct latr_mm *record, unsigned long end);
 
 extern struct latr_symbol *const latr_address_symbols[];

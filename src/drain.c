@@ -8,6 +8,7 @@
 #include <linux/cpuhotplug.h>
 #include <linux/fcntl.h>
 #include <linux/jiffies.h>
+#include <linux/migrate_mode.h>
 #include <linux/oom.h>
 #include <linux/suspend.h>
 
@@ -30,7 +31,7 @@ bool latr_holding_paused(void)
 	const atomic_t *migrations = (atomic_t *)latr_symbol(lru_disable_count).address;
 
 	return atomic_read(&pauses) || (atomic_read(migrations) && latr_guard(MIGRATE)) ||
-	       get_jiffies_64() < READ_ONCE(oom_pause_end);
+	       time_before64(get_jiffies_64(), READ_ONCE(oom_pause_end));
 }
 
 static unsigned long drain(void)
@@ -54,7 +55,7 @@ LATR_ORIGINAL(shrink_node, void, pg_data_t *, void *);
 
 static void drain_then_reclaim(pg_data_t *node, void *scan_control)
 {
-	drain();
+	latr_rings_try_drain();
 	latr_original(shrink_node)(node, scan_control);
 	latr_wrapper_done();
 }
@@ -69,16 +70,22 @@ LATR_WRAPPER(shrink_node, reclaim_needs_drain, drain_then_reclaim);
 LATR_ORIGINAL(out_of_memory, bool, struct oom_control *);
 
 /*
- * If we had pages, report progress instead of killing, and the caller tries
- * again. The pause keeps a busy unmapper from putting off a kill that is due.
+ * Report progress instead of killing, so that the caller tries again with
+ * nothing held. The pause keeps a busy unmapper from putting off a kill that
+ * is due.
  */
 static bool drain_then_kill(struct oom_control *control)
 {
 	bool sysrq = control->order == -1;
+	u64 now = get_jiffies_64();
 	bool progress;
 
-	WRITE_ONCE(oom_pause_end, get_jiffies_64() + OOM_PAUSE);
-	progress = (drain() && !sysrq) || latr_original(out_of_memory)(control);
+	/* The worker may have freed our pages since the caller last tried. */
+	progress = time_after_eq64(now, READ_ONCE(oom_pause_end));
+	WRITE_ONCE(oom_pause_end, now + OOM_PAUSE);
+	progress |= drain() > 0;
+	if (!progress || sysrq)
+		progress = latr_original(out_of_memory)(control);
 	latr_wrapper_done();
 	return progress;
 }
@@ -107,6 +114,76 @@ static bool migration_needs_drain(struct ftrace_regs *regs)
 }
 
 LATR_WRAPPER(lru_cache_disable, migration_needs_drain, drain_then_migrate);
+
+LATR_ORIGINAL(migrate_pages, int, struct list_head *, void *, void *, unsigned long,
+	      enum migrate_mode, int, unsigned int *);
+
+static int drain_then_move(struct list_head *pages, void *allocate, void *release,
+			   unsigned long private, enum migrate_mode mode, int reason,
+			   unsigned int *moved)
+{
+	int result;
+
+	pause_holding();
+	result = latr_original(migrate_pages)(pages, allocate, release, private, mode, reason, moved);
+	resume_holding();
+	latr_wrapper_done();
+	return result;
+}
+
+/* The two migrations that must succeed, and yet do not start with lru_cache_disable(). */
+static bool move_needs_drain(struct ftrace_regs *regs)
+{
+	int reason = latr_arg(regs, 5);
+
+	return (reason == MR_LONGTERM_PIN || reason == MR_MEMORY_FAILURE) && latr_guard(PIN);
+}
+
+LATR_WRAPPER(migrate_pages, move_needs_drain, drain_then_move);
+
+LATR_ORIGINAL(invalidate_mapping_pages, unsigned long, struct address_space *, pgoff_t, pgoff_t);
+
+/* This skips pages with stray references, and 9p would go on serving their old data. */
+static unsigned long drain_then_invalidate(struct address_space *mapping, pgoff_t first,
+					   pgoff_t last)
+{
+	unsigned long dropped;
+
+	drain();
+	dropped = latr_original(invalidate_mapping_pages)(mapping, first, last);
+	latr_wrapper_done();
+	return dropped;
+}
+
+static bool invalidation_needs_drain(struct ftrace_regs *regs)
+{
+	const struct address_space *mapping = (void *)latr_arg(regs, 0);
+
+	return READ_ONCE(mapping->nrpages) && latr_rings_pending() && latr_guard(INVALIDATE);
+}
+
+LATR_WRAPPER(invalidate_mapping_pages, invalidation_needs_drain, drain_then_invalidate);
+
+LATR_ORIGINAL(truncate_inode_partial_folio, bool, struct folio *, loff_t, loff_t);
+
+/* A hole in a large folio frees nothing unless the folio can be split. */
+static bool drain_then_split(struct folio *folio, loff_t start, loff_t end)
+{
+	bool gone;
+
+	drain();
+	gone = latr_original(truncate_inode_partial_folio)(folio, start, end);
+	latr_wrapper_done();
+	return gone;
+}
+
+static bool hole_needs_drain(struct ftrace_regs *regs)
+{
+	return folio_test_large((struct folio *)latr_arg(regs, 0)) && latr_rings_pending() &&
+	       latr_guard(TRUNCATE);
+}
+
+LATR_WRAPPER(truncate_inode_partial_folio, hole_needs_drain, drain_then_split);
 
 LATR_ORIGINAL(lru_add_drain_all, void, void);
 
@@ -151,6 +228,9 @@ struct latr_symbol *const latr_drain_symbols[] = {
 	&latr_hook(shrink_node),
 	&latr_hook(out_of_memory),
 	&latr_hook(lru_cache_disable),
+	&latr_hook(migrate_pages),
+	&latr_hook(invalidate_mapping_pages),
+	&latr_hook(truncate_inode_partial_folio),
 	&latr_hook(lru_add_drain_all),
 	&latr_hook(memfd_fcntl),
 	&latr_symbol(lru_disable_count),

@@ -77,8 +77,10 @@ static enum latr_stat judge(const struct latr_unmap *unmap)
 	unsigned long index = 0;
 
 	/* Devices and virtual machines have TLBs that our sweeps do not reach. */
-	if (mm_has_notifiers(current->mm))
+	if (mm_has_notifiers(current->mm) && latr_guard(NOTIFIER))
 		return LATR_FALLBACK_NOTIFIER;
+	if (latr_short_of_mappings(current->mm))
+		return LATR_FALLBACK_MAP_COUNT;
 	if (unmap->first->vm_end >= unmap->end)
 		return judge_vma(unmap->first);
 
@@ -116,7 +118,7 @@ static void mark_munmap(struct mmu_gather *tlb, const struct latr_unmap *unmap)
 		}
 	}
 	stack = latr_stack_may_reach(record, unmap->end);
-	if (!in_munmap_syscall())
+	if (!in_munmap_syscall() && latr_guard(ONLY_MUNMAP))
 		return;
 
 	mark = &record->mark;

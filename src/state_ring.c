@@ -101,26 +101,27 @@ static unsigned long deadline_jiffies(void)
 
 /*
  * Lock this CPU's ring and return its next state, or NULL if @bytes do not
- * fit. The caller, with preemption off, fills in the state and @*targets, and
- * then publishes or cancels.
+ * fit. The caller, with preemption off, fills in the state and @*targets and
+ * publishes, or else cancels.
  */
 struct latr_state *latr_ring_reserve(unsigned long bytes, struct cpumask **targets)
+	__acquires(&ring->lock)
 {
 	struct ring *ring = this_cpu_ptr(&rings);
 
-	if (!has_room(ring, bytes))
-		return NULL;
 	raw_spin_lock(&ring->lock);
 	*targets = ring->targets;
-	return state_at(ring, ring->head);
+	return has_room(ring, bytes) ? state_at(ring, ring->head) : NULL;
 }
 
 void latr_ring_cancel(void)
+	__releases(&ring->lock)
 {
 	raw_spin_unlock(&this_cpu_ptr(&rings)->lock);
 }
 
 void latr_ring_publish(void)
+	__releases(&ring->lock)
 {
 	struct ring *ring = this_cpu_ptr(&rings);
 	u64 seq = ring->head;
@@ -136,7 +137,7 @@ void latr_ring_publish(void)
 
 	WRITE_ONCE(ring->bytes_in, ring->bytes_in + state->bytes);
 	/*
-	 * Pairs with the xchg() in latr_ring_sweep(). If we find our bit still
+	 * Pairs with the xchg() in sweep(). If we find our bit still
 	 * set below, the sweep that clears it will see this head.
 	 */
 	xchg(&ring->head, seq + 1);
@@ -159,7 +160,7 @@ void latr_ring_publish(void)
 }
 
 /* Snapshot, flush, acknowledge; never free. Interrupts must be off. */
-void latr_ring_sweep(void)
+static void sweep(int initiator)
 {
 	struct inbox *inbox = this_cpu_ptr(&inboxes);
 	int self = smp_processor_id();
@@ -178,7 +179,7 @@ void latr_ring_sweep(void)
 	}
 
 	if (latr_guard(PROOF))
-		latr_tlb_catch_up();
+		latr_tlb_catch_up(initiator);
 
 	for_each_cpu(cpu, inbox->sweeping) {
 		struct ring *ring = per_cpu_ptr(&rings, cpu);
@@ -190,6 +191,11 @@ void latr_ring_sweep(void)
 		trace_latr_sweep(cpu, peer->seen);
 	}
 	latr_count(LATR_SWEEPS);
+}
+
+void latr_ring_sweep(void)
+{
+	sweep(smp_processor_id());
 }
 
 /*
@@ -207,7 +213,7 @@ static u64 collect_proof(struct ring *ring)
 	proven = head;
 	for_each_cpu(cpu, ring->waiting) {
 		struct peer *peer = &ring->peers[cpu];
-		/* Pairs with latr_ring_sweep(). */
+		/* Pairs with sweep(). */
 		u64 acked = smp_load_acquire(&peer->acked);
 		u64 owed = max(acked, peer->first);
 
@@ -223,9 +229,9 @@ static u64 collect_proof(struct ring *ring)
 	return head;
 }
 
-static void sweep_on_request(void *unused)
+static void sweep_on_request(void *initiator)
 {
-	latr_ring_sweep();
+	sweep((long)initiator);
 }
 
 /* Prove everything published so far, with one IPI to each late target. */
@@ -242,7 +248,7 @@ static void force_proof(struct ring *ring, enum latr_stat reason)
 	preempt_disable();
 	latr_count_many(LATR_IPIS_SENT, cpumask_weight(ring->late) -
 			cpumask_test_cpu(smp_processor_id(), ring->late));
-	on_each_cpu_mask(ring->late, sweep_on_request, NULL, true);
+	on_each_cpu_mask(ring->late, sweep_on_request, (void *)(long)smp_processor_id(), true);
 	preempt_enable();
 
 	/* An offline target got no IPI. It starts afresh, so it owes nothing. */
@@ -351,6 +357,16 @@ void latr_ring_make_room(unsigned long bytes)
 	mutex_unlock(&ring->reaper);
 }
 
+static unsigned long drain_and_unlock(struct ring *ring)
+{
+	unsigned long bytes;
+
+	force_proof(ring, LATR_FORCED_DRAIN);
+	bytes = retire(ring, ring_states);
+	mutex_unlock(&ring->reaper);
+	return bytes;
+}
+
 /*
  * Retire all that these CPUs' rings hold, a state being published now
  * included, and return the bytes released. May sleep.
@@ -364,11 +380,22 @@ unsigned long latr_rings_drain(const struct cpumask *cpus)
 		struct ring *ring = per_cpu_ptr(&rings, cpu);
 
 		mutex_lock(&ring->reaper);
-		force_proof(ring, LATR_FORCED_DRAIN);
-		bytes += retire(ring, ring_states);
-		mutex_unlock(&ring->reaper);
+		bytes += drain_and_unlock(ring);
 	}
 	return bytes;
+}
+
+/* Drain, but pass over a ring that another task is retiring: that one may be throttled. */
+void latr_rings_try_drain(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct ring *ring = per_cpu_ptr(&rings, cpu);
+
+		if (mutex_trylock(&ring->reaper))
+			drain_and_unlock(ring);
+	}
 }
 
 /* After a change of budget or deadline: drain, and let go of the old timers. */

@@ -59,6 +59,7 @@ void latr_ring_cancel(void);
 
 void latr_ring_sweep(void);
 unsigned long latr_rings_drain(const struct cpumask *rings);
+void latr_rings_try_drain(void);
 void latr_rings_restart(void);
 
 u64 latr_rings_pending(void);

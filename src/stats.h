@@ -22,6 +22,7 @@
 	X(FALLBACK_MAPPING, fallback_mapping) \
 	X(FALLBACK_NOTIFIER, fallback_notifier) \
 	X(FALLBACK_STACK, fallback_stack) \
+	X(FALLBACK_MAP_COUNT, fallback_map_count) \
 	X(FALLBACK_MID_UNMAP, fallback_mid_unmap) \
 	X(FALLBACK_TOO_LARGE, fallback_too_large) \
 	X(FALLBACK_NO_ROOM, fallback_no_room) \

@@ -20,12 +20,10 @@ static enum latr_stat publish(struct latr_mm *record, const struct cpumask *cpus
 	struct cpumask *targets;
 
 	state = latr_ring_reserve(latr_guard(BUDGET) ? mark->bytes : 0, &targets);
-	if (!state)
-		return LATR_FALLBACK_NO_ROOM;
 	/* Under the ring's lock, so a drain that follows a pause cannot miss us. */
-	if (latr_holding_paused()) {
+	if (!state || latr_holding_paused()) {
 		latr_ring_cancel();
-		return LATR_FALLBACK_PAUSED;
+		return state ? LATR_FALLBACK_PAUSED : LATR_FALLBACK_NO_ROOM;
 	}
 
 	latr_tlb_flush_here(info);

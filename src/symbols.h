@@ -39,7 +39,7 @@ struct latr_symbol {
 #define latr_call(id)	static_call(latr_##id)
 
 #define LATR_STATIC_CALL(id, result, ...) \
-	DEFINE_STATIC_CALL_NULL(latr_##id, result (__VA_ARGS__))
+	DEFINE_STATIC_CALL_NULL(latr_##id, result(__VA_ARGS__))
 
 #define LATR_BINDS(id) \
 	.key = &STATIC_CALL_KEY(latr_##id), .trampoline = STATIC_CALL_TRAMP_ADDR(latr_##id)

@@ -172,6 +172,8 @@ void latr_free_table(struct mm_struct *mm, struct page *table)
 	struct mmu_gather tlb;
 
 	init_flushed_gather(&tlb, mm);
+	/* CONFIG_DEBUG_VM insists on a range. Only the cleared_* bits would cause a flush. */
+	tlb.end = PAGE_SIZE;
 	latr_call(___pte_free_tlb)(&tlb, table);
 	latr_call(tlb_flush_mmu)(&tlb);
 }

@@ -8,4 +8,3 @@ ccflags-y += $(call latr-probe,KALLSYMS_MODULE_ARG,include/linux/kallsyms.h,on_e
 ccflags-y += $(call latr-probe,UNMAP_TREE,include/linux/mm.h,unmap_vmas.*struct maple_tree)
 ccflags-y += $(call latr-probe,UNMAP_STATE,include/linux/mm.h,unmap_vmas.*struct ma_state)
 ccflags-y += $(call latr-probe,ENCODED_PAGES,include/asm-generic/tlb.h,encoded_pages)
-ccflags-y += $(call latr-probe,LAZY_CPUMASK,arch/x86/include/asm/tlbflush.h,trim_cpumask)

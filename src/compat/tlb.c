@@ -29,12 +29,12 @@ struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info)
 /*
  * Newer kernels leave a CPU in mm_cpumask() after it has switched away. They
  * set LOADED_MM_SWITCHING before they read the generation, so a CPU that shows
- * another mm will see our generation on its way back. Older kernels read the
- * generation first, but their mask is exact.
+ * another mm will see our generation on its way back. Older kernels may read the
+ * generation first, so there we trust the mask alone.
  */
 static bool has_loaded(int cpu, const struct mm_struct *mm)
 {
-#ifdef LATR_HAVE_LAZY_CPUMASK
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 15, 0)
 	struct tlb_state __percpu *state = (void __percpu *)latr_symbol(cpu_tlbstate).address;
 	struct mm_struct *loaded = READ_ONCE(per_cpu_ptr(state, cpu)->loaded_mm);
 
@@ -83,14 +83,15 @@ void latr_tlb_flush_here(const struct flush_tlb_info *info)
 /*
  * Bring this CPU up to the newest generation of the mm that it has loaded; in
  * lazy-TLB mode, let go of the mm. A saved flush is never replayed, because
- * its mm may be gone. Interrupts must be off.
+ * its mm may be gone. Interrupts must be off. If @initiator is another CPU,
+ * /proc/interrupts counts this as the shootdown that it is.
  */
-void latr_tlb_catch_up(void)
+void latr_tlb_catch_up(int initiator)
 {
 	const struct flush_tlb_info info = {
 		.end = TLB_FLUSH_ALL,
 		.new_tlb_gen = TLB_GENERATION_INVALID,
-		.initiating_cpu = smp_processor_id(),
+		.initiating_cpu = initiator,
 	};
 
 	latr_call(flush_tlb_func)(&info);

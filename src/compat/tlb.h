@@ -18,7 +18,7 @@ struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info);
 unsigned int latr_tlb_targets(struct cpumask *targets, const struct cpumask *cpus,
 			      const struct flush_tlb_info *info);
 void latr_tlb_flush_here(const struct flush_tlb_info *info);
-void latr_tlb_catch_up(void);
+void latr_tlb_catch_up(int initiator);
 void latr_tlb_flush_mm(struct mm_struct *mm);
 
 extern struct latr_symbol *const latr_tlb_symbols[];

@@ -54,7 +54,7 @@ static inline struct latr_unmap latr_unmap_view(const struct latr_unmap_desc *de
 	unsigned long start;
 
 	if (get_kernel_nofault(view.vmas, &desc->mas->tree) ||
-	    get_kernel_nofault(start, &desc->first->vm_start) || start > view.start)
+	    get_kernel_nofault(start, &desc->first->vm_start) || start >= view.end)
 		view.first = NULL;
 	return view;
 }

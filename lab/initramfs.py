@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Pack a guest's files around busybox and the lab's init."""
+
+import lzma
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from lab.build import SOURCE, run
+
+
+def with_libraries(*paths: str) -> dict[str, Path]:
+    """These files of the lab's tree and the libraries they load, at the same paths."""
+    needed = set(paths)
+    for path in paths:
+        needed.update(re.findall(r"(/\S+) \(0x", run("ldd", path)))
+    return {path.lstrip("/"): Path(path) for path in needed}
+
+
+def pack(root: Path, files: Mapping[str, Path], modules: Sequence[Path]) -> Path:
+    """Build the tree in the new directory `root`, and return its archive."""
+    base = {"init": SOURCE / "lab/init", "bin/busybox": Path("/usr/bin/busybox")}
+    for name, source in {**base, **files}.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, root / name)
+    (root / "etc").mkdir(exist_ok=True)
+    (root / "etc/passwd").write_text("root::0:0::/:/bin/sh\nnobody::65534:65534::/:/bin/sh\n")
+    (root / "etc/group").write_text("root::0:\nnogroup::65534:\n")
+    (root / "modules").mkdir()
+    for order, module in enumerate(modules):
+        data = module.read_bytes()
+        data = lzma.decompress(data) if module.suffix == ".xz" else data
+        (root / "modules" / f"{order:02}.ko").write_bytes(data)
+
+    archive = root.with_suffix(".cpio")
+    names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
+    cpio = ["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0", "-O", str(archive)]
+    subprocess.run(cpio, input=names, text=True, cwd=root, check=True)
+    return archive

@@ -1,0 +1,75 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run every linter and type checker, and exit non-zero if any has a complaint."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from lab import build
+
+LINTERS = build.BUILD / "linters"
+DIRECTORIES = (".ci", "bench", "lab", "src", "tests", "tools")
+
+CHECKPATCH = (LINTERS / "checkpatch.pl", "--no-tree", "--terse", "--show-types", "--file")
+# The lists of counters and guards are macros that expand to declarations.
+NOT_FOR_MODULE = "COMPLEX_MACRO,MACRO_ARG_UNUSED,TRAILING_SEMICOLON"
+# Testing the kernel's version is the job of src/compat.
+NOT_FOR_COMPAT = f"{NOT_FOR_MODULE},CONSTANT_COMPARISON,LINUX_VERSION_CODE"
+# These ask for kernel interfaces that user space lacks, or misread commands and paths in strings.
+NOT_FOR_PROGRAMS = "PREFER_DEFINED_ATTRIBUTE_MACRO,ARRAY_SIZE,EMBEDDED_FUNCTION_NAME,REPEATED_WORD"
+
+
+def files() -> list[Path]:
+    return sorted(path for top in DIRECTORIES for path in Path(top).rglob("*") if path.is_file())
+
+
+def is_shell(path: Path) -> bool:
+    with path.open("rb") as file:
+        first = file.readline()
+    return path.suffix == ".sh" or (first.startswith(b"#!") and first.endswith(b"sh\n"))
+
+
+def passes(name: str, *command: str | Path) -> bool:
+    build.progress(name)
+    return not subprocess.run(command, check=False).returncode
+
+
+def sparse_passes() -> bool:
+    """Debian's sparse cannot read the headers of the newest kernel."""
+    build.progress("sparse")
+    kernel = build.kernels("6.12")[0]
+    directory = build.stage(kernel, "sparse", *build.MODULE_SOURCES)
+    output = kernel.kbuild(directory, "C=2", "LATR_TEST=y")
+    complaints = [line for line in output.splitlines() if line.startswith(str(directory))]
+    for line in complaints:
+        print(line)
+    return not complaints
+
+
+def main() -> None:
+    build.progress("fetching checkpatch and ruff")
+    build.run("lab/linters", LINTERS)
+    build.progress("the compiler, with W=1 for the module")
+    build.programs()
+    for kernel in build.kernels():
+        build.module(kernel, test=True)
+
+    sources = [path for path in files() if path.suffix in (".c", ".h")]
+    compat = [path for path in sources if path.is_relative_to("src/compat")]
+    module = [path for path in sources if path.parent == Path("src")]
+    programs = [path for path in sources if not path.is_relative_to("src")]
+    results = [
+        passes("checkpatch: module", *CHECKPATCH, "--ignore", NOT_FOR_MODULE, *module),
+        passes("checkpatch: compat", *CHECKPATCH, "--ignore", NOT_FOR_COMPAT, *compat),
+        passes("checkpatch: programs", *CHECKPATCH, "--ignore", NOT_FOR_PROGRAMS, *programs),
+        sparse_passes(),
+        passes("shellcheck", "shellcheck", *filter(is_shell, files())),
+        passes("ruff", LINTERS / "bin/ruff", "check", *DIRECTORIES),
+        passes("ruff format", LINTERS / "bin/ruff", "format", "--diff", *DIRECTORIES),
+        passes("mypy", "mypy"),
+    ]
+    sys.exit(0 if all(results) else "lab: the linters have complaints")
+
+
+if __name__ == "__main__":
+    main()

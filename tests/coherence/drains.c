@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Nothing fails because a page is held. */
+#include <linux/io_uring.h>
+#include <linux/mempolicy.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "harness.h"
+
+static void hold_file_pages(int file, size_t length)
+{
+	hold_for_long();
+	unmap(map_file(file, length, PROT_READ), length);
+}
+
+TEST(memfd_seals_with_its_pages_held, .guards = "LRU,SEAL", .shows = "munmap_deferred")
+{
+	int file = memory_file(PAGE);
+
+	hold_file_pages(file, PAGE);
+	CHECK(!fcntl(file, F_ADD_SEALS, F_SEAL_WRITE));
+	close(file);
+}
+
+static void check_drops_held_page(void (*drop)(int file))
+{
+	int file = disk_file(PAGE);
+	char *view = map_at(NULL, PAGE, PROT_READ, MAP_SHARED, file);
+	unsigned char resident;
+
+	hold_file_pages(file, PAGE);
+	drop(file);
+	CHECK(!mincore(view, PAGE, &resident) && !(resident & 1));
+	close(file);
+}
+
+static void drop_file(int file)
+{
+	NEED(!posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED));
+}
+
+static void drop_caches(int file)
+{
+	(void)file;
+	put("/proc/sys/vm/drop_caches", "1");
+}
+
+TEST(fadvise_drops_held_pages, .guards = "INVALIDATE,LRU", .shows = "munmap_deferred", .rounds = 10)
+{
+	check_drops_held_page(drop_file);
+}
+
+TEST(drop_caches_drops_held_pages, .guards = "LRU,INVALIDATE", .shows = "munmap_deferred",
+	.rounds = 10)
+{
+	check_drops_held_page(drop_caches);
+}
+
+TEST(hole_in_a_held_huge_page_frees_blocks, .guards = "TRUNCATE", .shows = "munmap_deferred",
+	.rounds = 10)
+{
+	struct stat status;
+	int file;
+
+	put("/sys/kernel/mm/transparent_hugepage/shmem_enabled", "always");
+	file = memfd_create("test", 0);
+	NEED(!ftruncate(file, HUGE));
+	fill_file(file, PAGE);
+	put("/sys/kernel/mm/transparent_hugepage/shmem_enabled", "never");
+	NEED(!fstat(file, &status) && status.st_blocks == HUGE / 512);
+
+	hold_file_pages(file, PAGE);
+	NEED(!fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, MIB, MIB));
+	CHECK(!fstat(file, &status) && status.st_blocks == MIB / 512);
+	close(file);
+}
+
+/* The guest's movable zone comes first, and a long-term pin must move the page out of it. */
+TEST(rest_of_a_held_huge_page_can_be_pinned, .guards = "PIN", .shows = "munmap_deferred",
+	.rounds = 10)
+{
+	struct iovec buffer = { map_huge(ARENA), PAGE };
+	int ring = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){});
+
+	hold_for_long();
+	peer_touch(ARENA, PAGE);
+	unmap(ARENA + HUGE - PAGE, PAGE);
+	CHECK(!syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &buffer, 1));
+	close(ring);
+}
+
+TEST(held_page_migrates, .guards = "MIGRATE", .shows = "munmap_deferred", .rounds = 10)
+{
+	int file = memory_file(PAGE), node = 1, status = -1;
+	char *view = map_file(file, PAGE, PROT_READ);
+
+	hold_file_pages(file, PAGE);
+	CHECK(!syscall(SYS_move_pages, 0, 1, &view, &node, &status, MPOL_MF_MOVE_ALL));
+	CHECK(status == node && peer_read(view) == OLD);
+	close(file);
+}
+
+/* Two rounds' memory does not fit, so held pages would bring the OOM killer. */
+TEST(held_pages_never_overflow_a_4_mib_cgroup, .guards = "RECLAIM", .shows = "munmap_deferred",
+	.rounds = 1)
+{
+	size_t size = 2 * MIB + 256 * 1024;
+
+	hold_for_long();
+	join_cgroup(4 * MIB);
+	for (int i = 0; i < 20; i++)
+		unmap(map_used(NULL, size), size);
+}
+
+TEST(exit_leaves_no_state_pending, .guards = "EXIT", .shows = "munmap_deferred", .rounds = 10)
+{
+	pid_t child;
+
+	hold_for_long();
+	child = fork();
+	if (!child) {
+		/* The parent's peer has CPU 1 too, so this one gets it only at times. */
+		start_peer();
+		for (int tries = 0; tries < 100 && !counter("pending_states"); tries++)
+			unmap(map_used(NULL, PAGE), PAGE);
+		_exit(PASSED);
+	}
+	CHECK(child_passed(child));
+	CHECK(!counter("pending_states"));
+}
+
+TEST(fork_with_states_pending_gives_both_a_new_page, .shows = "munmap_deferred", .rounds = 10)
+{
+	char *memory;
+	pid_t child;
+
+	hold_for_long();
+	memory = map_used(NULL, PAGE);
+	unmap(memory, PAGE);
+	child = fork();
+	if (!child)
+		_exit(try_read(memory) != FAULT || *map_fresh(memory, PAGE));
+	CHECK(peer_read(map_fresh(memory, PAGE)) == 0);
+	CHECK(child_passed(child));
+}

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Two-thread coherence tests. The body runs on CPU 0. A peer thread spins in
+ * user mode on CPU 1, where nothing but a flush takes its translations away.
+ * A tick can close that window at any moment, so each body runs many times.
+ */
+#ifndef HARNESS_H
+#define HARNESS_H
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PAGE		4096UL
+#define MIB		(1UL << 20)
+#define HUGE		(2 * MIB)
+#define READ_WRITE	(PROT_READ | PROT_WRITE)
+#define PRIVATE		(MAP_PRIVATE | MAP_ANONYMOUS)
+
+/* 256 MiB of addresses that nothing else uses, in 32-bit processes too. */
+#define ARENA		((char *)0x90000000UL)
+
+/* What a page holds before and after the event under test, and what the peer stores. */
+enum { FAULT = -1, OLD = 0x11, NEW = 0x22, STORED = 0x33 };
+
+enum verdict { PASSED, BROKEN, NOT_SHOWN, SKIPPED };
+
+/**
+ * struct test - one behaviour
+ * @name: a sentence about it
+ * @body: one round
+ * @next: in the list of all tests
+ * @guards: without all of these it must fail; the last one alone must save it
+ * @shows: counters that must rise, as proof that the path under test was taken
+ * @rounds: how often to run @body, if not the default
+ */
+struct test {
+	const char *name;
+	void (*body)(void);
+	struct test *next;
+	const char *guards;
+	const char *shows;
+	int rounds;
+};
+
+void add_test(struct test *test);
+
+#define TEST(id, ...) \
+	static void id(void); \
+	static struct test test_##id = { .name = #id, .body = id, __VA_ARGS__ }; \
+	static __attribute__((constructor)) void add_##id(void) { add_test(&test_##id); } \
+	static void id(void)
+
+void finish(enum verdict verdict, const char *format, ...)
+	__attribute__((noreturn, format(printf, 2, 3)));
+
+#define END_UNLESS(condition, verdict, text) \
+	((condition) ? (void)0 : finish(verdict, "%s:%d: %s (%m)", __FILE__, __LINE__, text))
+
+/* CHECK() is the behaviour under test. NEED() is its set-up, and proves nothing. */
+#define CHECK(condition)	END_UNLESS(condition, BROKEN, #condition)
+#define NEED(condition)		END_UNLESS(condition, NOT_SHOWN, #condition)
+
+/* peer.c. An access that faults returns FAULT. */
+void pin(int cpu);
+void start_peer(void);
+int try_read(char *address);
+int peer_read(char *address);
+int peer_write(char *address, char value);
+long peer_call(long (*function)(void *), void *argument);
+void peer_touch(char *start, size_t length);
+
+/* system.c */
+long counter(const char *name);
+long number_after(const char *path, const char *key);
+void put(const char *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void tune(const char *name, long value);
+void hold_for_long(void);
+bool falls_to_zero(const char *name);
+void join_cgroup(size_t limit);
+char *map_at(char *address, size_t length, int protection, int flags, int file);
+char *map_fresh(char *address, size_t length);
+char *map_used(char *address, size_t length);
+char *map_huge(char *address);
+char *map_file(int file, size_t length, int protection);
+void unmap(char *address, size_t length);
+int fill_file(int file, size_t length);
+int memory_file(size_t length);
+int disk_file(size_t length);
+bool all_are(const char *start, size_t length, char value);
+bool child_passed(pid_t child);
+
+#endif /* HARNESS_H */

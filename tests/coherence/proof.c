@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Rule 4: a state retires when its targets have flushed, and they soon do. */
+#include <sched.h>
+#include <sys/resource.h>
+
+#include "harness.h"
+
+TEST(retired_state_leaves_no_translation, .guards = "PROOF", .shows = "munmap_deferred retired")
+{
+	char *memory;
+
+	tune("deadline_ms", 1);
+	memory = map_used(NULL, PAGE);
+	unmap(memory, PAGE);
+	NEED(falls_to_zero("pending_states"));
+	CHECK(peer_read(memory) == FAULT);
+}
+
+TEST(state_retires_although_its_target_never_sweeps, .guards = "TICK,SWITCH,DEADLINE",
+	.shows = "munmap_deferred retired", .rounds = 5)
+{
+	char *memory = map_used(NULL, PAGE);
+
+	unmap(memory, PAGE);
+	CHECK(falls_to_zero("pending_states"));
+	CHECK(!counter("held_bytes") && peer_read(memory) == FAULT);
+}
+
+static long context_switches(void *unused)
+{
+	struct rusage usage;
+
+	(void)unused;
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nivcsw + usage.ru_nvcsw;
+}
+
+TEST(tick_sweeps_a_thread_that_never_leaves_its_cpu, .guards = "TICK",
+	.shows = "munmap_deferred sweeps", .rounds = 1)
+{
+	bool swept = false;
+
+	if (number_after("/sys/devices/system/cpu/nohz_full", ""))
+		finish(SKIPPED, "the peer has no tick");
+	hold_for_long();
+	for (int tries = 0; tries < 50 && !swept; tries++) {
+		long switches = peer_call(context_switches, NULL), sweeps = counter("sweeps");
+
+		unmap(map_used(NULL, PAGE), PAGE);
+		usleep(20000);
+		swept = counter("sweeps") > sweeps && peer_call(context_switches, NULL) == switches;
+	}
+	CHECK(swept);
+}
+
+static long give_way(void *unused)
+{
+	(void)unused;
+	return sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){});
+}
+
+TEST(thread_never_outruns_its_own_munmap, .guards = "SWITCH", .shows = "munmap_deferred")
+{
+	char *memory;
+
+	NEED(!peer_call(give_way, NULL));
+	memory = map_used(NULL, PAGE);
+	unmap(memory, PAGE);
+	pin(1);
+	CHECK(try_read(memory) == FAULT);
+	pin(0);
+}
+
+TEST(held_memory_stays_under_the_budget, .guards = "BUDGET",
+	.shows = "munmap_deferred forced_budget")
+{
+	char *memory;
+
+	tune("budget_kb", 64);
+	memory = map_used(NULL, 32 * PAGE);
+	for (size_t offset = 0; offset < 32 * PAGE; offset += 8 * PAGE) {
+		unmap(memory + offset, 8 * PAGE);
+		CHECK(counter("held_bytes") <= 64 * 1024);
+	}
+}

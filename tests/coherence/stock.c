@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Rules 3 and 5: what must stay synchronous does, beside calls that are deferred. */
+#include <linux/kvm.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+
+#include "harness.h"
+
+static void defer_another(void)
+{
+	unmap(map_used(NULL, PAGE), PAGE);
+}
+
+static void check_unmap_faults_at_once(char *memory, size_t length)
+{
+	NEED(peer_read(memory) != FAULT);
+	unmap(memory, length);
+	CHECK(peer_read(memory) == FAULT);
+}
+
+TEST(no_store_reaches_a_file_after_munmap, .guards = "SHARED_WRITE",
+	.shows = "munmap_deferred fallback_shared_write")
+{
+	int file = memory_file(PAGE);
+	char *memory = map_file(file, PAGE, READ_WRITE), byte;
+
+	defer_another();
+	/* The kernel flushes early for a dirty page, so the guard shows on a clean one. */
+	check_unmap_faults_at_once(map_file(file, PAGE, READ_WRITE), PAGE);
+	peer_touch(memory, PAGE);
+	unmap(memory, PAGE);
+	peer_write(memory, STORED);
+	CHECK(pread(file, &byte, 1, 0) == 1 && byte == OLD);
+	close(file);
+}
+
+TEST(one_writable_file_keeps_the_whole_munmap_synchronous, .guards = "SHARED_WRITE",
+	.shows = "munmap_deferred fallback_shared_write")
+{
+	int file = memory_file(PAGE);
+
+	defer_another();
+	map_used(ARENA, 3 * PAGE);
+	map_at(ARENA + PAGE, PAGE, READ_WRITE, MAP_SHARED, file);
+	CHECK(peer_read(ARENA + PAGE) == OLD);
+	unmap(ARENA, 3 * PAGE);
+	CHECK(peer_read(ARENA + PAGE) == FAULT);
+	close(file);
+}
+
+TEST(driver_memory_faults_at_once, .guards = "RECOGNISE",
+	.shows = "munmap_deferred fallback_mapping")
+{
+	struct perf_event_attr dummy = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(dummy),
+		.config = PERF_COUNT_SW_DUMMY,
+	};
+	int event = syscall(SYS_perf_event_open, &dummy, 0, -1, -1, 0);
+
+	defer_another();
+	check_unmap_faults_at_once(map_at(ARENA, PAGE, PROT_READ, MAP_SHARED, event), PAGE);
+	close(event);
+}
+
+TEST(hugetlb_memory_faults_at_once, .shows = "munmap_deferred fallback_mapping")
+{
+	put("/proc/sys/vm/nr_hugepages", "1");
+	defer_another();
+	check_unmap_faults_at_once(map_at(ARENA, HUGE, READ_WRITE, PRIVATE | MAP_HUGETLB, -1), HUGE);
+}
+
+TEST(memory_of_a_virtual_machine_host_faults_at_once, .guards = "NOTIFIER",
+	.shows = "munmap_deferred fallback_notifier")
+{
+	static int machine;
+
+	if (!machine) {
+		int kvm = open("/dev/kvm", O_RDWR);
+
+		if (kvm < 0)
+			finish(SKIPPED, "this guest's CPU cannot host a virtual machine");
+		for (int i = 0; i < 10; i++)
+			defer_another();
+		machine = ioctl(kvm, KVM_CREATE_VM, 0);
+		NEED(machine > 0);
+	}
+	check_unmap_faults_at_once(map_used(NULL, PAGE), PAGE);
+}
+
+TEST(munmap_over_the_budget_faults_at_once, .guards = "BUDGET",
+	.shows = "munmap_deferred fallback_too_large")
+{
+	tune("budget_kb", 16);
+	defer_another();
+	check_unmap_faults_at_once(map_used(NULL, 8 * PAGE), 8 * PAGE);
+}
+
+TEST(map_fixed_over_a_live_mapping_faults_at_once, .guards = "ONLY_MUNMAP",
+	.shows = "munmap_deferred")
+{
+	char *memory = map_used(NULL, PAGE);
+
+	defer_another();
+	map_at(memory, PAGE, PROT_NONE, PRIVATE, -1);
+	CHECK(peer_read(memory) == FAULT);
+}
+
+TEST(what_mremap_cuts_off_faults_at_once, .guards = "ONLY_MUNMAP", .shows = "munmap_deferred")
+{
+	char *memory = map_used(NULL, 2 * PAGE);
+
+	defer_another();
+	CHECK(mremap(memory, 2 * PAGE, PAGE, 0) == memory);
+	CHECK(peer_read(memory + PAGE) == FAULT);
+}
+
+TEST(mprotect_faults_at_once, .shows = "munmap_deferred")
+{
+	char *memory = map_used(NULL, PAGE);
+
+	defer_another();
+	CHECK(!mprotect(memory, PAGE, PROT_READ));
+	CHECK(peer_write(memory, STORED) == FAULT);
+}

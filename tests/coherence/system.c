@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Mappings, files and settings, for tests that would rather not check each call. */
+#include <stdarg.h>
+#include <sys/stat.h>
+
+#include "harness.h"
+
+#define LATR	"/sys/kernel/latr/"
+#define CGROUP	"/sys/fs/cgroup/test"
+
+/* The number that follows @key in a file. Uses no heap, which some tests own. */
+long number_after(const char *path, const char *key)
+{
+	static char text[16384];
+	int file = open(path, O_RDONLY);
+	ssize_t got, length = 0;
+	char *found;
+
+	NEED(file >= 0);
+	while ((got = read(file, text + length, sizeof(text) - 1 - length)) > 0)
+		length += got;
+	close(file);
+	text[length] = '\0';
+	found = strstr(text, key);
+	NEED(found);
+	return atol(found + strlen(key));
+}
+
+long counter(const char *name)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), LATR "stats/%s", name);
+	return number_after(path, "");
+}
+
+void put(const char *path, const char *format, ...)
+{
+	int file = open(path, O_WRONLY);
+	char text[128];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	NEED(write(file, text, strlen(text)) > 0);
+	close(file);
+}
+
+/* The test runner restores the defaults. */
+void tune(const char *name, long value)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), LATR "%s", name);
+	put(path, "%ld", value);
+}
+
+/* From here on, only another munmap() or a drain lets go of what is held. */
+void hold_for_long(void)
+{
+	tune("deadline_ms", 10000);
+}
+
+/* The wait is far longer than any target, and only ends a test that would hang. */
+bool falls_to_zero(const char *name)
+{
+	for (int tries = 0; tries < 2500; tries++) {
+		if (!counter(name))
+			return true;
+		usleep(2000);
+	}
+	return false;
+}
+
+void join_cgroup(size_t limit)
+{
+	rmdir(CGROUP);
+	NEED(!mkdir(CGROUP, 0755) || errno == EEXIST);
+	put(CGROUP "/memory.max", "%zu", limit);
+	put(CGROUP "/cgroup.procs", "0");
+}
+
+/* With an @address, the mapping goes exactly there. */
+char *map_at(char *address, size_t length, int protection, int flags, int file)
+{
+	char *memory = mmap(address, length, protection, flags | (address ? MAP_FIXED : 0), file, 0);
+
+	NEED(memory != MAP_FAILED);
+	return memory;
+}
+
+char *map_fresh(char *address, size_t length)
+{
+	return map_at(address, length, READ_WRITE, PRIVATE, -1);
+}
+
+/* Memory that holds OLD, and that the peer has translations for. */
+char *map_used(char *address, size_t length)
+{
+	char *memory = map_fresh(address, length);
+
+	memset(memory, OLD, length);
+	peer_touch(memory, length);
+	return memory;
+}
+
+char *map_huge(char *address)
+{
+	long before = number_after("/proc/vmstat", "thp_fault_alloc ");
+
+	map_fresh(address, HUGE);
+	NEED(!madvise(address, HUGE, MADV_HUGEPAGE));
+	*address = OLD;
+	NEED(number_after("/proc/vmstat", "thp_fault_alloc ") > before);
+	return address;
+}
+
+/* A shared mapping of a file that holds OLD, which the peer has translations for. */
+char *map_file(int file, size_t length, int protection)
+{
+	char *memory = map_at(NULL, length, protection, MAP_SHARED | MAP_POPULATE, file);
+
+	for (size_t offset = 0; offset < length; offset += PAGE)
+		CHECK(peer_read(memory + offset) == OLD);
+	return memory;
+}
+
+void unmap(char *address, size_t length)
+{
+	CHECK(!munmap(address, length));
+}
+
+int fill_file(int file, size_t length)
+{
+	char page[PAGE];
+
+	memset(page, OLD, PAGE);
+	for (size_t offset = 0; offset < length; offset += PAGE)
+		NEED(pwrite(file, page, PAGE, offset) == PAGE);
+	return file;
+}
+
+int memory_file(size_t length)
+{
+	return fill_file(memfd_create("test", MFD_ALLOW_SEALING), length);
+}
+
+int disk_file(size_t length)
+{
+	int file = fill_file(open("/mnt", O_TMPFILE | O_RDWR, 0600), length);
+
+	NEED(!fsync(file));
+	return file;
+}
+
+bool all_are(const char *start, size_t length, char value)
+{
+	return *start == value && !memcmp(start, start + 1, length - 1);
+}
+
+bool child_passed(pid_t child)
+{
+	int status;
+
+	NEED(waitpid(child, &status, 0) == child);
+	return WIFEXITED(status) && WEXITSTATUS(status) == PASSED;
+}
