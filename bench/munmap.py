@@ -67,7 +67,7 @@ def instructions(kernel: Kernel) -> None:
         idle = dict(zip((*LOOPS, *IDLE_LOOPS), compare(guest, alone, runs=5), strict=True))
         guest.run("latrctl enable")
         for name, title in LOOPS.items():
-            lazy = measure(guest, loop(name, "threads", 5000), runs=9)
+            lazy = measure(guest, loop(name, "threads", 5000), runs=5)
             rows.append([f"{title}, beside a thread", idle[name][0]["ns"], lazy["ns"]])
         guest.run("latrctl disable")
         for name, title in {**LOOPS, **IDLE_LOOPS}.items():

@@ -43,7 +43,8 @@ def boot(kernel: build.Kernel, machine: Machine, files: dict[str, Path] | None =
     guest = Guest(
         kernel, machine, {**build.programs(), "latr.ko": build.module(kernel), **(files or {})}
     )
-    guest.run("insmod /latr.ko")
+    # The kernel goes on with work of its own for some seconds after boot.
+    guest.run(f"insmod /latr.ko; sleep {8 if machine.count_instructions else 0}")
     return guest
 
 

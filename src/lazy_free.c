@@ -15,12 +15,13 @@
 #include <asm/syscall.h>
 #include <asm/unistd.h>
 
-#include "address_hooks.h"
+#include "backstops.h"
 #include "compat/unmap.h"
 #include "hook.h"
 #include "mm_record.h"
 #include "selftest.h"
 #include "state_ring.h"
+#include "steering.h"
 
 /* Flags that change nothing about who owns a VMA's pages. Any other means stock. */
 #define PLAIN_VM_FLAGS \
@@ -141,7 +142,7 @@ LATR_ORIGINAL(unmap_vmas, void, LATR_UNMAP_PARAMS);
 
 static void begin_unmap(LATR_UNMAP_PARAMS)
 {
-	struct latr_unmap unmap = LATR_UNMAP_VIEW;
+	struct latr_unmap unmap = LATR_UNMAP_VIEW(READ_ONCE(active));
 
 	if (unmap.first && unmap.first->vm_mm == current->mm)
 		mark_munmap(tlb, &unmap);
@@ -225,7 +226,8 @@ static struct latr_symbol *const unmap_symbols[] = {
 
 static struct latr_symbol *const *const munmap_tables[] = {
 	unmap_symbols,
-	latr_address_symbols,
+	latr_backstop_symbols,
+	latr_steering_symbols,
 	latr_spare_symbols,
 	latr_gather_symbols,
 	latr_selftest_symbols,

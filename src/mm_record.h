@@ -17,6 +17,8 @@
  * @mark: the munmap() in progress. There is at most one, because each starts
  *	under the mmap write lock and keeps at least the read lock to its end
  * @quarantine: addresses that other CPUs may still translate
+ * @fence: a mapped address below every stack, which saves munmap() a lookup; or 0
+ * @stack_pages: the size of all stacks when @fence was set
  * @spare: an empty page table, kept for the next mapping
  * @rcu: for freeing
  * @rings: the CPUs whose rings have ever held one of its states
@@ -27,6 +29,7 @@ struct latr_mm {
 	bool selftest;
 	struct latr_mark mark;
 	struct latr_quarantine quarantine;
+	unsigned long fence, stack_pages;
 	struct latr_spare spare;
 	struct rcu_head rcu;
 	unsigned long rings[];
@@ -57,6 +60,14 @@ static __always_inline struct latr_mm *latr_mm_marked(void)
 	struct latr_mm *record = latr_mm_find(current->mm);
 
 	return record && READ_ONCE(record->mark.task) == current ? record : NULL;
+}
+
+/* The record of @mm, if that may have addresses in quarantine. */
+static __always_inline struct latr_mm *latr_mm_quarantined(struct mm_struct *mm)
+{
+	struct latr_mm *record = latr_mm_find(mm);
+
+	return record && !latr_quarantine_empty(&record->quarantine) ? record : NULL;
 }
 
 struct latr_mm *latr_mm_create(struct mm_struct *mm);

@@ -120,6 +120,17 @@ void latr_ring_cancel(void)
 	raw_spin_unlock(&this_cpu_ptr(&rings)->lock);
 }
 
+static void notify(struct ring *ring, int target, u64 seq)
+{
+	struct cpumask *inbox = per_cpu(inboxes, target).rings;
+
+	if (!__test_and_set_bit(target, cpumask_bits(ring->waiting)))
+		ring->peers[target].first = seq;
+	ring->peers[target].need = seq + 1;
+	if (!cpumask_test_cpu(ring->cpu, inbox) && !cpumask_test_and_set_cpu(ring->cpu, inbox))
+		WRITE_ONCE(per_cpu(latr_sweep_due, target), true);
+}
+
 void latr_ring_publish(void)
 	__releases(&ring->lock)
 {
@@ -127,7 +138,7 @@ void latr_ring_publish(void)
 	u64 seq = ring->head;
 	struct latr_state *state = state_at(ring, seq);
 	bool arm = !ring->deadline_armed;
-	int cpu;
+	unsigned long word, rest;
 
 	state->published = jiffies;
 	state->pid = task_tgid_nr(current);
@@ -138,20 +149,14 @@ void latr_ring_publish(void)
 	WRITE_ONCE(ring->bytes_in, ring->bytes_in + state->bytes);
 	/*
 	 * Pairs with the xchg() in sweep(). If we find our bit still
-	 * set below, the sweep that clears it will see this head.
+	 * set in an inbox, the sweep that clears it will see this head.
 	 */
 	xchg(&ring->head, seq + 1);
 
-	for_each_cpu(cpu, ring->targets) {
-		struct cpumask *inbox = per_cpu(inboxes, cpu).rings;
-
-		if (!__test_and_set_bit(cpu, cpumask_bits(ring->waiting)))
-			ring->peers[cpu].first = seq;
-		ring->peers[cpu].need = seq + 1;
-		if (!cpumask_test_cpu(ring->cpu, inbox) &&
-		    !cpumask_test_and_set_cpu(ring->cpu, inbox))
-			WRITE_ONCE(per_cpu(latr_sweep_due, cpu), true);
-	}
+	/* With thousands of possible CPUs, for_each_cpu() costs a call for each step. */
+	for (word = 0; word < BITS_TO_LONGS(nr_cpu_ids); word++)
+		for (rest = cpumask_bits(ring->targets)[word]; rest; rest &= rest - 1)
+			notify(ring, word * BITS_PER_LONG + __ffs(rest), seq);
 	ring->deadline_armed = true;
 	raw_spin_unlock(&ring->lock);
 

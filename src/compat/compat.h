@@ -64,6 +64,13 @@ static inline void latr_mremap_growth(struct ftrace_regs *regs,
 }
 #endif
 
+/* The room that a new shadow stack wants below it. */
+#ifdef LATR_HAVE_START_GAP
+#define latr_start_gap(search)	((search)->start_gap)
+#else
+#define latr_start_gap(search)	0
+#endif
+
 /* The hooks of mmap_region() take its flags from one register. */
 #ifdef NUM_VMA_FLAG_BITS
 static_assert(NUM_VMA_FLAG_BITS == BITS_PER_LONG);

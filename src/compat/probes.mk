@@ -8,3 +8,4 @@ ccflags-y += $(call latr-probe,KALLSYMS_MODULE_ARG,include/linux/kallsyms.h,on_e
 ccflags-y += $(call latr-probe,UNMAP_TREE,include/linux/mm.h,unmap_vmas.*struct maple_tree)
 ccflags-y += $(call latr-probe,UNMAP_STATE,include/linux/mm.h,unmap_vmas.*struct ma_state)
 ccflags-y += $(call latr-probe,ENCODED_PAGES,include/asm-generic/tlb.h,encoded_pages)
+ccflags-y += $(call latr-probe,START_GAP,include/linux/mm.h,unsigned long start_gap;)

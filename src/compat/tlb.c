@@ -46,6 +46,13 @@ static bool has_loaded(int cpu, const struct mm_struct *mm)
 #endif
 }
 
+/* A CPU in lazy-TLB mode uses no address, but may still walk tables. */
+static bool must_flush(int cpu, const struct flush_tlb_info *info)
+{
+	return cpu != smp_processor_id() && has_loaded(cpu, info->mm) &&
+	       (info->freed_tables || !READ_ONCE(per_cpu(cpu_tlbstate_shared.is_lazy, cpu)));
+}
+
 /*
  * Find the other CPUs that @info must reach, and return their number. The
  * caller has raised the generation, a full barrier that pairs with the one in
@@ -54,18 +61,18 @@ static bool has_loaded(int cpu, const struct mm_struct *mm)
 unsigned int latr_tlb_targets(struct cpumask *targets, const struct cpumask *cpus,
 			      const struct flush_tlb_info *info)
 {
-	unsigned int count = 0;
-	int cpu;
+	unsigned int word, count = 0;
 
-	cpumask_and(targets, cpus, cpu_online_mask);
-	__cpumask_clear_cpu(smp_processor_id(), targets);
-	for_each_cpu(cpu, targets) {
-		/* A CPU in lazy-TLB mode uses no address, but may still walk tables. */
-		if (has_loaded(cpu, info->mm) &&
-		    (info->freed_tables || !READ_ONCE(per_cpu(cpu_tlbstate_shared.is_lazy, cpu))))
-			count++;
-		else
-			__cpumask_clear_cpu(cpu, targets);
+	for (word = 0; word < BITS_TO_LONGS(nr_cpu_ids); word++) {
+		unsigned long rest = READ_ONCE(cpumask_bits(cpus)[word]), chosen = 0;
+
+		for (rest &= cpumask_bits(cpu_online_mask)[word]; rest; rest &= rest - 1) {
+			if (must_flush(word * BITS_PER_LONG + __ffs(rest), info)) {
+				chosen |= BIT(__ffs(rest));
+				count++;
+			}
+		}
+		cpumask_bits(targets)[word] = chosen;
 	}
 	return count;
 }

@@ -19,7 +19,7 @@ struct latr_unmap {
 	struct mmu_gather *tlb, struct maple_tree *tree, \
 	struct vm_area_struct *first, unsigned long start, unsigned long end
 #define LATR_UNMAP_ARGS	tlb, tree, first, start, end
-#define LATR_UNMAP_VIEW	{ tree, first, start, end }
+#define LATR_UNMAP_VIEW(proven)	{ tree, first, start, end }
 
 static_assert(__same_type(unmap_vmas, void (LATR_UNMAP_PARAMS)));
 
@@ -30,7 +30,7 @@ static_assert(__same_type(unmap_vmas, void (LATR_UNMAP_PARAMS)));
 	struct vm_area_struct *first, unsigned long start, unsigned long end, \
 	unsigned long tree_end, bool write_locked
 #define LATR_UNMAP_ARGS	tlb, mas, first, start, end, tree_end, write_locked
-#define LATR_UNMAP_VIEW	{ mas->tree, first, start, end }
+#define LATR_UNMAP_VIEW(proven)	{ mas->tree, first, start, end }
 
 static_assert(__same_type(unmap_vmas, void (LATR_UNMAP_PARAMS)));
 
@@ -48,20 +48,22 @@ struct latr_unmap_desc {
 	unsigned long start, end;
 };
 
-static inline struct latr_unmap latr_unmap_view(const struct latr_unmap_desc *desc)
+static inline struct latr_unmap latr_unmap_view(const struct latr_unmap_desc *desc, bool proven)
 {
 	struct latr_unmap view = { NULL, desc->first, desc->start, desc->end };
 	unsigned long start;
 
-	if (get_kernel_nofault(view.vmas, &desc->mas->tree) ||
-	    get_kernel_nofault(start, &desc->first->vm_start) || start >= view.end)
+	if (likely(proven))
+		view.vmas = desc->mas->tree;
+	else if (get_kernel_nofault(view.vmas, &desc->mas->tree) ||
+		 get_kernel_nofault(start, &desc->first->vm_start) || start >= view.end)
 		view.first = NULL;
 	return view;
 }
 
 #define LATR_UNMAP_PARAMS	struct mmu_gather *tlb, struct latr_unmap_desc *desc
 #define LATR_UNMAP_ARGS		tlb, desc
-#define LATR_UNMAP_VIEW		latr_unmap_view(desc)
+#define LATR_UNMAP_VIEW(proven)	latr_unmap_view(desc, proven)
 
 #endif
 

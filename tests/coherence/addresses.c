@@ -158,6 +158,8 @@ static char *leave_stale_below_stack(void)
 {
 	char *fence = map_fresh(STACK_TOP - PAGE, PAGE);
 
+	/* latr remembers where it found no stack, and must notice the new one. */
+	leave_stale(NULL);
 	map_stack();
 	leave_stale(fence - PAGE);
 	unmap(fence, PAGE);

@@ -2,26 +2,17 @@
 /*
  * Keep quarantined addresses from getting new translations.
  *
- * Steering makes the kernel pick other addresses, and is only there for speed.
- * Safety rests on the backstops: whatever creates or grows a VMA over the
- * quarantine flushes first. All of them run under the mmap write lock, which
- * keeps out the next munmap() until the VMA is in place.
+ * Whatever creates or grows a VMA over the quarantine flushes first. Each of
+ * these backstops runs under the mmap write lock, which keeps out the next
+ * munmap() until the VMA is in place.
  */
 #include "latr.h"
 
-#include "address_hooks.h"
+#include "backstops.h"
 #include "compat/tlb.h"
 #include "hook.h"
 #include "mm_record.h"
 #include "trace.h"
-
-/* The record of @mm, if that may have addresses in quarantine. */
-static __always_inline struct latr_mm *quarantined(struct mm_struct *mm)
-{
-	struct latr_mm *record = latr_mm_find(mm);
-
-	return record && !latr_quarantine_empty(&record->quarantine) ? record : NULL;
-}
 
 static void backstop(struct latr_mm *record, unsigned long start, unsigned long end)
 {
@@ -54,31 +45,41 @@ static void backstop_vma(struct latr_mm *record, unsigned long start, unsigned l
 	backstop(record, stack ? 0 : start, start + length);
 }
 
+/* Make @vma the fence, if the process has one stack and that lies above it. */
+static void set_fence(struct latr_mm *record, const struct vm_area_struct *vma)
+{
+	struct mm_struct *mm = record->mm;
+	struct vm_area_struct *stack = find_vma(mm, mm->start_stack);
+
+	if (stack && (stack->vm_flags & VM_GROWSDOWN) && vma_pages(stack) == mm->stack_vm &&
+	    stack->vm_start > vma->vm_start) {
+		record->fence = vma->vm_start;
+		record->stack_pages = mm->stack_vm;
+	}
+}
+
 /*
  * Any unmap that ends at @end may also leave a stack next to the quarantine.
  * If so, flush, and return true: this unmap must not be deferred.
  */
 bool latr_stack_may_reach(struct latr_mm *record, unsigned long end)
 {
-	struct vm_area_struct *next = find_vma(record->mm, end);
+	struct vm_area_struct *next;
 
-	if (!next || !(next->vm_flags & VM_GROWSDOWN) || !latr_guard(STACK_REACH))
+	/* A new stack changes the count. Taking a stack or the fence away ends above the fence. */
+	if (likely(end <= record->fence && record->mm->stack_vm == record->stack_pages))
 		return false;
+	record->fence = 0;
+
+	next = find_vma(record->mm, end);
+	if (!next || !latr_guard(STACK_REACH))
+		return false;
+	if (!(next->vm_flags & VM_GROWSDOWN)) {
+		set_fence(record, next);
+		return false;
+	}
 	backstop(record, 0, end);
 	return true;
-}
-
-LATR_DATA(sysctl_max_map_count);
-
-/*
- * A steered mapping cannot merge with a neighbour across the quarantine, and
- * the gap may stay for good. Stop making gaps long before mmap() could fail.
- */
-bool latr_short_of_mappings(const struct mm_struct *mm)
-{
-	const int *limit = (int *)latr_symbol(sysctl_max_map_count).address;
-
-	return mm->map_count > READ_ONCE(*limit) / 8 && latr_guard(MAP_COUNT);
 }
 
 LATR_ORIGINAL(mmap_region, unsigned long, struct file *, unsigned long, unsigned long,
@@ -99,7 +100,7 @@ static unsigned long map_with_spare_table(struct file *file, unsigned long start
 /* The backstop of mmap() and shmat(). Only a spare table needs the wrapper. */
 static bool before_mmap(struct ftrace_regs *regs)
 {
-	struct latr_mm *record = quarantined(current->mm);
+	struct latr_mm *record = latr_mm_quarantined(current->mm);
 
 	if (!record)
 		return false;
@@ -112,7 +113,7 @@ LATR_WRAPPER(mmap_region, before_mmap, map_with_spare_table);
 
 static void before_brk(struct ftrace_regs *regs)
 {
-	struct latr_mm *record = quarantined(current->mm);
+	struct latr_mm *record = latr_mm_quarantined(current->mm);
 
 	if (record && latr_guard(BRK))
 		backstop_vma(record, latr_arg(regs, 2), latr_arg(regs, 3), 0);
@@ -123,7 +124,7 @@ LATR_OBSERVER(brk, "do_brk_flags", before_brk);
 static void before_mremap_move(struct ftrace_regs *regs)
 {
 	struct vm_area_struct *vma = *(struct vm_area_struct **)latr_arg(regs, 0);
-	struct latr_mm *record = quarantined(vma->vm_mm);
+	struct latr_mm *record = latr_mm_quarantined(vma->vm_mm);
 
 	if (record && latr_guard(MREMAP_MOVE))
 		backstop_vma(record, latr_arg(regs, 1), latr_arg(regs, 2), vma->vm_flags);
@@ -133,7 +134,7 @@ LATR_OBSERVER(mremap_move, "copy_vma", before_mremap_move);
 
 static void before_mremap_growth(struct ftrace_regs *regs)
 {
-	struct latr_mm *record = quarantined(current->mm);
+	struct latr_mm *record = latr_mm_quarantined(current->mm);
 	unsigned long start, end;
 
 	if (record && latr_guard(MREMAP_GROW)) {
@@ -148,7 +149,7 @@ LATR_OBSERVER(mremap_grow, LATR_MREMAP_GROW_FUNCTION, before_mremap_growth);
 static void before_stack_growth(struct ftrace_regs *regs)
 {
 	struct vm_area_struct *vma = (struct vm_area_struct *)latr_arg(regs, 0);
-	struct latr_mm *record = quarantined(vma->vm_mm);
+	struct latr_mm *record = latr_mm_quarantined(vma->vm_mm);
 
 	if (record && latr_guard(STACK_GROW))
 		backstop(record, latr_arg(regs, 1) & PAGE_MASK, vma->vm_start);
@@ -159,7 +160,7 @@ LATR_OBSERVER(stack_growth, "expand_downwards", before_stack_growth);
 /* The kernel's own mappings, such as the vDSO and the area for uprobes. */
 static void before_special_mapping(struct ftrace_regs *regs)
 {
-	struct latr_mm *record = quarantined((struct mm_struct *)latr_arg(regs, 0));
+	struct latr_mm *record = latr_mm_quarantined((struct mm_struct *)latr_arg(regs, 0));
 	struct vm_area_struct *vma = (struct vm_area_struct *)latr_arg(regs, 1);
 
 	if (record && latr_guard(SPECIAL))
@@ -168,87 +169,12 @@ static void before_special_mapping(struct ftrace_regs *regs)
 
 LATR_OBSERVER(special_mapping, "insert_vm_struct", before_special_mapping);
 
-LATR_ORIGINAL(vm_unmapped_area, unsigned long, struct vm_unmapped_area_info *);
-
-/*
- * Carry on just below the last answer, so that one search is enough and
- * mappings stay close together. Each expiry wraps around to the top.
- */
-static void resume_search(struct latr_quarantine *quarantine, struct vm_unmapped_area_info *search)
-{
-	const struct latr_range *range;
-
-	if (!quarantine->cursor || quarantine->cursor_limit != search->high_limit)
-		return;
-	search->high_limit = quarantine->cursor;
-	while ((range = latr_quarantine_find(quarantine, search->high_limit - 1, search->high_limit)))
-		search->high_limit = range->start;
-}
-
-/* The best free area outside the quarantine. Each range costs at most one retry. */
-static unsigned long search_around(struct latr_quarantine *quarantine,
-				   const struct vm_unmapped_area_info *info)
-{
-	bool down = info->flags & VM_UNMAPPED_AREA_TOPDOWN;
-	struct vm_unmapped_area_info search = *info;
-
-	if (down)
-		resume_search(quarantine, &search);
-	while (search.low_limit < search.high_limit &&
-	       search.high_limit - search.low_limit >= search.length) {
-		unsigned long start = latr_original(vm_unmapped_area)(&search);
-		const struct latr_range *range;
-
-		if (IS_ERR_VALUE(start))
-			break;
-		range = latr_quarantine_find(quarantine, start, start + search.length);
-		if (!range) {
-			if (down) {
-				quarantine->cursor = start + search.length;
-				quarantine->cursor_limit = info->high_limit;
-			}
-			return start;
-		}
-		if (down)
-			search.high_limit = range->start;
-		else
-			search.low_limit = range->end;
-	}
-	return -ENOMEM;
-}
-
-static unsigned long steer(struct vm_unmapped_area_info *info)
-{
-	struct latr_mm *record = latr_mm_find(current->mm);
-	unsigned long start = -ENOMEM;
-
-	latr_quarantine_expire(&record->quarantine);
-	if (!latr_quarantine_empty(&record->quarantine))
-		start = search_around(&record->quarantine, info);
-	/* With no room elsewhere, give the kernel's answer. The backstop will flush. */
-	if (IS_ERR_VALUE(start))
-		start = latr_original(vm_unmapped_area)(info);
-	else if (!record->selftest)
-		latr_count(LATR_STEERED);
-	latr_wrapper_done();
-	return start;
-}
-
-static bool needs_steering(struct ftrace_regs *regs)
-{
-	return quarantined(current->mm) && latr_guard(STEER);
-}
-
-LATR_WRAPPER(vm_unmapped_area, needs_steering, steer);
-
-struct latr_symbol *const latr_address_symbols[] = {
+struct latr_symbol *const latr_backstop_symbols[] = {
 	&latr_hook(mmap_region),
 	&latr_hook(brk),
 	&latr_hook(mremap_move),
 	&latr_hook(mremap_grow),
 	&latr_hook(stack_growth),
 	&latr_hook(special_mapping),
-	&latr_hook(vm_unmapped_area),
-	&latr_symbol(sysctl_max_map_count),
 	NULL
 };
