@@ -21,5 +21,9 @@ def start(guest: Guest) -> None:
     wrk.start_server(guest, "apache2 -f /apache.conf")
 
 
+def stop(guest: Guest) -> None:
+    guest.run("kill $(cat /tmp/apache.pid); while [ -e /tmp/apache.pid ]; do sleep 0.1; done")
+
+
 def load(seconds: int) -> Workload:
     return lambda guest: wrk.load(guest, seconds)

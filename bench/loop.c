@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Usage: loop OPERATION COMPANY COUNT
+ * Usage: loop OPERATION COMPANY COUNT [PAGES]
  *
  * Repeat an operation on CPU 0, and print its cost in nanoseconds and in IPIs,
  * what latr holds at the end, and how long that takes to go.
+ * PAGES is the size of a purge.
  *
  * COMPANY says what each other CPU does meanwhile:
  *   threads    runs a spinning thread of this process
@@ -31,6 +32,7 @@
 static void (*operation)(void);
 static pthread_barrier_t barrier;
 static long count;
+static size_t purge_size = 4 * PAGE;
 static int file, ping[2], pong[2];
 
 static char *map(size_t size, int protection, int flags, int fd)
@@ -59,6 +61,35 @@ static void unmap_large(void)
 static void unmap_untouched(void)
 {
 	munmap(map(PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1), PAGE);
+}
+
+static void write_and_purge(char *memory)
+{
+	for (size_t offset = 0; offset < purge_size; offset += PAGE)
+		memory[offset] = 1;
+	if (madvise(memory, purge_size, MADV_DONTNEED))
+		err(1, "madvise");
+}
+
+static void purge_and_reuse(void)
+{
+	static __thread char *memory;
+
+	memory = memory ?: map(purge_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	write_and_purge(memory);
+}
+
+static void purge_and_move_on(void)
+{
+	static __thread char *memory;
+
+	if (!memory) {
+		memory = map(2 * count * purge_size, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+		madvise(memory, 2 * count * purge_size, MADV_NOHUGEPAGE);
+	}
+	write_and_purge(memory);
+	memory += purge_size;
 }
 
 static void unmap_file(void)
@@ -161,6 +192,10 @@ static void prepare(const char *name)
 		operation = unmap_large;
 	} else if (!strcmp(name, "untouched")) {
 		operation = unmap_untouched;
+	} else if (!strcmp(name, "purge")) {
+		operation = purge_and_reuse;
+	} else if (!strcmp(name, "abandon")) {
+		operation = purge_and_move_on;
 	} else if (!strcmp(name, "file")) {
 		operation = unmap_file;
 		memset(text, 'x', sizeof(text));
@@ -204,25 +239,33 @@ static double now(void)
 	return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
-/* What latr holds now; nothing, if it is not loaded. */
-static long held_bytes(void)
+/* Zero, if latr is not loaded. */
+static long read_gauge(const char *path)
 {
-	FILE *stat = fopen("/sys/kernel/latr/stats/held_bytes", "r");
+	FILE *stat = fopen(path, "r");
 	long bytes = 0;
 
 	if (stat && (fscanf(stat, "%ld", &bytes) != 1 || fclose(stat)))
-		err(1, "held_bytes");
+		err(1, "%s", path);
 	return bytes;
+}
+
+static long held_bytes(void)
+{
+	return read_gauge("/sys/kernel/latr/stats/held_bytes") +
+	       read_gauge("/sys/kernel/latr/stats/retained_bytes");
 }
 
 int main(int argc, char **argv)
 {
-	long calls[2], flushes[2];
+	long calls[2], flushes[2], later_calls, later_flushes;
 	double total, start, end;
 	long held;
 
-	if (argc != 4 || atol(argv[3]) < 1)
-		errx(2, "usage: loop OPERATION COMPANY COUNT");
+	if (argc < 4 || argc > 5 || atol(argv[3]) < 1)
+		errx(2, "usage: loop OPERATION COMPANY COUNT [PAGES]");
+	if (argc == 5)
+		purge_size = atol(argv[4]) * PAGE;
 	count = atol(argv[3]);
 	pin(0);
 	prepare(argv[1]);
@@ -240,6 +283,10 @@ int main(int argc, char **argv)
 
 	while (held_bytes())
 		usleep(1000);
+	/* The release is part of the cost. Other IPIs would go on with the waiting. */
+	read_interrupts(&later_calls, &later_flushes);
+	calls[1] += later_flushes - flushes[1];
+	flushes[1] = later_flushes;
 
 	printf("ns=%.1f ipis=%.5f shootdowns=%.5f held_kib=%ld release_ms=%.1f\n",
 	       (end - start) / total, (calls[1] - calls[0]) / total,

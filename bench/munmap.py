@@ -4,7 +4,7 @@
 from bench import apache, table
 from bench.sample import Sample, Workload, boot, clock_label, compare, loop, measure
 from lab.build import Kernel, progress
-from lab.guest import Machine
+from lab.guest import NOHZ_DEBUG, Machine
 
 LOOPS = {"anonymous": "1 anonymous page", "file": "10 KiB file"}
 IDLE_LOOPS = {"switch": "2 context switches", "untouched": "mmap and munmap, untouched"}
@@ -53,8 +53,7 @@ def ipis_and_time(kernel: Kernel) -> None:
         show_costs(f"Linux {kernel.release}, {cpus} vCPUs, {clock_label()}", results)
 
     # A polling CPU needs no IPI to wake it, which leaves only the IPIs that flush.
-    debug = "nohz_full=1 pti=on preempt=full page_poison=1 slub_debug=FZP"
-    for cmdline, company in (("idle=poll", "everyone"), (debug, "threads")):
+    for cmdline, company in (("idle=poll", "everyone"), (NOHZ_DEBUG, "threads")):
         results = run(kernel, Machine(cmdline=cmdline), loops(company, 10000), runs=1)
         show_costs(f"Linux {kernel.release}, 2 vCPUs, `{cmdline}`, {clock_label()}", results)
 

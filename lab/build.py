@@ -93,7 +93,8 @@ def module(kernel: Kernel, *, test: bool = False) -> Path:
     """Build latr.ko as users do, or the test build whose guards come off."""
     directory = stage(kernel, "test" if test else "release", *MODULE_SOURCES)
     kernel.kbuild(directory, "W=1", "KCFLAGS=-Werror", f"LATR_TEST={'y' if test else ''}")
-    return directory / "latr.ko"
+    run("strip", "--strip-debug", "-o", directory / "stripped.ko", directory / "latr.ko")
+    return directory / "stripped.ko"
 
 
 @cache

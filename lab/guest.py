@@ -6,7 +6,7 @@ import re
 import select
 import subprocess
 import tempfile
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,8 @@ from lab import initramfs
 from lab.build import Kernel
 
 CMDLINE = "console=ttyS0 loglevel=5 panic=-1 panic_on_warn=1 oops=panic no_timer_check"
+NOHZ_DEBUG = "nohz_full=1 pti=on preempt=full page_poison=1 slub_debug=FZP"
+BOOT_TRIES = 3
 MEMORY_MIB = 1024
 KERNEL_TROUBLE = re.compile(
     r"WARNING:|BUG[: ]|Oops|Kernel panic|Bad page|Bad rss|blocked for more than|detected stall"
@@ -73,22 +75,28 @@ class Guest:
         self._console.touch()
         modules = kernel.stock_modules(*machine.modules) if machine.modules else []
         archive = initramfs.pack(scratch / "root", files, modules)
-        self._qemu = subprocess.Popen(
-            [
-                *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", *_hardware(machine)),
-                *("-nodefaults", "-display", "none", "-no-reboot", "-nic", "none"),
-                *("-serial", f"file:{self._console}", "-serial", "stdio"),
-                *("-kernel", str(kernel.image), "-initrd", str(archive)),
-                *("-append", f"{CMDLINE} {machine.cmdline}"),
-            ],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-        )
-        self._answer("booting", 300)
+        command = [
+            *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", *_hardware(machine)),
+            *("-nodefaults", "-display", "none", "-no-reboot", "-nic", "none"),
+            *("-serial", f"file:{self._console}", "-serial", "stdio"),
+            *("-kernel", str(kernel.image), "-initrd", str(archive)),
+            *("-append", f"{CMDLINE} {machine.cmdline}"),
+        ]
+        # On a busy host a stock kernel can hang while it calibrates its clocks.
+        for tries in range(1, BOOT_TRIES + 1):
+            self._qemu = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            if self._speaks_within(45 * tries):
+                break
+            self._qemu.kill()
+            self._qemu.wait()
+        self._answer("booting", 0)
+
+    def _speaks_within(self, seconds: float) -> bool:
+        return bool(select.select([self._qemu.stdout], [], [], seconds)[0])
 
     def _answer(self, doing: str, timeout: float) -> bytes:
         assert self._qemu.stdout
-        answered = select.select([self._qemu.stdout], [], [], timeout)[0]
+        answered = self._speaks_within(timeout)
         line = self._qemu.stdout.readline() if answered else b""
         console = self._console.read_text(errors="replace")
         if line and not KERNEL_TROUBLE.search(console):
@@ -99,7 +107,7 @@ class Guest:
 
     def attempt(self, script: str, timeout: float = 300) -> Result:
         assert self._qemu.stdin
-        self._qemu.stdin.write(b64encode(script.encode()) + b"\n")
+        self._qemu.stdin.write(script.replace("\\", r"\\").replace("\n", r"\n").encode() + b"\n")
         self._qemu.stdin.flush()
         status, *streams = self._answer(script, timeout).split(b",")
         out, err = (b64decode(stream).decode(errors="replace") for stream in streams)

@@ -12,11 +12,11 @@
 #include "compat/tlb.h"
 #include "hook.h"
 #include "mm_record.h"
-#include "trace.h"
 
 static void backstop(struct latr_mm *record, unsigned long start, unsigned long end)
 {
 	struct latr_quarantine *quarantine = &record->quarantine;
+	unsigned int ipis;
 
 	if (start >= end || !latr_quarantine_find(quarantine, start, end))
 		return;
@@ -24,12 +24,10 @@ static void backstop(struct latr_mm *record, unsigned long start, unsigned long 
 	if (!latr_quarantine_find(quarantine, start, end))
 		return;
 
-	latr_tlb_flush_mm(record->mm);
+	ipis = latr_tlb_flush_mm(record->mm);
 	latr_quarantine_clear(quarantine);
-	if (!record->selftest) {
-		latr_count(LATR_FORCED_BACKSTOP);
-		trace_latr_force(LATR_FORCED_BACKSTOP);
-	}
+	if (!record->selftest)
+		latr_count_force(LATR_FORCED_BACKSTOP, ipis);
 }
 
 /*
@@ -109,7 +107,7 @@ static bool before_mmap(struct ftrace_regs *regs)
 	return latr_spare_fits(&record->spare, latr_arg(regs, 1), latr_arg(regs, 2));
 }
 
-LATR_WRAPPER(mmap_region, before_mmap, map_with_spare_table);
+LATR_WRAPPER(mmap_region, before_mmap, map_with_spare_table, .hot = true);
 
 static void before_brk(struct ftrace_regs *regs)
 {

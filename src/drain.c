@@ -39,14 +39,14 @@ static unsigned long drain(void)
 	return latr_rings_drain(cpu_possible_mask);
 }
 
-/* Nothing is held from here until resume_holding(). */
-static void pause_holding(void)
+/* Nothing is held from here until latr_resume_holding(). */
+void latr_pause_holding(void)
 {
 	atomic_inc(&pauses);
 	drain();
 }
 
-static void resume_holding(void)
+void latr_resume_holding(void)
 {
 	atomic_dec(&pauses);
 }
@@ -56,13 +56,14 @@ LATR_ORIGINAL(shrink_node, void, pg_data_t *, void *);
 static void drain_then_reclaim(pg_data_t *node, void *scan_control)
 {
 	latr_rings_try_drain();
+	latr_features_shed(false);
 	latr_original(shrink_node)(node, scan_control);
 	latr_wrapper_done();
 }
 
 static bool reclaim_needs_drain(struct ftrace_regs *regs)
 {
-	return latr_rings_pending() && latr_guard(RECLAIM);
+	return (latr_rings_pending() || latr_budget_retained()) && latr_guard(RECLAIM);
 }
 
 LATR_WRAPPER(shrink_node, reclaim_needs_drain, drain_then_reclaim);
@@ -84,6 +85,7 @@ static bool drain_then_kill(struct oom_control *control)
 	progress = time_after_eq64(now, READ_ONCE(oom_pause_end));
 	WRITE_ONCE(oom_pause_end, now + OOM_PAUSE);
 	progress |= drain() > 0;
+	progress |= latr_features_shed(true);
 	if (!progress || sysrq)
 		progress = latr_original(out_of_memory)(control);
 	latr_wrapper_done();
@@ -102,9 +104,9 @@ LATR_ORIGINAL(lru_cache_disable, void, void);
 /* The start of migration, CMA allocation and memory hot-remove. */
 static void drain_then_migrate(void)
 {
-	pause_holding();
+	latr_pause_holding();
 	latr_original(lru_cache_disable)();
-	resume_holding();
+	latr_resume_holding();
 	latr_wrapper_done();
 }
 
@@ -124,9 +126,9 @@ static int drain_then_move(struct list_head *pages, void *allocate, void *releas
 {
 	int result;
 
-	pause_holding();
+	latr_pause_holding();
 	result = latr_original(migrate_pages)(pages, allocate, release, private, mode, reason, moved);
-	resume_holding();
+	latr_resume_holding();
 	latr_wrapper_done();
 	return result;
 }
@@ -208,9 +210,9 @@ static long drain_then_seal(struct file *file, unsigned int command, unsigned lo
 {
 	long result;
 
-	pause_holding();
+	latr_pause_holding();
 	result = latr_original(memfd_fcntl)(file, command, seals);
-	resume_holding();
+	latr_resume_holding();
 	latr_wrapper_done();
 	return result;
 }
@@ -241,9 +243,9 @@ struct latr_symbol *const latr_drain_symbols[] = {
 static void pause_for_suspend(bool pause)
 {
 	if (pause && !paused_for_suspend)
-		pause_holding();
+		latr_pause_holding();
 	else if (!pause && paused_for_suspend)
-		resume_holding();
+		latr_resume_holding();
 	paused_for_suspend = pause;
 }
 

@@ -3,6 +3,8 @@
 #define LATR_DRAIN_H
 
 bool latr_holding_paused(void);
+void latr_pause_holding(void);
+void latr_resume_holding(void);
 int latr_drains_start(void);
 void latr_drains_stop(void);
 

@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Attach and detach hooks. Deciding when that is safe is latr_main.c's job. */
+/*
+ * Attach and detach hooks. Deciding when that is safe is latr_main.c's job.
+ *
+ * ftrace waits for a grace period each time that an ftrace_ops is removed. So
+ * only a hot hook uses its own, and the others of a set share one.
+ */
 #include "latr.h"
 
 #include <linux/delay.h>
@@ -14,52 +19,104 @@ LATR_DATA(ftrace_enabled);
 
 struct latr_symbol *const latr_hook_symbols[] = { &latr_symbol(ftrace_enabled), NULL };
 
-static int attach(struct latr_symbol *hook)
+static void notrace latr_dispatch(unsigned long ip, unsigned long parent, struct ftrace_ops *ops,
+				  struct ftrace_regs *regs)
 {
-	int error = ftrace_set_filter_ip(hook->ops, hook->address, 0, 0);
+	struct latr_symbol **hook = container_of(ops, struct latr_hooks, shared)->sharers;
 
-	if (!error) {
-		error = register_ftrace_function(hook->ops);
-		if (!error)
-			return 0;
-		ftrace_set_filter_ip(hook->ops, hook->address, 1, 0);
-	}
+	while (*hook && (*hook)->address != ip)
+		hook++;
+	if (*hook)
+		(*hook)->ops->func(ip, parent, ops, regs);
+}
+
+static void detach(struct ftrace_ops *ops)
+{
+	if (ops->flags & FTRACE_OPS_FL_ENABLED)
+		WARN_ON(unregister_ftrace_function(ops));
+	ftrace_set_filter(ops, NULL, 0, 1);
+}
+
+/* Attach @ops to the functions of @nr @hooks. */
+static int attach(struct ftrace_ops *ops, struct latr_symbol *const *hooks, unsigned int nr)
+{
+	unsigned int i;
+	int error = 0;
+
+	for (i = 0; i < nr && !error; i++)
+		error = ftrace_set_filter_ip(ops, hooks[i]->address, 0, 0);
+	/* An empty filter would match every function. */
+	return error || !nr ? error : register_ftrace_function(ops);
+}
+
+static int explain(const char *function, int error)
+{
 	if (!READ_ONCE(*(int *)latr_symbol(ftrace_enabled).address))
 		return latr_fail(error, "ftrace is switched off; run `sysctl kernel.ftrace_enabled=1`");
 	if (error == -EBUSY)
 		return latr_fail(error,
 				 "a livepatch or another tool has replaced %s; remove it, then enable latr",
-				 hook->name);
-	return latr_fail(error, "ftrace cannot hook %s (error %d); see dmesg", hook->name, error);
+				 function);
+	return latr_fail(error, "ftrace cannot hook %s (error %d); see dmesg", function, error);
 }
 
-/* Attach every hook in @tables, or none. */
-int latr_hooks_attach(struct latr_symbol *const *const *tables)
+/* ftrace does not say which of the shared functions it refused. Try each alone. */
+static int explain_shared(struct latr_hooks *hooks, int error)
 {
-	struct latr_symbol *symbol;
+	struct latr_symbol **hook;
 
-	latr_for_each_symbol(symbol, tables) {
-		int error = symbol->ops ? attach(symbol) : 0;
+	for (hook = hooks->sharers; *hook; hook++) {
+		int own_error = attach((*hook)->ops, hook, 1);
 
-		if (error) {
-			latr_hooks_detach(tables);
-			return error;
-		}
+		detach((*hook)->ops);
+		if (own_error)
+			return explain((*hook)->name, own_error);
 	}
-	return 0;
+	return explain("the kernel", error);
 }
 
-/* On return no observer or filter of @tables is running, but a wrapper may be. */
-void latr_hooks_detach(struct latr_symbol *const *const *tables)
+static int attach_all(struct latr_hooks *hooks)
 {
 	struct latr_symbol *symbol;
+	unsigned int nr = 0;
+	int error;
 
-	latr_for_each_symbol(symbol, tables) {
-		if (!symbol->ops || !(symbol->ops->flags & FTRACE_OPS_FL_ENABLED))
+	latr_for_each_symbol(symbol, hooks->tables) {
+		if (!symbol->ops)
 			continue;
-		WARN_ON(unregister_ftrace_function(symbol->ops));
-		ftrace_set_filter_ip(symbol->ops, symbol->address, 1, 0);
+		if (!symbol->hot && nr < ARRAY_SIZE(hooks->sharers) - 1) {
+			hooks->sharers[nr++] = symbol;
+			continue;
+		}
+		error = attach(symbol->ops, &symbol, 1);
+		if (error)
+			return explain(symbol->name, error);
 	}
+	hooks->shared.func = latr_dispatch;
+	hooks->shared.flags |= LATR_FTRACE_FLAGS;
+	error = attach(&hooks->shared, hooks->sharers, nr);
+	return error ? explain_shared(hooks, error) : 0;
+}
+
+/* Attach every hook of the set, or none. */
+int latr_hooks_attach(struct latr_hooks *hooks)
+{
+	int error = attach_all(hooks);
+
+	if (error)
+		latr_hooks_detach(hooks);
+	return error;
+}
+
+/* On return no observer or filter of the set is running, but a wrapper may be. */
+void latr_hooks_detach(struct latr_hooks *hooks)
+{
+	struct latr_symbol *symbol;
+
+	latr_for_each_symbol(symbol, hooks->tables)
+		if (symbol->ops)
+			detach(symbol->ops);
+	detach(&hooks->shared);
 }
 
 static long wrapper_calls(void)

@@ -14,27 +14,37 @@
 
 #define LATR_MESSAGE_SIZE 256
 
+/* Flags that change nothing about who owns a VMA's pages. Any other means stock. */
+#define LATR_PLAIN_VM_FLAGS \
+	(VM_ACCESS_FLAGS | VM_SHARED | VM_MAYREAD | VM_MAYWRITE | VM_MAYEXEC | VM_MAYSHARE | \
+	 VM_GROWSDOWN | VM_LOCKED | VM_LOCKONFAULT | VM_SEQ_READ | VM_RAND_READ | VM_DONTCOPY | \
+	 VM_ACCOUNT | VM_NORESERVE | VM_WIPEONFORK | VM_DONTDUMP | VM_SOFTDIRTY | VM_HUGEPAGE | \
+	 VM_NOHUGEPAGE | VM_MERGEABLE)
+
 /**
  * struct latr_feature - one kind of shootdown that latr can avoid
  * @name: its name in sysfs
- * @symbols: NULL-terminated list of the tables of its hooks and imports
+ * @hooks: its hooks and imports
  * @bypass: says why it cannot work on this machine, or returns NULL
  * @start: called with the hooks attached; proves that they work, and begins
  * @stop: stops and leaves nothing pending, so that the hooks can go
+ * @shed: gives back the memory that it keeps outside the rings, if it keeps any.
+ *	Without @wait it passes over what another task is using. Returns whether there was any
  * @on: whether it is running
  * @refusal: why it is unsupported, or empty
  */
 struct latr_feature {
 	const char *name;
-	struct latr_symbol *const *const *symbols;
+	struct latr_hooks *hooks;
 	const char *(*bypass)(void);
 	int (*start)(void);
 	void (*stop)(void);
+	bool (*shed)(bool wait);
 	bool on;
 	char refusal[LATR_MESSAGE_SIZE];
 };
 
-extern struct latr_feature latr_munmap_feature;
+extern struct latr_feature latr_munmap_feature, latr_dontneed_feature;
 extern struct latr_feature *const latr_features[];
 
 /* Serialises every change of settings, and protects latr_error. */
@@ -46,6 +56,7 @@ __printf(2, 3) int latr_fail(int error, const char *format, ...);
 bool latr_enabled(void);
 int latr_set_enabled(bool on);
 int latr_set_feature(struct latr_feature *feature, bool on);
+bool latr_features_shed(bool wait);
 
 int latr_sysfs_init(void);
 void latr_sysfs_exit(void);

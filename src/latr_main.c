@@ -8,6 +8,9 @@
 #include "drain.h"
 #include "hook.h"
 #include "mm_record.h"
+#include "page_table.h"
+#include "retained.h"
+#include "selftest.h"
 #include "state_ring.h"
 #include "sweep_hook.h"
 
@@ -15,7 +18,11 @@ static bool allow_untested;
 module_param(allow_untested, bool, 0444);
 MODULE_PARM_DESC(allow_untested, "Allow a kernel series that latr's tests have not run on");
 
-struct latr_feature *const latr_features[] = { &latr_munmap_feature, NULL };
+struct latr_feature *const latr_features[] = {
+	&latr_munmap_feature,
+	&latr_dontneed_feature,
+	NULL
+};
 
 #define NR_FEATURES (ARRAY_SIZE(latr_features) - 1)
 
@@ -27,9 +34,12 @@ static struct latr_symbol *const *const core_tables[] = {
 	latr_sweep_symbols,
 	latr_mm_symbols,
 	latr_drain_symbols,
+	latr_page_table_symbols,
+	latr_selftest_symbols,
 	NULL
 };
 
+static struct latr_hooks core_hooks = { core_tables };
 static bool core_running;
 
 DEFINE_MUTEX(latr_control_lock);
@@ -49,14 +59,14 @@ int latr_fail(int error, const char *format, ...)
 
 static void detach_core(void)
 {
-	latr_hooks_detach(core_tables);
+	latr_hooks_detach(&core_hooks);
 	latr_hooks_wait();
 	latr_mm_destroy_all();
 }
 
 static int start_core(void)
 {
-	int error = latr_hooks_attach(core_tables);
+	int error = latr_hooks_attach(&core_hooks);
 
 	if (error)
 		goto detach;
@@ -89,12 +99,12 @@ static int start_feature(struct latr_feature *feature)
 	int error = core_running ? 0 : start_core();
 
 	if (!error)
-		error = latr_hooks_attach(feature->symbols);
+		error = latr_hooks_attach(feature->hooks);
 	if (error)
 		return error;
 	error = feature->start();
 	if (error)
-		latr_hooks_detach(feature->symbols);
+		latr_hooks_detach(feature->hooks);
 	else
 		WRITE_ONCE(feature->on, true);
 	return error;
@@ -103,7 +113,7 @@ static int start_feature(struct latr_feature *feature)
 static void stop_feature(struct latr_feature *feature)
 {
 	feature->stop();
-	latr_hooks_detach(feature->symbols);
+	latr_hooks_detach(feature->hooks);
 	WRITE_ONCE(feature->on, false);
 }
 
@@ -172,11 +182,24 @@ int latr_set_feature(struct latr_feature *feature, bool on)
 	return switch_to(wanted);
 }
 
+bool latr_features_shed(bool wait)
+{
+	bool found = false;
+	unsigned int i;
+
+	for (i = 0; i < NR_FEATURES; i++)
+		if (latr_features[i]->shed)
+			found |= latr_features[i]->shed(wait);
+	return found;
+}
+
 static int check_feature(struct latr_feature *feature)
 {
 	const char *bypass = feature->bypass ? feature->bypass() : NULL;
 
-	return bypass ? latr_fail(-EOPNOTSUPP, "%s", bypass) : latr_symbols_bind(feature->symbols);
+	if (bypass)
+		return latr_fail(-EOPNOTSUPP, "%s", bypass);
+	return latr_symbols_bind(feature->hooks->tables);
 }
 
 /* An unsupported kernel does not fail the load, so that latrctl can say why. */
@@ -188,7 +211,7 @@ static void check_support(void)
 	if (!error) {
 		latr_symbols_want(core_tables);
 		for (i = 0; i < NR_FEATURES; i++)
-			latr_symbols_want(latr_features[i]->symbols);
+			latr_symbols_want(latr_features[i]->hooks->tables);
 		error = latr_symbols_find() ?: latr_symbols_bind(core_tables);
 	}
 	for (i = 0; i < NR_FEATURES; i++)
@@ -212,6 +235,7 @@ static int __init latr_init(void)
 
 	if (error)
 		return error;
+	latr_retained_init();
 	check_support();
 	error = latr_sysfs_init();
 	if (error)

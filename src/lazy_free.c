@@ -23,13 +23,6 @@
 #include "state_ring.h"
 #include "steering.h"
 
-/* Flags that change nothing about who owns a VMA's pages. Any other means stock. */
-#define PLAIN_VM_FLAGS \
-	(VM_ACCESS_FLAGS | VM_SHARED | VM_MAYREAD | VM_MAYWRITE | VM_MAYEXEC | VM_MAYSHARE | \
-	 VM_GROWSDOWN | VM_LOCKED | VM_LOCKONFAULT | VM_SEQ_READ | VM_RAND_READ | VM_DONTCOPY | \
-	 VM_ACCOUNT | VM_NORESERVE | VM_WIPEONFORK | VM_DONTDUMP | VM_SOFTDIRTY | VM_HUGEPAGE | \
-	 VM_NOHUGEPAGE | VM_MERGEABLE)
-
 /* The 32-bit ABI's number for munmap(), which no installed kernel header has. */
 #define IA32_MUNMAP 91
 
@@ -65,7 +58,7 @@ static enum latr_stat judge_vma(struct vm_area_struct *vma)
 		return LATR_FALLBACK_SHARED_WRITE;
 	if (!latr_guard(RECOGNISE))
 		return LATR_GO_AHEAD;
-	if (vma->vm_flags & ~PLAIN_VM_FLAGS)
+	if (vma->vm_flags & ~LATR_PLAIN_VM_FLAGS)
 		return LATR_FALLBACK_MAPPING;
 	if (vma_is_anonymous(vma) || (vma->vm_file && latr_maps_page_cache(vma)))
 		return LATR_GO_AHEAD;
@@ -102,6 +95,11 @@ static bool in_munmap_syscall(void)
 	return in_ia32_syscall() ? nr == IA32_MUNMAP : (nr & ~__X32_SYSCALL_BIT) == __NR_munmap;
 }
 
+static bool may_mark(const struct latr_mm *record)
+{
+	return READ_ONCE(active) || record->selftest;
+}
+
 static void mark_munmap(struct mmu_gather *tlb, const struct latr_unmap *unmap)
 {
 	struct latr_mm *record = latr_mm_find(current->mm);
@@ -119,7 +117,7 @@ static void mark_munmap(struct mmu_gather *tlb, const struct latr_unmap *unmap)
 		}
 	}
 	stack = latr_stack_may_reach(record, unmap->end);
-	if (!in_munmap_syscall() && latr_guard(ONLY_MUNMAP))
+	if ((!in_munmap_syscall() && latr_guard(ONLY_MUNMAP)) || !may_mark(record))
 		return;
 
 	mark = &record->mark;
@@ -133,7 +131,7 @@ static void mark_munmap(struct mmu_gather *tlb, const struct latr_unmap *unmap)
 
 	/* Pairs with synchronize_rcu() in stop_munmap(). */
 	rcu_read_lock_sched();
-	if (READ_ONCE(active) || record->selftest)
+	if (may_mark(record))
 		WRITE_ONCE(mark->task, current);
 	rcu_read_unlock_sched();
 }
@@ -157,7 +155,7 @@ static bool unmap_concerns_us(struct ftrace_regs *regs)
 	return mm && (latr_mm_find(mm) || (atomic_read(&mm->mm_users) > 1 && in_munmap_syscall()));
 }
 
-LATR_WRAPPER(unmap_vmas, unmap_concerns_us, begin_unmap);
+LATR_WRAPPER(unmap_vmas, unmap_concerns_us, begin_unmap, .hot = true);
 
 LATR_ORIGINAL(tlb_finish_mmu, void, struct mmu_gather *);
 
@@ -197,12 +195,13 @@ static bool gather_is_marked(struct ftrace_regs *regs)
 	return record && record->mark.gather == (void *)latr_arg(regs, 0);
 }
 
-LATR_WRAPPER(tlb_finish_mmu, gather_is_marked, finish_unmap);
+LATR_WRAPPER(tlb_finish_mmu, gather_is_marked, finish_unmap, .hot = true);
 
 static int start_munmap(void)
 {
-	int error = latr_selftest();
+	int error = latr_selftest_munmap();
 
+	latr_mm_forget_fences();
 	if (!error)
 		WRITE_ONCE(active, true);
 	return error;
@@ -230,13 +229,14 @@ static struct latr_symbol *const *const munmap_tables[] = {
 	latr_steering_symbols,
 	latr_spare_symbols,
 	latr_gather_symbols,
-	latr_selftest_symbols,
 	NULL
 };
 
+static struct latr_hooks munmap_hooks = { munmap_tables };
+
 struct latr_feature latr_munmap_feature = {
 	.name = "munmap",
-	.symbols = munmap_tables,
+	.hooks = &munmap_hooks,
 	.bypass = latr_platform_flush_bypass,
 	.start = start_munmap,
 	.stop = stop_munmap,

@@ -11,21 +11,25 @@
 DEFINE_HASHTABLE(latr_mm_table, LATR_MM_HASH_BITS);
 static DEFINE_SPINLOCK(table_lock);
 
-/* The caller's mmap lock keeps a second creator out. Never waits for memory. */
+/* Returns another thread's record if that was quicker. Never waits for memory. */
 struct latr_mm *latr_mm_create(struct mm_struct *mm)
 {
-	struct latr_mm *record;
+	struct latr_mm *record, *earlier;
 
-	record = kzalloc(sizeof(*record) + cpumask_size(), GFP_NOWAIT | __GFP_NOWARN);
+	record = kzalloc(sizeof(*record) + 2 * cpumask_size(), GFP_NOWAIT | __GFP_NOWARN);
 	if (!record)
 		return NULL;
 	record->mm = mm;
 	raw_spin_lock_init(&record->spare.lock);
 
 	spin_lock(&table_lock);
-	hlist_add_head_rcu(&record->node, &latr_mm_table[hash_ptr(mm, LATR_MM_HASH_BITS)]);
+	earlier = latr_mm_find(mm);
+	if (!earlier)
+		hlist_add_head_rcu(&record->node, &latr_mm_table[hash_ptr(mm, LATR_MM_HASH_BITS)]);
 	spin_unlock(&table_lock);
-	return record;
+	if (earlier)
+		kfree(record);
+	return earlier ?: record;
 }
 
 static void destroy(struct latr_mm *record)
@@ -35,6 +39,18 @@ static void destroy(struct latr_mm *record)
 	hash_del_rcu(&record->node);
 	spin_unlock(&table_lock);
 	kfree_rcu(record, rcu);
+}
+
+/* No unmap was seen while the munmap feature was off, so any fence may be gone. */
+void latr_mm_forget_fences(void)
+{
+	struct latr_mm *record;
+	int bucket;
+
+	rcu_read_lock();
+	hash_for_each_rcu(latr_mm_table, bucket, record, node)
+		WRITE_ONCE(record->fence, 0);
+	rcu_read_unlock();
 }
 
 bool latr_mm_any_marked(void)
@@ -71,7 +87,7 @@ static void exit_address_space(struct mm_struct *mm)
 
 	/* Without the guard, the record lives on for its states, under no mm. */
 	if (latr_guard(EXIT)) {
-		latr_rings_drain(to_cpumask(record->rings));
+		latr_rings_drain(latr_mm_rings(record));
 		destroy(record);
 	} else {
 		record->mm = ERR_PTR(-ESRCH);

@@ -21,7 +21,7 @@
  * @stack_pages: the size of all stacks when @fence was set
  * @spare: an empty page table, kept for the next mapping
  * @rcu: for freeing
- * @rings: the CPUs whose rings have ever held one of its states
+ * @masks: two sets of CPUs; see below
  */
 struct latr_mm {
 	struct hlist_node node;
@@ -32,8 +32,20 @@ struct latr_mm {
 	unsigned long fence, stack_pages;
 	struct latr_spare spare;
 	struct rcu_head rcu;
-	unsigned long rings[];
+	unsigned long masks[];
 };
+
+/* The CPUs whose rings have ever held one of its states. */
+static inline struct cpumask *latr_mm_rings(struct latr_mm *record)
+{
+	return to_cpumask(record->masks);
+}
+
+/* The CPUs whose tables may retain pages of it. Each bit belongs to that table's lock. */
+static inline struct cpumask *latr_mm_retaining(struct latr_mm *record)
+{
+	return to_cpumask(record->masks + cpumask_size() / sizeof(long));
+}
 
 #define LATR_MM_HASH_BITS 10
 extern DECLARE_HASHTABLE(latr_mm_table, LATR_MM_HASH_BITS);
@@ -71,6 +83,7 @@ static __always_inline struct latr_mm *latr_mm_quarantined(struct mm_struct *mm)
 }
 
 struct latr_mm *latr_mm_create(struct mm_struct *mm);
+void latr_mm_forget_fences(void);
 bool latr_mm_any_marked(void);
 void latr_mm_destroy_all(void);
 

@@ -15,6 +15,7 @@
 #include <linux/workqueue.h>
 #include <asm/unistd.h>
 
+#include "drain.h"
 #include "mm_record.h"
 #include "selftest.h"
 #include "symbols.h"
@@ -24,6 +25,8 @@ LATR_IMPORT(arch_pick_mmap_layout, void, struct mm_struct *, struct rlimit *);
 LATR_IMPORT(_install_special_mapping, struct vm_area_struct *, struct mm_struct *,
 	    unsigned long, unsigned long, unsigned long, const struct vm_special_mapping *);
 LATR_IMPORT(__x64_sys_brk, long, const struct pt_regs *);
+LATR_IMPORT(__x64_sys_madvise, long, const struct pt_regs *);
+LATR_IMPORT(__x64_sys_mincore, long, const struct pt_regs *);
 LATR_IMPORT(__x64_sys_mremap, long, const struct pt_regs *);
 LATR_IMPORT(__x64_sys_munmap, long, const struct pt_regs *);
 
@@ -32,6 +35,8 @@ struct latr_symbol *const latr_selftest_symbols[] = {
 	&latr_symbol(arch_pick_mmap_layout),
 	&latr_symbol(_install_special_mapping),
 	&latr_symbol(__x64_sys_brk),
+	&latr_symbol(__x64_sys_madvise),
+	&latr_symbol(__x64_sys_mincore),
 	&latr_symbol(__x64_sys_mremap),
 	&latr_symbol(__x64_sys_munmap),
 	NULL
@@ -43,6 +48,7 @@ struct latr_symbol *const latr_selftest_symbols[] = {
 
 struct selftest {
 	struct work_struct work;
+	bool dontneed;
 	const char *failed;
 	int error;
 };
@@ -171,7 +177,7 @@ static bool munmap_is_marked(struct latr_mm *record)
 	       mark->fallback == LATR_FALLBACK_SHARED_WRITE && !mark->task;
 }
 
-static const char *first_failure(struct latr_mm *record)
+static const char *munmap_failure(struct latr_mm *record)
 {
 	if (!munmap_is_marked(record))
 		return "munmap";
@@ -192,6 +198,26 @@ static const char *first_failure(struct latr_mm *record)
 	return NULL;
 }
 
+/* The second page takes the answer of mincore(). */
+static const char *dontneed_failure(struct latr_mm *record)
+{
+	struct pt_regs purge = { .di = AREA(1), .si = PAGE_SIZE, .dx = MADV_DONTNEED };
+	struct pt_regs look = { .di = AREA(1), .si = PAGE_SIZE, .dx = AREA(2) };
+	char byte;
+
+	map(AREA(1), PRIVATE);
+	map(AREA(2), PRIVATE);
+	if (put_user(1, (char __user *)AREA(1)) || latr_call(__x64_sys_madvise)(&purge) ||
+	    (cpumask_empty(latr_mm_retaining(record)) && !latr_holding_paused()) ||
+	    get_user(byte, (char __user *)AREA(1)) || byte)
+		return "madvise";
+	/* Had the purge fallen back, that read would have mapped the page of zeroes. */
+	if (latr_call(__x64_sys_madvise)(&purge) || latr_call(__x64_sys_mincore)(&look) ||
+	    get_user(byte, (char __user *)AREA(2)) || byte)
+		return "mincore";
+	return NULL;
+}
+
 static void run_checks(struct work_struct *work)
 {
 	struct selftest *test = container_of(work, struct selftest, work);
@@ -209,7 +235,7 @@ static void run_checks(struct work_struct *work)
 		test->error = 0;
 		record->selftest = true;
 		kthread_use_mm(mm);
-		test->failed = first_failure(record);
+		test->failed = test->dontneed ? dontneed_failure(record) : munmap_failure(record);
 		kthread_unuse_mm(mm);
 	}
 
@@ -221,9 +247,9 @@ static void run_checks(struct work_struct *work)
 	mmdrop(mm);
 }
 
-int latr_selftest(void)
+static int selftest(bool dontneed)
 {
-	struct selftest test = {};
+	struct selftest test = { .dontneed = dontneed };
 
 	INIT_WORK_ONSTACK(&test.work, run_checks);
 	schedule_work(&test.work);
@@ -237,4 +263,14 @@ int latr_selftest(void)
 				 "the self-test found that the hook for %s does not work; use a kernel that latr was tested on",
 				 test.failed);
 	return 0;
+}
+
+int latr_selftest_munmap(void)
+{
+	return selftest(false);
+}
+
+int latr_selftest_dontneed(void)
+{
+	return selftest(true);
 }

@@ -2,7 +2,8 @@
 #ifndef LATR_SELFTEST_H
 #define LATR_SELFTEST_H
 
-int latr_selftest(void);
+int latr_selftest_munmap(void);
+int latr_selftest_dontneed(void);
 
 extern struct latr_symbol *const latr_selftest_symbols[];
 

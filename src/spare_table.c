@@ -15,8 +15,8 @@
 #include "compat/gather.h"
 #include "hook.h"
 #include "mm_record.h"
+#include "page_table.h"
 
-LATR_IMPORT(mm_find_pmd, pmd_t *, struct mm_struct *, unsigned long);
 LATR_IMPORT(pmd_install, void, struct mm_struct *, pmd_t *, pgtable_t *);
 LATR_ORIGINAL(___pte_free_tlb, void, struct mmu_gather *, struct page *);
 
@@ -53,11 +53,10 @@ static bool table_is_worth_keeping(struct ftrace_regs *regs)
 	       !latr_quarantine_empty(&record->quarantine);
 }
 
-LATR_WRAPPER(___pte_free_tlb, table_is_worth_keeping, take_table);
+LATR_WRAPPER(___pte_free_tlb, table_is_worth_keeping, take_table, .hot = true);
 
 struct latr_symbol *const latr_spare_symbols[] = {
 	&latr_hook(___pte_free_tlb),
-	&latr_symbol(mm_find_pmd),
 	&latr_symbol(pmd_install),
 	NULL
 };
@@ -89,7 +88,7 @@ void latr_spare_keep(struct latr_mm *record)
 /* A new VMA lies in the spare's block, and the mmap write lock is held. */
 void latr_spare_install(struct latr_mm *record, unsigned long address)
 {
-	pmd_t *pmd = latr_call(mm_find_pmd)(record->mm, address);
+	pmd_t *pmd = latr_find_pmd(record->mm, address);
 	struct latr_spare *spare = &record->spare;
 	struct page *table;
 

@@ -46,6 +46,7 @@ struct ring {
 	raw_spinlock_t lock;	/* the publisher's side, down to @targets */
 	u64 head;
 	u64 bytes_in;
+	unsigned long retained;	/* bytes of the budget that are used outside the ring */
 	bool deadline_armed;
 	cpumask_var_t waiting;	/* the peers that may owe a flush */
 	cpumask_var_t targets;	/* of the state being published */
@@ -89,9 +90,48 @@ static u64 held_bytes(struct ring *ring)
 	return READ_ONCE(ring->bytes_in) - out;
 }
 
+static bool fits_budget(struct ring *ring, unsigned long bytes)
+{
+	return held_bytes(ring) + READ_ONCE(ring->retained) + bytes <= latr_budget();
+}
+
 static bool has_room(struct ring *ring, unsigned long bytes)
 {
-	return has_slot(ring) && held_bytes(ring) + bytes <= latr_budget();
+	return has_slot(ring) && fits_budget(ring, bytes);
+}
+
+/* Take @bytes of @cpu's budget for use outside the ring, up to @limit in all. */
+bool latr_budget_take(int cpu, unsigned long bytes, unsigned long limit)
+{
+	struct ring *ring = per_cpu_ptr(&rings, cpu);
+	bool fits;
+
+	raw_spin_lock(&ring->lock);
+	fits = (ring->retained + bytes <= limit && fits_budget(ring, bytes)) ||
+	       !latr_guard(RETAIN_BUDGET);
+	if (fits)
+		WRITE_ONCE(ring->retained, ring->retained + bytes);
+	raw_spin_unlock(&ring->lock);
+	return fits;
+}
+
+void latr_budget_give_back(int cpu, unsigned long bytes)
+{
+	struct ring *ring = per_cpu_ptr(&rings, cpu);
+
+	raw_spin_lock(&ring->lock);
+	WRITE_ONCE(ring->retained, ring->retained - bytes);
+	raw_spin_unlock(&ring->lock);
+}
+
+u64 latr_budget_retained(void)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(per_cpu(rings, cpu).retained);
+	return sum;
 }
 
 static unsigned long deadline_jiffies(void)
@@ -247,12 +287,10 @@ static void force_proof(struct ring *ring, enum latr_stat reason)
 
 	if (cpumask_empty(ring->late))
 		return;
-	latr_count(reason);
-	trace_latr_force(reason);
 
 	preempt_disable();
-	latr_count_many(LATR_IPIS_SENT, cpumask_weight(ring->late) -
-			cpumask_test_cpu(smp_processor_id(), ring->late));
+	latr_count_force(reason, cpumask_weight(ring->late) -
+				 cpumask_test_cpu(smp_processor_id(), ring->late));
 	on_each_cpu_mask(ring->late, sweep_on_request, (void *)(long)smp_processor_id(), true);
 	preempt_enable();
 

@@ -49,6 +49,10 @@ static inline unsigned long latr_budget(void)
 	return READ_ONCE(latr_budget_kb) * 1024UL;
 }
 
+bool latr_budget_take(int cpu, unsigned long bytes, unsigned long limit);
+void latr_budget_give_back(int cpu, unsigned long bytes);
+u64 latr_budget_retained(void);
+
 int latr_rings_init(void);
 void latr_rings_exit(void);
 

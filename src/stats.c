@@ -16,6 +16,14 @@ void latr_fall_back(enum latr_stat reason)
 	trace_latr_fallback(reason);
 }
 
+/* Record a flush that latr needed after all, and how many CPUs it interrupts. */
+void latr_count_force(enum latr_stat reason, unsigned int ipis)
+{
+	latr_count(reason);
+	latr_count_many(LATR_IPIS_SENT, ipis);
+	trace_latr_force(reason);
+}
+
 u64 latr_stat_read(enum latr_stat stat)
 {
 	u64 sum = 0;

@@ -7,6 +7,8 @@
 
 #define LATR_STATS(X) \
 	X(MUNMAP_DEFERRED, munmap_deferred) \
+	X(DONTNEED_ZEROED, dontneed_zeroed) \
+	X(DONTNEED_RELEASED, dontneed_released) \
 	X(IPIS_AVOIDED, ipis_avoided) \
 	X(IPIS_SENT, ipis_sent) \
 	X(SWEEPS, sweeps) \
@@ -18,8 +20,11 @@
 	X(FORCED_BUDGET, forced_budget) \
 	X(FORCED_DRAIN, forced_drain) \
 	X(FORCED_BACKSTOP, forced_backstop) \
+	X(FORCED_RELEASE, forced_release) \
+	X(FORCED_OVERLAP, forced_overlap) \
 	X(FALLBACK_SHARED_WRITE, fallback_shared_write) \
 	X(FALLBACK_MAPPING, fallback_mapping) \
+	X(FALLBACK_PAGE, fallback_page) \
 	X(FALLBACK_NOTIFIER, fallback_notifier) \
 	X(FALLBACK_STACK, fallback_stack) \
 	X(FALLBACK_MAP_COUNT, fallback_map_count) \
@@ -52,6 +57,7 @@ static inline void latr_count(enum latr_stat stat)
 }
 
 void latr_fall_back(enum latr_stat reason);
+void latr_count_force(enum latr_stat reason, unsigned int ipis);
 u64 latr_stat_read(enum latr_stat stat);
 
 #endif /* LATR_STATS_H */

@@ -111,7 +111,7 @@ static bool needs_steering(struct ftrace_regs *regs)
 	return latr_mm_quarantined(current->mm) && latr_guard(STEER);
 }
 
-LATR_WRAPPER(vm_unmapped_area, needs_steering, steer);
+LATR_WRAPPER(vm_unmapped_area, needs_steering, steer, .hot = true);
 
 struct latr_symbol *const latr_steering_symbols[] = {
 	&latr_hook(vm_unmapped_area),

@@ -44,7 +44,7 @@ static enum latr_stat publish(struct latr_mm *record, const struct cpumask *cpus
 		latr_gather_take(&state->held, mark->gather);
 	else
 		state->held = (struct latr_held){};
-	__cpumask_set_cpu(smp_processor_id(), to_cpumask(record->rings));
+	__cpumask_set_cpu(smp_processor_id(), latr_mm_rings(record));
 	mark->generation = flush->generation;
 	latr_ring_publish();
 	return LATR_GO_AHEAD;
@@ -81,7 +81,7 @@ static bool flush_is_marked(struct ftrace_regs *regs)
 	return in_task() && latr_mm_marked();
 }
 
-LATR_WRAPPER(native_flush_tlb_multi, flush_is_marked, defer_flush);
+LATR_WRAPPER(native_flush_tlb_multi, flush_is_marked, defer_flush, .hot = true);
 
 static void sweep_at_tick(struct ftrace_regs *regs)
 {
@@ -89,7 +89,7 @@ static void sweep_at_tick(struct ftrace_regs *regs)
 		latr_ring_sweep();
 }
 
-LATR_OBSERVER(tick, LATR_TICK_FUNCTION, sweep_at_tick);
+LATR_OBSERVER(tick, LATR_TICK_FUNCTION, sweep_at_tick, .hot = true);
 
 /*
  * The kernel flushes nothing between two threads of one mm. Sweeping there too

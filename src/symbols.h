@@ -17,6 +17,7 @@
  * @key: with @trampoline, the static call that leads to it, if any
  * @trampoline: see @key
  * @ops: the hook to attach to it, if any
+ * @hot: whether that hook is on the path of each call that latr speeds up
  * @optional: whether the kernel may lack it
  * @cloned: whether the compiler made a specialised copy of it
  * @matches: how many kernel symbols have its name
@@ -28,6 +29,7 @@ struct latr_symbol {
 	struct static_call_key *key;
 	void *trampoline;
 	struct ftrace_ops *ops;
+	bool hot;
 	bool optional;
 	bool cloned;
 	unsigned int matches;
@@ -44,9 +46,11 @@ struct latr_symbol {
 #define LATR_BINDS(id) \
 	.key = &STATIC_CALL_KEY(latr_##id), .trampoline = STATIC_CALL_TRAMP_ADDR(latr_##id)
 
-#define LATR_IMPORT(id, result, ...) \
+#define LATR_IMPORT_AS(id, function, result, ...) \
 	LATR_STATIC_CALL(id, result, __VA_ARGS__); \
-	static struct latr_symbol latr_symbol(id) = { .name = #id, LATR_BINDS(id) }
+	static struct latr_symbol latr_symbol(id) = { .name = function, LATR_BINDS(id) }
+
+#define LATR_IMPORT(id, result, ...)	LATR_IMPORT_AS(id, #id, result, __VA_ARGS__)
 
 #define LATR_DATA(id) \
 	static struct latr_symbol latr_symbol(id) = { .name = #id }

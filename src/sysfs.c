@@ -6,6 +6,7 @@
 #include <linux/slab.h>
 #include <linux/sysfs.h>
 
+#include "dontneed.h"
 #include "state_ring.h"
 #include "stats.h"
 
@@ -34,6 +35,7 @@ struct tunable {
 static struct tunable tunables[] = {
 	{ "budget_kb", &latr_budget_kb, 16, 1024 * 1024 },
 	{ "deadline_ms", &latr_deadline_ms, 1, 10000 },
+	{ "dontneed_max_kb", &latr_dontneed_max_kb, 4, 1024 * 1024 },
 };
 
 static LIST_HEAD(files);
@@ -102,6 +104,7 @@ static int store_tunable(void *data, const char *text)
 	WRITE_ONCE(*tunable->value, value);
 	/* What was held under the old value must not outlast it. */
 	latr_rings_restart();
+	latr_features_shed(true);
 	return 0;
 }
 
@@ -118,6 +121,11 @@ static int show_pending(void *unused, char *page)
 static int show_held(void *unused, char *page)
 {
 	return sysfs_emit(page, "%llu\n", latr_rings_held_bytes());
+}
+
+static int show_retained(void *unused, char *page)
+{
+	return sysfs_emit(page, "%llu\n", latr_budget_retained());
 }
 
 static ssize_t show_file(struct kobject *directory, struct kobj_attribute *attribute, char *page)
@@ -180,7 +188,8 @@ static bool add_stats(struct kobject *directory)
 		if (!add_file(directory, latr_stat_names[stat], show_counter, NULL, (void *)stat))
 			return false;
 	return add_file(directory, "pending_states", show_pending, NULL, NULL) &&
-	       add_file(directory, "held_bytes", show_held, NULL, NULL);
+	       add_file(directory, "held_bytes", show_held, NULL, NULL) &&
+	       add_file(directory, "retained_bytes", show_retained, NULL, NULL);
 }
 
 static bool add_features(struct kobject *parent)

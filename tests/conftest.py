@@ -1,10 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Every test that asks for `kernel` runs once on each of the lab's kernels."""
+"""Every test that asks for `guest` runs once on each of the lab's kernels."""
+
+from functools import cache
 
 import pytest
+from machines import KINDS
 
 from lab import build
-from lab.guest import Guest, GuestError
+from lab.guest import Guest
+
+running = {}
 
 
 def pytest_addoption(parser):
@@ -15,83 +20,60 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "kernel" in metafunc.fixturenames:
         kernels = build.kernels(metafunc.config.getoption("kernels"))
-        metafunc.parametrize("kernel", kernels, ids=lambda kernel: kernel.series, scope="session")
+        metafunc.parametrize("kernel", kernels, ids=lambda kernel: kernel.series)
 
 
 def pytest_collection_modifyitems(items):
-    """Run together the tests that can share a guest."""
-    files = list(dict.fromkeys(item.path for item in items))
+    """Run together the tests that share a guest, and last those that spoil it."""
 
     def guest_of(item):
         chosen = item.callspec.params if hasattr(item, "callspec") else {}
         version = chosen["kernel"].version if "kernel" in chosen else ()
-        return version, files.index(item.path), repr(chosen.get("machine"))
+        spoils = bool(item.get_closest_marker("spoils_guest"))
+        return version, list(KINDS).index(chosen.get("kind", "plain")), spoils
 
     items.sort(key=guest_of)
 
 
-class Guests:
-    """Keeps one guest running, for as long as the tests want the same one."""
-
-    def __init__(self):
-        self.guest = None
-        self.wanted = None
-
-    def get(self, kernel, machine, setup):
-        if self.wanted != (kernel, machine, setup):
-            self.discard()
-            files = {
-                **build.programs(),
-                "latr.ko": build.module(kernel),
-                "latr-test.ko": build.module(kernel, test=True),
-                "livepatch.ko": livepatch(kernel),
-            }
-            self.guest = Guest(kernel, machine, files)
-            self.guest.run(setup)
-            self.wanted = (kernel, machine, setup)
-        return self.guest
-
-    def discard(self):
-        if self.guest:
-            self.guest.close()
-        self.guest = self.wanted = None
+def pytest_sessionfinish():
+    close_guest()
 
 
-def livepatch(kernel):
-    directory = build.stage(
-        kernel, "livepatch", "tests/livepatch/Kbuild", "tests/livepatch/patch.c"
-    )
-    if not (directory / "patch.ko").exists():
-        kernel.kbuild(directory, "W=1", "KCFLAGS=-Werror")
-    return directory / "patch.ko"
+def close_guest():
+    while running:
+        running.popitem()[1].close()
 
 
-@pytest.fixture(scope="session")
-def guests():
-    pool = Guests()
-    yield pool
-    pool.discard()
+@cache
+def files(kernel):
+    directory = build.stage(kernel, "patch", "tests/livepatch/Kbuild", "tests/livepatch/patch.c")
+    kernel.kbuild(directory, "W=1", "KCFLAGS=-Werror")
+    return {
+        **build.programs(),
+        "latr.ko": build.module(kernel),
+        "latr-test.ko": build.module(kernel, test=True),
+        "livepatch.ko": directory / "patch.ko",
+    }
 
 
 @pytest.fixture
-def boot(request, guests, kernel):
-    """boot(machine, setup, reset) gives a guest that has run `setup` once.
+def kind():
+    return "plain"
 
-    `reset` undoes what a test may change. A guest is never used after a failure.
-    """
+
+@pytest.fixture
+def guest(request, kernel, kind):
+    """One guest runs at a time. It goes on to the next test only if this one ends well."""
     failures = request.session.testsfailed
-    resets = []
+    used = running.pop((kernel, kind), None)
+    close_guest()
+    current = used or Guest(kernel, KINDS[kind].machine, files(kernel) | KINDS[kind].files())
+    request.addfinalizer(lambda: running or current.close())
+    if not used:
+        current.run(KINDS[kind].setup)
 
-    def get(machine, setup="", reset=""):
-        resets.append(reset)
-        return guests.get(kernel, machine, setup)
-
-    yield get
-    if request.session.testsfailed > failures:
-        guests.discard()
-    elif guests.guest:
-        try:
-            guests.guest.run("\n".join(resets))
-        except GuestError:
-            guests.discard()
-            raise
+    yield current
+    spoilt = request.node.get_closest_marker("spoils_guest")
+    if request.session.testsfailed == failures and not spoilt:
+        current.run(KINDS[kind].reset)
+        running[kernel, kind] = current

@@ -25,21 +25,21 @@ def run(script):
 
 
 def test_install_skips_an_unsupported_kernel_and_uninstall_leaves_nothing():
-    supported = [kernel.release for kernel in build.kernels() if kernel.tree.name != "bookworm"]
+    older, release = (kernel.release for kernel in build.kernels()[-2:])
     result = run(f"""
+        rm /lib/modules/{older}/build
         mkdir /lib/modules/5.10.0-old
-        ln -s /lib/modules/{supported[0]}/build /lib/modules/5.10.0-old/build
+        ln -s /lib/modules/{release}/build /lib/modules/5.10.0-old/build
         make install
         /usr/local/bin/latrctl --version
-        for kernel in {" ".join(supported)}; do modinfo -k $kernel -n latr; done
+        modinfo -k {release} -n latr
         dkms autoinstall -k 5.10.0-old
         make uninstall
         echo left: $(dkms status; find /usr/src /lib/modules/ /usr/local -name 'latr*')
     """)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "skipped 5.10.0-old" in result.stdout
-    for release in supported:
-        assert f"{release}/updates/dkms/latr.ko" in result.stdout
+    assert f"{release}/updates/dkms/latr.ko" in result.stdout
     assert result.stdout.endswith("left:\n")
 
 

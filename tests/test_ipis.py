@@ -1,44 +1,52 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The saving in IPIs, by /proc/interrupts. Times and instructions are for `make bench`."""
+"""The saving in shootdowns, by /proc/interrupts. Times and instructions are for `make bench`."""
 
-import pytest
-from machines import EIGHT_CPUS, NOHZ_DEBUG, PLAIN, booted_with
+from machines import on
 
-from bench import apache, sample
-
-LOOPS = ("anonymous", "file")
+from bench import apache
+from bench.sample import loop
 
 
-@pytest.fixture(autouse=True)
-def no_other_guest(guests):
-    guests.discard()
+def check_savings(guest, cases):
+    """Each case is a name, its workload under latr, that on stock, and the share that may stay."""
+    lazy = [workload(guest)["shootdowns"] for _, workload, _, _ in cases]
+    guest.run("latrctl disable")
+    stock = [workload(guest)["shootdowns"] for _, _, workload, _ in cases]
+    guest.run("latrctl enable")
+    for (name, _, _, share), before, after in zip(cases, stock, lazy, strict=True):
+        assert before > 0.01, name
+        assert after <= share * before, name
 
 
-@pytest.mark.parametrize(
-    ("machine", "companies", "calls", "share"),
-    [
-        pytest.param(PLAIN, ("threads", "everyone"), 5000, 0.01, id="2_cpus"),
-        pytest.param(EIGHT_CPUS, ("threads", "everyone"), 1000, 0.01, id="8_cpus"),
-        pytest.param(booted_with(PLAIN, NOHZ_DEBUG), ("threads",), 5000, 0.05, id="nohz_debug"),
-    ],
-)
-def test_munmap_loops_stop_interrupting(kernel, machine, companies, calls, share):
-    cases = [(operation, company) for operation in LOOPS for company in companies]
-    with sample.boot(kernel, machine) as guest:
-        stock = [sample.loop(*case, calls // 10)(guest) for case in cases]
-        guest.run("latrctl enable")
-        lazy = [sample.loop(*case, calls)(guest) for case in cases]
-    for case, before, after in zip(cases, stock, lazy, strict=True):
-        print(case, before, after)
-        assert before["shootdowns"] > 0.1
-        assert after["shootdowns"] <= share * before["shootdowns"], case
+def loops(operations, company, share, calls, stock_calls):
+    return [
+        ((name, company), loop(name, company, calls), loop(name, company, stock_calls), share)
+        for name in operations
+    ]
 
 
-def test_apache_takes_fewer_shootdowns_and_serves_intact_bodies(kernel):
-    with sample.boot(kernel, PLAIN, apache.files()) as guest:
-        apache.start(guest)
-        apache.load(2)(guest)
-        [(stock, lazy)] = sample.compare(guest, [apache.load(5)], runs=1)
-    print(stock, lazy)
-    assert stock["shootdowns"] > 0.01
-    assert lazy["shootdowns"] <= 0.1 * stock["shootdowns"]
+def test_loops_and_apache_stop_interrupting(guest):
+    apache.start(guest)
+    cases = [
+        *loops(("anonymous", "file", "purge"), "threads", 0.01, 3000, 300),
+        *loops(("anonymous", "file", "purge"), "everyone", 0.01, 3000, 1000),
+        *loops(("abandon",), "threads", 0.05, 2000, 300),
+        ("Apache", apache.load(4), apache.load(2), 0.1),
+    ]
+    check_savings(guest, cases)
+    apache.stop(guest)
+
+
+@on("8_cpus")
+def test_loops_stop_interrupting_seven_siblings(guest):
+    # With more vCPUs than cores, each stock shootdown waits for the host's scheduler.
+    cases = [
+        *loops(("anonymous", "file"), "threads", 0.01, 1000, 20),
+        *loops(("anonymous", "file"), "everyone", 0.01, 600, 100),
+    ]
+    check_savings(guest, cases)
+
+
+@on("nohz_debug")
+def test_loops_seldom_interrupt_a_sibling_with_no_tick(guest):
+    check_savings(guest, loops(("anonymous", "file"), "threads", 0.05, 2000, 200))

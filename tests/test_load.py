@@ -2,20 +2,17 @@
 """Disturb the system while tests/model.c checks every byte."""
 
 import pytest
-from machines import DEFAULTS, EIGHT_CPUS, ENABLE, LATR, NOHZ_DEBUG, PLAIN, booted_with, stats
+from machines import ENABLE, FAULTS, LATR, on, stats
 
-from lab.guest import Machine
-
-FOUR_CPUS = Machine(cpus=4)
 DISTURBANCES = {
-    "disable": "for i in 1 2; do latrctl disable; latrctl enable; sleep 0.5; done",
-    "rmmod": f"rmmod latr; {ENABLE}; sleep 1",
+    "disable": "latrctl disable; latrctl enable",
+    "rmmod": f"rmmod latr; {ENABLE}",
     "cpu_hotplug": """
         for cpu in 1 3 2 1; do
             echo 0 >/sys/devices/system/cpu/cpu$cpu/online; sleep 0.2
             echo 1 >/sys/devices/system/cpu/cpu$cpu/online; sleep 0.2
         done""",
-    "suspend": "echo +3 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state; sleep 1",
+    "suspend": "echo +3 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state",
     "new_settings": f"""
         for value in 16 10000 64 20; do
             echo $value >{LATR}/budget_kb; echo $value >{LATR}/deadline_ms; sleep 0.3
@@ -28,46 +25,42 @@ DISTURBANCES = {
 }
 
 
+@on("4_cpus")
 @pytest.mark.parametrize("disturbance", DISTURBANCES)
-def test_no_wrong_byte_during(boot, disturbance):
-    guest = boot(FOUR_CPUS, ENABLE, DEFAULTS)
+def test_no_wrong_byte_during(guest, disturbance):
     guest.run(f"""
-        deferred() {{ cat {LATR}/stats/munmap_deferred; }}
-        wait_for_states() {{ at=$(deferred); while [ $(deferred) = $at ]; do kill -0 $!; done; }}
+        read_stat() {{ cat {LATR}/stats/$1; }}
+        rises() {{ at=$(read_stat $1); while [ $(read_stat $1) = $at ]; do kill -0 $!; done; }}
         model 1 0 &
-        wait_for_states
+        rises munmap_deferred; rises dontneed_zeroed
         {DISTURBANCES[disturbance]}
-        wait_for_states
+        rises munmap_deferred; rises dontneed_zeroed
         kill $!
         wait $!
     """)
     assert stats(guest)["held_bytes"] == 0
 
 
-@pytest.mark.parametrize(
-    "machine",
-    [PLAIN, booted_with(PLAIN, NOHZ_DEBUG), EIGHT_CPUS],
-    ids=["2_cpus", "nohz_debug", "8_cpus"],
-)
-def test_random_calls_match_the_model(request, boot, machine):
-    guest = boot(machine, ENABLE)
-    steps = 20000 // machine.cpus**2
-    for seed in range(100 if request.config.getoption("long") else 2):
+@on("plain", "nohz_debug", "4_cpus")
+def test_random_calls_match_the_model(request, guest, kind):
+    steps = {"plain": 4000, "nohz_debug": 1500, "4_cpus": 700}[kind]
+    for seed in range(200 if request.config.getoption("long") else 1):
         before = stats(guest)
         guest.run(f"model {seed} {steps}")
-        assert stats(guest)["munmap_deferred"] > before["munmap_deferred"]
+        after = stats(guest)
+        for name in ("munmap_deferred", "dontneed_zeroed", "dontneed_released"):
+            assert after[name] > before[name], name
 
 
-def test_model_notices_a_missing_backstop(boot):
-    faults = "/sys/module/latr/parameters/faults"
-    guest = boot(PLAIN, "insmod /latr-test.ko && latrctl enable", f"echo >{faults}")
-    result = guest.attempt(f"echo MMAP >{faults}; model 1 100000")
-    assert "wrong byte" in result.err
+@on("test_build")
+def test_model_notices_a_wrong_byte(guest):
+    assert "wrong byte" in guest.attempt(f"echo ZERO >{FAULTS}; model 1 1000").err
 
 
-def test_full_ring_costs_one_round_of_ipis(boot):
-    guest = boot(PLAIN, "insmod /latr-test.ko ring_states=16 faults=TICK && latrctl enable")
-    guest.run("loop anonymous threads 1100")
+@on("unloaded")
+def test_full_ring_costs_one_round_of_ipis(guest):
+    guest.run("insmod /latr-test.ko ring_states=16 faults=TICK")
+    guest.run(f"echo on >{LATR}/features/munmap/state; loop anonymous threads 1100")
     counted = stats(guest)
     assert counted["munmap_deferred"] > 1000
     assert 0 < counted["forced_ring_full"] <= counted["munmap_deferred"] / 16

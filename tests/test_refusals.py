@@ -4,19 +4,13 @@
 import json
 
 import pytest
-from machines import PLAIN
+from machines import HOOKS, on
 
-HOOKS = "cat /sys/kernel/tracing/enabled_functions"
-PATCH = "/sys/kernel/livepatch/patch"
-
-
-@pytest.fixture
-def guest(boot):
-    return boot(PLAIN, "", "[ ! -d /sys/module/latr ] || rmmod latr")
+pytestmark = on("unloaded")
 
 
 def check_refused(guest, *words):
-    hooks = guest.run(HOOKS)
+    hooks = guest.run(f"cat {HOOKS}")
     result = guest.attempt("latrctl enable")
     assert (result.status, result.out, result.err.count("\n")) == (1, "", 1)
     for word in words:
@@ -24,7 +18,7 @@ def check_refused(guest, *words):
     status = json.loads(guest.run("latrctl status --json"))
     assert not status["enabled"]
     assert all(feature["state"] != "on" for feature in status["features"].values())
-    assert guest.run(HOOKS) == hooks
+    assert guest.run(f"cat {HOOKS}") == hooks
 
 
 @pytest.mark.parametrize("command", ["", "enable", "disable", "stats", "rings"])
@@ -36,7 +30,7 @@ def test_missing_module(guest, command):
 
 def test_loading_changes_nothing(guest):
     guest.run("insmod /latr.ko")
-    assert guest.run(HOOKS) == ""
+    assert guest.run(f"cat {HOOKS}") == ""
     assert "is disabled" in guest.run("latrctl")
 
 
@@ -72,12 +66,15 @@ def test_backstop_that_never_fires(guest):
 
 
 def test_ftrace_switched_off(guest):
-    guest.run("insmod /latr.ko; echo 0 >/proc/sys/kernel/ftrace_enabled")
+    guest.run("insmod /latr.ko")
+    if guest.attempt("echo 0 >/proc/sys/kernel/ftrace_enabled").status:
+        pytest.skip("this kernel's ftrace has no off switch")
     check_refused(guest, "sysctl kernel.ftrace_enabled=1")
     guest.run("echo 1 >/proc/sys/kernel/ftrace_enabled")
 
 
-def test_livepatch_and_latr_refuse_each_other(guest, guests):
+@pytest.mark.spoils_guest
+def test_livepatch_and_latr_refuse_each_other(guest):
     patch = "insmod /livepatch.ko function=memfd_fcntl"
     guest.run("insmod /latr.ko; latrctl enable")
     assert guest.attempt(patch).status
@@ -85,5 +82,4 @@ def test_livepatch_and_latr_refuse_each_other(guest, guests):
 
     guest.run(f"latrctl disable; until [ ! -d /sys/module/patch ]; do sleep 0.1; done; {patch}")
     check_refused(guest, "livepatch", "memfd_fcntl")
-    assert guest.run(f"cat {PATCH}/enabled") == "1"
-    guests.discard()
+    assert guest.run("cat /sys/kernel/livepatch/patch/enabled") == "1"

@@ -104,8 +104,25 @@ void latr_tlb_catch_up(int initiator)
 	latr_call(flush_tlb_func)(&info);
 }
 
-/* A real flush of every address of @mm, on every CPU that is using it. */
-void latr_tlb_flush_mm(struct mm_struct *mm)
+/* How many CPUs a flush of @mm's pages would interrupt just now. Only for the counters. */
+unsigned int latr_tlb_count_targets(struct mm_struct *mm)
 {
+	const struct flush_tlb_info info = { .mm = mm };
+	unsigned int count = 0;
+	int cpu;
+
+	preempt_disable();
+	for_each_cpu(cpu, mm_cpumask(mm))
+		count += must_flush(cpu, &info);
+	preempt_enable();
+	return count;
+}
+
+/* A real flush of every address of @mm. Returns how many CPUs it interrupts. */
+unsigned int latr_tlb_flush_mm(struct mm_struct *mm)
+{
+	unsigned int ipis = latr_tlb_count_targets(mm);
+
 	latr_call(flush_tlb_mm_range)(mm, 0, TLB_FLUSH_ALL, 0, false);
+	return ipis;
 }

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Nothing fails because a page is held. */
-#include <linux/io_uring.h>
 #include <linux/mempolicy.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 
 #include "harness.h"
 
@@ -26,11 +24,10 @@ static void check_drops_held_page(void (*drop)(int file))
 {
 	int file = disk_file(PAGE);
 	char *view = map_at(NULL, PAGE, PROT_READ, MAP_SHARED, file);
-	unsigned char resident;
 
 	hold_file_pages(file, PAGE);
 	drop(file);
-	CHECK(!mincore(view, PAGE, &resident) && !(resident & 1));
+	CHECK(!resident(view));
 	close(file);
 }
 
@@ -79,14 +76,10 @@ TEST(hole_in_a_held_huge_page_frees_blocks, .guards = "TRUNCATE", .shows = "munm
 TEST(rest_of_a_held_huge_page_can_be_pinned, .guards = "PIN", .shows = "munmap_deferred",
 	.rounds = 10)
 {
-	struct iovec buffer = { map_huge(ARENA), PAGE };
-	int ring = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){});
-
 	hold_for_long();
-	peer_touch(ARENA, PAGE);
+	peer_touch(map_huge(ARENA), PAGE);
 	unmap(ARENA + HUGE - PAGE, PAGE);
-	CHECK(!syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &buffer, 1));
-	close(ring);
+	CHECK(!close(pin_buffer(ARENA)));
 }
 
 TEST(held_page_migrates, .guards = "MIGRATE", .shows = "munmap_deferred", .rounds = 10)

@@ -70,11 +70,14 @@ void finish(enum verdict verdict, const char *format, ...)
 
 /* peer.c. An access that faults returns FAULT. */
 void pin(int cpu);
+void spin(int turns);
 void start_peer(void);
 int try_read(char *address);
 int peer_read(char *address);
 int peer_write(char *address, char value);
 long peer_call(long (*function)(void *), void *argument);
+void peer_start(long (*function)(void *), void *argument);
+long peer_finish(void);
 void peer_touch(char *start, size_t length);
 
 /* system.c */
@@ -91,10 +94,19 @@ char *map_used(char *address, size_t length);
 char *map_huge(char *address);
 char *map_file(int file, size_t length, int protection);
 void unmap(char *address, size_t length);
+void purge(char *address, size_t length);
+bool resident(char *address);
+long anonymous_bytes(void);
 int fill_file(int file, size_t length);
 int memory_file(size_t length);
 int disk_file(size_t length);
 bool all_are(const char *start, size_t length, char value);
 bool child_passed(pid_t child);
+
+/* onlookers.c */
+int pin_buffer(char *page);
+void transfer_pinned(int ring, char *page, int file, bool to_file);
+void trap_missing(char *start, size_t length);
+void host_virtual_machine(void);
 
 #endif /* HARNESS_H */

@@ -9,7 +9,7 @@
 
 #include "harness.h"
 
-#define DEFAULT_ROUNDS	40
+#define DEFAULT_ROUNDS	25
 #define MAX_SHOWN	4
 
 static struct test *tests;

@@ -32,6 +32,12 @@ void pin(int cpu)
 	NEED(!sched_setaffinity(0, sizeof(set), &set));
 }
 
+void spin(int turns)
+{
+	while (turns--)
+		asm("" ::: "memory");
+}
+
 static void on_fault(int number)
 {
 	if (recovery)
@@ -78,13 +84,23 @@ static void *serve(void *unused)
 	return unused;
 }
 
-long peer_call(long (*function)(void *), void *argument)
+void peer_start(long (*function)(void *), void *argument)
 {
 	request_argument = argument;
 	request = function;
+}
+
+long peer_finish(void)
+{
 	while (request)
 		;
 	return answer;
+}
+
+long peer_call(long (*function)(void *), void *argument)
+{
+	peer_start(function, argument);
+	return peer_finish();
 }
 
 static long read_byte(void *address)

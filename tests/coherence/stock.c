@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rules 3 and 5: what must stay synchronous does, beside calls that are deferred. */
-#include <linux/kvm.h>
 #include <linux/perf_event.h>
-#include <sys/ioctl.h>
 
 #include "harness.h"
 
@@ -21,7 +19,7 @@ static void check_unmap_faults_at_once(char *memory, size_t length)
 TEST(no_store_reaches_a_file_after_munmap, .guards = "SHARED_WRITE",
 	.shows = "munmap_deferred fallback_shared_write")
 {
-	int file = memory_file(PAGE);
+	int file = disk_file(PAGE);
 	char *memory = map_file(file, PAGE, READ_WRITE), byte;
 
 	defer_another();
@@ -37,7 +35,7 @@ TEST(no_store_reaches_a_file_after_munmap, .guards = "SHARED_WRITE",
 TEST(one_writable_file_keeps_the_whole_munmap_synchronous, .guards = "SHARED_WRITE",
 	.shows = "munmap_deferred fallback_shared_write")
 {
-	int file = memory_file(PAGE);
+	int file = disk_file(PAGE);
 
 	defer_another();
 	map_used(ARENA, 3 * PAGE);
@@ -48,8 +46,17 @@ TEST(one_writable_file_keeps_the_whole_munmap_synchronous, .guards = "SHARED_WRI
 	close(file);
 }
 
-TEST(driver_memory_faults_at_once, .guards = "RECOGNISE",
+TEST(mapping_with_an_unknown_flag_faults_at_once, .guards = "RECOGNISE",
 	.shows = "munmap_deferred fallback_mapping")
+{
+	char *memory = map_used(NULL, PAGE);
+
+	trap_missing(memory, PAGE);
+	defer_another();
+	check_unmap_faults_at_once(memory, PAGE);
+}
+
+TEST(driver_memory_faults_at_once, .shows = "munmap_deferred fallback_mapping")
 {
 	struct perf_event_attr dummy = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -71,21 +78,13 @@ TEST(hugetlb_memory_faults_at_once, .shows = "munmap_deferred fallback_mapping")
 }
 
 TEST(memory_of_a_virtual_machine_host_faults_at_once, .guards = "NOTIFIER",
-	.shows = "munmap_deferred fallback_notifier")
+	.shows = "munmap_deferred fallback_notifier", .rounds = 1)
 {
-	static int machine;
-
-	if (!machine) {
-		int kvm = open("/dev/kvm", O_RDWR);
-
-		if (kvm < 0)
-			finish(SKIPPED, "this guest's CPU cannot host a virtual machine");
-		for (int i = 0; i < 10; i++)
-			defer_another();
-		machine = ioctl(kvm, KVM_CREATE_VM, 0);
-		NEED(machine > 0);
-	}
-	check_unmap_faults_at_once(map_used(NULL, PAGE), PAGE);
+	for (int i = 0; i < 10; i++)
+		defer_another();
+	host_virtual_machine();
+	for (int i = 0; i < 40; i++)
+		check_unmap_faults_at_once(map_used(NULL, PAGE), PAGE);
 }
 
 TEST(munmap_over_the_budget_faults_at_once, .guards = "BUDGET",

@@ -65,7 +65,7 @@ void hold_for_long(void)
 /* The wait is far longer than any target, and only ends a test that would hang. */
 bool falls_to_zero(const char *name)
 {
-	for (int tries = 0; tries < 2500; tries++) {
+	for (int tries = 0; tries < 1000; tries++) {
 		if (!counter(name))
 			return true;
 		usleep(2000);
@@ -78,6 +78,7 @@ void join_cgroup(size_t limit)
 	rmdir(CGROUP);
 	NEED(!mkdir(CGROUP, 0755) || errno == EEXIST);
 	put(CGROUP "/memory.max", "%zu", limit);
+	put(CGROUP "/memory.swap.max", "0");
 	put(CGROUP "/cgroup.procs", "0");
 }
 
@@ -129,6 +130,26 @@ char *map_file(int file, size_t length, int protection)
 void unmap(char *address, size_t length)
 {
 	CHECK(!munmap(address, length));
+}
+
+void purge(char *address, size_t length)
+{
+	CHECK(!madvise(address, length, MADV_DONTNEED));
+}
+
+/* Asking makes latr release every page that this process retains. */
+bool resident(char *address)
+{
+	unsigned char answer;
+
+	NEED(!mincore(address, PAGE, &answer));
+	return answer & 1;
+}
+
+/* Exact, unlike the RSS counters, and with no effect on what is retained. */
+long anonymous_bytes(void)
+{
+	return number_after("/proc/self/smaps_rollup", "Anonymous:") * 1024;
 }
 
 int fill_file(int file, size_t length)

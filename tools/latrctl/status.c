@@ -5,7 +5,7 @@
 
 #include "latrctl.h"
 
-static const char *const settings[] = { "budget_kb", "deadline_ms" };
+static const char *const settings[] = { "budget_kb", "deadline_ms", "dontneed_max_kb" };
 
 static void print_status_json(void)
 {
@@ -49,6 +49,8 @@ void show_status(const struct options *options)
 	printf("held:     %llu KiB in %llu states (budget %llu KiB per CPU, deadline %llu ms)\n",
 	       sysfs_number("stats", "held_bytes") / 1024, sysfs_number("stats", "pending_states"),
 	       sysfs_number(".", "budget_kb"), sysfs_number(".", "deadline_ms"));
+	printf("retained: %llu KiB (purges of up to %llu KiB)\n",
+	       sysfs_number("stats", "retained_bytes") / 1024, sysfs_number(".", "dontneed_max_kb"));
 	printf("IPIs:     %llu avoided and %llu sent since load\n",
 	       sysfs_number("stats", "ipis_avoided"), sysfs_number("stats", "ipis_sent"));
 }

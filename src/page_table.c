@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Reach a process's page tables, and judge the pages in them.
+ *
+ * The kernel's helpers for this differ in every series, and none can try a
+ * lock. The caller keeps the VMA in place, by its lock or by its anon_vma's.
+ * An empty PTE table can vanish even so, and is then freed by RCU: hold the
+ * RCU read lock from latr_leaf_find() until the leaf is unlocked.
+ */
+#include "latr.h"
+
+#include "compat/anon.h"
+#include "page_table.h"
+#include "symbols.h"
+
+LATR_IMPORT(mm_find_pmd, pmd_t *, struct mm_struct *, unsigned long);
+
+struct latr_symbol *const latr_page_table_symbols[] = { &latr_symbol(mm_find_pmd), NULL };
+
+pmd_t *latr_find_pmd(struct mm_struct *mm, unsigned long address)
+{
+	return latr_call(mm_find_pmd)(mm, address);
+}
+
+/* Returns false if there is not even a PMD. */
+bool latr_leaf_find(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address)
+{
+	leaf->pmd = latr_find_pmd(mm, address);
+	if (!leaf->pmd)
+		return false;
+	leaf->value = READ_ONCE(*leaf->pmd);
+	leaf->lock = latr_leaf_is_table(leaf) ? pte_lockptr(mm, &leaf->value) :
+						pmd_lockptr(mm, leaf->pmd);
+	return true;
+}
+
+/* With @leaf->lock taken: whether that is still the right lock. If not, find the leaf again. */
+bool latr_leaf_confirm(struct latr_leaf *leaf)
+{
+	struct latr_leaf found = *leaf;
+
+	leaf->value = READ_ONCE(*leaf->pmd);
+	if (!latr_leaf_is_table(&found))
+		return !latr_leaf_is_table(leaf);
+	return latr_leaf_is_table(leaf) && pmd_pfn(leaf->value) == pmd_pfn(found.value);
+}
+
+/*
+ * A folio is off its LRU list only while a per-CPU batch or whoever isolated
+ * it has a reference. Neither touches the contents of a mapped page.
+ */
+static int harmless_references(struct folio *folio)
+{
+	return latr_folio_mapcount(folio) + !folio_test_lru(folio);
+}
+
+/*
+ * Whether only page tables lead to a mapped, anonymous folio: no pin, no pipe,
+ * no I/O and no swap cache. Harmless references come and go, so they are
+ * counted on both sides of the total.
+ */
+bool latr_folio_only_mapped(struct folio *folio)
+{
+	int expected = harmless_references(folio), references;
+
+	/* These two barriers pair with the atomic operations that change the counts. */
+	smp_rmb();
+	references = folio_ref_count(folio);
+	/* As above. It also keeps the caller from reading the contents any earlier. */
+	smp_rmb();
+	return references == expected && harmless_references(folio) == expected &&
+	       !folio_test_swapcache(folio) && !folio_is_zone_device(folio);
+}

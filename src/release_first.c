@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Release retained pages before anything can tell them from missing ones, or
+ * carry them out of the release's reach.
+ */
+#include "latr.h"
+
+#include <linux/pagewalk.h>
+#include <linux/userfaultfd_k.h>
+
+#include "drain.h"
+#include "hook.h"
+#include "release_first.h"
+#include "retained.h"
+
+static bool retains(const struct mm_struct *mm)
+{
+	struct latr_mm *record = latr_mm_find(mm);
+
+	return record && !cpumask_empty(latr_mm_retaining(record));
+}
+
+/* Every caller is a user of @mm, which keeps its record. */
+static void release(const struct mm_struct *mm)
+{
+	latr_retained_release_mm(latr_mm_find(mm));
+}
+
+/* The walks of mincore(), of pagemap, of MADV_PAGEOUT and of mbind(). Others may not sleep. */
+LATR_DATA(mincore_walk_ops);
+LATR_OPTIONAL(pagemap_ops);
+LATR_OPTIONAL(pagemap_scan_ops);
+LATR_DATA(cold_walk_ops);
+LATR_OPTIONAL(queue_pages_walk_ops);
+LATR_OPTIONAL(queue_pages_lock_vma_walk_ops);
+
+static bool walk_would_notice(const struct mm_struct *mm, unsigned long ops)
+{
+	return (ops == latr_symbol(mincore_walk_ops).address ||
+		ops == latr_symbol(pagemap_ops).address ||
+		ops == latr_symbol(pagemap_scan_ops).address ||
+		ops == latr_symbol(cold_walk_ops).address ||
+		ops == latr_symbol(queue_pages_walk_ops).address ||
+		ops == latr_symbol(queue_pages_lock_vma_walk_ops).address) &&
+	       retains(mm) && latr_guard(LOOK);
+}
+
+LATR_ORIGINAL(walk_page_range, int, struct mm_struct *, unsigned long, unsigned long,
+	      const struct mm_walk_ops *, void *);
+
+static int release_then_walk(struct mm_struct *mm, unsigned long start, unsigned long end,
+			     const struct mm_walk_ops *ops, void *private)
+{
+	int result;
+
+	release(mm);
+	result = latr_original(walk_page_range)(mm, start, end, ops, private);
+	latr_wrapper_done();
+	return result;
+}
+
+static bool walk_needs_release(struct ftrace_regs *regs)
+{
+	return walk_would_notice((struct mm_struct *)latr_arg(regs, 0), latr_arg(regs, 3));
+}
+
+LATR_WRAPPER(walk_page_range, walk_needs_release, release_then_walk);
+
+#ifdef LATR_HAVE_WALK_VMA
+LATR_ORIGINAL(walk_page_range_vma, int, struct vm_area_struct *, unsigned long, unsigned long,
+	      const struct mm_walk_ops *, void *);
+
+static int release_then_walk_vma(struct vm_area_struct *vma, unsigned long start,
+				 unsigned long end, const struct mm_walk_ops *ops, void *private)
+{
+	int result;
+
+	release(vma->vm_mm);
+	result = latr_original(walk_page_range_vma)(vma, start, end, ops, private);
+	latr_wrapper_done();
+	return result;
+}
+
+static bool vma_walk_needs_release(struct ftrace_regs *regs)
+{
+	return walk_would_notice(((struct vm_area_struct *)latr_arg(regs, 0))->vm_mm,
+				 latr_arg(regs, 3));
+}
+
+LATR_WRAPPER(walk_page_range_vma, vma_walk_needs_release, release_then_walk_vma);
+#endif
+
+LATR_ORIGINAL(copy_page_range, int, struct vm_area_struct *, struct vm_area_struct *);
+
+/* fork() has this VMA locked against a new purge. */
+static int release_then_copy(struct vm_area_struct *child, struct vm_area_struct *parent)
+{
+	int result;
+
+	release(parent->vm_mm);
+	result = latr_original(copy_page_range)(child, parent);
+	latr_wrapper_done();
+	return result;
+}
+
+static bool fork_needs_release(struct ftrace_regs *regs)
+{
+	return retains(((struct vm_area_struct *)latr_arg(regs, 1))->vm_mm) && latr_guard(FORK);
+}
+
+LATR_WRAPPER(copy_page_range, fork_needs_release, release_then_copy);
+
+LATR_ORIGINAL(mm_take_all_locks, int, struct mm_struct *);
+
+/* The process is about to get an MMU notifier, after which we leave its pages alone. */
+static int release_then_lock(struct mm_struct *mm)
+{
+	int result;
+
+	release(mm);
+	result = latr_original(mm_take_all_locks)(mm);
+	latr_wrapper_done();
+	return result;
+}
+
+static bool notifier_needs_release(struct ftrace_regs *regs)
+{
+	return retains((struct mm_struct *)latr_arg(regs, 0)) && latr_guard(NEW_NOTIFIER);
+}
+
+LATR_WRAPPER(mm_take_all_locks, notifier_needs_release, release_then_lock);
+
+#ifdef CONFIG_USERFAULTFD
+LATR_ORIGINAL(userfaultfd_ioctl, long, struct file *, unsigned int, unsigned long);
+
+/* The handler expects a fault for each purged page. Which process it serves is private. */
+static long release_then_register(struct file *file, unsigned int command, unsigned long argument)
+{
+	long result;
+
+	latr_pause_holding();
+	latr_retained_release_all(true);
+	result = latr_original(userfaultfd_ioctl)(file, command, argument);
+	latr_resume_holding();
+	latr_wrapper_done();
+	return result;
+}
+
+static bool registration_needs_release(struct ftrace_regs *regs)
+{
+	return (unsigned int)latr_arg(regs, 1) == UFFDIO_REGISTER && latr_guard(USERFAULT);
+}
+
+LATR_WRAPPER(userfaultfd_ioctl, registration_needs_release, release_then_register);
+#endif
+
+struct latr_symbol *const latr_release_first_symbols[] = {
+	&latr_hook(walk_page_range),
+#ifdef LATR_HAVE_WALK_VMA
+	&latr_hook(walk_page_range_vma),
+#endif
+	&latr_hook(copy_page_range),
+	&latr_hook(mm_take_all_locks),
+#ifdef CONFIG_USERFAULTFD
+	&latr_hook(userfaultfd_ioctl),
+#endif
+	&latr_symbol(mincore_walk_ops),
+	&latr_symbol(pagemap_ops),
+	&latr_symbol(pagemap_scan_ops),
+	&latr_symbol(cold_walk_ops),
+	&latr_symbol(queue_pages_walk_ops),
+	&latr_symbol(queue_pages_lock_vma_walk_ops),
+	NULL
+};

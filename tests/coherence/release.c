@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Purged pages go back to the kernel, no store is lost on the way, and nobody sees the delay. */
+#include <stdint.h>
+
+#include "harness.h"
+
+#define RELEASED	"dontneed_zeroed dontneed_released"
+#define SIZE		(64 * PAGE)
+
+static char *map_retained(char *address, size_t length)
+{
+	char *memory = map_used(address, length);
+
+	for (size_t offset = 0; offset < length; offset += SIZE)
+		purge(memory + offset, length < SIZE ? length : SIZE);
+	return memory;
+}
+
+/* Without mincore(), which would bring the release about. */
+static void check_leaves_rss(long with_pages)
+{
+	CHECK(falls_to_zero("retained_bytes"));
+	CHECK(anonymous_bytes() <= with_pages - (long)SIZE * 3 / 4);
+}
+
+TEST(unused_pages_leave_rss_and_used_ones_stay, .guards = "AGE", .shows = RELEASED, .rounds = 1)
+{
+	char *memory = map_retained(NULL, SIZE);
+
+	peer_write(memory + 2 * PAGE - 1, STORED);
+	check_leaves_rss(anonymous_bytes());
+	CHECK(memory[2 * PAGE - 1] == STORED && peer_read(memory) == 0);
+}
+
+static long store_slowly(void *memory)
+{
+	static int pace;
+
+	pace = pace % 20000 + 2000;
+	for (size_t offset = 0; offset < SIZE - PAGE; offset += PAGE) {
+		((char *)memory)[offset] = STORED;
+		spin(pace);
+	}
+	return 0;
+}
+
+static void check_each_page(const char *memory, size_t length, char value)
+{
+	for (size_t offset = 0; offset < length; offset += PAGE)
+		CHECK(memory[offset] == value);
+}
+
+TEST(store_during_the_release_is_not_lost, .guards = "RECHECK", .shows = RELEASED)
+{
+	/* The peer leaves the last page alone, so some page is always released. */
+	char *memory = map_retained(ARENA, SIZE);
+
+	peer_start(store_slowly, memory);
+	resident(memory);
+	peer_finish();
+	check_each_page(memory, SIZE - PAGE, STORED);
+}
+
+TEST(store_after_the_release_is_not_lost, .guards = "RELEASE_FLUSH", .shows = RELEASED)
+{
+	char *memory = map_fresh(ARENA, 2 * PAGE);
+
+	*memory = OLD;
+	peer_touch(memory, PAGE);
+	/* This takes the page out of the LRU batch, whose reference would keep it from reuse. */
+	NEED(!madvise(memory, PAGE, MADV_COLD));
+	peer_touch(memory, PAGE);
+	purge(memory, PAGE);
+	NEED(!resident(memory));
+	/* The freed page finds a new use, and the peer must not read that. */
+	memory[PAGE] = NEW;
+	CHECK(peer_read(memory) == 0);
+	peer_write(memory, STORED);
+	CHECK(try_read(memory) == STORED);
+}
+
+TEST(read_into_an_io_uring_buffer_arrives, .guards = "RELEASE_PINNED", .shows = RELEASED,
+	.rounds = 5)
+{
+	char *memory = map_retained(NULL, 2 * PAGE);
+	int ring = pin_buffer(memory);
+
+	resident(memory);
+	transfer_pinned(ring, memory, memory_file(PAGE), false);
+	CHECK(peer_read(memory) == OLD);
+}
+
+static long read_directly(void *file)
+{
+	return pread(*(int *)file, ARENA, SIZE, 0);
+}
+
+TEST(direct_read_during_the_release_arrives, .guards = "RELEASE_PINNED", .shows = RELEASED,
+	.rounds = 100)
+{
+	static int file;
+
+	if (!file) {
+		file = disk_file(SIZE);
+		NEED(!fcntl(file, F_SETFL, O_DIRECT));
+	}
+	map_retained(ARENA, SIZE);
+	peer_start(read_directly, &file);
+	spin(rand() % 200000);
+	resident(ARENA);
+	NEED(peer_finish() == SIZE);
+	check_each_page(ARENA, SIZE, OLD);
+}
+
+TEST(memory_locked_after_a_purge_stays_resident, .guards = "RELEASE_LOCKED", .shows = RELEASED,
+	.rounds = 5)
+{
+	char *memory = map_retained(NULL, 2 * PAGE);
+
+	NEED(!mlock(memory, PAGE));
+	CHECK(resident(memory) && !resident(memory + PAGE));
+}
+
+TEST(retained_range_is_released_where_mremap_put_it, .guards = "AGE", .shows = RELEASED, .rounds = 1)
+{
+	char *target = ARENA + 5 * MIB + PAGE;
+	long with_pages;
+
+	map_retained(ARENA, SIZE);
+	with_pages = anonymous_bytes();
+	CHECK(mremap(ARENA, SIZE, SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, target) == target);
+	map_used(ARENA, PAGE);
+	peer_write(target, STORED);
+	check_leaves_rss(with_pages);
+	CHECK(*target == STORED && peer_read(target + PAGE) == 0 && *ARENA == OLD);
+}
+
+TEST(retained_range_is_released_whatever_its_protection, .guards = "AGE", .shows = RELEASED,
+	.rounds = 1)
+{
+	char *memory = map_retained(NULL, SIZE);
+	long with_pages = anonymous_bytes();
+
+	peer_write(memory, STORED);
+	NEED(!mprotect(memory, SIZE / 2, PROT_NONE));
+	NEED(!mprotect(memory + SIZE / 2, SIZE / 2, PROT_READ));
+	check_leaves_rss(with_pages);
+	CHECK(peer_read(memory) == FAULT && peer_write(memory + SIZE / 2, STORED) == FAULT);
+	NEED(!mprotect(memory, SIZE, READ_WRITE));
+	CHECK(*memory == STORED && all_are(memory + PAGE, SIZE - PAGE, 0));
+}
+
+TEST(mincore_finds_purged_pages_missing, .guards = "LOOK", .shows = RELEASED)
+{
+	char *memory = map_used(NULL, 2 * PAGE);
+
+	purge(memory, PAGE);
+	CHECK(!resident(memory) && resident(memory + PAGE));
+}
+
+/* Whether pagemap has the page in memory or in swap. */
+static bool exists(const char *address)
+{
+	int pagemap = open("/proc/self/pagemap", O_RDONLY);
+	uint64_t entry;
+
+	NEED(pread(pagemap, &entry, 8, (unsigned long)address / PAGE * 8) == 8);
+	close(pagemap);
+	return entry >> 62;
+}
+
+TEST(pagemap_finds_purged_pages_missing, .guards = "LOOK", .shows = RELEASED)
+{
+	char *memory = map_used(NULL, 2 * PAGE);
+
+	purge(memory, PAGE);
+	CHECK(!exists(memory) && exists(memory + PAGE));
+}
+
+TEST(purged_pages_never_reach_swap, .guards = "LOOK", .shows = RELEASED, .rounds = 5)
+{
+	NEED(!madvise(map_retained(NULL, SIZE), SIZE, MADV_PAGEOUT));
+	CHECK(!number_after("/proc/self/smaps_rollup", "Swap:"));
+}
+
+TEST(forked_child_finds_purged_pages_missing, .guards = "FORK", .shows = RELEASED, .rounds = 5)
+{
+	char *memory = map_retained(NULL, PAGE);
+	pid_t child = fork();
+
+	if (!child)
+		_exit(resident(memory) || *memory);
+	CHECK(child_passed(child));
+}
+
+TEST(userfaultfd_registered_after_a_purge_gets_its_fault, .guards = "USERFAULT", .shows = RELEASED,
+	.rounds = 5)
+{
+	char *memory = map_retained(NULL, PAGE);
+
+	trap_missing(memory, PAGE);
+	CHECK(peer_read(memory) == FAULT);
+}
+
+TEST(new_virtual_machine_host_finds_purged_pages_missing, .guards = "NEW_NOTIFIER",
+	.shows = RELEASED, .rounds = 1)
+{
+	char *memory = map_retained(NULL, PAGE);
+
+	host_virtual_machine();
+	CHECK(!resident(memory));
+}
+
+TEST(retained_memory_stays_under_the_budget, .guards = "RETAIN_BUDGET", .shows = RELEASED,
+	.rounds = 1)
+{
+	tune("budget_kb", 1024);
+	for (int i = 0; i < 8; i++) {
+		map_retained(NULL, SIZE);
+		CHECK(counter("retained_bytes") + counter("held_bytes") <= 1024 * 1024);
+	}
+}
+
+/* MAP_POPULATE charges the new pages with the mmap lock held. */
+TEST(retained_pages_never_overflow_a_4_mib_cgroup, .guards = "RECLAIM", .shows = RELEASED,
+	.rounds = 1)
+{
+	size_t size = 11 * SIZE;
+
+	join_cgroup(4 * MIB);
+	for (int i = 0; i < 5; i++) {
+		map_retained(NULL, 7 * SIZE);
+		unmap(map_at(NULL, size, READ_WRITE, PRIVATE | MAP_POPULATE, -1), size);
+	}
+}
+
+TEST(switching_off_releases_every_page, .shows = RELEASED, .rounds = 1)
+{
+	char *memory = map_retained(NULL, SIZE);
+	long with_pages = anonymous_bytes(), left, retained;
+
+	peer_write(memory, STORED);
+	tune("features/dontneed/state", 0);
+	left = anonymous_bytes();
+	retained = counter("retained_bytes");
+	tune("features/dontneed/state", 1);
+	CHECK(!retained && left <= with_pages - (long)SIZE * 3 / 4 && *memory == STORED);
+}
