@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Kbuild describes the module. This file has the commands that people type.
 KDIR ?= /lib/modules/$(shell uname -r)/build
-# For demo, test and bench: the series to run, such as "6.1 6.12".
+# The series to run, such as "6.1 6.12". By default test runs all, and demo and bench 6.12.
 KERNELS ?=
 
 all: modules tools

@@ -1,3 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
-$(O)/loop: loop.c
-	$(CC) -O2 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -static -pthread -o $@ $<
+BUILD = $(CC) -O2 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -o $@ $<
+
+all: $(O)/loop $(O)/purge_cost $(O)/glibc_mallocx.so
+
+$(O)/%: %.c
+	$(BUILD) -static -pthread
+
+$(O)/%.so: %.c
+	$(BUILD) -shared -fPIC
+
+.PHONY: all

@@ -4,7 +4,7 @@
 import argparse
 import sys
 
-from bench import munmap
+from bench import dontneed, munmap
 from lab.build import kernels, progress
 from lab.guest import GuestError
 
@@ -12,20 +12,25 @@ PARTS = {
     "ipis": munmap.ipis_and_time,
     "instructions": munmap.instructions,
     "memory": munmap.memory,
+    "purges": dontneed.loops,
+    "allocators": dontneed.programs,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("command", choices=("demo", "bench"))
-    parser.add_argument("parts", nargs="*", choices=PARTS, help="what to measure (default: all)")
-    parser.add_argument("--kernels", default="", help="series to run, such as '6.1 6.12'")
+    parser.add_argument("parts", nargs="*", choices=[*PARTS, "host"], help="default: all")
+    parser.add_argument("--kernels", default="", help="series to run, default: 6.12")
     options = parser.parse_args()
 
     demo = options.command == "demo"
-    for kernel in kernels(options.kernels or ("6.12" if demo else "")):
-        progress(f"building latr for Linux {kernel.release}, then booting it under QEMU")
-        for part in [munmap.demo] if demo else [PARTS[name] for name in options.parts or PARTS]:
+    parts = options.parts or [*PARTS, "host"]
+    if not demo and "host" in parts:
+        dontneed.costs_on_this_machine()
+    for kernel in kernels(options.kernels or "6.12"):
+        progress(f"Linux {kernel.release}, under QEMU")
+        for part in [munmap.demo] if demo else [PARTS[name] for name in PARTS if name in parts]:
             part(kernel)
 
 

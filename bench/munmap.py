@@ -18,7 +18,7 @@ def loops(company: str, calls: int) -> dict[str, Workload]:
 def run(
     kernel: Kernel, machine: Machine, workloads: dict[str, Workload], runs: int
 ) -> dict[str, tuple[Sample, Sample]]:
-    progress(f"{kernel.series}, {machine.cpus} vCPUs {machine.cmdline}: {', '.join(workloads)}")
+    progress(f"booting {machine.cpus} vCPUs to measure: {'; '.join(workloads)}")
     with boot(kernel, machine, apache.files()) as guest:
         if "Apache" in workloads:
             apache.start(guest)

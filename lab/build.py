@@ -91,6 +91,7 @@ def stage(kernel: Kernel, flavour: str, *paths: str) -> Path:
 @cache
 def module(kernel: Kernel, *, test: bool = False) -> Path:
     """Build latr.ko as users do, or the test build whose guards come off."""
+    progress(f"building latr for Linux {kernel.release}")
     directory = stage(kernel, "test" if test else "release", *MODULE_SOURCES)
     kernel.kbuild(directory, "W=1", "KCFLAGS=-Werror", f"LATR_TEST={'y' if test else ''}")
     run("strip", "--strip-debug", "-o", directory / "stripped.ko", directory / "latr.ko")

@@ -3,8 +3,8 @@
  * The dontneed feature: MADV_DONTNEED zeroes in place, and releases later.
  *
  * A purge either succeeds here as a whole, or is handed to the kernel as a
- * whole. Doing part of it twice changes nothing, and every error but that for
- * a hole is the kernel's own.
+ * whole. Doing part of it twice affects only stores that race with the call,
+ * and every error but that for a hole is the kernel's own.
  *
  * zero_in_place.c clears the pages, retained.c remembers them, and
  * zero_release.c frees those that stay unused.
@@ -140,6 +140,11 @@ static bool purge_concerns_us(const struct mm_struct *mm, int advice)
 	return record && record->selftest;
 }
 
+static bool populates(int advice)
+{
+	return advice == MADV_POPULATE_READ || advice == MADV_POPULATE_WRITE;
+}
+
 LATR_ORIGINAL(do_madvise, int, struct mm_struct *, unsigned long, size_t, int);
 
 static int advise(struct mm_struct *mm, unsigned long start, size_t length, int advice)
@@ -147,7 +152,10 @@ static int advise(struct mm_struct *mm, unsigned long start, size_t length, int 
 	struct purge purge = {};
 	int result;
 
-	if (finish(&purge, purge_range(&purge, start, length)))
+	/* A page that the program has asked for must not vanish in a later release. */
+	if (populates(advice))
+		latr_retained_release_mm(latr_mm_find(mm));
+	if (!populates(advice) && finish(&purge, purge_range(&purge, start, length)))
 		result = purge.found_hole ? -ENOMEM : 0;
 	else
 		result = latr_original(do_madvise)(mm, start, length, advice);
@@ -157,8 +165,12 @@ static int advise(struct mm_struct *mm, unsigned long start, size_t length, int 
 
 static bool advice_concerns_us(struct ftrace_regs *regs)
 {
-	return purge_concerns_us((struct mm_struct *)latr_arg(regs, 0), latr_arg(regs, 3)) &&
-	       latr_arg(regs, 2);
+	const struct mm_struct *mm = (void *)latr_arg(regs, 0);
+	int advice = latr_arg(regs, 3);
+
+	if (populates(advice))
+		return latr_mm_retains(mm) && latr_guard(POPULATE);
+	return purge_concerns_us(mm, advice) && latr_arg(regs, 2);
 }
 
 LATR_WRAPPER(do_madvise, advice_concerns_us, advise, .hot = true);

@@ -133,15 +133,35 @@ static int drain_then_move(struct list_head *pages, void *allocate, void *releas
 	return result;
 }
 
-/* The two migrations that must succeed, and yet do not start with lru_cache_disable(). */
+/* This migration must succeed, and yet does not start with lru_cache_disable(). */
 static bool move_needs_drain(struct ftrace_regs *regs)
 {
-	int reason = latr_arg(regs, 5);
-
-	return (reason == MR_LONGTERM_PIN || reason == MR_MEMORY_FAILURE) && latr_guard(PIN);
+	return (int)latr_arg(regs, 5) == MR_LONGTERM_PIN && latr_guard(PIN);
 }
 
 LATR_WRAPPER(migrate_pages, move_needs_drain, drain_then_move);
+
+#ifdef CONFIG_MEMORY_FAILURE
+LATR_ORIGINAL(soft_offline_page, int, unsigned long, int);
+
+static int drain_then_offline(unsigned long pfn, int flags)
+{
+	int result;
+
+	latr_pause_holding();
+	result = latr_original(soft_offline_page)(pfn, flags);
+	latr_resume_holding();
+	latr_wrapper_done();
+	return result;
+}
+
+static bool offlining_needs_drain(struct ftrace_regs *regs)
+{
+	return latr_guard(OFFLINE);
+}
+
+LATR_WRAPPER(soft_offline_page, offlining_needs_drain, drain_then_offline);
+#endif
 
 LATR_ORIGINAL(invalidate_mapping_pages, unsigned long, struct address_space *, pgoff_t, pgoff_t);
 
@@ -231,6 +251,9 @@ struct latr_symbol *const latr_drain_symbols[] = {
 	&latr_hook(out_of_memory),
 	&latr_hook(lru_cache_disable),
 	&latr_hook(migrate_pages),
+#ifdef CONFIG_MEMORY_FAILURE
+	&latr_hook(soft_offline_page),
+#endif
 	&latr_hook(invalidate_mapping_pages),
 	&latr_hook(truncate_inode_partial_folio),
 	&latr_hook(lru_add_drain_all),

@@ -82,6 +82,13 @@ static __always_inline struct latr_mm *latr_mm_quarantined(struct mm_struct *mm)
 	return record && !latr_quarantine_empty(&record->quarantine) ? record : NULL;
 }
 
+static inline bool latr_mm_retains(const struct mm_struct *mm)
+{
+	struct latr_mm *record = latr_mm_find(mm);
+
+	return record && !cpumask_empty(latr_mm_retaining(record));
+}
+
 struct latr_mm *latr_mm_create(struct mm_struct *mm);
 void latr_mm_forget_fences(void);
 bool latr_mm_any_marked(void);

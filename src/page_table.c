@@ -56,18 +56,27 @@ static int harmless_references(struct folio *folio)
 
 /*
  * Whether only page tables lead to a mapped, anonymous folio: no pin, no pipe,
- * no I/O and no swap cache. Harmless references come and go, so they are
- * counted on both sides of the total.
+ * no I/O and no swap cache.
+ *
+ * Harmless references come and go, and no lock stops that. So they are counted
+ * on both sides of the total. To hide a pin, one would have to leave just before
+ * each reading of the total and return just after; we read it three times
+ * unless our mapping is the only reference.
  */
 bool latr_folio_only_mapped(struct folio *folio)
 {
-	int expected = harmless_references(folio), references;
+	int expected = harmless_references(folio);
+	unsigned int readings;
 
-	/* These two barriers pair with the atomic operations that change the counts. */
-	smp_rmb();
-	references = folio_ref_count(folio);
-	/* As above. It also keeps the caller from reading the contents any earlier. */
-	smp_rmb();
-	return references == expected && harmless_references(folio) == expected &&
-	       !folio_test_swapcache(folio) && !folio_is_zone_device(folio);
+	for (readings = expected == 1 ? 1 : 3; readings; readings--) {
+		/* These two barriers pair with the atomic operations that change the counts. */
+		smp_rmb();
+		if (folio_ref_count(folio) != expected)
+			return false;
+		/* As above. It also keeps the caller from reading the contents any earlier. */
+		smp_rmb();
+		if (harmless_references(folio) != expected)
+			return false;
+	}
+	return !folio_test_swapcache(folio) && !folio_is_zone_device(folio);
 }

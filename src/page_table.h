@@ -3,6 +3,7 @@
 #define LATR_PAGE_TABLE_H
 
 #include <linux/mm.h>
+#include <linux/swap.h>
 
 /**
  * struct latr_leaf - whatever maps one 2 MiB block
@@ -35,6 +36,17 @@ static inline struct page *latr_leaf_huge_page(const struct latr_leaf *leaf, uns
 static inline bool latr_pte_is_zero_page(pte_t pte)
 {
 	return is_zero_pfn(pte_pfn(pte)) && !pte_dirty(pte);
+}
+
+static inline bool latr_pte_is_migrating(pte_t pte)
+{
+#ifdef CONFIG_MIGRATION
+	unsigned long type = __swp_type(__pte_to_swp_entry(pte));
+
+	return type >= SWP_MIGRATION_READ && type <= SWP_MIGRATION_WRITE;
+#else
+	return false;
+#endif
 }
 
 pmd_t *latr_find_pmd(struct mm_struct *mm, unsigned long address);

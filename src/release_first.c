@@ -12,13 +12,7 @@
 #include "hook.h"
 #include "release_first.h"
 #include "retained.h"
-
-static bool retains(const struct mm_struct *mm)
-{
-	struct latr_mm *record = latr_mm_find(mm);
-
-	return record && !cpumask_empty(latr_mm_retaining(record));
-}
+#include "state_ring.h"
 
 /* Every caller is a user of @mm, which keeps its record. */
 static void release(const struct mm_struct *mm)
@@ -42,7 +36,7 @@ static bool walk_would_notice(const struct mm_struct *mm, unsigned long ops)
 		ops == latr_symbol(cold_walk_ops).address ||
 		ops == latr_symbol(queue_pages_walk_ops).address ||
 		ops == latr_symbol(queue_pages_lock_vma_walk_ops).address) &&
-	       retains(mm) && latr_guard(LOOK);
+	       latr_mm_retains(mm) && latr_guard(LOOK);
 }
 
 LATR_ORIGINAL(walk_page_range, int, struct mm_struct *, unsigned long, unsigned long,
@@ -105,7 +99,7 @@ static int release_then_copy(struct vm_area_struct *child, struct vm_area_struct
 
 static bool fork_needs_release(struct ftrace_regs *regs)
 {
-	return retains(((struct vm_area_struct *)latr_arg(regs, 1))->vm_mm) && latr_guard(FORK);
+	return latr_mm_retains(((struct vm_area_struct *)latr_arg(regs, 1))->vm_mm) && latr_guard(FORK);
 }
 
 LATR_WRAPPER(copy_page_range, fork_needs_release, release_then_copy);
@@ -117,41 +111,70 @@ static int release_then_lock(struct mm_struct *mm)
 {
 	int result;
 
-	release(mm);
+	latr_pause_holding();
+	if (latr_mm_retains(mm))
+		release(mm);
 	result = latr_original(mm_take_all_locks)(mm);
+	latr_resume_holding();
 	latr_wrapper_done();
 	return result;
 }
 
 static bool notifier_needs_release(struct ftrace_regs *regs)
 {
-	return retains((struct mm_struct *)latr_arg(regs, 0)) && latr_guard(NEW_NOTIFIER);
+	return latr_guard(NEW_NOTIFIER);
 }
 
 LATR_WRAPPER(mm_take_all_locks, notifier_needs_release, release_then_lock);
 
 #ifdef CONFIG_USERFAULTFD
 LATR_ORIGINAL(userfaultfd_ioctl, long, struct file *, unsigned int, unsigned long);
+LATR_IMPORT(lru_add_drain_all, void, void);
 
-/* The handler expects a fault for each purged page. Which process it serves is private. */
-static long release_then_register(struct file *file, unsigned int command, unsigned long argument)
+/*
+ * A handler of missing pages expects a fault for each purged page. One that
+ * only write-protects needs the pages that the program has touched to stay.
+ */
+static bool traps_missing_pages(const struct uffdio_register __user *request)
 {
+	u64 mode;
+
+	return !get_user(mode, &request->mode) && (mode & UFFDIO_REGISTER_MODE_MISSING);
+}
+
+static long release_then_ioctl(struct file *file, unsigned int command, unsigned long argument)
+{
+	bool everywhere = command == UFFDIO_REGISTER && traps_missing_pages((void __user *)argument);
 	long result;
 
-	latr_pause_holding();
-	latr_retained_release_all(true);
+	/* Which process a handler serves is private to the kernel. */
+	if (everywhere) {
+		latr_pause_holding();
+		if (latr_budget_retained())
+			latr_call(lru_add_drain_all)();
+		latr_retained_release_all(true);
+	} else if (command != UFFDIO_REGISTER) {
+		release(current->mm);
+	}
 	result = latr_original(userfaultfd_ioctl)(file, command, argument);
-	latr_resume_holding();
+	if (everywhere)
+		latr_resume_holding();
 	latr_wrapper_done();
 	return result;
 }
 
-static bool registration_needs_release(struct ftrace_regs *regs)
+static bool ioctl_needs_release(struct ftrace_regs *regs)
 {
-	return (unsigned int)latr_arg(regs, 1) == UFFDIO_REGISTER && latr_guard(USERFAULT);
+	unsigned int command = latr_arg(regs, 1);
+
+#ifdef UFFDIO_MOVE
+	if (command == UFFDIO_MOVE)
+		return latr_mm_retains(current->mm);
+#endif
+	return command == UFFDIO_REGISTER && latr_guard(USERFAULT);
 }
 
-LATR_WRAPPER(userfaultfd_ioctl, registration_needs_release, release_then_register);
+LATR_WRAPPER(userfaultfd_ioctl, ioctl_needs_release, release_then_ioctl);
 #endif
 
 struct latr_symbol *const latr_release_first_symbols[] = {
@@ -163,6 +186,7 @@ struct latr_symbol *const latr_release_first_symbols[] = {
 	&latr_hook(mm_take_all_locks),
 #ifdef CONFIG_USERFAULTFD
 	&latr_hook(userfaultfd_ioctl),
+	&latr_symbol(lru_add_drain_all),
 #endif
 	&latr_symbol(mincore_walk_ops),
 	&latr_symbol(pagemap_ops),

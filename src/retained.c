@@ -26,8 +26,12 @@
 #define PERIOD		(HZ / 4)
 #define MAX_CHUNKS	256
 #define SLOT_BITS	9
-/* A page that is busy this often has been pinned, which is a use. */
-#define MAX_STRIKES	3
+/*
+ * A page with a stray reference three times in a row has been pinned, which is
+ * a use. Migration gets a hundred tries, but no more: it may be waiting for us.
+ */
+#define MAX_STRIKES	100
+#define REFERENCE_STRIKES 34
 
 /* @slots is an open hash table of the first @nr @chunks. */
 struct store {
@@ -94,10 +98,14 @@ static void drop_empty_chunks(struct store *store)
 	store->nr = kept - store->chunks;
 }
 
-/* Which pages a release is for: those of @mm, or of all; the fresh ones too, or not. */
+/*
+ * Which pages a release is for: those of @mm, or of all; the fresh ones too,
+ * or not. Reclaim comes by too often for its passes to count as strikes.
+ */
 struct choice {
 	const struct mm_struct *mm;
 	bool spare_fresh;
+	bool no_strikes;
 };
 
 static unsigned long chosen(const struct latr_chunk *chunk, struct choice choice)
@@ -121,6 +129,7 @@ static bool release(struct latr_retained *table, struct choice choice)
 	sort(store->chunks, store->nr, sizeof(*chunk), compare_chunks, NULL);
 	for (chunk = store->chunks; chunk < end; chunk++) {
 		chunk->busy = 0;
+		chunk->moving = false;
 		if (chosen(chunk, choice))
 			latr_zero_batch_add(&store->batch, chunk, chosen(chunk, choice));
 	}
@@ -129,7 +138,9 @@ static bool release(struct latr_retained *table, struct choice choice)
 	for (chunk = store->chunks; chunk < end; chunk++) {
 		unsigned long done = chosen(chunk, choice);
 
-		if (chunk->busy && ++chunk->strikes < MAX_STRIKES) {
+		if (chunk->busy && !choice.no_strikes)
+			chunk->strikes += chunk->moving ? 1 : REFERENCE_STRIKES;
+		if (chunk->busy && chunk->strikes < MAX_STRIKES) {
 			done &= ~chunk->busy;
 			busy = true;
 		} else if (done) {
@@ -265,7 +276,7 @@ bool latr_retained_release_all(bool wait)
 		if (wait)
 			release_patiently(table, (struct choice){});
 		else
-			release(table, (struct choice){});
+			release(table, (struct choice){ .no_strikes = true });
 		mutex_unlock(&table->lock);
 	}
 	return found;

@@ -22,7 +22,7 @@
 #include "page_table.h"
 #include "zero_release.h"
 
-enum verdict { UNUSED, IN_USE, BUSY };
+enum verdict { UNUSED, IN_USE, BUSY, MOVING };
 
 static enum verdict judge_contents(struct page *page)
 {
@@ -38,7 +38,7 @@ static enum verdict judge(pte_t pte)
 	struct page *page;
 
 	if (!pte_present(pte))
-		return BUSY;
+		return latr_pte_is_migrating(pte) ? MOVING : IN_USE;
 	if (latr_pte_is_zero_page(pte))
 		return UNUSED;
 	if (pte_special(pte))
@@ -52,9 +52,14 @@ static enum verdict judge(pte_t pte)
 	return judge_contents(page);
 }
 
-static unsigned long chunk_bit(const struct vm_area_struct *vma, unsigned long address)
+/* Note a page that is worth another try. */
+static void put_off(struct latr_chunk *chunk, const struct vm_area_struct *vma,
+		    unsigned long address, enum verdict verdict)
 {
-	return BIT((vma->vm_pgoff + PHYS_PFN(address - vma->vm_start)) % LATR_CHUNK_PAGES);
+	if (verdict != BUSY && verdict != MOVING)
+		return;
+	chunk->busy |= BIT((vma->vm_pgoff + PHYS_PFN(address - vma->vm_start)) % LATR_CHUNK_PAGES);
+	chunk->moving |= verdict == MOVING;
 }
 
 /* No TLB has this PTE any more. Returns whether its page is ours to put. */
@@ -62,8 +67,7 @@ static bool conclude(struct latr_taken *taken)
 {
 	enum verdict verdict = latr_guard(RECHECK) ? judge(taken->value) : UNUSED;
 
-	if (verdict == BUSY)
-		taken->chunk->busy |= chunk_bit(taken->vma, taken->address);
+	put_off(taken->chunk, taken->vma, taken->address, verdict);
 	if (verdict != UNUSED) {
 		set_pte_at(taken->vma->vm_mm, taken->address, taken->pte, taken->value);
 		return false;
@@ -102,8 +106,10 @@ static void settle(struct latr_zero_batch *batch)
 	for (; batch->nr_tables; batch->nr_tables--) {
 		__acquire(table);
 		spin_unlock(batch->tables[batch->nr_tables - 1]);
-		__acquire(RCU);
-		rcu_read_unlock();
+		if (batch->nr_tables == 1) {
+			__acquire(RCU);
+			rcu_read_unlock();
+		}
 	}
 	for (i = 0; i < freed; i++)
 		put_page(pte_page(taken[i].value));
@@ -118,13 +124,14 @@ static bool hold_table(struct latr_zero_batch *batch, spinlock_t *lock)
 	for (i = 0; i < batch->nr_tables; i++)
 		if (batch->tables[i] == lock)
 			return true;
-	if (!batch->nr_tables)
+	if (!batch->nr_tables) {
+		rcu_read_lock();
+		__release(RCU);
 		spin_lock(lock);
-	else if (batch->nr_tables == LATR_BATCH_TABLES || !spin_trylock(lock))
+	} else if (batch->nr_tables == LATR_BATCH_TABLES || !spin_trylock(lock)) {
 		return false;
+	}
 	__release(table);
-	rcu_read_lock();
-	__release(RCU);
 	batch->tables[batch->nr_tables++] = lock;
 	return true;
 }
@@ -173,7 +180,7 @@ static void take_page(struct latr_zero_batch *batch, struct latr_chunk *chunk,
 			return;
 	}
 	if (!latr_leaf_is_table(&leaf)) {
-		chunk->busy |= chunk_bit(vma, address);
+		put_off(chunk, vma, address, MOVING);
 		return;
 	}
 
@@ -181,8 +188,7 @@ static void take_page(struct latr_zero_batch *batch, struct latr_chunk *chunk,
 	value = ptep_get(pte);
 	/* This first look only spares a page in use the flush. */
 	verdict = pte_none(value) ? IN_USE : judge(value);
-	if (verdict == BUSY)
-		chunk->busy |= chunk_bit(vma, address);
+	put_off(chunk, vma, address, verdict);
 	if (verdict == UNUSED)
 		batch->taken[batch->nr_taken++] = (struct latr_taken){
 			chunk, vma, address, pte, ptep_get_and_clear(batch->mm, address, pte)

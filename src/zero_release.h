@@ -6,8 +6,9 @@
 
 #define LATR_CHUNK_PAGES	BITS_PER_LONG
 #define LATR_BATCH_PAGES	512
+/* Together these stay under the 48 locks that lockdep can follow. */
 #define LATR_BATCH_TABLES	24
-#define LATR_BATCH_RMAPS	16
+#define LATR_BATCH_RMAPS	12
 
 /**
  * struct latr_chunk - retained pages among 64 neighbours, named as the reverse map names them
@@ -17,13 +18,15 @@
  * @pages: those that are retained
  * @fresh: those that were purged in the current period
  * @busy: those that the last release could not judge
- * @strikes: how many releases in a row have found some busy
+ * @moving: whether any of those was in migration
+ * @strikes: grows while releases find some busy, until we give up on them
  */
 struct latr_chunk {
 	const struct mm_struct *mm;
 	struct anon_vma *anon_vma;
 	pgoff_t index;
 	unsigned long pages, fresh, busy;
+	bool moving;
 	unsigned int strikes;
 };
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Nothing fails because a page is held. */
 #include <linux/mempolicy.h>
+#include <linux/mman.h>
 #include <sys/stat.h>
 
 #include "harness.h"
@@ -80,6 +81,16 @@ TEST(rest_of_a_held_huge_page_can_be_pinned, .guards = "PIN", .shows = "munmap_d
 	peer_touch(map_huge(ARENA), PAGE);
 	unmap(ARENA + HUGE - PAGE, PAGE);
 	CHECK(!close(pin_buffer(ARENA)));
+}
+
+TEST(rest_of_a_held_huge_page_can_be_taken_offline, .guards = "OFFLINE", .shows = "munmap_deferred",
+	.rounds = 3)
+{
+	hold_for_long();
+	memset(map_huge(ARENA), OLD, HUGE);
+	peer_touch(ARENA, PAGE);
+	unmap(ARENA + HUGE - PAGE, PAGE);
+	CHECK(!madvise(ARENA, PAGE, MADV_SOFT_OFFLINE) && peer_read(ARENA) == OLD);
 }
 
 TEST(held_page_migrates, .guards = "MIGRATE", .shows = "munmap_deferred", .rounds = 10)

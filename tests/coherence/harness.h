@@ -107,6 +107,7 @@ bool child_passed(pid_t child);
 int pin_buffer(char *page);
 void transfer_pinned(int ring, char *page, int file, bool to_file);
 void trap_missing(char *start, size_t length);
+void trap_stores(char *start, size_t length);
 void host_virtual_machine(void);
 
 #endif /* HARNESS_H */

@@ -42,17 +42,31 @@ void transfer_pinned(int ring, char *page, int file, bool to_file)
 	NEED(((struct io_uring_cqe *)(queues + layout.cq_off.cqes))->res == PAGE);
 }
 
+static int trap(struct uffdio_range range, int mode)
+{
+	struct uffdio_api api = { .api = UFFD_API, .features = UFFD_FEATURE_SIGBUS };
+	struct uffdio_register request = { .range = range, .mode = mode };
+	int handler = syscall(SYS_userfaultfd, 0);
+
+	NEED(!ioctl(handler, UFFDIO_API, &api) && !ioctl(handler, UFFDIO_REGISTER, &request));
+	return handler;
+}
+
 /* From here on, an access to a missing page of the range faults. */
 void trap_missing(char *start, size_t length)
 {
-	struct uffdio_api api = { .api = UFFD_API, .features = UFFD_FEATURE_SIGBUS };
-	struct uffdio_register range = {
-		.range = { (unsigned long)start, length },
-		.mode = UFFDIO_REGISTER_MODE_MISSING,
-	};
-	int handler = syscall(SYS_userfaultfd, 0);
+	trap((struct uffdio_range){ (unsigned long)start, length }, UFFDIO_REGISTER_MODE_MISSING);
+}
 
-	NEED(!ioctl(handler, UFFDIO_API, &api) && !ioctl(handler, UFFDIO_REGISTER, &range));
+/* From here on, a store to a page of the range that is present now faults. */
+void trap_stores(char *start, size_t length)
+{
+	struct uffdio_writeprotect request = {
+		.range = { (unsigned long)start, length },
+		.mode = UFFDIO_WRITEPROTECT_MODE_WP,
+	};
+
+	NEED(!ioctl(trap(request.range, UFFDIO_REGISTER_MODE_WP), UFFDIO_WRITEPROTECT, &request));
 }
 
 /* This gives the process an MMU notifier. */

@@ -63,18 +63,14 @@ TEST(store_during_the_release_is_not_lost, .guards = "RECHECK", .shows = RELEASE
 
 TEST(store_after_the_release_is_not_lost, .guards = "RELEASE_FLUSH", .shows = RELEASED)
 {
-	char *memory = map_fresh(ARENA, 2 * PAGE);
+	char *next = map_fresh(ARENA + SIZE, SIZE), *memory = map_retained(ARENA, SIZE);
 
-	*memory = OLD;
-	peer_touch(memory, PAGE);
-	/* This takes the page out of the LRU batch, whose reference would keep it from reuse. */
-	NEED(!madvise(memory, PAGE, MADV_COLD));
-	peer_touch(memory, PAGE);
-	purge(memory, PAGE);
 	NEED(!resident(memory));
-	/* The freed page finds a new use, and the peer must not read that. */
-	memory[PAGE] = NEW;
-	CHECK(peer_read(memory) == 0);
+	/* The freed pages find a new use, which the peer must not see. */
+	for (size_t offset = 0; offset < SIZE; offset += PAGE)
+		next[offset] = NEW;
+	for (size_t offset = 0; offset < SIZE; offset += PAGE)
+		CHECK(peer_read(memory + offset) == 0);
 	peer_write(memory, STORED);
 	CHECK(try_read(memory) == STORED);
 }
@@ -118,6 +114,15 @@ TEST(memory_locked_after_a_purge_stays_resident, .guards = "RELEASE_LOCKED", .sh
 	char *memory = map_retained(NULL, 2 * PAGE);
 
 	NEED(!mlock(memory, PAGE));
+	CHECK(resident(memory) && !resident(memory + PAGE));
+}
+
+TEST(memory_populated_after_a_purge_stays_resident, .guards = "POPULATE", .shows = RELEASED,
+	.rounds = 5)
+{
+	char *memory = map_retained(NULL, 2 * PAGE);
+
+	NEED(!madvise(memory, PAGE, MADV_POPULATE_READ));
 	CHECK(resident(memory) && !resident(memory + PAGE));
 }
 
@@ -200,6 +205,15 @@ TEST(userfaultfd_registered_after_a_purge_gets_its_fault, .guards = "USERFAULT",
 
 	trap_missing(memory, PAGE);
 	CHECK(peer_read(memory) == FAULT);
+}
+
+TEST(userfaultfd_write_protects_a_page_read_after_a_purge, .shows = "dontneed_zeroed", .rounds = 5)
+{
+	char *memory = map_retained(NULL, PAGE);
+
+	NEED(peer_read(memory) == 0);
+	trap_stores(memory, PAGE);
+	CHECK(peer_write(memory, STORED) == FAULT);
 }
 
 TEST(new_virtual_machine_host_finds_purged_pages_missing, .guards = "NEW_NOTIFIER",

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What a purge costs on this machine's own CPUs, by the kernel's way and by
+ * latr's. It needs no module: it does latr's clearing and scanning itself, on
+ * memory that is not in the cache. Prints one line for each size, in microseconds.
+ */
+#include <err.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#define PAGE	4096
+#define POOL	(256L << 20)
+
+static char *pool;
+
+static void *spin(void *unused)
+{
+	for (;;)
+		atomic_signal_fence(memory_order_seq_cst);
+	return unused;
+}
+
+static void write_pages(char *memory, size_t size)
+{
+	for (size_t offset = 0; offset < size; offset += PAGE)
+		memory[offset] = 1;
+}
+
+static void purge(char *memory, size_t size)
+{
+	if (madvise(memory, size, MADV_DONTNEED))
+		err(1, "madvise");
+}
+
+static void clear(char *memory, size_t size)
+{
+	for (size_t offset = 0; offset < size; offset += PAGE)
+		explicit_bzero(memory + offset, PAGE);
+}
+
+/* A release reads each page before its flush, and again after it. */
+static void scan(char *memory, size_t size)
+{
+	for (int pass = 0; pass < 2; pass++) {
+		for (long *word = (long *)memory; word < (long *)(memory + size); word++)
+			if (*word)
+				errx(1, "a cleared page is not clear");
+		atomic_signal_fence(memory_order_seq_cst);
+	}
+}
+
+static double cost(void (*step)(char *, size_t), size_t size)
+{
+	struct timespec start, end;
+
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	for (char *memory = pool; memory < pool + POOL; memory += size)
+		step(memory, size);
+	clock_gettime(CLOCK_MONOTONIC, &end);
+	return ((end.tv_sec - start.tv_sec) * 1e6 + (end.tv_nsec - start.tv_nsec) / 1e3) * size / POOL;
+}
+
+int main(void)
+{
+	pthread_t sibling;
+
+	pool = mmap(NULL, POOL, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (pool == MAP_FAILED || pthread_create(&sibling, NULL, spin, NULL))
+		err(1, "cannot start");
+	madvise(pool, POOL, MADV_NOHUGEPAGE);
+	write_pages(pool, POOL);
+
+	for (size_t size = 4 * PAGE; size <= 256 * PAGE; size *= 2) {
+		printf("kib=%zu", size / 1024);
+		printf(" clear=%.2f", cost(clear, size));
+		printf(" scan=%.2f", cost(scan, size));
+		printf(" purge=%.2f", cost(purge, size));
+		printf(" refault=%.2f\n", cost(write_pages, size));
+	}
+	return 0;
+}
