@@ -52,10 +52,8 @@ def ipis_and_time(kernel: Kernel) -> None:
         results = run(kernel, Machine(cpus=cpus), workloads, runs=3 if cpus < 8 else 1)
         show_costs(f"Linux {kernel.release}, {cpus} vCPUs, {clock_label()}", results)
 
-    # A polling CPU needs no IPI to wake it, which leaves only the IPIs that flush.
-    for cmdline, company in (("idle=poll", "everyone"), (NOHZ_DEBUG, "threads")):
-        results = run(kernel, Machine(cmdline=cmdline), loops(company, 10000), runs=1)
-        show_costs(f"Linux {kernel.release}, 2 vCPUs, `{cmdline}`, {clock_label()}", results)
+    results = run(kernel, Machine(cmdline=NOHZ_DEBUG), loops("threads", 10000), runs=1)
+    show_costs(f"Linux {kernel.release}, 2 vCPUs, `{NOHZ_DEBUG}`, {clock_label()}", results)
 
 
 def instructions(kernel: Kernel) -> None:

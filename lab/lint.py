@@ -13,8 +13,6 @@ DIRECTORIES = (".ci", "bench", "lab", "src", "tests", "tools")
 CHECKPATCH = (LINTERS / "checkpatch.pl", "--no-tree", "--terse", "--show-types", "--file")
 # The lists of counters and guards are macros that expand to declarations.
 NOT_FOR_MODULE = "COMPLEX_MACRO,MACRO_ARG_UNUSED,TRAILING_SEMICOLON"
-# Testing the kernel's version is the job of src/compat.
-NOT_FOR_COMPAT = f"{NOT_FOR_MODULE},CONSTANT_COMPARISON,LINUX_VERSION_CODE"
 # These ask for kernel interfaces that user space lacks, or misread commands and paths in strings.
 NOT_FOR_PROGRAMS = "PREFER_DEFINED_ATTRIBUTE_MACRO,ARRAY_SIZE,EMBEDDED_FUNCTION_NAME,REPEATED_WORD"
 
@@ -29,9 +27,9 @@ def is_shell(path: Path) -> bool:
     return path.suffix == ".sh" or (first.startswith(b"#!") and first.endswith(b"sh\n"))
 
 
-def passes(name: str, *command: str | Path) -> bool:
+def passes(name: str, *command: str | Path, cwd: str = ".") -> bool:
     build.progress(name)
-    return not subprocess.run(command, check=False).returncode
+    return not subprocess.run(command, cwd=cwd, check=False).returncode
 
 
 def sparse_passes() -> bool:
@@ -55,12 +53,14 @@ def main() -> None:
         build.module(kernel, test=True)
 
     sources = [path for path in files() if path.suffix in (".c", ".h")]
-    compat = [path for path in sources if path.is_relative_to("src/compat")]
+    compat = [path.name for path in sources if path.is_relative_to("src/compat")]
     module = [path for path in sources if path.parent == Path("src")]
     programs = [path for path in sources if not path.is_relative_to("src")]
     results = [
         passes("checkpatch: module", *CHECKPATCH, "--ignore", NOT_FOR_MODULE, *module),
-        passes("checkpatch: compat", *CHECKPATCH, "--ignore", NOT_FOR_COMPAT, *compat),
+        passes(
+            "checkpatch: compat", *CHECKPATCH, "--ignore", NOT_FOR_MODULE, *compat, cwd="src/compat"
+        ),
         passes("checkpatch: programs", *CHECKPATCH, "--ignore", NOT_FOR_PROGRAMS, *programs),
         sparse_passes(),
         passes("shellcheck", "shellcheck", *filter(is_shell, files())),
