@@ -29,13 +29,13 @@ def rss_then_stop(guest: Guest) -> Sample:
     rss = guest.run("""
         server=$(cat /tmp/server.pid)
         sleep 1; grep VmRSS /proc/$server/status
-        kill -9 $server; while [ -e /proc/$server/exe ]; do sleep 0.1; done
+        kill -9 $server; while [ -d /proc/$server ]; do sleep 0.1; done
     """)
     return {"rss_mib": int(rss.split()[1]) / 1024}
 
 
 def redis(allocator: str) -> Workload:
-    """Overwrite 40 KB values under 1,000 keys, fill and empty a list, then delete all."""
+    """Overwrite 40 KB values under 1,000 keys, then fill a list with them and empty it."""
 
     def run(guest: Guest) -> Sample:
         guest.run(f"""
@@ -45,10 +45,9 @@ def redis(allocator: str) -> Workload:
             until redis-cli ping; do kill -0 $!; sleep 0.1; done
         """)
         before = interrupts(guest)
-        report = guest.run(f"""
-            redis-benchmark -t set,lpush,lpop -d 40000 -r 1000 -c 8 -n {REQUESTS} --csv
-            redis-cli flushall sync >/dev/null
-        """)
+        report = guest.run(
+            f"redis-benchmark -t set,lpush,lpop -d 40000 -r 1000 -c 8 -n {REQUESTS} --csv"
+        )
         rows = list(csv.DictReader(report.splitlines()))
         return {
             "ns": mean(1e9 / float(row["rps"]) for row in rows),
@@ -65,4 +64,4 @@ def caddy(guest: Guest) -> Sample:
     server = "caddy file-server --listen 127.0.0.1:8080 --root /tmp/www"
     wrk.start_server(guest, f"HOME=/tmp GOGC=25 {server} 2>/dev/null & echo $! >/tmp/server.pid")
     wrk.load(guest, 2)
-    return {**wrk.load(guest, 6), **rss_then_stop(guest)}
+    return {**wrk.load(guest, 10), **rss_then_stop(guest)}

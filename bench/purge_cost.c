@@ -46,8 +46,8 @@ static void clear(char *memory, size_t size)
 static void scan(char *memory, size_t size)
 {
 	for (int pass = 0; pass < 2; pass++) {
-		for (long *word = (long *)memory; word < (long *)(memory + size); word++)
-			if (*word)
+		for (long *at = (long *)memory; at < (long *)(memory + size); at += 8)
+			if (at[0] | at[1] | at[2] | at[3] | at[4] | at[5] | at[6] | at[7])
 				errx(1, "a cleared page is not clear");
 		atomic_signal_fence(memory_order_seq_cst);
 	}

@@ -24,9 +24,17 @@
 
 enum verdict { UNUSED, IN_USE, BUSY, MOVING };
 
+/* This is most of a release's work. memchr_inv() would branch on every word. */
 static enum verdict judge_contents(struct page *page)
 {
-	return PageHWPoison(page) || memchr_inv(page_address(page), 0, PAGE_SIZE) ? IN_USE : UNUSED;
+	const unsigned long *word = page_address(page), *end = word + PAGE_SIZE / sizeof(*word);
+
+	if (PageHWPoison(page))
+		return IN_USE;
+	for (; word < end; word += 8)
+		if (word[0] | word[1] | word[2] | word[3] | word[4] | word[5] | word[6] | word[7])
+			return IN_USE;
+	return UNUSED;
 }
 
 /*

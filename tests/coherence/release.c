@@ -12,7 +12,7 @@ static char *map_retained(char *address, size_t length)
 	char *memory = map_used(address, length);
 
 	for (size_t offset = 0; offset < length; offset += SIZE)
-		purge(memory + offset, length < SIZE ? length : SIZE);
+		purge(memory + offset, length - offset < SIZE ? length - offset : SIZE);
 	return memory;
 }
 
@@ -30,6 +30,19 @@ TEST(unused_pages_leave_rss_and_used_ones_stay, .guards = "AGE", .shows = RELEAS
 	peer_write(memory + 2 * PAGE - 1, STORED);
 	check_leaves_rss(anonymous_bytes());
 	CHECK(memory[2 * PAGE - 1] == STORED && peer_read(memory) == 0);
+}
+
+TEST(one_stored_byte_anywhere_keeps_its_page, .shows = RELEASED, .rounds = PAGE / 64)
+{
+	static size_t first;
+	char *memory = map_retained(ARENA, SIZE + PAGE);
+
+	for (size_t page = 0; page < 64; page++)
+		memory[page * PAGE + first + page] = STORED;
+	resident(memory);
+	for (size_t page = 0; page < 64; page++)
+		CHECK(memory[page * PAGE + first + page] == STORED);
+	first += 64;
 }
 
 static long store_slowly(void *memory)
