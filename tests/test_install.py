@@ -3,6 +3,8 @@
 
 import subprocess
 
+import pytest
+
 from lab import build
 
 # Whatever DKMS and make change lands in /tmp, which ends with the namespace.
@@ -19,27 +21,36 @@ THROWAWAY = """
 """
 
 
-def run(script):
-    command = ["unshare", "--mount", "sh", "-c", THROWAWAY + script]
+def run(script, tree="/"):
+    command = ["chroot", tree, "unshare", "--mount", "sh", "-c", THROWAWAY + script]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-def test_install_skips_an_unsupported_kernel_and_uninstall_leaves_nothing():
-    older, release = (kernel.release for kernel in build.kernels()[-2:])
-    result = run(f"""
-        rm /lib/modules/{older}/build
+@pytest.mark.parametrize("position", [0, -1], ids=["bookworm", "trixie"])
+def test_dkms_follows_supported_kernels_and_uninstall_leaves_nothing(position):
+    kernel = build.kernels()[position]
+    script = f"""
+        headers=$(readlink -f /lib/modules/{kernel.release}/build)
+        rm /lib/modules/*/build
         mkdir /lib/modules/5.10.0-old
-        ln -s /lib/modules/{release}/build /lib/modules/5.10.0-old/build
+        ln -s $headers /lib/modules/5.10.0-old/build
+        ln -s $headers /lib/modules/{kernel.release}/build
         make install
         /usr/local/bin/latrctl --version
-        modinfo -k {release} -n latr
+
+        # What a kernel upgrade runs: for an unsupported kernel, then for a supported one.
         dkms autoinstall -k 5.10.0-old
+        dkms uninstall $(dkms status | cut -d, -f1) -k {kernel.release}
+        dkms autoinstall -k {kernel.release}
+        echo found: $(modinfo -k {kernel.release} -n latr)
+
         make uninstall
         echo left: $(dkms status; find /usr/src /lib/modules/ /usr/local -name 'latr*')
-    """)
+    """
+    result = run(script, kernel.tree)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "skipped 5.10.0-old" in result.stdout
-    assert f"{release}/updates/dkms/latr.ko" in result.stdout
+    assert f"found: /lib/modules/{kernel.release}/updates/dkms/latr.ko" in result.stdout
     assert result.stdout.endswith("left:\n")
 
 

@@ -105,15 +105,19 @@ TEST(held_page_migrates, .guards = "MIGRATE", .shows = "munmap_deferred", .round
 }
 
 /* Two rounds' memory does not fit, so held pages would bring the OOM killer. */
-TEST(held_pages_never_overflow_a_4_mib_cgroup, .guards = "RECLAIM", .shows = "munmap_deferred",
-	.rounds = 1)
+static void map_and_unmap(void)
 {
 	size_t size = 2 * MIB + 256 * 1024;
 
-	hold_for_long();
-	join_cgroup(4 * MIB);
 	for (int i = 0; i < 20; i++)
 		unmap(map_used(NULL, size), size);
+}
+
+TEST(held_pages_never_overflow_a_4_mib_cgroup, .guards = "RECLAIM", .shows = "munmap_deferred",
+	.rounds = 1)
+{
+	hold_for_long();
+	in_4_mib_cgroup(map_and_unmap);
 }
 
 TEST(exit_leaves_no_state_pending, .guards = "EXIT", .shows = "munmap_deferred", .rounds = 10)

@@ -87,7 +87,7 @@ void put(const char *path, const char *format, ...) __attribute__((format(printf
 void tune(const char *name, long value);
 void hold_for_long(void);
 bool falls_to_zero(const char *name);
-void join_cgroup(size_t limit);
+void in_4_mib_cgroup(void (*body)(void));
 char *map_at(char *address, size_t length, int protection, int flags, int file);
 char *map_fresh(char *address, size_t length);
 char *map_used(char *address, size_t length);

@@ -249,16 +249,20 @@ TEST(retained_memory_stays_under_the_budget, .guards = "RETAIN_BUDGET", .shows =
 }
 
 /* MAP_POPULATE charges the new pages with the mmap lock held. */
-TEST(retained_pages_never_overflow_a_4_mib_cgroup, .guards = "RECLAIM", .shows = RELEASED,
-	.rounds = 1)
+static void purge_and_populate(void)
 {
 	size_t size = 11 * SIZE;
 
-	join_cgroup(4 * MIB);
 	for (int i = 0; i < 5; i++) {
 		map_retained(NULL, 7 * SIZE);
 		unmap(map_at(NULL, size, READ_WRITE, PRIVATE | MAP_POPULATE, -1), size);
 	}
+}
+
+TEST(retained_pages_never_overflow_a_4_mib_cgroup, .guards = "RECLAIM", .shows = RELEASED,
+	.rounds = 1)
+{
+	in_4_mib_cgroup(purge_and_populate);
 }
 
 TEST(switching_off_releases_every_page, .shows = RELEASED, .rounds = 1)

@@ -73,13 +73,16 @@ bool falls_to_zero(const char *name)
 	return false;
 }
 
-void join_cgroup(size_t limit)
+void in_4_mib_cgroup(void (*body)(void))
 {
 	rmdir(CGROUP);
 	NEED(!mkdir(CGROUP, 0755) || errno == EEXIST);
-	put(CGROUP "/memory.max", "%zu", limit);
+	put(CGROUP "/memory.max", "4M");
 	put(CGROUP "/memory.swap.max", "0");
 	put(CGROUP "/cgroup.procs", "0");
+	body();
+	/* If that came close to an OOM kill, latr pauses for a second. Spare the next test. */
+	usleep(1100000);
 }
 
 /* With an @address, the mapping goes exactly there. */
