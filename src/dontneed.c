@@ -154,7 +154,7 @@ static int advise(struct mm_struct *mm, unsigned long start, size_t length, int 
 
 	/* A page that the program has asked for must not vanish in a later release. */
 	if (populates(advice))
-		latr_retained_release_mm(latr_mm_find(mm));
+		latr_retained_release_mm(mm);
 	if (!populates(advice) && finish(&purge, purge_range(&purge, start, length)))
 		result = purge.found_hole ? -ENOMEM : 0;
 	else

@@ -14,12 +14,6 @@
 #include "retained.h"
 #include "state_ring.h"
 
-/* Every caller is a user of @mm, which keeps its record. */
-static void release(const struct mm_struct *mm)
-{
-	latr_retained_release_mm(latr_mm_find(mm));
-}
-
 /* The walks of mincore(), of pagemap, of MADV_PAGEOUT and of mbind(). Others may not sleep. */
 LATR_DATA(mincore_walk_ops);
 LATR_OPTIONAL(pagemap_ops);
@@ -47,7 +41,7 @@ static int release_then_walk(struct mm_struct *mm, unsigned long start, unsigned
 {
 	int result;
 
-	release(mm);
+	latr_retained_release_mm(mm);
 	result = latr_original(walk_page_range)(mm, start, end, ops, private);
 	latr_wrapper_done();
 	return result;
@@ -69,7 +63,7 @@ static int release_then_walk_vma(struct vm_area_struct *vma, unsigned long start
 {
 	int result;
 
-	release(vma->vm_mm);
+	latr_retained_release_mm(vma->vm_mm);
 	result = latr_original(walk_page_range_vma)(vma, start, end, ops, private);
 	latr_wrapper_done();
 	return result;
@@ -91,7 +85,7 @@ static int release_then_copy(struct vm_area_struct *child, struct vm_area_struct
 {
 	int result;
 
-	release(parent->vm_mm);
+	latr_retained_release_mm(parent->vm_mm);
 	result = latr_original(copy_page_range)(child, parent);
 	latr_wrapper_done();
 	return result;
@@ -112,8 +106,7 @@ static int release_then_lock(struct mm_struct *mm)
 	int result;
 
 	latr_pause_holding();
-	if (latr_mm_retains(mm))
-		release(mm);
+	latr_retained_release_mm(mm);
 	result = latr_original(mm_take_all_locks)(mm);
 	latr_resume_holding();
 	latr_wrapper_done();
@@ -154,7 +147,7 @@ static long release_then_ioctl(struct file *file, unsigned int command, unsigned
 			latr_call(lru_add_drain_all)();
 		latr_retained_release_all(true);
 	} else if (command != UFFDIO_REGISTER) {
-		release(current->mm);
+		latr_retained_release_mm(current->mm);
 	}
 	result = latr_original(userfaultfd_ioctl)(file, command, argument);
 	if (everywhere)

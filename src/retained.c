@@ -241,16 +241,22 @@ void latr_claim_end(struct latr_claim *claim, unsigned long zeroed)
 	mutex_unlock(&claim->table->lock);
 }
 
-/* On return, no page that this process purged before the call is retained. */
-void latr_retained_release_mm(struct latr_mm *record)
+/*
+ * On return, no page that this process purged before the call is retained. The
+ * caller is a user of @mm, which keeps its record.
+ */
+void latr_retained_release_mm(const struct mm_struct *mm)
 {
+	struct latr_mm *record = latr_mm_find(mm);
 	int cpu;
 
+	if (!record)
+		return;
 	for_each_cpu(cpu, latr_mm_retaining(record)) {
 		struct latr_retained *table = per_cpu_ptr(&tables, cpu);
 
 		mutex_lock(&table->lock);
-		release_patiently(table, (struct choice){ .mm = record->mm });
+		release_patiently(table, (struct choice){ .mm = mm });
 		cpumask_clear_cpu(cpu, latr_mm_retaining(record));
 		mutex_unlock(&table->lock);
 	}

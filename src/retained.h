@@ -28,7 +28,7 @@ enum latr_stat latr_claim_begin(struct latr_claim *claim, struct latr_mm *record
 				struct anon_vma *anon_vma, pgoff_t index, unsigned long pages);
 void latr_claim_end(struct latr_claim *claim, unsigned long zeroed);
 
-void latr_retained_release_mm(struct latr_mm *record);
+void latr_retained_release_mm(const struct mm_struct *mm);
 bool latr_retained_release_all(bool wait);
 
 #endif /* LATR_RETAINED_H */
