@@ -42,7 +42,7 @@ static bool resume_search(struct latr_quarantine *quarantine, struct vm_unmapped
 
 /*
  * A resumed search nearly always ends at its very top. One lookup shows that,
- * at a quarter of the cost. Anything with rules of its own is left to the
+ * without a search. Anything with rules of its own is left to the
  * kernel: alignment, guard gaps, and the lowest addresses.
  */
 static bool top_is_free(const struct vm_unmapped_area_info *search)
