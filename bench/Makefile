@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 BUILD = $(CC) -O2 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -o $@ $<
 
-all: $(O)/loop $(O)/purge_cost $(O)/glibc_mallocx.so
+all: $(patsubst %.c,$(O)/%,$(filter-out glibc_mallocx.c,$(wildcard *.c))) $(O)/glibc_mallocx.so
 
 $(O)/%: %.c
 	$(BUILD) -static -pthread

@@ -103,6 +103,7 @@ def programs() -> dict[str, Path]:
     """Build latrctl and the guests' other programs; map guest paths to files."""
     out = BUILD / "bin"
     out.mkdir(parents=True, exist_ok=True)
-    for directory in ("tools/latrctl", "tests", "bench"):
-        run("make", "-s", JOBS, "-C", SOURCE / directory, f"O={out}", "WERROR=-Werror")
+    tools = sorted(makefile.parent for makefile in SOURCE.glob("tools/*/Makefile"))
+    for directory in (*tools, SOURCE / "tests", SOURCE / "bench"):
+        run("make", "-s", JOBS, "-C", directory, f"O={out}", "WERROR=-Werror")
     return {f"bin/{program.name}": program for program in out.iterdir()}

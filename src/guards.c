@@ -8,12 +8,12 @@
 #define FAULT_NAME(name) #name,
 static const char *const fault_names[] = { LATR_FAULTS(FAULT_NAME) };
 
-u64 latr_faults;
+DECLARE_BITMAP(latr_faults, ARRAY_SIZE(fault_names));
 
 static int set_faults(const char *value, const struct kernel_param *param)
 {
+	DECLARE_BITMAP(faults, ARRAY_SIZE(fault_names)) = {};
 	char buffer[128], *rest, *name;
-	u64 faults = 0;
 
 	strscpy(buffer, value, sizeof(buffer));
 	rest = strim(buffer);
@@ -22,9 +22,9 @@ static int set_faults(const char *value, const struct kernel_param *param)
 
 		if (fault < 0)
 			return fault;
-		faults |= BIT_ULL(fault);
+		__set_bit(fault, faults);
 	}
-	WRITE_ONCE(latr_faults, faults);
+	bitmap_copy(latr_faults, faults, ARRAY_SIZE(fault_names));
 	return 0;
 }
 

@@ -17,17 +17,17 @@
 	X(ZERO) X(PLAIN_MEMORY) X(EXCLUSIVE) X(PINNED) X(SWAPPED) X(OVERLAP) \
 	X(RETAIN_BUDGET) X(AGE) X(RELEASE_FLUSH) X(RECHECK) X(RELEASE_PINNED) \
 	X(RELEASE_LOCKED) X(LOOK) X(FORK) X(NEW_NOTIFIER) X(USERFAULT) X(POPULATE) \
-	X(UNTESTED_KERNEL)
+	X(SCOPE) X(UNTESTED_KERNEL)
 
 #ifdef LATR_TEST
 
 #define LATR_FAULT_ID(name) LATR_FAULT_##name,
 enum latr_fault { LATR_FAULTS(LATR_FAULT_ID) };
 
-extern u64 latr_faults;
+extern unsigned long latr_faults[];
 const char *latr_test_symbol_name(const char *name);
 
-#define latr_pretend(name)	(!!(READ_ONCE(latr_faults) & BIT_ULL(LATR_FAULT_##name)))
+#define latr_pretend(name)	test_bit(LATR_FAULT_##name, latr_faults)
 
 #else
 

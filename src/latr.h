@@ -30,6 +30,7 @@
  * @stop: stops and leaves nothing pending, so that the hooks can go
  * @shed: gives back the memory that it keeps outside the rings, if it keeps any.
  *	Without @wait it passes over what another task is using. Returns whether there was any
+ * @opt_in: whether it stays off unless it is asked for by name
  * @on: whether it is running
  * @refusal: why it is unsupported, or empty
  */
@@ -40,6 +41,7 @@ struct latr_feature {
 	int (*start)(void);
 	void (*stop)(void);
 	bool (*shed)(bool wait);
+	bool opt_in;
 	bool on;
 	char refusal[LATR_MESSAGE_SIZE];
 };

@@ -155,14 +155,14 @@ bool latr_enabled(void)
 	return READ_ONCE(core_running);
 }
 
-/* On means every supported feature. */
+/* On means every supported feature that is not opt-in, and those that run already. */
 int latr_set_enabled(bool on)
 {
-	unsigned long wanted = 0;
+	unsigned long wanted = on ? running_features() : 0;
 	unsigned int i;
 
 	for (i = 0; on && i < NR_FEATURES; i++)
-		if (!latr_features[i]->refusal[0])
+		if (!latr_features[i]->refusal[0] && !latr_features[i]->opt_in)
 			wanted |= BIT(i);
 	if (on && !wanted)
 		return latr_fail(-EOPNOTSUPP, "%s", latr_features[0]->refusal);

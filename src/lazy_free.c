@@ -19,6 +19,7 @@
 #include "compat/unmap.h"
 #include "hook.h"
 #include "mm_record.h"
+#include "scope.h"
 #include "selftest.h"
 #include "state_ring.h"
 #include "steering.h"
@@ -97,7 +98,7 @@ static bool in_munmap_syscall(void)
 
 static bool may_mark(const struct latr_mm *record)
 {
-	return READ_ONCE(active) || record->selftest;
+	return (READ_ONCE(active) && latr_in_scope(record->mm)) || record->selftest;
 }
 
 static void mark_munmap(struct mmu_gather *tlb, const struct latr_unmap *unmap)
@@ -108,7 +109,7 @@ static void mark_munmap(struct mmu_gather *tlb, const struct latr_unmap *unmap)
 
 	/* Only a munmap() gets here without a record. */
 	if (!record) {
-		if (!READ_ONCE(active))
+		if (!READ_ONCE(active) || !latr_in_scope(current->mm))
 			return;
 		record = latr_mm_create(current->mm);
 		if (!record) {

@@ -2,7 +2,7 @@
 # The programs that the tests run in their guests.
 BUILD = $(CC) -O2 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -static -pthread -o $@ $(filter %.c,$^)
 
-all: $(O)/coherence $(O)/coherence32 $(O)/model
+all: $(O)/coherence $(O)/coherence32 $(patsubst %.c,$(O)/%,$(wildcard *.c))
 
 $(O)/coherence: $(wildcard coherence/*)
 	$(BUILD)
@@ -10,7 +10,7 @@ $(O)/coherence: $(wildcard coherence/*)
 $(O)/coherence32: $(wildcard coherence/*)
 	$(BUILD) -m32
 
-$(O)/model: model.c
+$(O)/%: %.c
 	$(BUILD)
 
 .PHONY: all
