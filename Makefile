@@ -3,6 +3,14 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 # The series to run, such as "6.1 6.12". By default test runs all, and demo and bench 6.12.
 KERNELS ?=
+# Debian packages that the lab gets when a target first needs them.
+TEST_PACKAGES :=
+BENCH_PACKAGES := memcached nvme-cli iproute2 liblmdb-dev
+PCID_PACKAGES := bochs bochsbios bochs-term vgabios isolinux syslinux-common xorriso
+
+TOOLS := $(patsubst %/Makefile,%,$(wildcard tools/*/Makefile))
+# $(call each-tool,TARGET)
+each-tool = for tool in $(TOOLS); do $(MAKE) -C $$tool $(1) || exit; done
 
 all: modules tools
 
@@ -12,28 +20,37 @@ modules:
 	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
 
 tools:
-	$(MAKE) -C tools/latrctl
+	+@$(call each-tool)
 
 install: tools
 	tools/dkms-install install
-	$(MAKE) -C tools/latrctl install
+	+@$(call each-tool,install)
 
 uninstall:
 	tools/dkms-install uninstall
-	$(MAKE) -C tools/latrctl uninstall
+	+@$(call each-tool,uninstall)
 
-demo bench:
-	@lab/enter python3 -m bench $@ $(PARTS) --kernels "$(KERNELS)"
+demo:
+	@lab/enter python3 -m bench demo $(PARTS) --kernels "$(KERNELS)"
+
+bench:
+	@lab/add $(BENCH_PACKAGES)
+	@lab/enter python3 -m bench bench $(PARTS) --kernels "$(KERNELS)"
 
 test:
+	@lab/add $(TEST_PACKAGES)
 	@lab/enter pytest --kernels "$(KERNELS)" $(ARGS)
+
+test-pcid:
+	@lab/add $(PCID_PACKAGES)
+	@lab/enter pytest --kernels "$(KERNELS)" --bochs tests/test_coherence.py $(ARGS)
 
 lint:
 	@lab/enter python3 -m lab.lint
 
 clean:
 	rm -rf build
-	$(MAKE) -C tools/latrctl clean
+	+@$(call each-tool,clean)
 	[ ! -d $(KDIR) ] || $(MAKE) -C $(KDIR) M=$(CURDIR) clean
 
-.PHONY: all modules tools install uninstall demo bench test lint clean
+.PHONY: all modules tools install uninstall demo bench test test-pcid lint clean
