@@ -2,9 +2,12 @@
 #ifndef LATRCTL_H
 #define LATRCTL_H
 
+#include <getopt.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(at) __attribute__((format(printf, at, at + 1)))
 
 enum exit_code {
 	EXIT_OK = 0,
@@ -14,35 +17,56 @@ enum exit_code {
 	EXIT_NOT_ROOT = 4,
 };
 
-struct options {
-	bool json;
-	double interval;	/* seconds, or 0 for one report of totals */
-	unsigned long count;	/* of intervals, or 0 for no end */
+struct command {
+	const char *name;
+	int rank;		/* the help lists the commands by rising rank */
+	const char *arguments;	/* what follows the name, or NULL */
+	const char *summary;	/* one line, for `latrctl --help` */
+	const char *details;	/* whole lines, for `latrctl NAME --help`, or NULL */
+	/* argv[0] is the name. Returns the exit status. Call require_module() if you need it. */
+	int (*run)(int argc, char **argv);
+	struct command *next;
 };
+
+/* COMMAND(top, .rank = 10, .summary = "...", .run = run_top); in any file adds a command. */
+#define COMMAND(id, ...)							\
+	static struct command id##_command;					\
+	static void __attribute__((constructor)) add_##id##_command(void)	\
+	{									\
+		add_command(&id##_command);					\
+	}									\
+	static struct command id##_command = { .name = #id, __VA_ARGS__ }
+
+/* main.c */
+void add_command(struct command *command);
+int next_option(int argc, char **argv, const char *letters, const struct option *names);
+void no_more_arguments(int argc, char **argv);
+bool parse_json_only(int argc, char **argv);
+void parse_nothing(int argc, char **argv);
+double parse_seconds(const char *what, const char *text);
+unsigned long parse_count(const char *what, const char *text, unsigned long least);
+
+/* output.c. Messages pass through terminal_text(), so they may quote any name. */
+void die(enum exit_code code, const char *format, ...) __attribute__((noreturn)) PRINTF_LIKE(2);
+void notice(const char *format, ...) PRINTF_LIKE(1);
+void *must(void *allocation);
+char *text_of(const char *format, ...) PRINTF_LIKE(1);
+char *terminal_text(const char *text);
+void fprint_json_string(FILE *file, const char *text);
+void print_json_string(const char *text);
+void flush_output(void);
 
 /* One line of a sysfs file. */
 struct value {
 	char text[512];
 };
 
-/* output.c */
-void die(enum exit_code code, const char *format, ...)
-	__attribute__((noreturn, format(printf, 2, 3)));
-void print_json_string(const char *text);
-void flush_output(void);
-
 /* sysfs.c: paths are relative to /sys/kernel/latr, and every failure exits. */
+bool module_loaded(void);
 void require_module(void);
-struct value sysfs_read(const char *format, ...) __attribute__((format(printf, 1, 2)));
+struct value sysfs_read(const char *format, ...) PRINTF_LIKE(1);
 unsigned long long sysfs_number(const char *directory, const char *name);
 void sysfs_write(const char *path, const char *text, const char *action);
 char **sysfs_list(const char *directory);
-
-/* The commands. */
-void show_status(const struct options *options);
-void enable(const struct options *options);
-void disable(const struct options *options);
-void show_stats(const struct options *options);
-void show_rings(const struct options *options);
 
 #endif /* LATRCTL_H */

@@ -1,151 +1,202 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The command line: check all of it, then run one command. */
+/* Find the command, and help it to parse its arguments. */
 #include <ctype.h>
 #include <errno.h>
-#include <getopt.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "latrctl.h"
 
-static const char help[] =
-	"Usage: latrctl [COMMAND] [OPTIONS]\n"
-	"Control and inspect latr, which defers TLB shootdowns.\n"
-	"\n"
-	"Commands:\n"
-	"  status [--json]   Show what is on, and why a feature is unsupported (default)\n"
-	"  enable            Switch on every supported feature, for the whole system\n"
-	"  disable           Finish all deferred work and remove every hook\n"
-	"  stats [--json] [INTERVAL [COUNT]]\n"
-	"                    Show the counters since load, or for each interval\n"
-	"  rings             Show each CPU's pending states\n"
-	"\n"
-	"Options:\n"
-	"  -j, --json              Print one JSON object per report\n"
-	"  -i, --interval SECONDS  The same as INTERVAL\n"
-	"  -c, --count REPORTS     The same as COUNT: stop after this many intervals\n"
-	"  -h, --help              Show this help\n"
-	"  -V, --version           Show latrctl's version\n"
-	"\n"
-	"Exit status: 0 done, 1 failed or refused, 2 bad usage, 3 module not loaded,\n"
-	"4 not root.\n";
+#define SUMMARY_COLUMN 20
 
-static const struct command {
-	const char *name;
-	void (*run)(const struct options *options);
-	bool takes_json;
-	bool takes_interval;
-} commands[] = {
-	{ "status", show_status, true, false },
-	{ "enable", enable, false, false },
-	{ "disable", disable, false, false },
-	{ "stats", show_stats, true, true },
-	{ "rings", show_rings, false, false },
-};
+static struct command *commands;
+static const struct command *chosen;
 
-static const struct option long_options[] = {
-	{ "json", no_argument, NULL, 'j' },
-	{ "interval", required_argument, NULL, 'i' },
-	{ "count", required_argument, NULL, 'c' },
-	{ "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, 'V' },
-	{}
-};
+void add_command(struct command *command)
+{
+	struct command **link = &commands;
 
-static double parse_interval(const char *text)
+	while (*link && (*link)->rank <= command->rank)
+		link = &(*link)->next;
+	command->next = *link;
+	*link = command;
+}
+
+static int print_synopsis(const char *prefix, const struct command *command)
+{
+	return printf("%s%s %s", prefix, command->name, command->arguments ?: "");
+}
+
+static void print_overview(void)
+{
+	puts("Usage: latrctl [COMMAND] [OPTIONS]\n"
+	     "Control and inspect latr, which defers TLB shootdowns.\n"
+	     "\n"
+	     "Commands:");
+	for (const struct command *command = commands; command; command = command->next) {
+		int column = print_synopsis("  ", command);
+
+		if (column >= SUMMARY_COLUMN) {
+			putchar('\n');
+			column = 0;
+		}
+		printf("%*s%s\n", SUMMARY_COLUMN - column, "", command->summary);
+	}
+	puts("\n"
+	     "Options:\n"
+	     "  -h, --help        Show this help, or after a command, its options\n"
+	     "  -V, --version     Show latrctl's version\n"
+	     "\n"
+	     "Exit status: 0 done, 1 failed or refused, 2 bad usage, 3 module not loaded,\n"
+	     "4 not root.");
+}
+
+static void __attribute__((noreturn)) show_help(void)
+{
+	if (chosen) {
+		print_synopsis("Usage: latrctl ", chosen);
+		printf("\n%s.\n", chosen->summary);
+		if (chosen->details)
+			printf("\n%s", chosen->details);
+	} else {
+		print_overview();
+	}
+	flush_output();
+	exit(EXIT_OK);
+}
+
+static void __attribute__((noreturn)) refuse_option(const char *word)
+{
+	bool is_letter = optopt && strncmp(word, "--", 2);
+
+	if (chosen && (is_letter ? optopt == 'j' : !strcmp(word, "--json")))
+		die(EXIT_USAGE, "%s has no --json", chosen->name);
+	if (is_letter)
+		die(EXIT_USAGE, "unknown option '-%c'", optopt);
+	die(EXIT_USAGE, "unknown option '%s'", word);
+}
+
+/*
+ * getopt_long(), with --help, --version and every error dealt with. Start
+ * @letters with '+' to stop at the first word that is not an option.
+ */
+int next_option(int argc, char **argv, const char *letters, const struct option *names)
+{
+	struct option all[32] = {
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+	};
+	bool in_order = *letters == '+';
+	char *all_letters = text_of("%s:hV%s", in_order ? "+" : "", letters + in_order);
+	int option;
+
+	for (size_t i = 2; names && names->name && i < ARRAY_SIZE(all) - 1; i++)
+		all[i] = *names++;
+	option = getopt_long(argc, argv, all_letters, all, NULL);
+	free(all_letters);
+
+	switch (option) {
+	case 'h':
+		show_help();
+	case 'V':
+		puts("latrctl " VERSION);
+		flush_output();
+		exit(EXIT_OK);
+	case ':':
+		die(EXIT_USAGE, "%s needs a value", argv[optind - 1]);
+	case '?':
+		refuse_option(argv[optind - 1]);
+	}
+	return option;
+}
+
+void no_more_arguments(int argc, char **argv)
+{
+	if (optind < argc)
+		die(EXIT_USAGE, "unexpected argument '%s'", argv[optind]);
+}
+
+/* For a command whose only argument is --json. Returns whether it was given. */
+bool parse_json_only(int argc, char **argv)
+{
+	static const struct option names[] = { { "json", no_argument, NULL, 'j' }, {} };
+	bool json = false;
+
+	while (next_option(argc, argv, "j", names) != -1)
+		json = true;
+	no_more_arguments(argc, argv);
+	return json;
+}
+
+void parse_nothing(int argc, char **argv)
+{
+	next_option(argc, argv, "", NULL);
+	no_more_arguments(argc, argv);
+}
+
+/* @what names the value in the complaint, such as "the interval". */
+double parse_seconds(const char *what, const char *text)
 {
 	char *end;
 	double seconds = strtod(text, &end);
 
 	if (*end || !(seconds >= 0.01 && seconds <= 86400))
-		die(EXIT_USAGE, "the interval must be from 0.01 to 86400 seconds, not '%s'", text);
+		die(EXIT_USAGE, "%s must be from 0.01 to 86400 seconds, not '%s'", what, text);
 	return seconds;
 }
 
-static unsigned long parse_count(const char *text)
+unsigned long parse_count(const char *what, const char *text, unsigned long least)
 {
 	unsigned long count;
 	char *end;
 
 	errno = 0;
 	count = strtoul(text, &end, 10);
-	if (!isdigit((unsigned char)*text) || *end || errno || !count)
-		die(EXIT_USAGE, "the count must be a whole number from 1 up, not '%s'", text);
+	if (!isdigit((unsigned char)*text) || *end || errno || count < least)
+		die(EXIT_USAGE, "%s must be a whole number from %lu up, not '%s'", what, least, text);
 	return count;
-}
-
-static void print_and_exit(const char *text)
-{
-	fputs(text, stdout);
-	flush_output();
-	exit(EXIT_OK);
-}
-
-static void parse_options(int argc, char **argv, struct options *options)
-{
-	int option;
-
-	while ((option = getopt_long(argc, argv, ":ji:c:hV", long_options, NULL)) != -1) {
-		switch (option) {
-		case 'j':
-			options->json = true;
-			break;
-		case 'i':
-			options->interval = parse_interval(optarg);
-			break;
-		case 'c':
-			options->count = parse_count(optarg);
-			break;
-		case 'h':
-			print_and_exit(help);
-			break;
-		case 'V':
-			print_and_exit("latrctl " VERSION "\n");
-			break;
-		case ':':
-			die(EXIT_USAGE, "%s needs a value", argv[optind - 1]);
-		default:
-			if (optopt && strncmp(argv[optind - 1], "--", 2))
-				die(EXIT_USAGE, "unknown option '-%c'", optopt);
-			die(EXIT_USAGE, "unknown option '%s'", argv[optind - 1]);
-		}
-	}
 }
 
 static const struct command *find_command(const char *name)
 {
-	if (!strcmp(name, "help"))
-		print_and_exit(help);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (!strcmp(name, commands[i].name))
-			return &commands[i];
+	for (const struct command *command = commands; command; command = command->next)
+		if (!strcmp(name, command->name))
+			return command;
 	die(EXIT_USAGE, "unknown command '%s'", name);
+}
+
+/* The index of the command's name, or argc. Only these options may come before it. */
+static int skip_leading_options(int argc, char **argv)
+{
+	static const struct option names[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "interval", required_argument, NULL, 'i' },
+		{ "count", required_argument, NULL, 'c' },
+		{}
+	};
+
+	while (next_option(argc, argv, "+ji:c:", names) != -1)
+		;
+	return optind;
 }
 
 int main(int argc, char **argv)
 {
-	const struct command *command;
-	struct options options = {};
+	int at = skip_leading_options(argc, argv), status;
 
-	parse_options(argc, argv, &options);
-	command = find_command(optind < argc ? argv[optind++] : "status");
+	if (at < argc && !strcmp(argv[at], "help")) {
+		chosen = at + 1 < argc ? find_command(argv[at + 1]) : NULL;
+		show_help();
+	}
+	chosen = find_command(at < argc ? argv[at] : "status");
 
-	if (command->takes_interval && optind < argc && !options.interval)
-		options.interval = parse_interval(argv[optind++]);
-	if (command->takes_interval && optind < argc && !options.count)
-		options.count = parse_count(argv[optind++]);
-	if (optind < argc)
-		die(EXIT_USAGE, "unexpected argument '%s'", argv[optind]);
-	if (options.json && !command->takes_json)
-		die(EXIT_USAGE, "%s has no --json", command->name);
-	if ((options.interval || options.count) && !command->takes_interval)
-		die(EXIT_USAGE, "%s takes no interval or count", command->name);
-	if (options.count && !options.interval)
-		die(EXIT_USAGE, "a count needs an interval");
+	/* The command sees its name, then the options from both sides of it. */
+	if (at < argc)
+		memmove(argv + at, argv + at + 1, (argc-- - at) * sizeof(*argv));
+	argv[0] = (char *)chosen->name;
+	optind = 0;
 
-	require_module();
-	command->run(&options);
+	status = chosen->run(argc, argv);
 	flush_output();
-	return EXIT_OK;
+	return status;
 }

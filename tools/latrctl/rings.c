@@ -24,12 +24,14 @@ static void explain_failure(int error)
 	die(EXIT_FAILED, "cannot read %s: %s", RINGS, strerror(error));
 }
 
-void show_rings(const struct options *options)
+static int show_rings(int argc, char **argv)
 {
-	FILE *file = fopen(RINGS, "r");
 	char line[4096];
+	FILE *file;
 
-	(void)options;
+	parse_nothing(argc, argv);
+	require_module();
+	file = fopen(RINGS, "r");
 	if (!file)
 		explain_failure(errno);
 	while (fgets(line, sizeof(line), file))
@@ -37,4 +39,7 @@ void show_rings(const struct options *options)
 	if (ferror(file))
 		explain_failure(errno);
 	fclose(file);
+	return EXIT_OK;
 }
+
+COMMAND(rings, .rank = 90, .run = show_rings, .summary = "Show each CPU's pending states");

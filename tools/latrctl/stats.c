@@ -10,6 +10,12 @@
 
 #define NSEC_PER_SEC 1000000000L
 
+struct options {
+	bool json;
+	double interval;	/* seconds, or 0 for one report of totals */
+	unsigned long count;	/* of intervals, or 0 for no end */
+};
+
 struct counter {
 	const char *name;
 	unsigned long long total;
@@ -76,7 +82,7 @@ static void sleep_past(struct timespec *time, double seconds)
 		;
 }
 
-void show_stats(const struct options *options)
+static void watch(const struct options *options)
 {
 	struct counter *counters = list_counters();
 	struct timespec time;
@@ -96,3 +102,42 @@ void show_stats(const struct options *options)
 		flush_output();
 	}
 }
+
+static int show_stats(int argc, char **argv)
+{
+	static const struct option names[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "interval", required_argument, NULL, 'i' },
+		{ "count", required_argument, NULL, 'c' },
+		{}
+	};
+	struct options options = {};
+	int option;
+
+	while ((option = next_option(argc, argv, "ji:c:", names)) != -1) {
+		if (option == 'j')
+			options.json = true;
+		else if (option == 'i')
+			options.interval = parse_seconds("the interval", optarg);
+		else
+			options.count = parse_count("the count", optarg, 1);
+	}
+	if (optind < argc && !options.interval)
+		options.interval = parse_seconds("the interval", argv[optind++]);
+	if (optind < argc && !options.count)
+		options.count = parse_count("the count", argv[optind++], 1);
+	no_more_arguments(argc, argv);
+	if (options.count && !options.interval)
+		die(EXIT_USAGE, "a count needs an interval");
+
+	require_module();
+	watch(&options);
+	return EXIT_OK;
+}
+
+COMMAND(stats, .rank = 80, .run = show_stats, .arguments = "[--json] [INTERVAL [COUNT]]",
+	.summary = "Show the counters since load, or for each interval",
+	.details =
+	"  -j, --json              Print one JSON object per report\n"
+	"  -i, --interval SECONDS  The same as INTERVAL\n"
+	"  -c, --count REPORTS     The same as COUNT: stop after this many intervals\n");

@@ -37,12 +37,8 @@ static void print_features(void)
 	}
 }
 
-void show_status(const struct options *options)
+static void print_status(void)
 {
-	if (options->json) {
-		print_status_json();
-		return;
-	}
 	printf("latr %s is %s\n", sysfs_read("version").text,
 	       sysfs_number(".", "enabled") ? "enabled" : "disabled");
 	print_features();
@@ -55,17 +51,38 @@ void show_status(const struct options *options)
 	       sysfs_number("stats", "ipis_avoided"), sysfs_number("stats", "ipis_sent"));
 }
 
-void enable(const struct options *options)
+static int show_status(int argc, char **argv)
 {
-	(void)options;
+	bool json = parse_json_only(argc, argv);
+
+	require_module();
+	if (json)
+		print_status_json();
+	else
+		print_status();
+	return EXIT_OK;
+}
+
+static int enable(int argc, char **argv)
+{
+	parse_nothing(argc, argv);
 	sysfs_write("enabled", "1", "enable latr");
 	puts("latr is enabled");
 	print_features();
+	return EXIT_OK;
 }
 
-void disable(const struct options *options)
+static int disable(int argc, char **argv)
 {
-	(void)options;
+	parse_nothing(argc, argv);
 	sysfs_write("enabled", "0", "disable latr");
 	puts("latr is disabled");
+	return EXIT_OK;
 }
+
+COMMAND(status, .rank = 0, .run = show_status, .arguments = "[--json]",
+	.summary = "Show what is on, and why a feature is unsupported (default)");
+COMMAND(enable, .rank = 50, .run = enable,
+	.summary = "Switch on every supported feature, for the whole system");
+COMMAND(disable, .rank = 60, .run = disable,
+	.summary = "Finish all deferred work and remove every hook");

@@ -14,9 +14,14 @@
 
 #define ROOT "/sys/kernel/latr/"
 
+bool module_loaded(void)
+{
+	return !access(ROOT "enabled", F_OK);
+}
+
 void require_module(void)
 {
-	if (!access(ROOT "enabled", F_OK))
+	if (module_loaded())
 		return;
 	if (access("/sys/kernel", F_OK))
 		die(EXIT_FAILED, "sysfs is not mounted; run `mount -t sysfs sysfs /sys`");
