@@ -37,6 +37,7 @@ class Machine:
     modules: tuple[str, ...] = ()
     node_per_cpu: bool = False
     count_instructions: bool = False
+    disk: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ def _hardware(machine: Machine) -> list[str]:
     for node in range(nodes):
         options += ["-object", f"memory-backend-ram,id=m{node},size={MEMORY_MIB // nodes}M"]
         options += ["-numa", f"node,cpus={node},memdev=m{node}"]
+    if machine.disk:
+        options += ["-drive", f"file={machine.disk},format=raw,if=virtio,cache=unsafe"]
     if machine.count_instructions:
         return [*options, "-accel", "tcg,thread=single", "-icount", "shift=0,sleep=off"]
     if has_kvm():

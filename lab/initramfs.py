@@ -32,7 +32,8 @@ def pack(root: Path, files: Mapping[str, Path], modules: Sequence[Path]) -> Path
     for order, module in enumerate(modules):
         data = module.read_bytes()
         data = lzma.decompress(data) if module.suffix == ".xz" else data
-        (root / "modules" / f"{order:02}.ko").write_bytes(data)
+        name = module.name.partition(".")[0].replace("-", "_")
+        (root / "modules" / f"{order:02}-{name}.ko").write_bytes(data)
 
     archive = root.with_suffix(".cpio")
     names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))

@@ -14,7 +14,9 @@
 
 #include "drain.h"
 #include "hook.h"
+#include "migrate.h"
 #include "state_ring.h"
+#include "unpark.h"
 
 #define OOM_PAUSE HZ
 
@@ -120,26 +122,64 @@ LATR_WRAPPER(lru_cache_disable, migration_needs_drain, drain_then_migrate);
 LATR_ORIGINAL(migrate_pages, int, struct list_head *, void *, void *, unsigned long,
 	      enum migrate_mode, int, unsigned int *);
 
-static int drain_then_move(struct list_head *pages, void *allocate, void *release,
-			   unsigned long private, enum migrate_mode mode, int reason,
-			   unsigned int *moved)
+/* A function has one hook, so this one serves the migrate feature too. */
+static int prepare_then_move(struct list_head *pages, void *allocate, void *release,
+			     unsigned long private, enum migrate_mode mode, int reason,
+			     unsigned int *moved)
 {
 	int result;
 
-	latr_pause_holding();
+	if (reason == MR_LONGTERM_PIN)
+		latr_pause_holding();
+	else
+		latr_migrate_park(pages);
 	result = latr_original(migrate_pages)(pages, allocate, release, private, mode, reason, moved);
-	latr_resume_holding();
+	if (reason == MR_LONGTERM_PIN)
+		latr_resume_holding();
+	else
+		latr_unpark_list(pages);
 	latr_wrapper_done();
 	return result;
 }
 
-/* This migration must succeed, and yet does not start with lru_cache_disable(). */
-static bool move_needs_drain(struct ftrace_regs *regs)
+/* The migration for a pin must succeed, and yet does not start with lru_cache_disable(). */
+static bool move_concerns_us(struct ftrace_regs *regs)
 {
-	return (int)latr_arg(regs, 5) == MR_LONGTERM_PIN && latr_guard(PIN);
+	int reason = latr_arg(regs, 5);
+
+	return (reason == MR_LONGTERM_PIN && latr_guard(PIN)) || latr_migrate_parks(reason);
 }
 
-LATR_WRAPPER(migrate_pages, move_needs_drain, drain_then_move);
+LATR_WRAPPER(migrate_pages, move_concerns_us, prepare_then_move);
+
+#ifdef CONFIG_TRANSPARENT_HUGEPAGE
+LATR_ORIGINAL(do_huge_pmd_anonymous_page, vm_fault_t, struct vm_fault *);
+
+/*
+ * This gives up without reclaim. khugepaged would later charge a huge page on
+ * top of the small ones, which in a full cgroup brings the OOM killer.
+ */
+static vm_fault_t retry_huge_fault(struct vm_fault *fault)
+{
+	vm_fault_t result = latr_original(do_huge_pmd_anonymous_page)(fault);
+
+	if (result == VM_FAULT_FALLBACK && drain())
+		result = latr_original(do_huge_pmd_anonymous_page)(fault);
+	latr_wrapper_done();
+	return result;
+}
+
+static bool huge_fault_may_need_drain(struct ftrace_regs *regs)
+{
+	const struct vm_fault *fault = (void *)latr_arg(regs, 0);
+	unsigned long start = fault->address & PMD_MASK;
+
+	return start >= fault->vma->vm_start && start + PMD_SIZE <= fault->vma->vm_end &&
+	       latr_rings_held_bytes() && latr_guard(HUGE_FAULT);
+}
+
+LATR_WRAPPER(do_huge_pmd_anonymous_page, huge_fault_may_need_drain, retry_huge_fault);
+#endif
 
 #ifdef CONFIG_MEMORY_FAILURE
 LATR_ORIGINAL(soft_offline_page, int, unsigned long, int);
@@ -251,6 +291,9 @@ struct latr_symbol *const latr_drain_symbols[] = {
 	&latr_hook(out_of_memory),
 	&latr_hook(lru_cache_disable),
 	&latr_hook(migrate_pages),
+#ifdef CONFIG_TRANSPARENT_HUGEPAGE
+	&latr_hook(do_huge_pmd_anonymous_page),
+#endif
 #ifdef CONFIG_MEMORY_FAILURE
 	&latr_hook(soft_offline_page),
 #endif

@@ -24,7 +24,9 @@
 /**
  * struct latr_feature - one kind of shootdown that latr can avoid
  * @name: its name in sysfs
+ * @note: what it leaves to this kernel, or NULL
  * @hooks: its hooks and imports
+ * @base: those that it shares with other features, or NULL
  * @bypass: says why it cannot work on this machine, or returns NULL
  * @start: called with the hooks attached; proves that they work, and begins
  * @stop: stops and leaves nothing pending, so that the hooks can go
@@ -36,7 +38,8 @@
  */
 struct latr_feature {
 	const char *name;
-	struct latr_hooks *hooks;
+	const char *note;
+	struct latr_hooks *hooks, *base;
 	const char *(*bypass)(void);
 	int (*start)(void);
 	void (*stop)(void);
@@ -47,6 +50,7 @@ struct latr_feature {
 };
 
 extern struct latr_feature latr_munmap_feature, latr_dontneed_feature;
+extern struct latr_feature latr_numa_feature, latr_reclaim_feature, latr_migrate_feature;
 extern struct latr_feature *const latr_features[];
 
 /* Serialises every change of settings, and protects latr_error. */
@@ -60,6 +64,7 @@ int latr_set_enabled(bool on);
 int latr_set_feature(struct latr_feature *feature, bool on);
 bool latr_features_shed(bool wait);
 
+void latr_reclaim_init(void);
 int latr_sysfs_init(void);
 void latr_sysfs_exit(void);
 void latr_debugfs_init(void);

@@ -4,11 +4,14 @@
 
 #include <linux/module.h>
 
+#include "compat/anon.h"
 #include "compat/tlb.h"
 #include "drain.h"
+#include "epoch.h"
 #include "hook.h"
 #include "mm_record.h"
 #include "page_table.h"
+#include "parked_set.h"
 #include "retained.h"
 #include "selftest.h"
 #include "state_ring.h"
@@ -21,6 +24,9 @@ MODULE_PARM_DESC(allow_untested, "Allow a kernel series that latr's tests have n
 struct latr_feature *const latr_features[] = {
 	&latr_munmap_feature,
 	&latr_dontneed_feature,
+	&latr_numa_feature,
+	&latr_reclaim_feature,
+	&latr_migrate_feature,
 	NULL
 };
 
@@ -35,6 +41,7 @@ static struct latr_symbol *const *const core_tables[] = {
 	latr_mm_symbols,
 	latr_drain_symbols,
 	latr_page_table_symbols,
+	latr_mapcount_symbols,
 	latr_selftest_symbols,
 	NULL
 };
@@ -94,17 +101,36 @@ static void stop_core(void)
 	WRITE_ONCE(core_running, false);
 }
 
+/* Whether @feature has a base, and no feature that is on has the same. */
+static bool alone_on_base(const struct latr_feature *feature)
+{
+	unsigned int i;
+
+	for (i = 0; i < NR_FEATURES; i++)
+		if (latr_features[i]->on && latr_features[i]->base == feature->base)
+			return false;
+	return feature->base;
+}
+
+static void detach_feature(struct latr_feature *feature)
+{
+	WRITE_ONCE(feature->on, false);
+	latr_hooks_detach(feature->hooks);
+	if (alone_on_base(feature))
+		latr_hooks_detach(feature->base);
+}
+
 static int start_feature(struct latr_feature *feature)
 {
 	int error = core_running ? 0 : start_core();
 
-	if (!error)
-		error = latr_hooks_attach(feature->hooks);
+	if (!error && alone_on_base(feature))
+		error = latr_hooks_attach(feature->base);
 	if (error)
 		return error;
-	error = feature->start();
+	error = latr_hooks_attach(feature->hooks) ?: feature->start();
 	if (error)
-		latr_hooks_detach(feature->hooks);
+		detach_feature(feature);
 	else
 		WRITE_ONCE(feature->on, true);
 	return error;
@@ -113,8 +139,7 @@ static int start_feature(struct latr_feature *feature)
 static void stop_feature(struct latr_feature *feature)
 {
 	feature->stop();
-	latr_hooks_detach(feature->hooks);
-	WRITE_ONCE(feature->on, false);
+	detach_feature(feature);
 }
 
 static unsigned long running_features(void)
@@ -199,7 +224,8 @@ static int check_feature(struct latr_feature *feature)
 
 	if (bypass)
 		return latr_fail(-EOPNOTSUPP, "%s", bypass);
-	return latr_symbols_bind(feature->hooks->tables);
+	return latr_symbols_bind(feature->hooks->tables) ?:
+	       feature->base ? latr_symbols_bind(feature->base->tables) : 0;
 }
 
 /* An unsupported kernel does not fail the load, so that latrctl can say why. */
@@ -210,8 +236,11 @@ static void check_support(void)
 
 	if (!error) {
 		latr_symbols_want(core_tables);
-		for (i = 0; i < NR_FEATURES; i++)
+		for (i = 0; i < NR_FEATURES; i++) {
 			latr_symbols_want(latr_features[i]->hooks->tables);
+			if (latr_features[i]->base)
+				latr_symbols_want(latr_features[i]->base->tables);
+		}
 		error = latr_symbols_find() ?: latr_symbols_bind(core_tables);
 	}
 	for (i = 0; i < NR_FEATURES; i++)
@@ -227,6 +256,7 @@ static void shut_down(void)
 	switch_to(0);
 	mutex_unlock(&latr_control_lock);
 	latr_rings_exit();
+	latr_parked_exit();
 }
 
 static int __init latr_init(void)
@@ -236,8 +266,10 @@ static int __init latr_init(void)
 	if (error)
 		return error;
 	latr_retained_init();
+	latr_epochs_init();
+	latr_reclaim_init();
 	check_support();
-	error = latr_sysfs_init();
+	error = latr_parked_init() ?: latr_sysfs_init();
 	if (error)
 		shut_down();
 	else

@@ -45,6 +45,22 @@ bool latr_leaf_confirm(struct latr_leaf *leaf)
 	return latr_leaf_is_table(leaf) && pmd_pfn(leaf->value) == pmd_pfn(found.value);
 }
 
+/* What maps @address just now, with no lock. For a huge page, a PTE with its flags and frame. */
+pte_t latr_peek_pte(struct mm_struct *mm, unsigned long address)
+{
+	pte_t pte = __pte(0);
+	pmd_t *pmd, value;
+
+	rcu_read_lock();
+	pmd = latr_find_pmd(mm, address);
+	value = pmd ? READ_ONCE(*pmd) : __pmd(0);
+	if (pmd_present(value))
+		pte = pmd_leaf(value) ? __pte(pmd_val(value) & ~_PAGE_PAT_LARGE) :
+					READ_ONCE(*pte_offset_kernel(&value, address));
+	rcu_read_unlock();
+	return pte;
+}
+
 /*
  * A folio is off its LRU list only while a per-CPU batch or whoever isolated
  * it has a reference. Neither touches the contents of a mapped page.

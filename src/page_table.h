@@ -52,6 +52,7 @@ static inline bool latr_pte_is_migrating(pte_t pte)
 pmd_t *latr_find_pmd(struct mm_struct *mm, unsigned long address);
 bool latr_leaf_find(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address);
 bool latr_leaf_confirm(struct latr_leaf *leaf);
+pte_t latr_peek_pte(struct mm_struct *mm, unsigned long address);
 bool latr_folio_only_mapped(struct folio *folio);
 
 extern struct latr_symbol *const latr_page_table_symbols[];

@@ -9,6 +9,14 @@
 	X(MUNMAP_DEFERRED, munmap_deferred) \
 	X(DONTNEED_ZEROED, dontneed_zeroed) \
 	X(DONTNEED_RELEASED, dontneed_released) \
+	X(NUMA_DEFERRED, numa_deferred) \
+	X(NUMA_PUT_OFF, numa_put_off) \
+	X(RECLAIM_PARKED, reclaim_parked) \
+	X(RECLAIM_PARKED_AHEAD, reclaim_parked_ahead) \
+	X(MIGRATE_PARKED, migrate_parked) \
+	X(PARKING_DEFERRED, parking_deferred) \
+	X(PAGES_RESCUED, pages_rescued) \
+	X(PAGES_UNPARKED, pages_unparked) \
 	X(IPIS_AVOIDED, ipis_avoided) \
 	X(IPIS_SENT, ipis_sent) \
 	X(SWEEPS, sweeps) \
@@ -22,6 +30,8 @@
 	X(FORCED_BACKSTOP, forced_backstop) \
 	X(FORCED_RELEASE, forced_release) \
 	X(FORCED_OVERLAP, forced_overlap) \
+	X(FORCED_EPOCH, forced_epoch) \
+	X(FALLBACK_BUSY, fallback_busy) \
 	X(FALLBACK_SHARED_WRITE, fallback_shared_write) \
 	X(FALLBACK_MAPPING, fallback_mapping) \
 	X(FALLBACK_PAGE, fallback_page) \

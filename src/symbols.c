@@ -4,6 +4,7 @@
 
 #include <linux/kprobes.h>
 #include <linux/string.h>
+#include <linux/sysfs.h>
 
 #include "symbols.h"
 
@@ -20,10 +21,25 @@ void latr_symbols_want(struct latr_symbol *const *const *tables)
 	struct latr_symbol *symbol;
 
 	latr_for_each_symbol(symbol, tables) {
+		/* Features may share a table. */
+		if (symbol->node.next)
+			continue;
 		if (symbol->ops)
 			symbol->name = latr_test_symbol_name(symbol->name);
 		list_add(&symbol->node, &wanted);
 	}
+}
+
+/* The functions that latr would hook, one to a line, for `latrctl doctor`. */
+int latr_symbols_show_hooks(void *unused, char *page)
+{
+	struct latr_symbol *symbol;
+	int length = 0;
+
+	list_for_each_entry(symbol, &wanted, node)
+		if (symbol->ops)
+			length += sysfs_emit_at(page, length, "%s\n", symbol->name);
+	return length;
 }
 
 static int match_symbol(LATR_KALLSYMS_PARAMS)

@@ -65,6 +65,7 @@ struct latr_symbol {
 		     ((symbol) = *__entry); __entry++)
 
 void latr_symbols_want(struct latr_symbol *const *const *tables);
+int latr_symbols_show_hooks(void *unused, char *page);
 int latr_symbols_find(void);
 int latr_symbols_bind(struct latr_symbol *const *const *tables);
 

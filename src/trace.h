@@ -69,9 +69,12 @@ DECLARE_EVENT_CLASS(latr_reason,
 	TP_ARGS(reason),
 	TP_STRUCT__entry(
 		__field(int, reason)
+		/* For bpftrace, which cannot read the enum. */
+		__array(char, name, 32)
 	),
 	TP_fast_assign(
 		__entry->reason = reason;
+		strscpy_pad(__entry->name, latr_stat_names[reason], sizeof(__entry->name));
 	),
 	TP_printk("reason=%s", latr_show_reason(__entry->reason))
 );

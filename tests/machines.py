@@ -13,18 +13,26 @@ from lab.guest import NOHZ_DEBUG, Machine
 LATR = "/sys/kernel/latr"
 FAULTS = "/sys/module/latr/parameters/faults"
 HOOKS = "/sys/kernel/tracing/enabled_functions"
+BALANCING = "/proc/sys/kernel/numa_balancing"
+KSM = "/sys/kernel/mm/ksm"
 ENABLE = "insmod /latr.ko && latrctl enable"
-DEFAULTS = f"echo 4096 >{LATR}/budget_kb; echo 40 >{LATR}/deadline_ms"
+DEFAULTS = f"""
+    echo 4096 >{LATR}/budget_kb; echo 40 >{LATR}/deadline_ms
+    echo 0 >{BALANCING}; echo 0 >{KSM}/run"""
 
-# The coherence tests want a second node, a movable zone, a disk, swap and KVM.
+# The coherence tests want a second node, a movable zone, a disk, swap, KVM and quick scanners.
 EQUIPPED = Machine(
     cmdline="numa_balancing=disable movablecore=300M",
     modules=("brd", "ext4", "kvm-amd"),
     node_per_cpu=True,
 )
-DISKS = """
-    mke2fs -b 4096 /dev/ram0 4096; mount -t ext4 /dev/ram0 /mnt
-    mkswap /dev/ram1; swapon /dev/ram1"""
+EQUIP = f"""
+    mke2fs -b 4096 /dev/ram0 16384; mount -t ext4 /dev/ram0 /mnt
+    mkswap /dev/ram1; swapon /dev/ram1
+    echo 1000 >{KSM}/pages_to_scan
+    cd /sys/kernel/debug/sched/numa_balancing
+    echo 1 >scan_delay_ms; echo 20 >scan_period_min_ms; echo 100 >scan_period_max_ms
+    echo 2 >scan_size_mb"""
 
 
 @dataclass(frozen=True)
@@ -38,12 +46,12 @@ class Kind:
 
 
 KINDS = {
-    "plain": Kind(EQUIPPED, f"{DISKS}; {ENABLE}", files=apache.files),
+    "plain": Kind(EQUIPPED, f"{EQUIP}; {ENABLE}", files=apache.files),
     "nohz_debug": Kind(
-        replace(EQUIPPED, cmdline=f"{EQUIPPED.cmdline} {NOHZ_DEBUG}"), f"{DISKS}; {ENABLE}"
+        replace(EQUIPPED, cmdline=f"{EQUIPPED.cmdline} {NOHZ_DEBUG}"), f"{EQUIP}; {ENABLE}"
     ),
     "test_build": Kind(
-        EQUIPPED, f"{DISKS}; insmod /latr-test.ko; latrctl enable", f"echo >{FAULTS}; {DEFAULTS}"
+        EQUIPPED, f"{EQUIP}; insmod /latr-test.ko; latrctl enable", f"echo >{FAULTS}; {DEFAULTS}"
     ),
     "unloaded": Kind(Machine(), "", "[ ! -d /sys/module/latr ] || rmmod latr"),
     "4_cpus": Kind(Machine(cpus=4)),

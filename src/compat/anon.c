@@ -42,6 +42,13 @@ LATR_IMPORT(folio_mapcount, int, struct folio *);
 #define count_mappings latr_call(folio_mapcount)
 #endif
 
+struct latr_symbol *const latr_mapcount_symbols[] = {
+#ifndef LATR_HAVE_INLINE_MAPCOUNT
+	&latr_symbol(folio_mapcount),
+#endif
+	NULL
+};
+
 /* How many of the folio's references belong to page tables. */
 int latr_folio_mapcount(struct folio *folio)
 {
@@ -108,9 +115,6 @@ struct latr_symbol *const latr_anon_symbols[] = {
 	&latr_symbol(rmap_next),
 	&latr_symbol(__put_anon_vma),
 	&latr_symbol(remove_rmap),
-#ifndef LATR_HAVE_INLINE_MAPCOUNT
-	&latr_symbol(folio_mapcount),
-#endif
 #ifdef CONFIG_TRANSPARENT_HUGEPAGE
 	&latr_symbol(split_huge_pmd_address),
 #endif

@@ -27,6 +27,6 @@ void latr_vma_unlock(struct vm_area_struct *vma);
 #define LATR_HAVE_PROCESS_DONTNEED
 #endif
 
-extern struct latr_symbol *const latr_anon_symbols[];
+extern struct latr_symbol *const latr_anon_symbols[], *const latr_mapcount_symbols[];
 
 #endif /* LATR_COMPAT_ANON_H */

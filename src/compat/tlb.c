@@ -104,6 +104,29 @@ void latr_tlb_catch_up(int initiator)
 	latr_call(flush_tlb_func)(&info);
 }
 
+/*
+ * With preemption off: raise the generation of @mm, do this CPU's share, and
+ * return the generation. Each CPU that catches up from now on flushes all of @mm.
+ */
+u64 latr_tlb_begin_flush(struct mm_struct *mm)
+{
+	u64 generation = inc_mm_tlb_gen(mm);
+	unsigned long flags;
+
+	local_irq_save(flags);
+	latr_tlb_catch_up(smp_processor_id());
+	local_irq_restore(flags);
+	return generation;
+}
+
+/* The other CPUs that such a flush must reach. */
+unsigned int latr_tlb_page_targets(struct cpumask *targets, struct mm_struct *mm)
+{
+	const struct flush_tlb_info info = { .mm = mm };
+
+	return latr_tlb_targets(targets, mm_cpumask(mm), &info);
+}
+
 /* How many CPUs a flush of @mm's pages would interrupt just now. Only for the counters. */
 unsigned int latr_tlb_count_targets(struct mm_struct *mm)
 {

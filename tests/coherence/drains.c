@@ -120,6 +120,22 @@ TEST(held_pages_never_overflow_a_4_mib_cgroup, .guards = "RECLAIM", .shows = "mu
 	in_4_mib_cgroup(map_and_unmap);
 }
 
+/* Two huge pages do not fit, and without MADV_HUGEPAGE a fault does not reclaim for one. */
+TEST(held_page_does_not_cost_the_next_mapping_its_huge_page, .guards = "HUGE_FAULT",
+	.shows = "munmap_deferred", .rounds = 1)
+{
+	long before = number_after("/proc/vmstat", "thp_fault_alloc ");
+
+	put("/proc/sys/vm/compact_memory", "1");
+	hold_for_long();
+	enter_cgroup("4M", "0");
+	for (int i = 0; i < 10; i++) {
+		peer_touch(map_fresh(ARENA + i * HUGE, HUGE), PAGE);
+		unmap(ARENA + i * HUGE, HUGE);
+	}
+	CHECK(number_after("/proc/vmstat", "thp_fault_alloc ") - before >= 10);
+}
+
 TEST(exit_leaves_no_state_pending, .guards = "EXIT", .shows = "munmap_deferred", .rounds = 10)
 {
 	pid_t child;

@@ -23,6 +23,7 @@
 #define HUGE		(2 * MIB)
 #define READ_WRITE	(PROT_READ | PROT_WRITE)
 #define PRIVATE		(MAP_PRIVATE | MAP_ANONYMOUS)
+#define CGROUP		"/sys/fs/cgroup/test"
 
 /* 256 MiB of addresses that nothing else uses, in 32-bit processes too. */
 #define ARENA		((char *)0x90000000UL)
@@ -87,6 +88,7 @@ void put(const char *path, const char *format, ...) __attribute__((format(printf
 void tune(const char *name, long value);
 void hold_for_long(void);
 bool falls_to_zero(const char *name);
+void enter_cgroup(const char *memory, const char *swap);
 void in_4_mib_cgroup(void (*body)(void));
 char *map_at(char *address, size_t length, int protection, int flags, int file);
 char *map_fresh(char *address, size_t length);

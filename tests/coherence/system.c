@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Mappings, files and settings, for tests that would rather not check each call. */
 #include <stdarg.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "harness.h"
 
 #define LATR	"/sys/kernel/latr/"
-#define CGROUP	"/sys/fs/cgroup/test"
 
 /* The number that follows @key in a file. Uses no heap, which some tests own. */
 long number_after(const char *path, const char *key)
@@ -73,13 +73,21 @@ bool falls_to_zero(const char *name)
 	return false;
 }
 
-void in_4_mib_cgroup(void (*body)(void))
+/* What the process has by now stays charged to the cgroup that it leaves. */
+void enter_cgroup(const char *memory, const char *swap)
 {
 	rmdir(CGROUP);
 	NEED(!mkdir(CGROUP, 0755) || errno == EEXIST);
-	put(CGROUP "/memory.max", "4M");
-	put(CGROUP "/memory.swap.max", "0");
+	put(CGROUP "/memory.max", "%s", memory);
+	put(CGROUP "/memory.swap.max", "%s", swap);
 	put(CGROUP "/cgroup.procs", "0");
+}
+
+void in_4_mib_cgroup(void (*body)(void))
+{
+	/* A collapse by khugepaged charges 2 MiB more, and overflows it on the stock kernel too. */
+	NEED(!prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
+	enter_cgroup("4M", "0");
 	body();
 	/* If that came close to an OOM kill, latr pauses for a second. Spare the next test. */
 	usleep(1100000);

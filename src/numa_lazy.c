@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The numa feature: a worker walks the page tables for AutoNUMA, and its
+ * flushes become states.
+ *
+ * The kernel's scanner still runs on the program's thread, and chooses what to
+ * scan. Each range that it would walk only goes into a job.
+ */
+#include "latr.h"
+
+#include <linux/sched/mm.h>
+#include <linux/slab.h>
+#include <linux/wait_bit.h>
+
+#include "compat/parking.h"
+#include "epoch.h"
+#include "hook.h"
+#include "page_table.h"
+#include "park.h"
+
+#define JOB_RANGES	240
+
+/* The most to walk without looking for a waiter on the mmap lock. */
+#define CHUNK		SZ_32M
+
+#define PROBES		64
+
+/* The kernel lets a thread spend one part in so many on scanning. */
+#define SCAN_SHARE	32
+
+/**
+ * struct job - ranges of one address space, to be parked in one epoch
+ * @work: runs a jiffy after the first range, when the scanner has added the rest
+ * @node: in open_jobs while it takes more ranges
+ * @mm: with a reference that does not keep its mappings
+ * @nr: entries in @ranges
+ * @ranges: in the scanner's order
+ * @ranges.start: first address
+ * @ranges.end: first address after it
+ */
+struct job {
+	struct delayed_work work;
+	struct list_head node;
+	struct mm_struct *mm;
+	unsigned int nr;
+	struct {
+		unsigned long start, end;
+	} ranges[JOB_RANGES];
+};
+
+static DEFINE_SPINLOCK(jobs_lock);	/* protects the next three */
+static LIST_HEAD(open_jobs);
+static unsigned int nr_jobs;
+static bool active;
+
+static struct workqueue_struct *walkers;
+
+static const struct latr_state_kind numa_kind = {
+	.name = "numa",
+	.counter = LATR_NUMA_DEFERRED,
+	.release = latr_epoch_release,
+};
+
+/* The mappings may have changed since the scanner chose them. */
+static void park_range(struct mm_struct *mm, unsigned long start, unsigned long end, bool *parked)
+{
+	struct vm_area_struct *vma;
+
+	while (start < end && (vma = find_vma_intersection(mm, start, end))) {
+		unsigned long stop;
+
+		start = max(start, vma->vm_start);
+		stop = min3(end, vma->vm_end, ALIGN(start + 1, CHUNK));
+		if (latr_park_suits(vma))
+			latr_scanner_park(vma, start, stop, parked);
+		start = stop;
+		if (mmap_lock_is_contended(mm)) {
+			mmap_read_unlock(mm);
+			mmap_read_lock(mm);
+		}
+		cond_resched();
+	}
+}
+
+static void park_ranges(struct job *job)
+{
+	u64 runtime = current->se.sum_exec_runtime;
+	struct mm_struct *mm = job->mm;
+	struct latr_epoch *epoch;
+	bool parked = false;
+	unsigned int i;
+
+	if (mmap_read_lock_killable(mm))
+		return;
+	epoch = latr_epoch_join(mm);
+	/* If we are the last user, the program has ended and waits for us. */
+	for (i = 0; epoch && i < job->nr && atomic_read(&mm->mm_users) > 1; i++)
+		park_range(mm, job->ranges[i].start, job->ranges[i].end, &parked);
+	mmap_read_unlock(mm);
+
+	if (parked)
+		latr_epoch_publish(epoch, &numa_kind, job->ranges[0].start,
+				   job->ranges[job->nr - 1].end);
+	else if (epoch)
+		latr_epoch_leave(epoch);
+
+	/* No cgroup pays for a worker, so keep to the share that the threads would have had. */
+	runtime = current->se.sum_exec_runtime - runtime;
+	latr_scanner_delay(mm, nsecs_to_jiffies(runtime * SCAN_SHARE / atomic_read(&mm->mm_users)));
+}
+
+static void run_job(struct work_struct *work)
+{
+	struct job *job = container_of(to_delayed_work(work), struct job, work);
+
+	spin_lock(&jobs_lock);
+	list_del_init(&job->node);
+	spin_unlock(&jobs_lock);
+
+	if (mmget_not_zero(job->mm)) {
+		park_ranges(job);
+		mmput(job->mm);
+	}
+	mmdrop(job->mm);
+	kfree(job);
+
+	spin_lock(&jobs_lock);
+	nr_jobs--;
+	spin_unlock(&jobs_lock);
+	smp_mb(); /* Pairs with wait_var_event() in stop_numa(). */
+	wake_up_var(&nr_jobs);
+}
+
+static struct job *job_for(struct mm_struct *mm)
+{
+	struct job *job;
+
+	list_for_each_entry(job, &open_jobs, node)
+		if (job->mm == mm)
+			return job;
+	job = kmalloc(sizeof(*job), GFP_NOWAIT | __GFP_NOWARN);
+	if (!job) {
+		latr_fall_back(LATR_FALLBACK_NO_MEMORY);
+		return NULL;
+	}
+	mmgrab(mm);
+	job->mm = mm;
+	job->nr = 0;
+	list_add(&job->node, &open_jobs);
+	nr_jobs++;
+	INIT_DELAYED_WORK(&job->work, run_job);
+	queue_delayed_work(walkers, &job->work, 1);
+	return job;
+}
+
+static bool hand_over(struct mm_struct *mm, unsigned long start, unsigned long end)
+{
+	struct job *job;
+
+	spin_lock(&jobs_lock);
+	job = active ? job_for(mm) : NULL;
+	if (job) {
+		job->ranges[job->nr].start = start;
+		job->ranges[job->nr].end = end;
+		if (++job->nr == JOB_RANGES)
+			list_del_init(&job->node);
+	}
+	spin_unlock(&jobs_lock);
+	return job;
+}
+
+/*
+ * The scanner only asks whether a walk changed anything, and if not it goes on
+ * for longer. A few probes tell well enough.
+ */
+static bool seems_in_use(struct mm_struct *mm, unsigned long start, unsigned long end)
+{
+	unsigned long step = PAGE_ALIGN((end - start) / PROBES);
+
+	for (; start < end; start += step)
+		if (pte_flags(latr_peek_pte(mm, start)) & _PAGE_PRESENT)
+			return true;
+	return false;
+}
+
+LATR_ORIGINAL(change_prot_numa, unsigned long, struct vm_area_struct *, unsigned long,
+	      unsigned long);
+
+static unsigned long scan_later(struct vm_area_struct *vma, unsigned long start, unsigned long end)
+{
+	unsigned long changed = seems_in_use(vma->vm_mm, start, end);
+
+	if (!hand_over(vma->vm_mm, start, end))
+		changed = latr_original(change_prot_numa)(vma, start, end);
+	latr_wrapper_done();
+	return changed;
+}
+
+/* With one thread there is no shootdown, and the walk depends on that thread's node. */
+static bool scan_concerns_us(struct ftrace_regs *regs)
+{
+	const struct vm_area_struct *vma = (void *)latr_arg(regs, 0);
+
+	return READ_ONCE(active) && vma->vm_mm == current->mm &&
+	       atomic_read(&vma->vm_mm->mm_users) > 1 && latr_park_suits(vma);
+}
+
+LATR_WRAPPER(change_prot_numa, scan_concerns_us, scan_later);
+
+static void set_active(bool on)
+{
+	spin_lock(&jobs_lock);
+	WRITE_ONCE(active, on);
+	spin_unlock(&jobs_lock);
+}
+
+static int start_numa(void)
+{
+	walkers = alloc_workqueue("latr_numa", WQ_UNBOUND, 0);
+	if (!walkers)
+		return latr_fail(-ENOMEM, "no memory for a workqueue; free some and try again");
+	set_active(true);
+	return 0;
+}
+
+static void stop_numa(void)
+{
+	set_active(false);
+	wait_var_event(&nr_jobs, !READ_ONCE(nr_jobs));
+	destroy_workqueue(walkers);
+	latr_epochs_drain();
+}
+
+static struct latr_symbol *const numa_symbols[] = { &latr_hook(change_prot_numa), NULL };
+
+static struct latr_symbol *const *const numa_tables[] = {
+	numa_symbols,
+	latr_scanner_symbols,
+	NULL
+};
+
+static struct latr_hooks numa_hooks = { numa_tables };
+
+struct latr_feature latr_numa_feature = {
+	.name = "numa",
+	.hooks = &numa_hooks,
+	.base = &latr_park_hooks,
+	.bypass = latr_parking_bypass,
+	.start = start_numa,
+	.stop = stop_numa,
+};

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LATR_PARKED_SET_H
+#define LATR_PARKED_SET_H
+
+#include <linux/types.h>
+
+enum latr_parked {
+	LATR_NOT_PARKED,
+	LATR_PARKED,
+	LATR_TOUCHED,	/* since it was parked; its other PTEs may still be */
+};
+
+enum latr_parked latr_parked_state(unsigned long pfn);
+bool latr_parked_add(unsigned long pfn);
+void latr_parked_touch(unsigned long pfn);
+void latr_parked_remove(unsigned long pfn);
+
+/* The next entry from @*cursor on, which starts at 0. Returns false at the end. */
+bool latr_parked_next(unsigned long *cursor, unsigned long *pfn, unsigned int *age);
+
+int latr_parked_init(void);
+void latr_parked_exit(void);
+
+#endif /* LATR_PARKED_SET_H */

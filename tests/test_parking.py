@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The kernel swaps, evicts, moves and merges pages while tests/writers.c checks every one."""
+
+import pytest
+from machines import BALANCING, ENABLE, KSM, LATR, stats
+
+from bench import pressure
+
+LRU = "/sys/kernel/mm/lru_gen/enabled"
+WAIT = f"""
+    count() {{
+        if [ -e {LATR}/stats/$1 ]; then read -r n <{LATR}/stats/$1
+        else n=$(sed -n "s/^$1 //p" /proc/vmstat); fi
+    }}
+    # Repeat a command until a counter of latr's or the kernel's has risen by so much.
+    rises() {{
+        count $1; goal=$((n + $2))
+        while count $1; [ $n -lt $goal ]; do kill -0 $!; ${{3:-sleep 0.1}}; done
+    }}
+    squeeze() {{
+        mkdir -p {pressure.CGROUP}; echo 6M >{pressure.CGROUP}/memory.high
+        echo $1 >{pressure.CGROUP}/memory.swap.max
+        sh -c "echo 0 >{pressure.CGROUP}/cgroup.procs; cd /mnt; exec writers $2" &
+    }}
+    compact() {{ echo 1 >/proc/sys/vm/compact_memory; sleep 0.05; }}
+"""
+# The kernel's default comes last, and so stays.
+ON_BOTH_LRUS = f"""
+    for lru in $([ $(cat {LRU}) = 0x0000 ] && echo y n || echo n y); do
+        echo $lru >{LRU}; rises reclaim_parked_ahead 500; rises pages_rescued 10; rises {{}} 500
+    done"""
+EVENTS = {
+    "swap": "squeeze max anonymous" + ON_BOTH_LRUS.format("pswpin"),
+    "eviction": "squeeze 0 file" + ON_BOTH_LRUS.format("workingset_refault_file"),
+    "numa": f"""
+        echo 1 >{BALANCING}; writers anonymous &
+        rises numa_deferred 10; rises numa_pte_updates 1000; rises numa_pages_migrated 300""",
+    "ksm": f"""
+        echo 1 >{KSM}/run; writers mergeable &
+        rises migrate_parked 500; rises cow_ksm 100""",
+    "compaction": "writers anonymous & rises pgmigrate_success 500 compact",
+}
+STOP = "kill $!; wait $!"
+
+
+@pytest.mark.parametrize("event", EVENTS)
+def test_no_wrong_byte_during(guest, kernel, event):
+    before = stats(guest)
+    guest.run(f"{WAIT}\n{EVENTS[event]}\n{STOP}", timeout=120)
+    if event == "compaction":
+        parks = "KSM only" not in guest.run(f"cat {LATR}/features/migrate/reason")
+        assert parks == (kernel.series == "6.1")
+        assert (stats(guest)["migrate_parked"] > before["migrate_parked"]) == parks
+
+
+def test_no_wrong_byte_during_rmmod(guest):
+    guest.run(f"""
+        {WAIT}
+        echo 1 >{BALANCING}; echo 1 >{KSM}/run; squeeze max mergeable
+        rises reclaim_parked_ahead 100; rises numa_deferred 1; rises migrate_parked 1
+        rmmod latr; {ENABLE}
+        rises reclaim_parked_ahead 100
+        {STOP}
+    """)
