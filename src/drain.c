@@ -15,6 +15,7 @@
 #include "drain.h"
 #include "hook.h"
 #include "migrate.h"
+#include "recycle_bin.h"
 #include "state_ring.h"
 #include "unpark.h"
 
@@ -38,7 +39,7 @@ bool latr_holding_paused(void)
 
 static unsigned long drain(void)
 {
-	return latr_rings_drain(cpu_possible_mask);
+	return latr_rings_drain(cpu_possible_mask) + latr_bins_drain(true);
 }
 
 /* Nothing is held from here until latr_resume_holding(). */

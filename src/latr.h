@@ -19,7 +19,7 @@
 	(VM_ACCESS_FLAGS | VM_SHARED | VM_MAYREAD | VM_MAYWRITE | VM_MAYEXEC | VM_MAYSHARE | \
 	 VM_GROWSDOWN | VM_LOCKED | VM_LOCKONFAULT | VM_SEQ_READ | VM_RAND_READ | VM_DONTCOPY | \
 	 VM_ACCOUNT | VM_NORESERVE | VM_WIPEONFORK | VM_DONTDUMP | VM_SOFTDIRTY | VM_HUGEPAGE | \
-	 VM_NOHUGEPAGE | VM_MERGEABLE)
+	 VM_NOHUGEPAGE | VM_MERGEABLE | LATR_VM_RECYCLE)
 
 /**
  * struct latr_feature - one kind of shootdown that latr can avoid
@@ -51,6 +51,7 @@ struct latr_feature {
 
 extern struct latr_feature latr_munmap_feature, latr_dontneed_feature;
 extern struct latr_feature latr_numa_feature, latr_reclaim_feature, latr_migrate_feature;
+extern struct latr_feature latr_recycle_feature;
 extern struct latr_feature *const latr_features[];
 
 /* Serialises every change of settings, and protects latr_error. */

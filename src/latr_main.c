@@ -12,6 +12,7 @@
 #include "mm_record.h"
 #include "page_table.h"
 #include "parked_set.h"
+#include "recycle_bin.h"
 #include "retained.h"
 #include "selftest.h"
 #include "state_ring.h"
@@ -27,6 +28,7 @@ struct latr_feature *const latr_features[] = {
 	&latr_numa_feature,
 	&latr_reclaim_feature,
 	&latr_migrate_feature,
+	&latr_recycle_feature,
 	NULL
 };
 
@@ -256,15 +258,18 @@ static void shut_down(void)
 	switch_to(0);
 	mutex_unlock(&latr_control_lock);
 	latr_rings_exit();
+	latr_bins_exit();
 	latr_parked_exit();
 }
 
 static int __init latr_init(void)
 {
-	int error = latr_rings_init();
+	int error = latr_bins_init() ?: latr_rings_init();
 
-	if (error)
+	if (error) {
+		latr_bins_exit();
 		return error;
+	}
 	latr_retained_init();
 	latr_epochs_init();
 	latr_reclaim_init();

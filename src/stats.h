@@ -17,6 +17,9 @@
 	X(PARKING_DEFERRED, parking_deferred) \
 	X(PAGES_RESCUED, pages_rescued) \
 	X(PAGES_UNPARKED, pages_unparked) \
+	X(RECYCLE_DEFERRED, recycle_deferred) \
+	X(RECYCLE_REUSED, recycle_reused) \
+	X(RECYCLE_DECLINED, recycle_declined) \
 	X(IPIS_AVOIDED, ipis_avoided) \
 	X(IPIS_SENT, ipis_sent) \
 	X(SWEEPS, sweeps) \
@@ -32,6 +35,7 @@
 	X(FORCED_OVERLAP, forced_overlap) \
 	X(FORCED_EPOCH, forced_epoch) \
 	X(FALLBACK_BUSY, fallback_busy) \
+	X(FORCED_RECYCLE, forced_recycle) \
 	X(FALLBACK_SHARED_WRITE, fallback_shared_write) \
 	X(FALLBACK_MAPPING, fallback_mapping) \
 	X(FALLBACK_PAGE, fallback_page) \

@@ -4,7 +4,7 @@
 from functools import cache
 
 import pytest
-from machines import KINDS
+from machines import KINDS, LATR
 
 from lab import build
 from lab.guest import Guest
@@ -54,6 +54,15 @@ def files(kernel):
         "latr-test.ko": build.module(kernel, test=True),
         "livepatch.ko": directory / "patch.ko",
     }
+
+
+@pytest.fixture(autouse=True, scope="module")
+def recycle_is_off_between_files():
+    """Tests that switch it on leave it so, as switching off takes longer than they do."""
+    yield
+    state = f"{LATR}/features/recycle/state"
+    for guest in running.values():
+        guest.run(f"! grep -qsx on {state} || echo off >{state}")
 
 
 @pytest.fixture

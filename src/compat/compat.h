@@ -76,6 +76,15 @@ static inline void latr_mremap_growth(struct ftrace_regs *regs,
 static_assert(NUM_VMA_FLAG_BITS == BITS_PER_LONG);
 #endif
 
+/*
+ * Marks a VMA that was mapped with MAP_FPR. The bit belongs to the architecture,
+ * and x86 leaves it unused: elsewhere it is the fifth bit of a protection key.
+ */
+#define LATR_VM_RECYCLE BIT(36)
+#ifdef VM_PKEY_BIT4
+static_assert(!VM_PKEY_BIT4);
+#endif
+
 bool latr_maps_page_cache(const struct vm_area_struct *vma);
 
 int latr_platform_check(bool allow_untested);

@@ -127,6 +127,15 @@ unsigned int latr_tlb_page_targets(struct cpumask *targets, struct mm_struct *mm
 	return latr_tlb_targets(targets, mm_cpumask(mm), &info);
 }
 
+/* The generation of its loaded mm that this CPU has flushed up to. Interrupts must be off. */
+u64 latr_tlb_generation_here(void)
+{
+	struct tlb_state __percpu *states = (void __percpu *)latr_symbol(cpu_tlbstate).address;
+	const struct tlb_state *state = this_cpu_ptr(states);
+
+	return state->ctxs[state->loaded_mm_asid].tlb_gen;
+}
+
 /* How many CPUs a flush of @mm's pages would interrupt just now. Only for the counters. */
 unsigned int latr_tlb_count_targets(struct mm_struct *mm)
 {

@@ -19,6 +19,7 @@ unsigned int latr_tlb_targets(struct cpumask *targets, const struct cpumask *cpu
 			      const struct flush_tlb_info *info);
 void latr_tlb_flush_here(const struct flush_tlb_info *info);
 void latr_tlb_catch_up(int initiator);
+u64 latr_tlb_generation_here(void);
 u64 latr_tlb_begin_flush(struct mm_struct *mm);
 unsigned int latr_tlb_page_targets(struct cpumask *targets, struct mm_struct *mm);
 unsigned int latr_tlb_count_targets(struct mm_struct *mm);
