@@ -12,6 +12,7 @@
 #include "compat/tlb.h"
 #include "hook.h"
 #include "mm_record.h"
+#include "recycle.h"
 
 static void backstop(struct latr_mm *record, unsigned long start, unsigned long end)
 {
@@ -83,31 +84,33 @@ bool latr_stack_may_reach(struct latr_mm *record, unsigned long end)
 LATR_ORIGINAL(mmap_region, unsigned long, struct file *, unsigned long, unsigned long,
 	      unsigned long, unsigned long, struct list_head *);
 
-static unsigned long map_with_spare_table(struct file *file, unsigned long start,
-					  unsigned long length, unsigned long flags,
-					  unsigned long offset, struct list_head *events)
+static unsigned long map_region(struct file *file, unsigned long start, unsigned long length,
+				unsigned long flags, unsigned long offset, struct list_head *events)
 {
-	unsigned long result = latr_original(mmap_region)(file, start, length, flags, offset, events);
+	struct latr_mm *record = latr_mm_find(current->mm);
+	unsigned long result;
 
-	if (result == start)
-		latr_spare_install(latr_mm_find(current->mm), start);
+	if (latr_recycle_requested(file))
+		flags |= LATR_VM_RECYCLE;
+	result = latr_original(mmap_region)(file, start, length, flags, offset, events);
+	if (result == start && record && latr_spare_fits(&record->spare, start, length))
+		latr_spare_install(record, start);
 	latr_wrapper_done();
 	return result;
 }
 
-/* The backstop of mmap() and shmat(). Only a spare table needs the wrapper. */
+/* The backstop of mmap() and shmat(). Only a spare table and MAP_FPR need the wrapper. */
 static bool before_mmap(struct ftrace_regs *regs)
 {
 	struct latr_mm *record = latr_mm_quarantined(current->mm);
 
-	if (!record)
-		return false;
-	if (latr_guard(MMAP))
+	if (record && latr_guard(MMAP))
 		backstop_vma(record, latr_arg(regs, 1), latr_arg(regs, 2), latr_arg(regs, 3));
-	return latr_spare_fits(&record->spare, latr_arg(regs, 1), latr_arg(regs, 2));
+	return (record && latr_spare_fits(&record->spare, latr_arg(regs, 1), latr_arg(regs, 2))) ||
+	       latr_recycle_requested((struct file *)latr_arg(regs, 0));
 }
 
-LATR_WRAPPER(mmap_region, before_mmap, map_with_spare_table, .hot = true);
+LATR_WRAPPER(mmap_region, before_mmap, map_region, .hot = true);
 
 static void before_brk(struct ftrace_regs *regs)
 {

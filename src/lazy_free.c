@@ -5,7 +5,8 @@
  *
  * unmap_vmas() marks a munmap() and judges its VMAs. tlb_finish_mmu() arms the
  * mark for the last flush, which sweep_hook.c turns into a state. When that
- * retires, release_states() frees the pages.
+ * retires, release_states() frees the pages. The recycle feature shares these
+ * hooks, and its pages go to recycle_bin.c instead.
  */
 #include "latr.h"
 
@@ -18,7 +19,10 @@
 #include "backstops.h"
 #include "compat/unmap.h"
 #include "hook.h"
+#include "lazy_free.h"
 #include "mm_record.h"
+#include "recycle.h"
+#include "recycle_bin.h"
 #include "scope.h"
 #include "selftest.h"
 #include "state_ring.h"
@@ -96,20 +100,21 @@ static bool in_munmap_syscall(void)
 	return in_ia32_syscall() ? nr == IA32_MUNMAP : (nr & ~__X32_SYSCALL_BIT) == __NR_munmap;
 }
 
-static bool may_mark(const struct latr_mm *record)
+static bool may_mark(const struct latr_mm *record, bool recycle)
 {
-	return (READ_ONCE(active) && latr_in_scope(record->mm)) || record->selftest;
+	return (READ_ONCE(*(recycle ? &latr_recycling : &active)) && latr_in_scope(record->mm)) ||
+	       record->selftest;
 }
 
 static void mark_munmap(struct mmu_gather *tlb, const struct latr_unmap *unmap)
 {
 	struct latr_mm *record = latr_mm_find(current->mm);
+	bool stack, recycle = latr_recycle_wanted(unmap->first);
 	struct latr_mark *mark;
-	bool stack;
 
 	/* Only a munmap() gets here without a record. */
 	if (!record) {
-		if (!READ_ONCE(active) || !latr_in_scope(current->mm))
+		if (!(READ_ONCE(active) || recycle) || !latr_in_scope(current->mm))
 			return;
 		record = latr_mm_create(current->mm);
 		if (!record) {
@@ -118,21 +123,24 @@ static void mark_munmap(struct mmu_gather *tlb, const struct latr_unmap *unmap)
 		}
 	}
 	stack = latr_stack_may_reach(record, unmap->end);
-	if ((!in_munmap_syscall() && latr_guard(ONLY_MUNMAP)) || !may_mark(record))
+	if (!in_munmap_syscall() && latr_guard(ONLY_MUNMAP))
+		return;
+	recycle = recycle && may_mark(record, true) && latr_recycle_accepts(unmap);
+	if (!may_mark(record, recycle))
 		return;
 
 	mark = &record->mark;
 	mark->gather = tlb;
-	mark->kind = &munmap_kind;
+	WRITE_ONCE(mark->kind, recycle ? NULL : &munmap_kind);
 	mark->start = unmap->start;
 	mark->end = unmap->end;
 	mark->armed = false;
 	mark->fallback = stack ? LATR_FALLBACK_STACK : judge(unmap);
 	mark->generation = 0;
 
-	/* Pairs with synchronize_rcu() in stop_munmap(). */
+	/* Pairs with synchronize_rcu() in latr_stop_marking(). */
 	rcu_read_lock_sched();
-	if (may_mark(record))
+	if (may_mark(record, recycle))
 		WRITE_ONCE(mark->task, current);
 	rcu_read_unlock_sched();
 }
@@ -141,7 +149,7 @@ LATR_ORIGINAL(unmap_vmas, void, LATR_UNMAP_PARAMS);
 
 static void begin_unmap(LATR_UNMAP_PARAMS)
 {
-	struct latr_unmap unmap = LATR_UNMAP_VIEW(READ_ONCE(active));
+	struct latr_unmap unmap = LATR_UNMAP_VIEW(READ_ONCE(active) || READ_ONCE(latr_recycling));
 
 	if (unmap.first && unmap.first->vm_mm == current->mm)
 		mark_munmap(tlb, &unmap);
@@ -160,6 +168,21 @@ LATR_WRAPPER(unmap_vmas, unmap_concerns_us, begin_unmap, .hot = true);
 
 LATR_ORIGINAL(tlb_finish_mmu, void, struct mmu_gather *);
 
+static enum latr_stat make_room(const struct latr_mark *mark)
+{
+	unsigned long bytes = latr_guard(BUDGET) ? mark->bytes : 0;
+
+	if (bytes > (mark->kind ? latr_budget() : latr_recycle_limit()))
+		return LATR_FALLBACK_TOO_LARGE;
+	/* What a bin needs shows only as it takes the pages: it may have them already. */
+	if (!mark->kind)
+		bytes = 0;
+	else if (unlikely(READ_ONCE(latr_recycling)))
+		latr_bin_give_way(bytes);
+	latr_ring_make_room(bytes);
+	return LATR_GO_AHEAD;
+}
+
 static void finish_unmap(struct mmu_gather *tlb)
 {
 	struct latr_mm *record = latr_mm_find(current->mm);
@@ -168,12 +191,7 @@ static void finish_unmap(struct mmu_gather *tlb)
 	if (mark->fallback == LATR_GO_AHEAD) {
 		mark->bytes = latr_gather_bytes(tlb, mark->end - mark->start) +
 			      (record->spare.taken ? PAGE_SIZE : 0);
-		if (!latr_guard(BUDGET))
-			latr_ring_make_room(0);
-		else if (mark->bytes > latr_budget())
-			mark->fallback = LATR_FALLBACK_TOO_LARGE;
-		else
-			latr_ring_make_room(mark->bytes);
+		mark->fallback = make_room(mark);
 	}
 
 	mark->armed = true;
@@ -184,6 +202,8 @@ static void finish_unmap(struct mmu_gather *tlb)
 		latr_quarantine_add(&record->quarantine, mark->start, mark->end, mark->generation);
 	if (record->spare.taken)
 		latr_spare_keep(record);
+	if (mark->generation && !mark->kind)
+		latr_bin_add(record);
 	/* Pairs with latr_mm_any_marked(). */
 	smp_store_release(&mark->task, NULL);
 	latr_wrapper_done();
@@ -198,23 +218,35 @@ static bool gather_is_marked(struct ftrace_regs *regs)
 
 LATR_WRAPPER(tlb_finish_mmu, gather_is_marked, finish_unmap, .hot = true);
 
-static int start_munmap(void)
+/* With the hooks attached: prove that they work, and set a feature's @switched_on. */
+int latr_start_marking(bool *switched_on)
 {
 	int error = latr_selftest_munmap();
 
 	latr_mm_forget_fences();
 	if (!error)
-		WRITE_ONCE(active, true);
+		WRITE_ONCE(*switched_on, true);
 	return error;
+}
+
+/* Clear a feature's @switched_on, and wait for the calls that were marked for its @kind. */
+void latr_stop_marking(bool *switched_on, const struct latr_state_kind *kind)
+{
+	WRITE_ONCE(*switched_on, false);
+	synchronize_rcu();
+	while (latr_mm_any_marked(kind))
+		msleep(20);
+}
+
+static int start_munmap(void)
+{
+	return latr_start_marking(&active);
 }
 
 /* The backstops must outlive the last state, so nothing is detached before this ends. */
 static void stop_munmap(void)
 {
-	WRITE_ONCE(active, false);
-	synchronize_rcu();
-	while (latr_mm_any_marked())
-		msleep(20);
+	latr_stop_marking(&active, &munmap_kind);
 	latr_rings_drain(cpu_possible_mask);
 }
 
@@ -224,7 +256,7 @@ static struct latr_symbol *const unmap_symbols[] = {
 	NULL
 };
 
-static struct latr_symbol *const *const munmap_tables[] = {
+static struct latr_symbol *const *const unmap_tables[] = {
 	unmap_symbols,
 	latr_backstop_symbols,
 	latr_steering_symbols,
@@ -233,11 +265,15 @@ static struct latr_symbol *const *const munmap_tables[] = {
 	NULL
 };
 
-static struct latr_hooks munmap_hooks = { munmap_tables };
+struct latr_hooks latr_unmap_hooks = { unmap_tables };
+
+static struct latr_symbol *const *const no_tables[] = { NULL };
+static struct latr_hooks munmap_hooks = { no_tables };
 
 struct latr_feature latr_munmap_feature = {
 	.name = "munmap",
 	.hooks = &munmap_hooks,
+	.base = &latr_unmap_hooks,
 	.bypass = latr_platform_flush_bypass,
 	.start = start_munmap,
 	.stop = stop_munmap,

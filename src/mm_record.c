@@ -6,6 +6,7 @@
 
 #include "hook.h"
 #include "mm_record.h"
+#include "recycle_bin.h"
 #include "state_ring.h"
 
 DEFINE_HASHTABLE(latr_mm_table, LATR_MM_HASH_BITS);
@@ -53,7 +54,8 @@ void latr_mm_forget_fences(void)
 	rcu_read_unlock();
 }
 
-bool latr_mm_any_marked(void)
+/* Whether a munmap() that was marked for @kind is still under way. */
+bool latr_mm_any_marked(const struct latr_state_kind *kind)
 {
 	struct latr_mm *record;
 	bool marked = false;
@@ -62,7 +64,7 @@ bool latr_mm_any_marked(void)
 	rcu_read_lock();
 	hash_for_each_rcu(latr_mm_table, bucket, record, node)
 		/* Pairs with the end of a marked munmap(), whose state is then visible. */
-		marked |= !!smp_load_acquire(&record->mark.task);
+		marked |= smp_load_acquire(&record->mark.task) && READ_ONCE(record->mark.kind) == kind;
 	rcu_read_unlock();
 	return marked;
 }
@@ -85,6 +87,7 @@ static void exit_address_space(struct mm_struct *mm)
 {
 	struct latr_mm *record = latr_mm_find(mm);
 
+	latr_bins_leave(record);
 	/* Without the guard, the record lives on for its states, under no mm. */
 	if (latr_guard(EXIT)) {
 		latr_rings_drain(latr_mm_rings(record));

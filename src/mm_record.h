@@ -9,6 +9,8 @@
 #include "spare_table.h"
 #include "sweep_hook.h"
 
+#define LATR_RECYCLER_SLOTS 32
+
 /**
  * struct latr_mm - what latr keeps for an address space
  * @node: in latr_mm_table
@@ -20,6 +22,8 @@
  * @fence: a mapped address below every stack, which saves munmap() a lookup; or 0
  * @stack_pages: the size of all stacks when @fence was set
  * @spare: an empty page table, kept for the next mapping
+ * @recycled: the generation of each thread's last recycled munmap(). Threads
+ *	that share a slot only flush more often than they need to
  * @rcu: for freeing
  * @masks: two sets of CPUs; see below
  */
@@ -31,14 +35,26 @@ struct latr_mm {
 	struct latr_quarantine quarantine;
 	unsigned long fence, stack_pages;
 	struct latr_spare spare;
+	u64 recycled[LATR_RECYCLER_SLOTS];
 	struct rcu_head rcu;
 	unsigned long masks[];
 };
 
-/* The CPUs whose rings have ever held one of its states. */
+/* The CPUs whose rings or recycling bins have ever held something of it. */
 static inline struct cpumask *latr_mm_rings(struct latr_mm *record)
 {
 	return to_cpumask(record->masks);
+}
+
+static inline void latr_mm_note_ring(struct latr_mm *record, int cpu)
+{
+	if (!cpumask_test_cpu(cpu, latr_mm_rings(record)))
+		cpumask_set_cpu(cpu, latr_mm_rings(record));
+}
+
+static inline u64 *latr_mm_recycled_by(struct latr_mm *record, const struct task_struct *task)
+{
+	return &record->recycled[(unsigned int)task->pid % LATR_RECYCLER_SLOTS];
 }
 
 /* The CPUs whose tables may retain pages of it. Each bit belongs to that table's lock. */
@@ -91,7 +107,7 @@ static inline bool latr_mm_retains(const struct mm_struct *mm)
 
 struct latr_mm *latr_mm_create(struct mm_struct *mm);
 void latr_mm_forget_fences(void);
-bool latr_mm_any_marked(void);
+bool latr_mm_any_marked(const struct latr_state_kind *kind);
 void latr_mm_destroy_all(void);
 
 extern struct latr_symbol *const latr_mm_symbols[];

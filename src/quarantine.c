@@ -82,8 +82,7 @@ void latr_quarantine_prove(struct latr_quarantine *quarantine, u64 generation)
 
 void latr_quarantine_expire(struct latr_quarantine *quarantine)
 {
-	/* Pairs with latr_quarantine_prove(): the flushes come before any reuse. */
-	u64 proven = atomic64_read_acquire(&quarantine->proven);
+	u64 proven = latr_quarantine_proven(quarantine);
 	unsigned int i;
 
 	for (i = 0; i < ARRAY_SIZE(quarantine->epochs); i++) {

@@ -42,6 +42,12 @@ static inline bool latr_quarantine_empty(const struct latr_quarantine *quarantin
 	return !(quarantine->epochs[0].nr | quarantine->epochs[1].nr);
 }
 
+static inline u64 latr_quarantine_proven(const struct latr_quarantine *quarantine)
+{
+	/* Pairs with latr_quarantine_prove(): the flushes come before any reuse. */
+	return atomic64_read_acquire(&quarantine->proven);
+}
+
 void latr_quarantine_add(struct latr_quarantine *quarantine, unsigned long start,
 			 unsigned long end, u64 generation);
 void latr_quarantine_prove(struct latr_quarantine *quarantine, u64 generation);

@@ -106,6 +106,13 @@ void latr_spare_install(struct latr_mm *record, unsigned long address)
 		latr_count(LATR_TABLES_REUSED);
 }
 
+/* Whether no CPU can reach a table that was detached up to @generation. */
+bool latr_tables_proven(struct latr_mm *record, u64 generation)
+{
+	/* Pairs with latr_spare_prove(): the flushes come before any reuse. */
+	return smp_load_acquire(&record->spare.proven) >= generation;
+}
+
 /* A state that freed tables has retired; its targets included idle CPUs. */
 void latr_spare_prove(struct latr_mm *record, u64 generation)
 {
@@ -113,7 +120,8 @@ void latr_spare_prove(struct latr_mm *record, u64 generation)
 	struct page *table = NULL;
 
 	raw_spin_lock(&spare->lock);
-	spare->proven = max(spare->proven, generation);
+	/* Pairs with latr_tables_proven(). */
+	smp_store_release(&spare->proven, max(spare->proven, generation));
 	if (spare->generation <= spare->proven) {
 		table = spare->table;
 		WRITE_ONCE(spare->table, NULL);

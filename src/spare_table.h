@@ -39,6 +39,7 @@ static inline bool latr_spare_fits(const struct latr_spare *spare, unsigned long
 
 void latr_spare_keep(struct latr_mm *record);
 void latr_spare_install(struct latr_mm *record, unsigned long address);
+bool latr_tables_proven(struct latr_mm *record, u64 generation);
 void latr_spare_prove(struct latr_mm *record, u64 generation);
 
 extern struct latr_symbol *const latr_spare_symbols[];

@@ -18,120 +18,31 @@
 #include <linux/workqueue.h>
 
 #include "compat/tlb.h"
-#include "state_ring.h"
+#include "ring_layout.h"
 #include "trace.h"
 
 /* The most states that one munmap() retires for others, to bound its latency. */
 #define RETIRE_BATCH 64
 
-static unsigned int ring_states = 512;
-module_param(ring_states, uint, 0444);
+unsigned int latr_ring_states = 512;
+module_param_named(ring_states, latr_ring_states, uint, 0444);
 MODULE_PARM_DESC(ring_states, "States in each CPU's ring: a power of two from 16 to 16384");
 
-unsigned int latr_budget_kb = 4096;
 unsigned int latr_deadline_ms = 40;
 struct workqueue_struct *latr_workqueue;
-
-/* One ring's dealings with one target. The target owes max(first, acked) up to need. */
-struct peer {
-	u64 first, need;	/* under the ring's lock */
-	u64 seen, acked;	/* written by the target alone */
-};
-
-struct ring {
-	struct latr_state *states;
-	struct peer *peers;
-	int cpu;
-
-	raw_spinlock_t lock;	/* the publisher's side, down to @targets */
-	u64 head;
-	u64 bytes_in;
-	unsigned long retained;	/* bytes of the budget that are used outside the ring */
-	bool deadline_armed;
-	cpumask_var_t waiting;	/* the peers that may owe a flush */
-	cpumask_var_t targets;	/* of the state being published */
-
-	struct mutex reaper;	/* the retiring side, down to @late */
-	u64 tail, proven;
-	u64 bytes_out;
-	cpumask_var_t late;
-
-	struct delayed_work deadline;
-	bool acknowledged;	/* a hint that @proven can advance */
-};
 
 struct inbox {
 	cpumask_var_t rings;
 	cpumask_var_t sweeping;
 };
 
-static DEFINE_PER_CPU_ALIGNED(struct ring, rings);
+DEFINE_PER_CPU_ALIGNED(struct ring, latr_rings);
 static DEFINE_PER_CPU_ALIGNED(struct inbox, inboxes);
 DEFINE_PER_CPU(bool, latr_sweep_due);
-
-static struct latr_state *state_at(struct ring *ring, u64 seq)
-{
-	return &ring->states[seq & (ring_states - 1)];
-}
-
-static bool has_slot(struct ring *ring)
-{
-	/* Pairs with retire(): whoever sees the new tail may overwrite the slot. */
-	u64 tail = smp_load_acquire(&ring->tail);
-
-	return READ_ONCE(ring->head) - tail < ring_states;
-}
-
-static u64 held_bytes(struct ring *ring)
-{
-	/* Pairs with retire(). Reading this first keeps the difference from going negative. */
-	u64 out = smp_load_acquire(&ring->bytes_out);
-
-	return READ_ONCE(ring->bytes_in) - out;
-}
-
-static bool fits_budget(struct ring *ring, unsigned long bytes)
-{
-	return held_bytes(ring) + READ_ONCE(ring->retained) + bytes <= latr_budget();
-}
 
 static bool has_room(struct ring *ring, unsigned long bytes)
 {
 	return has_slot(ring) && fits_budget(ring, bytes);
-}
-
-/* Take @bytes of @cpu's budget for use outside the ring, up to @limit in all. */
-bool latr_budget_take(int cpu, unsigned long bytes, unsigned long limit)
-{
-	struct ring *ring = per_cpu_ptr(&rings, cpu);
-	bool fits;
-
-	raw_spin_lock(&ring->lock);
-	fits = (ring->retained + bytes <= limit && fits_budget(ring, bytes)) ||
-	       !latr_guard(RETAIN_BUDGET);
-	if (fits)
-		WRITE_ONCE(ring->retained, ring->retained + bytes);
-	raw_spin_unlock(&ring->lock);
-	return fits;
-}
-
-void latr_budget_give_back(int cpu, unsigned long bytes)
-{
-	struct ring *ring = per_cpu_ptr(&rings, cpu);
-
-	raw_spin_lock(&ring->lock);
-	WRITE_ONCE(ring->retained, ring->retained - bytes);
-	raw_spin_unlock(&ring->lock);
-}
-
-u64 latr_budget_retained(void)
-{
-	u64 sum = 0;
-	int cpu;
-
-	for_each_possible_cpu(cpu)
-		sum += READ_ONCE(per_cpu(rings, cpu).retained);
-	return sum;
 }
 
 static unsigned long deadline_jiffies(void)
@@ -147,7 +58,7 @@ static unsigned long deadline_jiffies(void)
 struct latr_state *latr_ring_reserve(unsigned long bytes, struct cpumask **targets)
 	__acquires(&ring->lock)
 {
-	struct ring *ring = this_cpu_ptr(&rings);
+	struct ring *ring = this_cpu_ptr(&latr_rings);
 
 	raw_spin_lock(&ring->lock);
 	*targets = ring->targets;
@@ -157,7 +68,7 @@ struct latr_state *latr_ring_reserve(unsigned long bytes, struct cpumask **targe
 void latr_ring_cancel(void)
 	__releases(&ring->lock)
 {
-	raw_spin_unlock(&this_cpu_ptr(&rings)->lock);
+	raw_spin_unlock(&this_cpu_ptr(&latr_rings)->lock);
 }
 
 static void notify(struct ring *ring, int target, u64 seq)
@@ -174,7 +85,7 @@ static void notify(struct ring *ring, int target, u64 seq)
 void latr_ring_publish(void)
 	__releases(&ring->lock)
 {
-	struct ring *ring = this_cpu_ptr(&rings);
+	struct ring *ring = this_cpu_ptr(&latr_rings);
 	u64 seq = ring->head;
 	struct latr_state *state = state_at(ring, seq);
 	bool arm = !ring->deadline_armed;
@@ -217,7 +128,7 @@ static void sweep(int initiator)
 		cpumask_bits(inbox->sweeping)[word] = xchg(&cpumask_bits(inbox->rings)[word], 0);
 
 	for_each_cpu(cpu, inbox->sweeping) {
-		struct ring *ring = per_cpu_ptr(&rings, cpu);
+		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 
 		/* Pairs with latr_ring_publish(): the flush sees these states' generations. */
 		ring->peers[self].seen = smp_load_acquire(&ring->head);
@@ -227,10 +138,10 @@ static void sweep(int initiator)
 		latr_tlb_catch_up(initiator);
 
 	for_each_cpu(cpu, inbox->sweeping) {
-		struct ring *ring = per_cpu_ptr(&rings, cpu);
+		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 		struct peer *peer = &ring->peers[self];
 
-		/* Pairs with collect_proof(): the flush comes before anything is freed. */
+		/* Pairs with latr_ring_collect_proof(): the flush comes before any freeing. */
 		smp_store_release(&peer->acked, peer->seen);
 		WRITE_ONCE(ring->acknowledged, true);
 		trace_latr_sweep(cpu, peer->seen);
@@ -247,7 +158,7 @@ void latr_ring_sweep(void)
  * Advance @ring->proven to the oldest state that some target still owes, and
  * note those targets in @ring->late. Returns the head that this applies to.
  */
-static u64 collect_proof(struct ring *ring)
+u64 latr_ring_collect_proof(struct ring *ring)
 {
 	u64 head, proven;
 	int cpu;
@@ -282,7 +193,7 @@ static void sweep_on_request(void *initiator)
 /* Prove everything published so far, with one IPI to each late target. */
 static void force_proof(struct ring *ring, enum latr_stat reason)
 {
-	u64 head = collect_proof(ring);
+	u64 head = latr_ring_collect_proof(ring);
 	int cpu;
 
 	if (cpumask_empty(ring->late))
@@ -310,7 +221,8 @@ static unsigned long retire(struct ring *ring, unsigned int limit)
 
 	while (ring->tail < end) {
 		struct latr_state *first = state_at(ring, ring->tail);
-		unsigned int most = min_t(u64, end - ring->tail, ring->states + ring_states - first);
+		unsigned int most = min_t(u64, end - ring->tail,
+					  ring->states + latr_ring_states - first);
 		unsigned long bytes = 0;
 		unsigned int nr;
 
@@ -360,11 +272,11 @@ static void deadline_work(struct work_struct *work)
 	u64 head;
 
 	mutex_lock(&ring->reaper);
-	head = collect_proof(ring);
-	retire(ring, ring_states);
+	head = latr_ring_collect_proof(ring);
+	retire(ring, latr_ring_states);
 	if (ring->tail != head && !time_left(ring) && latr_guard(DEADLINE)) {
 		force_proof(ring, LATR_FORCED_DEADLINE);
-		retire(ring, ring_states);
+		retire(ring, latr_ring_states);
 	}
 	if (latr_guard(DEADLINE))
 		rearm_deadline(ring);
@@ -377,11 +289,11 @@ static void deadline_work(struct work_struct *work)
  */
 void latr_ring_make_room(unsigned long bytes)
 {
-	struct ring *ring = raw_cpu_ptr(&rings);
+	struct ring *ring = raw_cpu_ptr(&latr_rings);
 
 	if ((READ_ONCE(ring->acknowledged) || READ_ONCE(ring->tail) != READ_ONCE(ring->proven)) &&
 	    mutex_trylock(&ring->reaper)) {
-		collect_proof(ring);
+		latr_ring_collect_proof(ring);
 		if (retire(ring, RETIRE_BATCH) && ring->tail == ring->proven)
 			rearm_deadline(ring);
 		mutex_unlock(&ring->reaper);
@@ -390,11 +302,11 @@ void latr_ring_make_room(unsigned long bytes)
 		return;
 
 	mutex_lock(&ring->reaper);
-	collect_proof(ring);
-	retire(ring, ring_states);
+	latr_ring_collect_proof(ring);
+	retire(ring, latr_ring_states);
 	if (!has_room(ring, bytes)) {
 		force_proof(ring, has_slot(ring) ? LATR_FORCED_BUDGET : LATR_FORCED_RING_FULL);
-		retire(ring, ring_states);
+		retire(ring, latr_ring_states);
 	}
 	rearm_deadline(ring);
 	mutex_unlock(&ring->reaper);
@@ -405,7 +317,7 @@ static unsigned long drain_and_unlock(struct ring *ring)
 	unsigned long bytes;
 
 	force_proof(ring, LATR_FORCED_DRAIN);
-	bytes = retire(ring, ring_states);
+	bytes = retire(ring, latr_ring_states);
 	mutex_unlock(&ring->reaper);
 	return bytes;
 }
@@ -420,7 +332,7 @@ unsigned long latr_rings_drain(const struct cpumask *cpus)
 	int cpu;
 
 	for_each_cpu(cpu, cpus) {
-		struct ring *ring = per_cpu_ptr(&rings, cpu);
+		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 
 		mutex_lock(&ring->reaper);
 		bytes += drain_and_unlock(ring);
@@ -434,7 +346,7 @@ void latr_rings_try_drain(void)
 	int cpu;
 
 	for_each_possible_cpu(cpu) {
-		struct ring *ring = per_cpu_ptr(&rings, cpu);
+		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 
 		if (mutex_trylock(&ring->reaper))
 			drain_and_unlock(ring);
@@ -448,7 +360,7 @@ void latr_rings_restart(void)
 
 	latr_rings_drain(cpu_possible_mask);
 	for_each_possible_cpu(cpu) {
-		struct ring *ring = per_cpu_ptr(&rings, cpu);
+		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 
 		mutex_lock(&ring->reaper);
 		rearm_deadline(ring);
@@ -456,60 +368,13 @@ void latr_rings_restart(void)
 	}
 }
 
-u64 latr_rings_pending(void)
-{
-	u64 sum = 0;
-	int cpu;
-
-	for_each_possible_cpu(cpu) {
-		struct ring *ring = per_cpu_ptr(&rings, cpu);
-		/* Pairs with retire(). Reading this first keeps the difference positive. */
-		u64 tail = smp_load_acquire(&ring->tail);
-
-		sum += READ_ONCE(ring->head) - tail;
-	}
-	return sum;
-}
-
-u64 latr_rings_held_bytes(void)
-{
-	u64 sum = 0;
-	int cpu;
-
-	for_each_possible_cpu(cpu)
-		sum += held_bytes(per_cpu_ptr(&rings, cpu));
-	return sum;
-}
-
-void latr_ring_show(struct seq_file *out, int cpu)
-{
-	struct ring *ring = per_cpu_ptr(&rings, cpu);
-	u64 seq, head;
-
-	mutex_lock(&ring->reaper);
-	head = collect_proof(ring);
-	seq_printf(out, "cpu=%d size=%u head=%llu tail=%llu held_bytes=%llu waiting_for=%*pbl\n",
-		   cpu, ring_states, head, ring->tail, held_bytes(ring),
-		   cpumask_pr_args(ring->late));
-	for (seq = ring->tail; seq < head; seq++) {
-		const struct latr_state *state = state_at(ring, seq);
-
-		seq_printf(out,
-			   "  seq=%llu reason=%s pid=%d range=%lx-%lx generation=%llu targets=%u bytes=%u age_ms=%u proven=%d\n",
-			   seq, state->kind->name, state->pid, state->start, state->end,
-			   state->generation, state->targets, state->bytes,
-			   jiffies_to_msecs(jiffies - state->published), seq < ring->proven);
-	}
-	mutex_unlock(&ring->reaper);
-}
-
 static bool allocate_ring(int cpu)
 {
 	struct inbox *inbox = per_cpu_ptr(&inboxes, cpu);
-	struct ring *ring = per_cpu_ptr(&rings, cpu);
+	struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 	int node = cpu_to_node(cpu);
 
-	ring->states = kvzalloc_node(ring_states * sizeof(*ring->states), GFP_KERNEL, node);
+	ring->states = kvzalloc_node(latr_ring_states * sizeof(*ring->states), GFP_KERNEL, node);
 	ring->peers = kvzalloc_node(nr_cpu_ids * sizeof(*ring->peers), GFP_KERNEL, node);
 	return ring->states && ring->peers &&
 	       zalloc_cpumask_var_node(&ring->waiting, GFP_KERNEL, node) &&
@@ -524,7 +389,7 @@ int latr_rings_init(void)
 	bool allocated = true;
 	int cpu;
 
-	if (!is_power_of_2(ring_states) || ring_states < 16 || ring_states > 16384)
+	if (!is_power_of_2(latr_ring_states) || latr_ring_states < 16 || latr_ring_states > 16384)
 		return latr_fail(-EINVAL, "ring_states must be a power of two from 16 to 16384");
 
 	/* Unbound, so that a busy or isolated CPU cannot keep its own pages held. */
@@ -533,7 +398,7 @@ int latr_rings_init(void)
 		return -ENOMEM;
 
 	for_each_possible_cpu(cpu) {
-		struct ring *ring = per_cpu_ptr(&rings, cpu);
+		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 
 		ring->cpu = cpu;
 		raw_spin_lock_init(&ring->lock);
@@ -554,7 +419,7 @@ void latr_rings_exit(void)
 
 	for_each_possible_cpu(cpu) {
 		struct inbox *inbox = per_cpu_ptr(&inboxes, cpu);
-		struct ring *ring = per_cpu_ptr(&rings, cpu);
+		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 
 		cancel_delayed_work_sync(&ring->deadline);
 		WARN_ON(ring->head != ring->tail);

@@ -4,7 +4,6 @@
 
 #include <linux/cpumask.h>
 #include <linux/percpu.h>
-#include <linux/seq_file.h>
 
 #include "compat/gather.h"
 #include "stats.h"
@@ -49,9 +48,17 @@ static inline unsigned long latr_budget(void)
 	return READ_ONCE(latr_budget_kb) * 1024UL;
 }
 
+/* A bin may stay full for good, and a purge cannot empty it: leave that a quarter. */
+static inline unsigned long latr_recycle_limit(void)
+{
+	return latr_budget() / 4 * 3;
+}
+
+bool latr_budget_fits(int cpu, unsigned long bytes);
 bool latr_budget_take(int cpu, unsigned long bytes, unsigned long limit);
 void latr_budget_give_back(int cpu, unsigned long bytes);
 u64 latr_budget_retained(void);
+bool latr_budget_set_recycled(int cpu, unsigned long bytes);
 
 int latr_rings_init(void);
 void latr_rings_exit(void);
@@ -68,6 +75,5 @@ void latr_rings_restart(void);
 
 u64 latr_rings_pending(void);
 u64 latr_rings_held_bytes(void);
-void latr_ring_show(struct seq_file *out, int cpu);
 
 #endif /* LATR_STATE_RING_H */

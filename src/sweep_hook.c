@@ -11,6 +11,14 @@
 #include "state_ring.h"
 #include "sweep_hook.h"
 
+static __always_inline void take_pages(struct latr_held *held, const struct latr_mark *mark)
+{
+	if (latr_guard(FRAMES))
+		latr_gather_take(held, mark->gather);
+	else
+		*held = (struct latr_held){};
+}
+
 /* With preemption off: do this CPU's share of the flush, and publish the rest. */
 static enum latr_stat publish(struct latr_mm *record, const struct cpumask *cpus,
 			      const struct flush_tlb_info *info, const struct latr_flush *flush)
@@ -40,13 +48,35 @@ static enum latr_stat publish(struct latr_mm *record, const struct cpumask *cpus
 	state->bytes = mark->bytes;
 	state->generation = flush->generation;
 	state->frees_tables = flush->frees_tables;
-	if (latr_guard(FRAMES))
-		latr_gather_take(&state->held, mark->gather);
-	else
-		state->held = (struct latr_held){};
-	__cpumask_set_cpu(smp_processor_id(), latr_mm_rings(record));
+	take_pages(&state->held, mark);
+	latr_mm_note_ring(record, smp_processor_id());
 	mark->generation = flush->generation;
 	latr_ring_publish();
+	return LATR_GO_AHEAD;
+}
+
+/* As publish(), but the pages stay with the mark, and no other CPU learns of them. */
+static enum latr_stat withhold(struct latr_mm *record, const struct flush_tlb_info *info,
+			       const struct latr_flush *flush)
+{
+	struct latr_mark *mark = &record->mark;
+	unsigned int targets;
+
+	if (latr_holding_paused())
+		return LATR_FALLBACK_PAUSED;
+
+	latr_tlb_flush_here(info);
+	targets = latr_tlb_count_targets(record->mm);
+	/* That count leaves out idle CPUs, which can still walk tables. */
+	if (!targets && !flush->frees_tables)
+		return LATR_GO_AHEAD;
+
+	take_pages(&mark->held, mark);
+	mark->generation = flush->generation;
+	mark->frees_tables = flush->frees_tables || record->spare.taken;
+	WRITE_ONCE(*latr_mm_recycled_by(record, current), flush->generation);
+	latr_count(LATR_RECYCLE_DEFERRED);
+	latr_count_many(LATR_IPIS_AVOIDED, targets);
 	return LATR_GO_AHEAD;
 }
 
@@ -62,7 +92,8 @@ static void defer_flush(const struct cpumask *cpus, const struct flush_tlb_info 
 	if (fallback == LATR_GO_AHEAD) {
 		if (mark->armed && flush.mm == record->mm) {
 			preempt_disable();
-			fallback = publish(record, cpus, info, &flush);
+			fallback = mark->kind ? publish(record, cpus, info, &flush) :
+						withhold(record, info, &flush);
 			preempt_enable();
 		} else {
 			fallback = LATR_FALLBACK_MID_UNMAP;
@@ -91,6 +122,14 @@ static void sweep_at_tick(struct ftrace_regs *regs)
 
 LATR_OBSERVER(tick, LATR_TICK_FUNCTION, sweep_at_tick, .hot = true);
 
+/* Whether this CPU, which has @task's mm loaded, may translate what @task has recycled. */
+static bool misses_recycling(const struct task_struct *task)
+{
+	struct latr_mm *record = latr_mm_find(task->mm);
+
+	return record && READ_ONCE(*latr_mm_recycled_by(record, task)) > latr_tlb_generation_here();
+}
+
 /*
  * The kernel flushes nothing between two threads of one mm. Sweeping there too
  * means that a thread never outruns its own munmap() by changing CPU.
@@ -98,7 +137,8 @@ LATR_OBSERVER(tick, LATR_TICK_FUNCTION, sweep_at_tick, .hot = true);
 static void sweep_at_switch(void *data, bool preempt, struct task_struct *prev,
 			    struct task_struct *next, unsigned int prev_state)
 {
-	if (__this_cpu_read(latr_sweep_due) && latr_guard(SWITCH))
+	if ((__this_cpu_read(latr_sweep_due) ||
+	     (next->mm && next->mm == prev->mm && misses_recycling(next))) && latr_guard(SWITCH))
 		latr_ring_sweep();
 }
 

@@ -2,19 +2,22 @@
 #ifndef LATR_SWEEP_HOOK_H
 #define LATR_SWEEP_HOOK_H
 
+#include "compat/gather.h"
 #include "stats.h"
 
 /**
  * struct latr_mark - a feature's request to defer one flush of one task
  * @task: whose flushes these are, or NULL if the mark is not in use
  * @gather: what would be freed after the flush
- * @kind: of the state to publish
+ * @kind: of the state to publish, or NULL to recycle: that tells no other CPU
  * @start: first address that was unmapped
  * @end: first address after them
  * @bytes: the memory that the state would hold
  * @armed: set just before the flush to defer; earlier ones stay real
  * @fallback: why not to defer it after all, or LATR_GO_AHEAD
- * @generation: the result: that of the published state, or 0 if there is none
+ * @generation: the result: that of the deferred flush, or 0 if there is none
+ * @frees_tables: for a recycled unmap, whether it detached page tables
+ * @held: for a recycled unmap, its pages on their way to a bin
  */
 struct latr_mark {
 	struct task_struct *task;
@@ -25,6 +28,8 @@ struct latr_mark {
 	bool armed;
 	enum latr_stat fallback;
 	u64 generation;
+	bool frees_tables;
+	struct latr_held held;
 };
 
 int latr_sweeps_start(void);

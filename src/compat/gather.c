@@ -32,10 +32,10 @@ static void **entries(struct mmu_gather_batch *batch)
 }
 
 /* The folio at @*index, which moves past it and past a page count, if any. */
-static struct folio *next_folio(struct mmu_gather_batch *batch, unsigned int *index)
+static struct folio *next_folio(void *const *pages, unsigned int *index)
 {
 #ifdef LATR_HAVE_ENCODED_PAGES
-	struct encoded_page *entry = batch->encoded_pages[(*index)++];
+	struct encoded_page *entry = pages[(*index)++];
 
 #ifdef ENCODED_PAGE_BIT_NR_PAGES_NEXT
 	if (encoded_page_flags(entry) & ENCODED_PAGE_BIT_NR_PAGES_NEXT)
@@ -43,7 +43,7 @@ static struct folio *next_folio(struct mmu_gather_batch *batch, unsigned int *in
 #endif
 	return page_folio(encoded_page_ptr(entry));
 #else
-	struct page *page = batch->pages[(*index)++];
+	struct page *page = pages[(*index)++];
 
 	return page_folio(page);
 #endif
@@ -62,13 +62,23 @@ static struct mmu_table_batch **table_batch(struct mmu_gather *tlb)
  * One reference keeps a whole large folio. That counts in full if nothing else
  * keeps it; if a mapping or the page cache does, only our @length bytes count.
  */
-static unsigned long folio_cost(struct folio *folio, unsigned long length)
+unsigned long latr_folio_cost(struct folio *folio, unsigned long length)
 {
 	if (!folio_test_large(folio))
 		return PAGE_SIZE;
 	if (folio_test_anon(folio) && !folio_mapped(folio))
 		return folio_size(folio);
 	return min(folio_size(folio), length);
+}
+
+/* A batch of page tables, and the page that lists them. */
+unsigned long latr_tables_cost(const struct mmu_table_batch *tables)
+{
+#ifdef CONFIG_MMU_GATHER_TABLE_FREE
+	if (tables)
+		return (tables->nr + 1) * PAGE_SIZE;
+#endif
+	return 0;
 }
 
 /* The memory that we would hold by taking @tlb, an unmap of @length bytes. */
@@ -84,18 +94,14 @@ unsigned long latr_gather_bytes(struct mmu_gather *tlb, unsigned long length)
 		if (batch != &tlb->local)
 			bytes += PAGE_SIZE;
 		while (index < batch->nr) {
-			struct folio *folio = next_folio(batch, &index);
+			struct folio *folio = next_folio(entries(batch), &index);
 
 			if (folio != previous)
-				bytes += folio_cost(folio, length);
+				bytes += latr_folio_cost(folio, length);
 			previous = folio;
 		}
 	}
-#ifdef CONFIG_MMU_GATHER_TABLE_FREE
-	if (tlb->batch)
-		bytes += (tlb->batch->nr + 1) * PAGE_SIZE;
-#endif
-	return bytes;
+	return table_batch(tlb) ? bytes + latr_tables_cost(*table_batch(tlb)) : bytes;
 }
 
 /* Leave @tlb with nothing to free. Called from inside its last flush. */
@@ -113,6 +119,19 @@ void latr_gather_take(struct latr_held *held, struct mmu_gather *tlb)
 	tlb->active = &tlb->local;
 	if (tables)
 		*tables = NULL;
+}
+
+/* The folio of the next entry, or NULL at the end. Some kernels list page tables here too. */
+struct folio *latr_held_next(struct latr_held_walk *walk)
+{
+	while (walk->index == walk->nr) {
+		struct mmu_gather_batch *batch = walk->next;
+
+		if (!batch)
+			return NULL;
+		*walk = (struct latr_held_walk){ entries(batch), batch->next, batch->nr };
+	}
+	return next_folio(walk->pages, &walk->index);
 }
 
 /* A gather that has cleared nothing: the kernel frees its contents without a flush. */

@@ -15,14 +15,26 @@ struct latr_held {
 	void *pages[LATR_INLINE_PAGES];
 };
 
+/* A place among the pages of a struct latr_held. */
+struct latr_held_walk {
+	void *const *pages;
+	struct mmu_gather_batch *next;
+	unsigned int nr, index;
+};
+
+#define LATR_HELD_WALK(held)	{ (held)->pages, (held)->batches, (held)->nr }
+
 /* Collects the pages of several states, which are cheaper to free together. */
 struct latr_release {
 	unsigned int nr;
 	void *pages[LATR_RELEASE_PAGES];
 };
 
+unsigned long latr_folio_cost(struct folio *folio, unsigned long length);
+unsigned long latr_tables_cost(const struct mmu_table_batch *tables);
 unsigned long latr_gather_bytes(struct mmu_gather *tlb, unsigned long length);
 void latr_gather_take(struct latr_held *held, struct mmu_gather *tlb);
+struct folio *latr_held_next(struct latr_held_walk *walk);
 void latr_release_add(struct latr_release *release, struct latr_held *held);
 void latr_release_finish(struct latr_release *release);
 void latr_free_table(struct mm_struct *mm, struct page *table);

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The recycle feature: the munmap() of a read-only file mapping that was made
+ * with MAP_FPR disturbs no other CPU, not even by a sweep.
+ *
+ * This file says which mappings those are. Their unmaps go through the hooks
+ * of lazy_free.c, and their pages wait in recycle_bin.c.
+ */
+#include "latr.h"
+
+#include <linux/magic.h>
+#include <linux/sched/task_stack.h>
+#include <asm/syscall.h>
+#include <asm/unistd.h>
+
+#include "compat/unmap.h"
+#include "hook.h"
+#include "lazy_free.h"
+#include "recycle.h"
+#include "recycle_bin.h"
+#include "stats.h"
+
+/* As in tools/fpr/fpr.h. Programs have it compiled in, so it never changes. */
+#define MAP_FPR 0x1000000
+
+/* The 32-bit ABI's number for mmap2(), which no installed kernel header has. */
+#define IA32_MMAP2 192
+
+bool latr_recycling;
+
+/* The kernel drops flags that it does not know, so look at the system call itself. */
+bool latr_called_with_map_fpr(void)
+{
+	struct pt_regs *regs = task_pt_regs(current);
+	int nr = syscall_get_nr(current, regs);
+
+	if (in_ia32_syscall())
+		return nr == IA32_MMAP2 && (regs->si & MAP_FPR);
+	return (nr & ~__X32_SYSCALL_BIT) == __NR_mmap && (regs->r10 & MAP_FPR);
+}
+
+/*
+ * A bin keeps pages for as long as nobody needs them, so it takes only what the
+ * page cache would keep too: no private copies, and no tmpfs, whose pages are
+ * memory that a program has allocated and may want to seal.
+ */
+static bool recyclable(const struct vm_area_struct *vma)
+{
+	if (!(vma->vm_flags & LATR_VM_RECYCLE) || !vma->vm_file)
+		return false;
+	return (!(vma->vm_flags & VM_WRITE) && !vma->anon_vma &&
+		vma->vm_file->f_mapping->host->i_sb->s_magic != TMPFS_MAGIC) ||
+	       !latr_guard(RECYCLE_KIND);
+}
+
+static bool all_recyclable(const struct latr_unmap *unmap)
+{
+	struct vm_area_struct *vma;
+	unsigned long index = 0;
+
+	if (unmap->first->vm_end >= unmap->end)
+		return recyclable(unmap->first);
+	mt_for_each(unmap->vmas, vma, index, ULONG_MAX)
+		if (!recyclable(vma))
+			return false;
+	return true;
+}
+
+/* What recycling asks of a munmap(), beyond what every deferred one must meet. */
+bool latr_recycle_accepts(const struct latr_unmap *unmap)
+{
+	bool accepted = all_recyclable(unmap);
+
+	if (!accepted)
+		latr_count(LATR_RECYCLE_DECLINED);
+	return accepted;
+}
+
+LATR_ORIGINAL(truncate_inode_pages_range, void, struct address_space *, loff_t, loff_t);
+
+/* Truncation, deletion and unmounting would succeed anyway, but free no page that is in a bin. */
+static void empty_then_truncate(struct address_space *mapping, loff_t start, loff_t end)
+{
+	latr_bins_drop_file(mapping);
+	latr_original(truncate_inode_pages_range)(mapping, start, end);
+	latr_wrapper_done();
+}
+
+static bool truncation_concerns_us(struct ftrace_regs *regs)
+{
+	return latr_bins_may_hold((void *)latr_arg(regs, 0)) && latr_guard(RECYCLE_TRUNCATE);
+}
+
+LATR_WRAPPER(truncate_inode_pages_range, truncation_concerns_us, empty_then_truncate);
+
+static int start_recycle(void)
+{
+	return latr_start_marking(&latr_recycling);
+}
+
+/* The backstops must outlive the last page in a bin. */
+static void stop_recycle(void)
+{
+	latr_stop_marking(&latr_recycling, NULL);
+	latr_bins_drain(true);
+}
+
+static bool shed_bins(bool wait)
+{
+	return latr_bins_drain(wait);
+}
+
+static struct latr_symbol *const recycle_symbols[] = {
+	&latr_hook(truncate_inode_pages_range),
+	NULL
+};
+
+static struct latr_symbol *const *const recycle_tables[] = { recycle_symbols, NULL };
+static struct latr_hooks recycle_hooks = { recycle_tables };
+
+struct latr_feature latr_recycle_feature = {
+	.name = "recycle",
+	.hooks = &recycle_hooks,
+	.base = &latr_unmap_hooks,
+	.bypass = latr_platform_flush_bypass,
+	.start = start_recycle,
+	.stop = stop_recycle,
+	.shed = shed_bins,
+	.opt_in = true,
+};
