@@ -61,8 +61,8 @@ extern char latr_error[LATR_MESSAGE_SIZE];
 __printf(2, 3) int latr_fail(int error, const char *format, ...);
 
 bool latr_enabled(void);
-int latr_set_enabled(bool on);
-int latr_set_feature(struct latr_feature *feature, bool on);
+unsigned long latr_running_features(void);
+int latr_run_features(unsigned long wanted);
 bool latr_features_shed(bool wait);
 
 void latr_reclaim_init(void);

@@ -10,6 +10,7 @@
 #include "epoch.h"
 #include "hook.h"
 #include "mm_record.h"
+#include "off_switch.h"
 #include "page_table.h"
 #include "parked_set.h"
 #include "recycle_bin.h"
@@ -38,6 +39,7 @@ struct latr_feature *const latr_features[] = {
 static struct latr_symbol *const *const core_tables[] = {
 	latr_hook_symbols,
 	latr_platform_symbols,
+	latr_off_switch_symbols,
 	latr_tlb_symbols,
 	latr_sweep_symbols,
 	latr_mm_symbols,
@@ -144,7 +146,7 @@ static void stop_feature(struct latr_feature *feature)
 	detach_feature(feature);
 }
 
-static unsigned long running_features(void)
+unsigned long latr_running_features(void)
 {
 	unsigned long running = 0;
 	unsigned int i;
@@ -156,9 +158,9 @@ static unsigned long running_features(void)
 }
 
 /* Run exactly the features whose bits are set in @wanted, or change nothing. */
-static int switch_to(unsigned long wanted)
+int latr_run_features(unsigned long wanted)
 {
-	unsigned long before = running_features();
+	unsigned long before = latr_running_features();
 	unsigned int i;
 	int error = 0;
 
@@ -180,33 +182,6 @@ static int switch_to(unsigned long wanted)
 bool latr_enabled(void)
 {
 	return READ_ONCE(core_running);
-}
-
-/* On means every supported feature that is not opt-in, and those that run already. */
-int latr_set_enabled(bool on)
-{
-	unsigned long wanted = on ? running_features() : 0;
-	unsigned int i;
-
-	for (i = 0; on && i < NR_FEATURES; i++)
-		if (!latr_features[i]->refusal[0] && !latr_features[i]->opt_in)
-			wanted |= BIT(i);
-	if (on && !wanted)
-		return latr_fail(-EOPNOTSUPP, "%s", latr_features[0]->refusal);
-	return switch_to(wanted);
-}
-
-int latr_set_feature(struct latr_feature *feature, bool on)
-{
-	unsigned long wanted = running_features();
-	unsigned int i;
-
-	if (on && feature->refusal[0])
-		return latr_fail(-EOPNOTSUPP, "%s", feature->refusal);
-	for (i = 0; i < NR_FEATURES; i++)
-		if (latr_features[i] == feature)
-			__assign_bit(i, &wanted, on);
-	return switch_to(wanted);
 }
 
 bool latr_features_shed(bool wait)
@@ -233,7 +208,7 @@ static int check_feature(struct latr_feature *feature)
 /* An unsupported kernel does not fail the load, so that latrctl can say why. */
 static void check_support(void)
 {
-	int error = latr_platform_check(allow_untested);
+	int error = latr_off_switch_check() ?: latr_platform_check(allow_untested);
 	unsigned int i;
 
 	if (!error) {
@@ -243,20 +218,17 @@ static void check_support(void)
 			if (latr_features[i]->base)
 				latr_symbols_want(latr_features[i]->base->tables);
 		}
-		error = latr_symbols_find() ?: latr_symbols_bind(core_tables);
+		error = latr_symbols_find() ?: latr_symbols_bind(core_tables) ?:
+			latr_off_switch_check();
 	}
 	for (i = 0; i < NR_FEATURES; i++)
 		if (error || check_feature(latr_features[i]))
 			strscpy(latr_features[i]->refusal, latr_error, LATR_MESSAGE_SIZE);
 }
 
-/* With sysfs gone first, nobody can switch latr on again behind us. */
 static void shut_down(void)
 {
 	latr_sysfs_exit();
-	mutex_lock(&latr_control_lock);
-	switch_to(0);
-	mutex_unlock(&latr_control_lock);
 	latr_rings_exit();
 	latr_bins_exit();
 	latr_parked_exit();

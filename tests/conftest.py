@@ -20,6 +20,8 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "kernel" in metafunc.fixturenames:
         kernels = build.kernels(metafunc.config.getoption("kernels"))
+        if metafunc.definition.get_closest_marker("one_kernel"):
+            kernels = [kernels[len(kernels) // 2]]
         metafunc.parametrize("kernel", kernels, ids=lambda kernel: kernel.series)
 
 
