@@ -22,6 +22,7 @@
 #include "hook.h"
 #include "release_first.h"
 #include "retained.h"
+#include "scope.h"
 #include "selftest.h"
 #include "state_ring.h"
 #include "zero_in_place.h"
@@ -128,14 +129,14 @@ static bool finish(const struct purge *purge, enum latr_stat fallback)
 }
 
 /* A process with one thread causes no shootdown. */
-static bool purge_concerns_us(const struct mm_struct *mm, int advice)
+static bool purge_concerns_us(struct mm_struct *mm, int advice)
 {
 	struct latr_mm *record;
 
 	if ((advice != MADV_DONTNEED && advice != MADV_DONTNEED_LOCKED) || mm != current->mm)
 		return false;
 	if (likely(READ_ONCE(active)))
-		return atomic_read(&mm->mm_users) > 1;
+		return atomic_read(&mm->mm_users) > 1 && latr_in_scope(mm);
 	record = latr_mm_find(mm);
 	return record && record->selftest;
 }
@@ -165,7 +166,7 @@ static int advise(struct mm_struct *mm, unsigned long start, size_t length, int 
 
 static bool advice_concerns_us(struct ftrace_regs *regs)
 {
-	const struct mm_struct *mm = (void *)latr_arg(regs, 0);
+	struct mm_struct *mm = (void *)latr_arg(regs, 0);
 	int advice = latr_arg(regs, 3);
 
 	if (populates(advice))

@@ -4,10 +4,18 @@
 
 #include <linux/mm_types.h>
 
-/* Whether latr may begin lazy work for @mm. Never sleeps. */
+/* Every process is included and none is excluded. */
+extern bool latr_scope_is_everyone;
+
+bool latr_scope_match(struct mm_struct *mm);
+
+/*
+ * Whether latr may begin lazy work for @mm. Never sleeps, and takes no lock.
+ * The answer can change at any time, so nothing that finishes such work may ask.
+ */
 static inline bool latr_in_scope(struct mm_struct *mm)
 {
-	return true;
+	return likely(READ_ONCE(latr_scope_is_everyone)) || latr_scope_match(mm);
 }
 
 #endif /* LATR_SCOPE_H */

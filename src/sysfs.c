@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* /sys/kernel/latr, built from tables. docs/usage.md describes each file. */
+/* /sys/kernel/latr, built from tables. docs/usage.md and docs/latrctl.md describe each file. */
 #include "latr.h"
 
 #include <linux/kobject.h>
@@ -7,6 +7,7 @@
 #include <linux/sysfs.h>
 
 #include "dontneed.h"
+#include "scope_control.h"
 #include "state_ring.h"
 #include "stats.h"
 
@@ -86,6 +87,33 @@ static int store_state(void *feature, const char *text)
 	bool on;
 
 	return parse_switch("state", text, &on) ?: latr_set_feature(feature, on);
+}
+
+static int show_scope(void *claim, char *page)
+{
+	const struct latr_scope *scope;
+	int length;
+
+	mutex_lock(&latr_control_lock);
+	scope = latr_claim_scope(claim);
+	length = scope ? latr_scope_print(scope, page) : 0;
+	mutex_unlock(&latr_control_lock);
+	return length;
+}
+
+static int store_scope(void *claim, const char *text)
+{
+	return latr_claim_write(claim, text);
+}
+
+static int show_leases(void *unused, char *page)
+{
+	unsigned int count;
+
+	mutex_lock(&latr_control_lock);
+	count = latr_count_leases();
+	mutex_unlock(&latr_control_lock);
+	return sysfs_emit(page, "%u\n", count);
 }
 
 static int show_tunable(void *data, char *page)
@@ -215,6 +243,8 @@ static bool add_settings(struct kobject *root)
 			return false;
 	return add_file(root, "version", show_text, NULL, LATR_VERSION) &&
 	       add_file(root, "error", show_text, NULL, latr_error) &&
+	       add_file(root, "scope", show_scope, store_scope, &latr_operator_claim) &&
+	       add_file(root, "leases", show_leases, NULL, NULL) &&
 	       add_file(root, "enabled", show_enabled, store_enabled, NULL);
 }
 
@@ -222,13 +252,14 @@ int latr_sysfs_init(void)
 {
 	struct kobject *root = add_directory(kernel_kobj, "latr");
 
-	if (add_stats(add_directory(root, "stats")) &&
+	latr_claim_add(&latr_operator_claim);
+	if (!latr_leases_init() && add_stats(add_directory(root, "stats")) &&
 	    add_features(add_directory(root, "features")) && add_settings(root))
 		return 0;
 	return -ENOMEM;
 }
 
-/* Waits for reads and writes in progress. Also cleans up after a failed init. */
+/* Ends with latr off and no way to switch it on. Also cleans up after a failed init. */
 void latr_sysfs_exit(void)
 {
 	struct file_spec *file, *next;
@@ -239,4 +270,9 @@ void latr_sysfs_exit(void)
 	}
 	list_for_each_entry_safe(file, next, &files, node)
 		kfree(file);
+	latr_leases_exit();
+
+	mutex_lock(&latr_control_lock);
+	latr_set_enabled(false);
+	mutex_unlock(&latr_control_lock);
 }
