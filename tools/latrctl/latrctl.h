@@ -56,6 +56,18 @@ void fprint_json_string(FILE *file, const char *text);
 void print_json_string(const char *text);
 void flush_output(void);
 
+/* Print to @file between open_buffer() and close_buffer(). */
+struct buffer {
+	FILE *file;
+	char *text;
+	size_t length;
+};
+
+/* buffer.c */
+void open_buffer(struct buffer *buffer);
+char *close_buffer(struct buffer *buffer);
+char *read_text_file(const char *path, size_t *length);
+
 /* One line of a sysfs file. */
 struct value {
 	char text[512];
@@ -65,6 +77,7 @@ struct value {
 bool module_loaded(void);
 void require_module(void);
 struct value sysfs_read(const char *format, ...) PRINTF_LIKE(1);
+char *sysfs_read_all(const char *name);
 unsigned long long sysfs_number(const char *directory, const char *name);
 void sysfs_write(const char *path, const char *text, const char *action);
 char **sysfs_list(const char *directory);

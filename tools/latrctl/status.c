@@ -1,21 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0
-/* latrctl status, enable and disable. */
-#include <stdio.h>
-#include <string.h>
+/* latrctl status, and the part of it that follows every change. */
+#include "config.h"
 
-#include "latrctl.h"
+static void print_targets_json(const char *key, const struct targets *list, enum target_kind kind)
+{
+	const char *comma = "";
 
-static const char *const settings[] = { "budget_kb", "deadline_ms", "dontneed_max_kb" };
+	printf(", \"%s\": [", key);
+	for_each_target(target, list) {
+		if (target->kind != kind)
+			continue;
+		fputs(comma, stdout);
+		if (kind == CGROUP)
+			print_json_string(target->cgroup);
+		else
+			printf("%d", target->pid);
+		comma = ", ";
+	}
+	putchar(']');
+}
+
+static void print_scope_json(const struct scope *scope)
+{
+	printf("{\"system\": %s",
+	       find_cover(&scope->included, &(struct target){ WHOLE_SYSTEM }) ? "true" : "false");
+	print_targets_json("cgroups", &scope->included, CGROUP);
+	print_targets_json("pids", &scope->included, PROCESS);
+	print_targets_json("excluded_cgroups", &scope->excluded, CGROUP);
+	print_targets_json("excluded_pids", &scope->excluded, PROCESS);
+	putchar('}');
+}
 
 static void print_status_json(void)
 {
 	char **first = sysfs_list("features");
+	struct scope scope = read_scope();
 
 	fputs("{\"version\": ", stdout);
 	print_json_string(sysfs_read("version").text);
 	printf(", \"enabled\": %s", sysfs_number(".", "enabled") ? "true" : "false");
-	for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
-		printf(", \"%s\": %llu", settings[i], sysfs_number(".", settings[i]));
+	for (size_t i = 0; i < NR_TUNABLES; i++)
+		printf(", \"%s\": %llu", tunables[i].name, sysfs_number(".", tunables[i].name));
 	fputs(", \"features\": {", stdout);
 	for (char **name = first; *name; name++) {
 		printf("%s\"%s\": {\"state\": ", name == first ? "" : ", ", *name);
@@ -24,24 +49,54 @@ static void print_status_json(void)
 		print_json_string(sysfs_read("features/%s/reason", *name).text);
 		putchar('}');
 	}
-	puts("}}");
+	fputs("}, \"scope\": ", stdout);
+	print_scope_json(&scope);
+	printf(", \"leases\": %llu}\n", sysfs_number(".", "leases"));
 }
 
-static void print_features(void)
+static void print_targets(const char *label, const struct targets *list)
 {
+	const struct target *everything = find_cover(list, &(struct target){ WHOLE_SYSTEM });
+
+	for_each_target(target, list) {
+		if (everything && target != everything)
+			continue;
+		printf("%-10s%s\n", label, terminal_text(describe_target(target)));
+		label = "";
+	}
+}
+
+static void print_features_and_scope(void)
+{
+	unsigned long long leases = sysfs_number(".", "leases");
+	struct scope scope = read_scope();
+
 	for (char **name = sysfs_list("features"); *name; name++) {
 		struct value reason = sysfs_read("features/%s/reason", *name);
 
 		printf("  %-10s %s%s%s\n", *name, sysfs_read("features/%s/state", *name).text,
 		       reason.text[0] ? ": " : "", reason.text);
 	}
+	if (scope.features.count && !scope.included.count)
+		puts("scope:    nothing; the processes that were in it have ended");
+	if (scope.features.count)
+		print_targets("scope:", &scope.included);
+	print_targets("excluded:", &scope.excluded);
+	if (leases)
+		printf("leases:   %llu, held by `latrctl run` or `latrctl ab`\n", leases);
+}
+
+void print_outcome(void)
+{
+	printf("latr is %s\n", sysfs_number(".", "enabled") ? "enabled" : "disabled");
+	print_features_and_scope();
 }
 
 static void print_status(void)
 {
 	printf("latr %s is %s\n", sysfs_read("version").text,
 	       sysfs_number(".", "enabled") ? "enabled" : "disabled");
-	print_features();
+	print_features_and_scope();
 	printf("held:     %llu KiB in %llu states (budget %llu KiB per CPU, deadline %llu ms)\n",
 	       sysfs_number("stats", "held_bytes") / 1024, sysfs_number("stats", "pending_states"),
 	       sysfs_number(".", "budget_kb"), sysfs_number(".", "deadline_ms"));
@@ -63,26 +118,5 @@ static int show_status(int argc, char **argv)
 	return EXIT_OK;
 }
 
-static int enable(int argc, char **argv)
-{
-	parse_nothing(argc, argv);
-	sysfs_write("enabled", "1", "enable latr");
-	puts("latr is enabled");
-	print_features();
-	return EXIT_OK;
-}
-
-static int disable(int argc, char **argv)
-{
-	parse_nothing(argc, argv);
-	sysfs_write("enabled", "0", "disable latr");
-	puts("latr is disabled");
-	return EXIT_OK;
-}
-
 COMMAND(status, .rank = 0, .run = show_status, .arguments = "[--json]",
-	.summary = "Show what is on, and why a feature is unsupported (default)");
-COMMAND(enable, .rank = 50, .run = enable,
-	.summary = "Switch on every supported feature, for the whole system");
-COMMAND(disable, .rank = 60, .run = disable,
-	.summary = "Finish all deferred work and remove every hook");
+	.summary = "Show what is on, for whom, and what is unsupported (default)");

@@ -28,7 +28,7 @@ void require_module(void)
 	die(EXIT_NO_MODULE, "the latr module is not loaded; run `modprobe latr` as root");
 }
 
-static void die_reading(const char *path)
+static void __attribute__((noreturn)) die_reading(const char *path)
 {
 	int error = errno;
 
@@ -54,6 +54,16 @@ struct value sysfs_read(const char *format, ...)
 	fclose(file);
 	value.text[strcspn(value.text, "\n")] = '\0';
 	return value;
+}
+
+char *sysfs_read_all(const char *name)
+{
+	char *path = text_of(ROOT "%s", name), *text = read_text_file(path, NULL);
+
+	if (!text)
+		die_reading(path);
+	free(path);
+	return text;
 }
 
 unsigned long long sysfs_number(const char *directory, const char *name)

@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the tests of latrctl share."""
+
+import json
+import subprocess
+
+import pytest
+from machines import LATR
+
+from lab import build
+
+CGROUPS = "/sys/fs/cgroup"
+EVERYONE = f"printf 'feature default\\ninclude system\\n' >{LATR}/scope"
+# A shell word with markup, quotes, a terminal escape, a backslash, UTF-8 and a stray byte.
+HOSTILE = r"""'<b a="'"$(printf '\033[2J">\\ é\377')" """.strip()
+
+# `probe` prints lazy or stock by the module's counters, or mixed if the features disagree.
+PROBE = f"""
+counted() {{
+    read unmaps <{LATR}/stats/munmap_deferred; read purges <{LATR}/stats/dontneed_zeroed
+}}
+probe() {{
+    counted; set -- $unmaps $purges
+    scope_probe
+    counted
+    case $((unmaps > $1))$((purges > $2)) in
+    11) echo lazy ;; 00) echo stock ;; *) echo mixed ;;
+    esac
+}}
+within() {{ (echo 0 >"{CGROUPS}/$1/cgroup.procs"; shift; "$@"); }}
+"""
+
+# For what does not depend on the kernel's version.
+one_kernel = pytest.mark.one_kernel
+
+
+def shell(guest, script):
+    """The words that a script prints. It and its children can source /tmp/probe."""
+    return guest.run(f"cat >/tmp/probe <<'END'{PROBE}END\n. /tmp/probe\n{script}").split()
+
+
+def lazy(guest, cgroup="."):
+    (verdict,) = shell(guest, f"within {cgroup} probe")
+    return {"lazy": True, "stock": False}[verdict]
+
+
+def scope_of(guest):
+    """The scope in `latrctl status`, without its empty lists."""
+    scope = json.loads(guest.run("latrctl status --json"))["scope"]
+    return {key: value for key, value in scope.items() if value != []}
+
+
+def latrctl(*arguments, program=None, **options):
+    """Run latrctl outside any guest."""
+    command = [program or build.programs()["bin/latrctl"], *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)

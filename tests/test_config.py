@@ -1,0 +1,162 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The configuration file, `latrctl apply`, and the switch on the kernel's command line."""
+
+import re
+from pathlib import Path
+
+import pytest
+from conftest import close_guest
+from machines import HOOKS, LATR, on
+from operate import CGROUPS, EVERYONE, latrctl, lazy, one_kernel, scope_of
+
+from lab import build
+from lab.guest import Guest, Machine
+
+SAMPLE = Path("tools/latrctl/latr.conf")
+CLEAN = """\
+enabled = yes
+features = munmap, dontneed
+cgroup = /Café 😀/a#b
+exclude_cgroup = /jail
+budget_kb = 512
+"""
+MEANING = f"{CLEAN}deadline_ms = 40\ndontneed_max_kb = 256\n"
+SPELLINGS = {
+    "clean": CLEAN.encode(),
+    "crlf": CLEAN.replace("\n", "\r\n").encode(),
+    "cr": CLEAN.replace("\n", "\r").encode(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16-be": f"\ufeff{CLEAN}".encode("utf-16-be"),
+    "case": re.sub(r"(?m)^[^/\n]+", lambda words: words[0].upper(), CLEAN).encode(),
+    "spaces": CLEAN.replace(" = ", "\t=\u00a0 ").replace("\n", " \t\n\n  ").encode(),
+    "tight": CLEAN.replace(" = ", "=").replace(", ", ",").encode(),
+    "no_final_newline": CLEAN.strip().encode(),
+    "comments": f"# a = b\n{CLEAN}".replace("\n", " # why\n").encode(),
+    "quotes": re.sub(r"= (.*)", r'= "\1" # why', CLEAN).encode(),
+    "mounted": CLEAN.replace("/jail", "/sys/fs/cgroup//jail/").encode(),
+}
+
+
+@pytest.fixture
+def check(tmp_path):
+    def run(content):
+        (tmp_path / "my.conf").write_bytes(content)
+        return latrctl("apply", "--check", "my.conf", cwd=tmp_path)
+
+    return run
+
+
+def meaning(result):
+    assert result.returncode == 0, result.stderr
+    return "".join(f"{line.strip()}\n" for line in result.stdout.splitlines()[1:])
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_reads_like_a_clean_file(check, spelling):
+    assert meaning(check(SPELLINGS[spelling])) == MEANING
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("enable = yes", "unknown key 'enable'"),
+        ("enabled yes", "expected `key = value`"),
+        ("[latr]", "expected `key = value`"),
+        ("enabled = maybe", "takes yes or no"),
+        ("enabled =", "takes yes or no"),
+        ("enabled = 'yes", "closing quote"),
+        ("Deadline_MS = 5", "set on line 1 already"),
+        ("budget_kb = 4,096", "from 16 to 1048576"),
+        ("budget_kb = 4M", "from 16 to 1048576"),
+        ("budget_kb = -16", "from 16 to 1048576"),
+        ("budget_kb = 18446744073709555712", "from 16 to 1048576"),
+        ("features = munmap, warp", "unknown feature 'warp'"),
+        ("features = ,", "no feature is named"),
+        ("cgroup =", "not a cgroup's path"),
+        ("cgroup = /a/../b", "not a cgroup's path"),
+        ("cgroup = /a, /b", "a line of its own"),
+        ("cgroup = /jail/cell", "would have no effect"),
+        ("cgroup = /" + "a" * 3000, "name a common parent"),
+        ("enabled = y\0es", "not text"),
+        ("\x1b[2J = 1", r"unknown key '\x1b[2J'"),
+    ],
+    ids=lambda text: ascii(text[:30]),
+)
+def test_mistake_names_its_file_and_line(check, line, advice):
+    result = check(f"deadline_ms = 9\r\nexclude_cgroup = /jail\r\n\r\n{line}\r\n".encode())
+    assert (result.returncode, result.stdout) == (1, "")
+    assert re.search(f"^latrctl: my.conf:4: .*{re.escape(advice)}", result.stderr, re.MULTILINE)
+
+
+def test_sample_is_off_and_shows_the_defaults(check):
+    defaults = meaning(check(b""))
+    assert "enabled = no" in defaults
+    assert meaning(check(SAMPLE.read_bytes())) == defaults
+    uncommented = re.sub(r"(?m)^#(?=\w)", "", SAMPLE.read_text())
+    assert re.sub(r".*cgroup.*\n", "", meaning(check(uncommented.encode()))) == defaults
+
+
+@one_kernel
+def test_apply_replaces_every_setting_or_none(guest):
+    settings = f"cd {LATR}; cat budget_kb deadline_ms scope"
+    guest.run(f"""
+        echo 77 >{LATR}/deadline_ms
+        printf 'Enabled = Yes\\r\\ncgroup = /later\\r\\nbudget_kb = 512' >/etc/latr.conf
+        latrctl apply; mkdir {CGROUPS}/later
+    """)
+    before = guest.run(settings)
+    assert before.split()[:2] == ["512", "40"]
+    assert scope_of(guest) == {"system": False, "cgroups": ["/later"]}
+    assert (lazy(guest, "later"), lazy(guest)) == (True, False)
+
+    result = guest.attempt("printf 'budget_kb = 64\\nenabled = ye' >/etc/latr.conf; latrctl apply")
+    assert result.status == 1
+    assert "/etc/latr.conf:2: " in result.err
+    assert guest.attempt(": >/etc/latr.conf; su nobody -c 'latrctl apply'").status == 4
+    assert guest.run(settings) == before
+    guest.run(f"rm /etc/latr.conf; rmdir {CGROUPS}/later; {EVERYONE}")
+
+
+@one_kernel
+@on("unloaded")
+def test_latrctl_and_the_module_agree_on_defaults_and_ranges(guest, check):
+    guest.run("insmod /latr.ko")
+    for key, default in re.findall(r"(\w+) = (\d+)", meaning(check(b""))):
+        assert guest.run(f"cat {LATR}/{key}") == default
+        assert guest.run(f"! echo 0 >{LATR}/{key}; cat {LATR}/error") in (
+            check(f"{key} = 0".encode()).stderr
+        )
+
+
+def check_kept_off(guest):
+    for command in (
+        "latrctl enable",
+        "latrctl enable --pid 1 --features dontneed",
+        "latrctl run -- true",
+        f"echo 1 >{LATR}/enabled || ! cat {LATR}/error >&2",
+        f"echo on >{LATR}/features/munmap/state || ! cat {LATR}/error >&2",
+    ):
+        result = guest.attempt(command)
+        assert result.status == 1
+        assert "latr.off=1 keeps latr off" in result.err
+    assert "latr.off=1" in guest.run("echo enabled = yes >/tmp/on; latrctl apply /tmp/on")
+    assert guest.run(f"cat {LATR}/enabled {HOOKS}") == "0"
+
+
+@one_kernel
+@on("unloaded")
+def test_off_parameter(guest):
+    guest.run("insmod /latr.ko off=1")
+    check_kept_off(guest)
+
+
+@one_kernel
+def test_off_on_the_command_line_holds_for_insmod_too(kernel):
+    close_guest()
+    files = {"bin/latrctl": build.programs()["bin/latrctl"], "latr.ko": build.module(kernel)}
+    with Guest(kernel, Machine(cmdline="latr.off=0 latr.off=1 -- latr.off=0"), files) as guest:
+        assert "latr.off=1" in guest.run("latrctl apply")
+        # Unlike busybox's modprobe, its insmod passes on only the options that it is given.
+        guest.run("insmod /latr.ko")
+        check_kept_off(guest)
