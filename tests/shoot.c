@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Usage: shoot CAUSE COUNT [NAME]
+ *
+ * Cause COUNT shootdowns of one kind on CPU 0, beside a thread that spins on CPU 1, and print
+ * the pid. NAME becomes the name of the process. For numa, COUNT is seconds of CPU time.
+ */
+#include <err.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PAGE		4096
+#define LARGE		(128 * PAGE)
+#define WRITABLE	(PROT_READ | PROT_WRITE)
+#define MPOL_MF_MOVE	2
+
+static atomic_bool spinning;
+
+static char *map(size_t size, int sharing)
+{
+	char *memory = mmap(NULL, size, WRITABLE, sharing | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		err(1, "mmap");
+	return memory;
+}
+
+static void check(long result)
+{
+	if (result < 0)
+		err(1, "the call failed");
+}
+
+/* The NUMA scanner comes by as a task uses CPU time. */
+static void be_scanned(char *memory)
+{
+	for (clock_t end = clock() + CLOCKS_PER_SEC; clock() < end;)
+		memset(memory, 1, LARGE);
+}
+
+static void shoot(const char *cause, char *kept)
+{
+	char *page = map(PAGE, strcmp(cause, "shared") ? MAP_PRIVATE : MAP_SHARED);
+
+	/* Writing to the zero page that a read has mapped is a copy-on-write. */
+	if (!strcmp(cause, "copy-on-write") && __atomic_load_n(page, __ATOMIC_SEQ_CST))
+		errx(1, "a new page is not empty");
+	__atomic_store_n(page, 1, __ATOMIC_SEQ_CST);
+	*kept = 1;
+
+	if (!strcmp(cause, "munmap") || !strcmp(cause, "shared"))
+		check(munmap(page, PAGE));
+	else if (!strcmp(cause, "madvise"))
+		check(madvise(kept, PAGE, MADV_DONTNEED));
+	else if (!strcmp(cause, "large-purge"))
+		check(madvise(kept, LARGE, MADV_DONTNEED));
+	else if (!strcmp(cause, "madv-free"))
+		check(madvise(page, PAGE, MADV_FREE));
+	else if (!strcmp(cause, "mprotect"))
+		check(mprotect(page, PAGE, PROT_READ));
+	else if (!strcmp(cause, "mremap"))
+		check((long)mremap(page, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
+				   map(PAGE, MAP_PRIVATE)));
+	else if (!strcmp(cause, "reclaim"))
+		check(madvise(page, PAGE, MADV_PAGEOUT));
+	else if (!strcmp(cause, "migrate"))
+		check(syscall(SYS_move_pages, 0, 1, &page, &(int){ 1 }, &(int){ 0 }, MPOL_MF_MOVE));
+	else if (!strcmp(cause, "numa"))
+		be_scanned(kept);
+	else if (strcmp(cause, "copy-on-write"))
+		errx(2, "unknown cause %s", cause);
+}
+
+static void pin(int cpu)
+{
+	cpu_set_t only = {};
+
+	CPU_SET(cpu, &only);
+	check(sched_setaffinity(0, sizeof(only), &only));
+}
+
+static void *spin(void *unused)
+{
+	pin(1);
+	for (;;)
+		spinning = true;
+	return unused;
+}
+
+int main(int argc, char **argv)
+{
+	char *kept = map(LARGE, MAP_PRIVATE);
+	pthread_t spinner;
+
+	if (argc < 3)
+		errx(2, "usage: shoot CAUSE COUNT [NAME]");
+	if (argc > 3)
+		prctl(PR_SET_NAME, argv[3]);
+	pin(0);
+	if (pthread_create(&spinner, NULL, spin, NULL))
+		errx(1, "cannot start a thread");
+	while (!spinning)
+		sched_yield();
+	for (long count = atol(argv[2]); count > 0; count--)
+		shoot(argv[1], kept);
+	printf("%d\n", getpid());
+	return 0;
+}

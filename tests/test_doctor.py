@@ -1,0 +1,147 @@
+# SPDX-License-Identifier: GPL-2.0
+"""latrctl doctor, on made-up machines (a chroot with a few files) and in a real guest."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from machines import on
+
+from lab import build
+
+RELEASE = "6.12.9-amd64"
+DKMS_CONF = (build.SOURCE / "dkms.conf").read_text()
+VERSION = re.search(r'PACKAGE_VERSION="(.*)"', DKMS_CONF)[1]
+SERIES = re.search(r'KERNEL="\^\((.*)\)', DKMS_CONF)[1].replace("\\", "").split("|")
+
+OSRELEASE = "proc/sys/kernel/osrelease"
+CONFIG = f"boot/config-{RELEASE}"
+HEADERS = f"lib/modules/{RELEASE}/build/Makefile"
+INDEX = f"lib/modules/{RELEASE}/modules.dep"
+LOCKDOWN = "sys/kernel/security/lockdown"
+EFI = "sys/firmware/efi"
+OPTIONS = "#\n" + "".join(
+    f"CONFIG_{name}=y\n" for name in ("SMP", "DYNAMIC_FTRACE_WITH_ARGS", "KPROBES", "KALLSYMS_ALL")
+)
+
+HEALTHY = {
+    OSRELEASE: f"{RELEASE}\n",
+    CONFIG: OPTIONS,
+    HEADERS: "",
+    INDEX: "updates/dkms/latr.ko.xz:\n",
+    # Keeps the CPUID of a Hyper-V host out of it: with the module loaded, that decides.
+    "sys/kernel/latr/enabled": "0\n",
+    "sys/kernel/latr/version": f"{VERSION}\n",
+    "sys/kernel/latr/hooks": "unmap_vmas\ndo_madvise\n",
+    "sys/kernel/latr/features/munmap/state": "off\n",
+    "sys/kernel/latr/features/dontneed/state": "off\n",
+}
+UNLOADED = {name: None for name in HEALTHY if name.startswith("sys/kernel/latr")}
+SECURE_BOOT = UNLOADED | {
+    f"{EFI}/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c": "\6\0\0\0\1",
+    LOCKDOWN: "none [integrity] confidentiality\n",
+    "var/lib/dkms/mok.pub": "our\0key",
+}
+PENDING = f"{EFI}/efivars/MokNew-605dab50-e046-4300-abb6-3dd810dd8b23"
+ENROLLED = f"{EFI}/mok-variables/MokListRT"
+
+
+def unsupported(feature, reason):
+    directory = f"sys/kernel/latr/features/{feature}"
+    return {f"{directory}/state": "unsupported\n", f"{directory}/reason": f"{reason}\n"}
+
+
+def patched(function):
+    return {f"sys/kernel/livepatch/fix/vmlinux/{function},1/x": ""}
+
+
+@pytest.fixture
+def doctor(tmp_path):
+    def examine(changes, *options):
+        shutil.copy(build.programs()["bin/latrctl"], tmp_path)
+        (tmp_path / "sys/kernel").mkdir(parents=True, exist_ok=True)
+        for name, text in (HEALTHY | changes).items():
+            if text is not None:
+                (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+                (tmp_path / name).write_text(text)
+        command = ["chroot", tmp_path, "/latrctl", "doctor", *options]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    return examine
+
+
+def finding(output, check):
+    return next(found for found in json.loads(output)["findings"] if found["check"] == check)
+
+
+def test_healthy_machine_has_no_complaint(doctor):
+    result = doctor({})
+    assert result.returncode == 0
+    assert "->" not in result.stdout
+    assert result.stdout.endswith("\nlatr can be enabled here.\n")
+
+
+CASES = {
+    **{
+        series: ({OSRELEASE: f"{series}.0-1\n"}, "kernel", "ok", "tested series")
+        for series in SERIES
+    },
+    "6.10": (UNLOADED | {OSRELEASE: "6.10.1\n"}, "kernel", "failure", "allow_untested=1"),
+    "allowed": ({OSRELEASE: "6.8.0\n"}, "kernel", "warning", "run latr's tests"),
+    "no_headers": (UNLOADED | {HEADERS: None, INDEX: None}, "headers", "failure", RELEASE),
+    "no_headers_loaded": ({HEADERS: None, INDEX: None}, "headers", "warning", "apt install"),
+    "no_kprobes": (
+        UNLOADED | {CONFIG: OPTIONS.replace("KPROBES", "X")},
+        *("ftrace", "failure", "CONFIG_KPROBES"),
+    ),
+    "ftrace_off": ({"proc/sys/kernel/ftrace_enabled": "0\n"}, "ftrace", "failure", "sysctl"),
+    "cfi": (UNLOADED | {CONFIG: f"{OPTIONS}CONFIG_CFI_CLANG=y\n"}, "cfi", "failure", "kCFI"),
+    "ibt": ({"proc/cpuinfo": "processor: 0\nflags\t: fpu ibt\n"}, "ibt", "note", "spare machine"),
+    "off": ({"proc/cmdline": "ro latr.off=1\n"}, "boot-switch", "failure", "boot loader"),
+    "off_undone": ({"proc/cmdline": "latr.off latr.off=0 -- latr.off\n"}, "boot-switch", "ok", ""),
+    "no_key": (SECURE_BOOT | {"var/lib/dkms/mok.pub": None}, "signing", "failure", "no key yet"),
+    "other_key": (SECURE_BOOT | {ENROLLED: "our\0kin"}, "signing", "failure", "mokutil --import"),
+    "key_waits": (SECURE_BOOT | {PENDING: "..our\0key"}, "signing", "failure", "Enroll MOK"),
+    "key_enrolled": (SECURE_BOOT | {ENROLLED: "..our\0key.."}, "signing", "ok", "is enrolled"),
+    "lockdown": ({LOCKDOWN: "none integrity [confidentiality]\n"}, "lockdown", "warning", "top"),
+    "clash": (patched("do_madvise"), "livepatch", "failure", "fix replaces do_madvise"),
+    "no_clash": (patched("madvise"), "livepatch", "ok", "none replaces"),
+    "maybe_clash": (UNLOADED | patched("madvise"), "livepatch", "warning", "modprobe latr"),
+    "xen": (UNLOADED | {"sys/hypervisor/guest_type": "PV\n"}, "tlb-flush", "warning", "Xen"),
+    "invlpgb": (
+        unsupported("munmap", "INVLPGB, so there is no IPI to save"),
+        *("tlb-flush", "warning", "INVLPGB"),
+    ),
+    "nohz_full": ({"sys/devices/system/cpu/nohz_full": "2-7\n"}, "nohz_full", "warning", "2-7"),
+    "version": ({"sys/kernel/latr/version": "0.0.1\n"}, "version", "warning", "rmmod"),
+    "no_feature": (
+        unsupported("munmap", "x is missing") | unsupported("dontneed", "x is missing"),
+        *("features", "failure", "x is missing"),
+    ),
+    "sealed": (
+        UNLOADED | {"proc/sys/kernel/modules_disabled": "1\n"},
+        *("module", "failure", "modules-load.d"),
+    ),
+}
+
+
+@pytest.mark.parametrize(("changes", "check", "status", "words"), CASES.values(), ids=CASES)
+def test_finding_and_exit_status(doctor, changes, check, status, words):
+    result = doctor(changes, "--json")
+    found = finding(result.stdout, check)
+    assert found["status"] == status
+    assert words in f"{found['finding']} {found['advice']}"
+    assert bool(found["advice"]) == (status != "ok")
+    assert result.returncode == (status == "failure")
+    assert json.loads(result.stdout)["can_enable"] == (status != "failure")
+
+
+@on("unloaded")
+def test_missing_headers_fail_only_until_the_module_is_loaded(guest):
+    before = guest.attempt("latrctl doctor --json")
+    assert (before.status, finding(before.out, "headers")["status"]) == (1, "failure")
+    after = guest.run("insmod /latr.ko; su nobody -c 'latrctl doctor --json'")
+    assert finding(after, "headers")["status"] == "warning"
+    assert "munmap" in finding(after, "features")["finding"]
