@@ -4,7 +4,7 @@
 import argparse
 import sys
 
-from bench import dontneed, munmap, tlbmalloc
+from bench import dontneed, munmap, parking, tlbmalloc
 from lab.build import kernels, progress
 from lab.guest import GuestError
 
@@ -21,6 +21,8 @@ PARTS = {
     "memory": munmap.memory,
     "purges": dontneed.loops,
     "allocators": dontneed.programs,
+    "pages": parking.pages,
+    "memcached": parking.memcached,
 }
 
 

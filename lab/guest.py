@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Boot a kernel under QEMU, with no network, and run shell commands in it."""
+"""Boot a kernel under QEMU or Bochs, with no network, and run shell commands in it."""
 
 import os
 import re
@@ -12,12 +12,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from lab import initramfs
+from lab import bochs, initramfs
 from lab.build import Kernel
 
 CMDLINE = "console=ttyS0 loglevel=5 panic=-1 panic_on_warn=1 oops=panic no_timer_check"
 NOHZ_DEBUG = "nohz_full=1 pti=on preempt=full page_poison=1 slub_debug=FZP"
 BOOT_TRIES = 3
+BOCHS_SLOWDOWN = 5
 MEMORY_MIB = 1024
 KERNEL_TROUBLE = re.compile(
     r"WARNING:|BUG[: ]|Oops|Kernel panic|Bad page|Bad rss|blocked for more than|detected stall"
@@ -38,6 +39,7 @@ class Machine:
     node_per_cpu: bool = False
     count_instructions: bool = False
     disk: Path | None = None
+    bochs: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,29 +80,41 @@ class Guest:
         self._console.touch()
         modules = kernel.stock_modules(*machine.modules) if machine.modules else []
         archive = initramfs.pack(scratch / "root", files, modules)
+        cmdline = f"{CMDLINE} {machine.cmdline}"
+        if machine.bochs:
+            self._patience = BOCHS_SLOWDOWN
+            bochs.make_cd(scratch, kernel.image, archive, cmdline)
+            self._emulator, self._commands = bochs.start(scratch, machine.cpus, MEMORY_MIB)
+            self._answers = self._commands
+            self._answer("booting", 200)
+        else:
+            self._patience = 1
+            self._start_qemu(kernel, machine, archive, cmdline)
+            self._answer("booting", 0)
+
+    def _start_qemu(self, kernel: Kernel, machine: Machine, archive: Path, cmdline: str) -> None:
         command = [
             *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", *_hardware(machine)),
             *("-nodefaults", "-display", "none", "-no-reboot", "-nic", "none"),
             *("-serial", f"file:{self._console}", "-serial", "stdio"),
-            *("-kernel", str(kernel.image), "-initrd", str(archive)),
-            *("-append", f"{CMDLINE} {machine.cmdline}"),
+            *("-kernel", str(kernel.image), "-initrd", str(archive), "-append", cmdline),
         ]
         # On a busy host a stock kernel can hang while it calibrates its clocks.
         for tries in range(1, BOOT_TRIES + 1):
-            self._qemu = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            qemu = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            assert qemu.stdin and qemu.stdout
+            self._emulator, self._commands, self._answers = qemu, qemu.stdin, qemu.stdout
             if self._speaks_within(45 * tries):
                 break
-            self._qemu.kill()
-            self._qemu.wait()
-        self._answer("booting", 0)
+            qemu.kill()
+            qemu.wait()
 
     def _speaks_within(self, seconds: float) -> bool:
-        return bool(select.select([self._qemu.stdout], [], [], seconds)[0])
+        return bool(select.select([self._answers], [], [], seconds * self._patience)[0])
 
     def _answer(self, doing: str, timeout: float) -> bytes:
-        assert self._qemu.stdout
         answered = self._speaks_within(timeout)
-        line = self._qemu.stdout.readline() if answered else b""
+        line = self._answers.readline() if answered else b""
         console = self._console.read_text(errors="replace")
         if line and not KERNEL_TROUBLE.search(console):
             return line
@@ -109,9 +123,8 @@ class Guest:
         raise GuestError(f"{doing}: the guest {trouble}\n{console[-8000:]}")
 
     def attempt(self, script: str, timeout: float = 300) -> Result:
-        assert self._qemu.stdin
-        self._qemu.stdin.write(script.replace("\\", r"\\").replace("\n", r"\n").encode() + b"\n")
-        self._qemu.stdin.flush()
+        self._commands.write(script.replace("\\", r"\\").replace("\n", r"\n").encode() + b"\n")
+        self._commands.flush()
         status, *streams = self._answer(script, timeout).split(b",")
         out, err = (b64decode(stream).decode(errors="replace") for stream in streams)
         return Result(int(status), out, err)
@@ -124,8 +137,8 @@ class Guest:
         return result.out.strip()
 
     def close(self) -> None:
-        self._qemu.kill()
-        self._qemu.wait()
+        self._emulator.kill()
+        self._emulator.wait()
         self._scratch.cleanup()
 
     def __enter__(self) -> Self:

@@ -8,6 +8,7 @@
 #include <linux/cpuhotplug.h>
 #include <linux/fcntl.h>
 #include <linux/jiffies.h>
+#include <linux/memcontrol.h>
 #include <linux/migrate_mode.h>
 #include <linux/oom.h>
 #include <linux/suspend.h>
@@ -66,7 +67,7 @@ static void drain_then_reclaim(pg_data_t *node, void *scan_control)
 
 static bool reclaim_needs_drain(struct ftrace_regs *regs)
 {
-	return (latr_rings_pending() || latr_budget_retained()) && latr_guard(RECLAIM);
+	return (latr_rings_held_bytes() || latr_budget_retained()) && latr_guard(RECLAIM);
 }
 
 LATR_WRAPPER(shrink_node, reclaim_needs_drain, drain_then_reclaim);
@@ -153,33 +154,48 @@ static bool move_concerns_us(struct ftrace_regs *regs)
 
 LATR_WRAPPER(migrate_pages, move_concerns_us, prepare_then_move);
 
-#ifdef CONFIG_TRANSPARENT_HUGEPAGE
+#if defined(CONFIG_TRANSPARENT_HUGEPAGE) && defined(CONFIG_MEMCG)
 LATR_ORIGINAL(do_huge_pmd_anonymous_page, vm_fault_t, struct vm_fault *);
 
 /*
  * This gives up without reclaim. khugepaged would later charge a huge page on
  * top of the small ones, which in a full cgroup brings the OOM killer.
  */
-static vm_fault_t retry_huge_fault(struct vm_fault *fault)
+static vm_fault_t drain_then_fault(struct vm_fault *fault)
 {
-	vm_fault_t result = latr_original(do_huge_pmd_anonymous_page)(fault);
+	vm_fault_t result;
 
-	if (result == VM_FAULT_FALLBACK && drain())
-		result = latr_original(do_huge_pmd_anonymous_page)(fault);
+	drain();
+	result = latr_original(do_huge_pmd_anonymous_page)(fault);
 	latr_wrapper_done();
 	return result;
 }
 
-static bool huge_fault_may_need_drain(struct ftrace_regs *regs)
+static bool cgroup_lacks(struct mm_struct *mm, unsigned long pages)
+{
+	const struct page_counter *counter;
+	struct mem_cgroup *memcg;
+	bool lacks = false;
+
+	rcu_read_lock();
+	memcg = mem_cgroup_disabled() ? NULL : mem_cgroup_from_task(rcu_dereference(mm->owner));
+	for (counter = memcg ? &memcg->memory : NULL; counter; counter = counter->parent)
+		lacks |= atomic_long_read(&counter->usage) + pages > READ_ONCE(counter->max);
+	rcu_read_unlock();
+	return lacks;
+}
+
+static bool huge_fault_needs_drain(struct ftrace_regs *regs)
 {
 	const struct vm_fault *fault = (void *)latr_arg(regs, 0);
 	unsigned long start = fault->address & PMD_MASK;
 
 	return start >= fault->vma->vm_start && start + PMD_SIZE <= fault->vma->vm_end &&
-	       latr_rings_held_bytes() && latr_guard(HUGE_FAULT);
+	       cgroup_lacks(fault->vma->vm_mm, HPAGE_PMD_NR) && latr_rings_held_bytes() &&
+	       latr_guard(HUGE_FAULT);
 }
 
-LATR_WRAPPER(do_huge_pmd_anonymous_page, huge_fault_may_need_drain, retry_huge_fault);
+LATR_WRAPPER(do_huge_pmd_anonymous_page, huge_fault_needs_drain, drain_then_fault);
 #endif
 
 #ifdef CONFIG_MEMORY_FAILURE
@@ -292,7 +308,7 @@ struct latr_symbol *const latr_drain_symbols[] = {
 	&latr_hook(out_of_memory),
 	&latr_hook(lru_cache_disable),
 	&latr_hook(migrate_pages),
-#ifdef CONFIG_TRANSPARENT_HUGEPAGE
+#if defined(CONFIG_TRANSPARENT_HUGEPAGE) && defined(CONFIG_MEMCG)
 	&latr_hook(do_huge_pmd_anonymous_page),
 #endif
 #ifdef CONFIG_MEMORY_FAILURE

@@ -11,7 +11,6 @@
 #include "hook.h"
 #include "mm_record.h"
 #include "off_switch.h"
-#include "page_table.h"
 #include "parked_set.h"
 #include "recycle_bin.h"
 #include "retained.h"
@@ -44,7 +43,6 @@ static struct latr_symbol *const *const core_tables[] = {
 	latr_sweep_symbols,
 	latr_mm_symbols,
 	latr_drain_symbols,
-	latr_page_table_symbols,
 	latr_mapcount_symbols,
 	latr_selftest_symbols,
 	NULL

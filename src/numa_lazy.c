@@ -61,12 +61,17 @@ static const struct latr_state_kind numa_kind = {
 	.release = latr_epoch_release,
 };
 
-/* The mappings may have changed since the scanner chose them. */
+/*
+ * The mappings may have changed since the scanner chose them. We are no user of
+ * @mm, so that its memory goes when the process ends; exit_mmap() waits for the
+ * mmap lock before it frees a table or a VMA.
+ */
 static void park_range(struct mm_struct *mm, unsigned long start, unsigned long end, bool *parked)
 {
 	struct vm_area_struct *vma;
 
-	while (start < end && (vma = find_vma_intersection(mm, start, end))) {
+	while (start < end && atomic_read(&mm->mm_users) &&
+	       (vma = find_vma_intersection(mm, start, end))) {
 		unsigned long stop;
 
 		start = max(start, vma->vm_start);
@@ -90,11 +95,9 @@ static void park_ranges(struct job *job)
 	bool parked = false;
 	unsigned int i;
 
-	if (mmap_read_lock_killable(mm))
-		return;
+	mmap_read_lock(mm);
 	epoch = latr_epoch_join(mm);
-	/* If we are the last user, the program has ended and waits for us. */
-	for (i = 0; epoch && i < job->nr && atomic_read(&mm->mm_users) > 1; i++)
+	for (i = 0; epoch && i < job->nr; i++)
 		park_range(mm, job->ranges[i].start, job->ranges[i].end, &parked);
 	mmap_read_unlock(mm);
 
@@ -106,7 +109,8 @@ static void park_ranges(struct job *job)
 
 	/* No cgroup pays for a worker, so keep to the share that the threads would have had. */
 	runtime = current->se.sum_exec_runtime - runtime;
-	latr_scanner_delay(mm, nsecs_to_jiffies(runtime * SCAN_SHARE / atomic_read(&mm->mm_users)));
+	runtime /= atomic_read(&mm->mm_users) ?: 1;
+	latr_scanner_delay(mm, nsecs_to_jiffies(runtime * SCAN_SHARE));
 }
 
 static void run_job(struct work_struct *work)
@@ -117,10 +121,7 @@ static void run_job(struct work_struct *work)
 	list_del_init(&job->node);
 	spin_unlock(&jobs_lock);
 
-	if (mmget_not_zero(job->mm)) {
-		park_ranges(job);
-		mmput(job->mm);
-	}
+	park_ranges(job);
 	mmdrop(job->mm);
 	kfree(job);
 

@@ -11,15 +11,23 @@
 
 #include "compat/anon.h"
 #include "page_table.h"
-#include "symbols.h"
 
-LATR_IMPORT(mm_find_pmd, pmd_t *, struct mm_struct *, unsigned long);
-
-struct latr_symbol *const latr_page_table_symbols[] = { &latr_symbol(mm_find_pmd), NULL };
-
+/* Unlike the kernel's mm_find_pmd(), this does not take a 1 GiB page for a table. */
 pmd_t *latr_find_pmd(struct mm_struct *mm, unsigned long address)
 {
-	return latr_call(mm_find_pmd)(mm, address);
+	pgd_t *pgd = pgd_offset(mm, address);
+	p4d_t *p4d;
+	pud_t pud;
+
+	if (!pgd_present(*pgd))
+		return NULL;
+	p4d = p4d_offset(pgd, address);
+	if (!p4d_present(*p4d))
+		return NULL;
+	pud = READ_ONCE(*pud_offset(p4d, address));
+	if ((pud_val(pud) & (_PAGE_PRESENT | _PAGE_PSE)) != _PAGE_PRESENT)
+		return NULL;
+	return pmd_offset(&pud, address);
 }
 
 /* Returns false if there is not even a PMD. */

@@ -55,6 +55,4 @@ bool latr_leaf_confirm(struct latr_leaf *leaf);
 pte_t latr_peek_pte(struct mm_struct *mm, unsigned long address);
 bool latr_folio_only_mapped(struct folio *folio);
 
-extern struct latr_symbol *const latr_page_table_symbols[];
-
 #endif /* LATR_PAGE_TABLE_H */

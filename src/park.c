@@ -97,11 +97,37 @@ static bool park_mapping(struct folio *folio, struct vm_area_struct *vma, unsign
 	return true;
 }
 
-/* Park a folio that the caller has a reference to. Returns whether it is parked now. */
-bool latr_park_folio(struct latr_parking *parking, struct folio *folio)
+static bool park_locked(struct latr_parking *parking, struct folio *folio)
 {
 	struct visit visit = { parking };
 	struct rmap_walk_control control = { .rmap_one = park_mapping, .arg = &visit };
+	unsigned long pfn = folio_pfn(folio);
+	enum latr_parked before = latr_parked_state(pfn);
+
+	/* A fault that unmerges must find a KSM page, and a widely shared one takes long. */
+	if (folio_test_ksm(folio) ||
+	    latr_folio_mapcount(folio) > LATR_PARKING_MMS * folio_nr_pages(folio))
+		return false;
+	if (!latr_parked_add(pfn)) {
+		latr_fall_back(LATR_FALLBACK_NO_ROOM);
+		return false;
+	}
+
+	latr_rmap_walk(folio, &control);
+	if (visit.ptes) {
+		latr_count_many(parking->counter, visit.ptes);
+		latr_unpark_later();
+	} else if (before == LATR_NOT_PARKED) {
+		latr_parked_remove(pfn);
+	} else if (before == LATR_TOUCHED) {
+		latr_parked_touch(pfn);
+	}
+	return visit.ptes;
+}
+
+/* Park a folio that the caller has a reference to. Returns whether it is parked now. */
+bool latr_park_folio(struct latr_parking *parking, struct folio *folio)
+{
 	bool parked;
 
 	if (!folio_mapped(folio) || folio_test_hugetlb(folio))
@@ -110,33 +136,23 @@ bool latr_park_folio(struct latr_parking *parking, struct folio *folio)
 		return true;
 	if (!folio_trylock(folio))
 		return false;
-
-	/* A fault that unmerges must find a KSM page, and a widely shared one takes long. */
-	if (!folio_test_ksm(folio) &&
-	    latr_folio_mapcount(folio) <= LATR_PARKING_MMS * folio_nr_pages(folio))
-		latr_rmap_walk(folio, &control);
-
-	parked = visit.ptes && latr_unpark_later(folio);
-	if (parked)
-		latr_count_many(parking->counter, visit.ptes);
+	parked = park_locked(parking, folio);
 	folio_unlock(folio);
 	return parked;
 }
 
-/* The same for whatever folio on an LRU list starts at @pfn now. */
-bool latr_park_pfn(struct latr_parking *parking, unsigned long pfn)
+/* Park whatever folio on an LRU list starts at @pfn now, unless a touch has just unparked it. */
+void latr_park_pfn(struct latr_parking *parking, unsigned long pfn)
 {
 	struct folio *folio;
-	bool parked;
 
-	if (latr_parked_state(pfn) == LATR_PARKED)
-		return true;
+	if (latr_parked_state(pfn) != LATR_NOT_PARKED)
+		return;
 	folio = latr_lru_folio_get(pfn);
-	if (!folio)
-		return false;
-	parked = latr_park_folio(parking, folio);
-	folio_put(folio);
-	return parked;
+	if (folio) {
+		latr_park_folio(parking, folio);
+		folio_put(folio);
+	}
 }
 
 /* Begin a round, unless the feature whose switch is @active has stopped. */
@@ -201,7 +217,7 @@ void latr_parking_stop(bool *active)
 
 /*
  * In a hinting fault, under the lock of @pte: whether we parked it. Such a
- * fault is no sample of the scanner's, so it must neither move the page nor count.
+ * fault is no sample of the scanner's, so it must not move the page.
  */
 bool latr_park_rescue(struct folio *folio, pte_t pte)
 {

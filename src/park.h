@@ -40,7 +40,7 @@ struct latr_parking {
 bool latr_parking_begin(struct latr_parking *parking, const bool *active, enum latr_stat counter,
 			bool young_too);
 bool latr_park_folio(struct latr_parking *parking, struct folio *folio);
-bool latr_park_pfn(struct latr_parking *parking, unsigned long pfn);
+void latr_park_pfn(struct latr_parking *parking, unsigned long pfn);
 void latr_parking_publish(struct latr_parking *parking);
 void latr_parking_settle(struct latr_parking *parking);
 void latr_parking_stop(bool *active);

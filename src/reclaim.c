@@ -131,13 +131,13 @@ static void keep_touched(struct list_head *batch, struct list_head *kept)
 	}
 }
 
-static void park_batch(struct lane *lane, struct list_head *batch, bool from_lru)
+static void park_batch(struct lane *lane, struct list_head *batch)
 {
 	struct latr_parking *parking = &lane->parking;
 	long pages = 0, parked = 0, missed = 0;
 	struct folio *folio;
 
-	if (!latr_parking_begin(parking, &active, LATR_RECLAIM_PARKED, !from_lru))
+	if (!latr_parking_begin(parking, &active, LATR_RECLAIM_PARKED, false))
 		return;
 	list_for_each_entry(folio, batch, lru) {
 		bool foreseen = latr_parked_state(folio_pfn(folio)) == LATR_PARKED;
@@ -157,7 +157,7 @@ static void park_batch(struct lane *lane, struct list_head *batch, bool from_lru
 		lane->ahead[folio_is_file_lru(folio)] = 0;
 	if (!parked && parking->pointless)
 		WRITE_ONCE(lane->skip, BACK_OFF);
-	else if (from_lru)
+	else
 		look_ahead(lane, folio, pages);
 }
 
@@ -186,12 +186,12 @@ static unsigned int shrink_parked(struct list_head *batch, pg_data_t *node, void
 	unsigned int reclaimed, skip = READ_ONCE(lane->skip);
 	LIST_HEAD(kept);
 
-	if (!ignore_references && latr_guard(KEEP_TOUCHED))
+	if (latr_guard(KEEP_TOUCHED))
 		keep_touched(batch, &kept);
-	if (skip && !ignore_references) {
+	if (skip) {
 		WRITE_ONCE(lane->skip, skip - 1);
 	} else if (enter(lane)) {
-		park_batch(lane, batch, !ignore_references);
+		park_batch(lane, batch);
 		mutex_unlock(&lane->lock);
 	}
 
@@ -208,12 +208,17 @@ static unsigned int shrink_parked(struct list_head *batch, pg_data_t *node, void
 	return reclaimed;
 }
 
-static bool has_batch(struct ftrace_regs *regs)
+/*
+ * Only a batch from an LRU list heeds references. MADV_PAGEOUT has a flush
+ * pending from start to end, so the kernel would flush for parked pages too.
+ */
+static bool batch_is_from_lru(struct ftrace_regs *regs)
 {
-	return READ_ONCE(active) && !list_empty((struct list_head *)latr_arg(regs, 0));
+	return READ_ONCE(active) && !(u8)latr_arg(regs, 4) &&
+	       !list_empty((struct list_head *)latr_arg(regs, 0));
 }
 
-LATR_WRAPPER(shrink_folio_list, has_batch, shrink_parked);
+LATR_WRAPPER(shrink_folio_list, batch_is_from_lru, shrink_parked);
 
 LATR_ORIGINAL(try_to_unmap, void, struct folio *, enum ttu_flags);
 

@@ -23,6 +23,7 @@
 	X(IPIS_AVOIDED, ipis_avoided) \
 	X(IPIS_SENT, ipis_sent) \
 	X(SWEEPS, sweeps) \
+	X(SWEEPS_PRECISE, sweeps_precise) \
 	X(RETIRED, retired) \
 	X(STEERED, steered) \
 	X(TABLES_REUSED, tables_reused) \

@@ -7,6 +7,7 @@
 #include "latr.h"
 
 #include <linux/delay.h>
+#include <linux/ksm.h>
 #include <linux/memory_hotplug.h>
 #include <linux/pagemap.h>
 
@@ -18,6 +19,7 @@
 #define PERIOD		HZ
 /* How often to come back to a PFN that is mapped and on no LRU list. */
 #define PATIENCE	10
+#define STOP_TRIES	100
 
 static bool unpark_mapping(struct folio *folio, struct vm_area_struct *vma, unsigned long address,
 			   void *unused)
@@ -37,7 +39,12 @@ static bool unpark_locked(struct folio *folio)
 {
 	struct rmap_walk_control control = { .rmap_one = unpark_mapping };
 
-	return !folio_mapped(folio) || !latr_guard(UNPARK) || latr_rmap_walk(folio, &control);
+	if (!folio_mapped(folio) || !latr_guard(UNPARK))
+		return true;
+	/* A new KSM page has no reverse map yet, only the flag bits. */
+	if (folio_test_ksm(folio) && (unsigned long)folio->mapping < PAGE_SIZE)
+		return false;
+	return latr_rmap_walk(folio, &control);
 }
 
 /* Unpark a folio that the caller has a reference to. Returns false if it was busy. */
@@ -88,12 +95,12 @@ static bool looks_mapped(unsigned long pfn)
 {
 	struct page *page = pfn_to_online_page(pfn);
 
-	return page && page_count(page) &&
+	return page && page_count(page) && folio_test_uptodate(page_folio(page)) &&
 	       (PageHead(page) || atomic_read(&page->_mapcount) >= 0);
 }
 
 /* Unpark what has been seen @min_age times before. Returns whether anything is left. */
-static bool unpark_from_age(unsigned int min_age)
+static bool unpark_from_age(unsigned int min_age, unsigned int patience)
 {
 	unsigned long cursor = 0, pfn;
 	bool left = false;
@@ -105,7 +112,7 @@ static bool unpark_from_age(unsigned int min_age)
 		if (folio) {
 			left |= !latr_unpark_folio(folio);
 			folio_put(folio);
-		} else if (age < min_age || (age < PATIENCE && looks_mapped(pfn))) {
+		} else if (age < min_age || (age < patience && looks_mapped(pfn))) {
 			left = true;
 		} else {
 			latr_parked_remove(pfn);
@@ -117,23 +124,17 @@ static bool unpark_from_age(unsigned int min_age)
 
 static void unpark_old(struct work_struct *work)
 {
-	if (unpark_from_age(1))
+	if (unpark_from_age(1, PATIENCE))
 		queue_delayed_work(latr_workqueue, to_delayed_work(work), PERIOD);
 }
 
 static DECLARE_DELAYED_WORK(ager, unpark_old);
 
-/* Remember a locked folio that has just been parked. Returns false if it was unparked instead. */
-bool latr_unpark_later(struct folio *folio)
+/* Call this after adding to the set. */
+void latr_unpark_later(void)
 {
-	if (!latr_parked_add(folio_pfn(folio))) {
-		latr_fall_back(LATR_FALLBACK_NO_ROOM);
-		unpark_locked(folio);
-		return false;
-	}
 	if (!delayed_work_pending(&ager))
 		queue_delayed_work(latr_workqueue, &ager, PERIOD);
-	return true;
 }
 
 /* Another feature may go on parking meanwhile, and then sets the timer again. */
@@ -142,7 +143,7 @@ void latr_unpark_all(void)
 	unsigned int tries;
 
 	cancel_delayed_work_sync(&ager);
-	for (tries = 0; tries < PATIENCE && unpark_from_age(0); tries++) {
+	for (tries = 0; tries < STOP_TRIES && unpark_from_age(0, UINT_MAX); tries++) {
 		latr_lru_add_drain_all();
 		msleep(20);
 	}

@@ -6,7 +6,7 @@
 
 struct folio *latr_lru_folio_get(unsigned long pfn);
 
-bool latr_unpark_later(struct folio *folio);
+void latr_unpark_later(void);
 bool latr_unpark_folio(struct folio *folio);
 void latr_unpark_list(struct list_head *folios);
 void latr_unpark_all(void);

@@ -48,8 +48,8 @@ def test_no_wrong_byte_during(guest, kernel, event):
     before = stats(guest)
     guest.run(f"{WAIT}\n{EVENTS[event]}\n{STOP}", timeout=120)
     if event == "compaction":
-        parks = "KSM only" not in guest.run(f"cat {LATR}/features/migrate/reason")
-        assert parks == (kernel.series == "6.1")
+        parks = kernel.series == "6.1"
+        assert ("KSM only" in guest.run("latrctl status")) != parks
         assert (stats(guest)["migrate_parked"] > before["migrate_parked"]) == parks
 
 

@@ -7,16 +7,23 @@
 #include <asm/tlbflush.h>
 
 #include "compat/tlb.h"
+#include "flush_log.h"
+#include "stats.h"
 #include "symbols.h"
+
+/* The kernel's default for how many single invalidations are cheaper than a full flush. */
+#define FEW_PAGES 33
 
 LATR_IMPORT(flush_tlb_func, void, const struct flush_tlb_info *);
 LATR_IMPORT(flush_tlb_mm_range, void, struct mm_struct *, unsigned long, unsigned long,
 	    unsigned int, bool);
+LATR_IMPORT(flush_tlb_one_user, void, unsigned long);
 LATR_DATA(cpu_tlbstate);
 
 struct latr_symbol *const latr_tlb_symbols[] = {
 	&latr_symbol(flush_tlb_func),
 	&latr_symbol(flush_tlb_mm_range),
+	&latr_symbol(flush_tlb_one_user),
 	&latr_symbol(cpu_tlbstate),
 	NULL
 };
@@ -77,30 +84,81 @@ unsigned int latr_tlb_targets(struct cpumask *targets, const struct cpumask *cpu
 	return count;
 }
 
-/* This CPU's share of a flush that is being issued now. */
+/* This CPU's share of a flush that is being deferred now. */
 void latr_tlb_flush_here(const struct flush_tlb_info *info)
 {
+	unsigned long steps = ((info->end - info->start - 1) >> info->stride_shift) + 1;
 	unsigned long flags;
 
+	if (info->end != TLB_FLUSH_ALL && steps <= FEW_PAGES)
+		latr_flush_log_add(&(struct latr_range_flush){
+			info->mm->context.ctx_id, info->new_tlb_gen, info->start, steps,
+			info->stride_shift
+		});
 	local_irq_save(flags);
 	latr_call(flush_tlb_func)(info);
 	local_irq_restore(flags);
 }
 
+static struct tlb_state *state_here(void)
+{
+	return this_cpu_ptr((struct tlb_state __percpu *)latr_symbol(cpu_tlbstate).address);
+}
+
+/*
+ * If the log has every generation that this CPU lacks, and they cover few
+ * pages, do all but the last as their IPIs would have, and describe the last in
+ * @info. flush_tlb_func() then finds itself one generation behind. If it finds
+ * more, or if we stop early, it flushes everything.
+ */
+static void catch_up_precisely(struct flush_tlb_info *info)
+{
+	struct tlb_state *state = state_here();
+	struct mm_struct *mm = state->loaded_mm;
+	struct latr_range_flush flush;
+	unsigned int step, pages = 0;
+	u64 *reached, newest;
+
+	if (state->loaded_mm_asid >= TLB_NR_DYN_ASIDS || this_cpu_read(cpu_tlbstate_shared.is_lazy))
+		return;
+	reached = &state->ctxs[state->loaded_mm_asid].tlb_gen;
+	newest = atomic64_read(&mm->context.tlb_gen);
+	if (*reached >= newest || newest - *reached > FEW_PAGES)
+		return;
+
+	for (;; ++*reached) {
+		if (!latr_flush_log_find(mm->context.ctx_id, *reached + 1, &flush))
+			return;
+		pages += flush.steps;
+		if (pages > FEW_PAGES)
+			return;
+		if (flush.generation == newest)
+			break;
+		for (step = 0; step < flush.steps && latr_guard(PRECISE); step++)
+			latr_call(flush_tlb_one_user)(flush.start + ((u64)step << flush.stride_shift));
+	}
+	info->mm = mm;
+	info->start = flush.start;
+	info->end = flush.start + ((u64)flush.steps << flush.stride_shift);
+	info->stride_shift = flush.stride_shift;
+	info->new_tlb_gen = newest;
+	latr_count(LATR_SWEEPS_PRECISE);
+}
+
 /*
  * Bring this CPU up to the newest generation of the mm that it has loaded; in
- * lazy-TLB mode, let go of the mm. A saved flush is never replayed, because
- * its mm may be gone. Interrupts must be off. If @initiator is another CPU,
- * /proc/interrupts counts this as the shootdown that it is.
+ * lazy-TLB mode, let go of the mm. Interrupts must be off. If @initiator is
+ * another CPU, /proc/interrupts counts this as the shootdown that it is.
  */
 void latr_tlb_catch_up(int initiator)
 {
-	const struct flush_tlb_info info = {
+	struct flush_tlb_info info = {
 		.end = TLB_FLUSH_ALL,
 		.new_tlb_gen = TLB_GENERATION_INVALID,
 		.initiating_cpu = initiator,
 	};
 
+	catch_up_precisely(&info);
 	latr_call(flush_tlb_func)(&info);
 }
 
@@ -130,8 +188,7 @@ unsigned int latr_tlb_page_targets(struct cpumask *targets, struct mm_struct *mm
 /* The generation of its loaded mm that this CPU has flushed up to. Interrupts must be off. */
 u64 latr_tlb_generation_here(void)
 {
-	struct tlb_state __percpu *states = (void __percpu *)latr_symbol(cpu_tlbstate).address;
-	const struct tlb_state *state = this_cpu_ptr(states);
+	const struct tlb_state *state = state_here();
 
 	return state->ctxs[state->loaded_mm_asid].tlb_gen;
 }

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Reclaim, KSM and AutoNUMA take pages whose PTEs latr has parked. */
 #include <linux/mempolicy.h>
+#include <time.h>
 
 #include "harness.h"
 
 #define COLD_PAGES	96
 #define COLD_SIZE	(COLD_PAGES * PAGE)
+#define BATCH_SIZE	(24 * PAGE)
 #define DECOY_SIZE	(64 * PAGE)
+#define WORKER_CPUS	"/sys/devices/virtual/workqueue/cpumask"
 #define RECLAIM_STATE	"/sys/kernel/latr/features/reclaim/state"
 
 static int node_of(char *page)
@@ -17,23 +20,41 @@ static int node_of(char *page)
 	return node;
 }
 
-/*
- * Return memory that latr has most likely just parked, ahead of reclaim, and
- * that the peer has translations for. Reclaim itself takes only a decoy. That is
- * not mapped, so nothing flushes; and clear_refs does not flush either.
- */
-static char *park_ahead(void)
+static void enter_own_cgroup(void)
 {
 	static bool entered;
-	char *memory;
 
 	if (!entered)
 		enter_cgroup("max", "max");
 	entered = true;
-	memory_file(DECOY_SIZE);
-	memory = map_used(ARENA, COLD_SIZE);
+}
+
+/* clear_refs makes every page old, and does not flush. Reclaim may find nothing, and fail. */
+static void reclaim_a_batch(void)
+{
+	int file = open(CGROUP "/memory.reclaim", O_WRONLY);
+
 	put("/proc/self/clear_refs", "1");
-	put(CGROUP "/memory.reclaim", "4K");
+	NEED(write(file, "4K", 2) == 2 || errno == EAGAIN);
+	close(file);
+}
+
+/*
+ * Return memory that latr has most likely just parked, ahead of reclaim, and
+ * that the peer has translations for. Reclaim itself takes only a decoy, which
+ * is not mapped, so nothing flushes.
+ */
+static char *park_ahead(void)
+{
+	char *memory;
+
+	enter_own_cgroup();
+	memory_file(DECOY_SIZE);
+	memory = memset(map_fresh(ARENA, COLD_SIZE), OLD, COLD_SIZE);
+	/* MGLRU puts new pages in a generation that is too young to look at. */
+	NEED(!madvise(memory, COLD_SIZE, MADV_COLD));
+	peer_touch(memory, COLD_SIZE);
+	reclaim_a_batch();
 	return memory;
 }
 
@@ -58,42 +79,58 @@ static char *park_ahead_for_sure(void)
 }
 
 /* The kernel sees no present PTE to flush for. */
-TEST(mprotect_inside_an_epoch_stops_stores, .guards = "EPOCH", .shows = "parking_deferred")
+TEST(mprotect_inside_an_epoch_stops_stores, .guards = "TICK,SWITCH,EPOCH",
+	.shows = "parking_deferred", .rounds = 3)
 {
-	char *memory = park_ahead();
+	char *memory;
 
+	hold_for_long();
+	memory = park_ahead_for_sure();
 	NEED(!mprotect(memory, COLD_SIZE, PROT_READ));
 	CHECK(peer_write(memory + COLD_SIZE / 2, STORED) == FAULT);
 	CHECK(all_are(memory, COLD_SIZE, OLD));
 	forget(memory);
 }
 
-TEST(swapped_page_has_no_translation_left, .guards = "PROOF", .shows = "reclaim_parked")
+/* So that a page does not come back to its own frame. */
+static void take_freed_frames(void)
 {
-	char *memory = map_used(NULL, 4 * PAGE);
+	memset(map_fresh(NULL, BATCH_SIZE), STORED, BATCH_SIZE);
+}
 
-	NEED(!madvise(memory, 4 * PAGE, MADV_PAGEOUT));
-	/* Backwards, so that a page does not come back to its own frame. */
-	for (int page = 3; page >= 0; page--)
-		CHECK(memory[page * PAGE]++ == OLD);
-	for (int page = 0; page < 4; page++)
-		CHECK(peer_read(memory + page * PAGE) == OLD + 1);
-	unmap(memory, 4 * PAGE);
+TEST(swapped_page_has_no_translation_left, .guards = "PROOF", .shows = "reclaim_parked",
+	.rounds = 4)
+{
+	char *memory;
+
+	enter_own_cgroup();
+	memory = map_used(NULL, BATCH_SIZE);
+	reclaim_a_batch();
+	take_freed_frames();
+	for (size_t at = 0; at < BATCH_SIZE; at += PAGE)
+		memory[at] = NEW;
+	for (size_t at = 0; at < BATCH_SIZE; at += PAGE)
+		CHECK(peer_read(memory + at) == NEW && memory[at + 1] == OLD);
+	unmap(memory, BATCH_SIZE);
 }
 
 TEST(evicted_page_has_no_translation_left, .guards = "PROOF", .shows = "reclaim_parked",
-	.rounds = 15)
+	.rounds = 4)
 {
-	int file = disk_file(PAGE);
-	char *view = map_file(file, PAGE, PROT_READ), *other, value = NEW;
+	char *view, value = NEW;
+	int file;
 
-	NEED(!madvise(view, PAGE, MADV_PAGEOUT));
-	other = map_fresh(NULL, PAGE);
-	*other = STORED;
-	NEED(pwrite(file, &value, 1, 0) == 1);
-	CHECK(peer_read(view) == NEW);
-	unmap(other, PAGE);
-	unmap(view, PAGE);
+	enter_own_cgroup();
+	put(CGROUP "/memory.swap.max", "0");
+	file = disk_file(BATCH_SIZE);
+	view = map_file(file, BATCH_SIZE, PROT_READ);
+	reclaim_a_batch();
+	take_freed_frames();
+	for (size_t at = 0; at < BATCH_SIZE; at += PAGE)
+		NEED(pwrite(file, &value, 1, at) == 1);
+	for (size_t at = 0; at < BATCH_SIZE; at += PAGE)
+		CHECK(peer_read(view + at) == NEW);
+	unmap(view, BATCH_SIZE);
 	close(file);
 }
 
@@ -113,17 +150,30 @@ TEST(touch_of_a_parked_page_keeps_it_where_it_is, .guards = "RESCUE", .shows = "
 	forget(memory);
 }
 
-/* With this advice, the kernel itself pays no heed to the touch. */
-TEST(page_touched_in_its_epoch_stays_in_memory, .guards = "KEEP_TOUCHED", .shows = "pages_rescued",
-	.rounds = 2)
+/* Reclaim need not take what latr foresaw, so this may have to try again. */
+static bool reclaim_spares_touched_pages(void)
 {
-	char *memory = park_ahead_for_sure(), *page = memory + 8 * PAGE;
+	char *memory = park_ahead_for_sure();
+	int touched_gone = 0, others_gone = 0;
 
+	/* With this advice, the kernel itself pays no heed to a touch. */
 	NEED(!madvise(memory, COLD_SIZE, MADV_SEQUENTIAL));
-	CHECK((*page)++ == OLD);
-	put(CGROUP "/memory.reclaim", "4K");
-	CHECK(resident(page) && !resident(page + PAGE));
+	for (int page = 0; page < COLD_PAGES; page += 8)
+		CHECK(memory[page * PAGE] == OLD);
+	reclaim_a_batch();
+	for (int page = 0; page < COLD_PAGES; page++)
+		*(page % 8 ? &others_gone : &touched_gone) += !resident(memory + page * PAGE);
 	forget(memory);
+	return others_gone >= 16 && !touched_gone;
+}
+
+TEST(page_touched_in_its_epoch_stays_in_memory, .guards = "KEEP_TOUCHED", .shows = "pages_rescued",
+	.rounds = 1)
+{
+	int tries = 0;
+
+	while (!reclaim_spares_touched_pages())
+		CHECK(++tries < 12);
 }
 
 TEST(switching_reclaim_off_leaves_nothing_parked, .guards = "UNPARK",
@@ -140,25 +190,26 @@ TEST(switching_reclaim_off_leaves_nothing_parked, .guards = "UNPARK",
 	CHECK(!rescued && all_are(memory, COLD_SIZE, OLD));
 }
 
-static long read_in_turn(void *pages)
+/* Our hinting fault moves the page, which the peer has only read, to our node. */
+TEST(numa_moves_no_page_that_a_cpu_still_reaches, .guards = "TICK,SWITCH,EPOCH_FLUSH",
+	.shows = "numa_deferred", .rounds = 1)
 {
-	return try_read(pages) == try_read(pages + PAGE) ? try_read(pages) : FAULT;
-}
+	long cpus = number_after(WORKER_CPUS, "");
+	char *page = map_used(ARENA, PAGE);
+	time_t end = time(NULL) + 20;
+	int node = 1, status, seen;
 
-/* Our hinting fault moves the page while the peer, which only reads, has not swept. */
-TEST(numa_moves_no_page_that_a_cpu_still_reaches, .guards = "EPOCH_FLUSH",
-	.shows = "numa_deferred", .rounds = 12)
-{
-	char *memory = map_used(ARENA, 2 * PAGE), *pages[] = { memory, memory + PAGE };
-	long scans = counter("numa_deferred");
-	int nodes[] = { 1, 1 }, status[2];
-
-	NEED(!syscall(SYS_move_pages, 0, 2, pages, nodes, status, MPOL_MF_MOVE));
+	/* A worker on the peer's CPU would flush it. */
+	put(WORKER_CPUS, "1");
+	hold_for_long();
+	NEED(!syscall(SYS_move_pages, 0, 1, &page, &node, &status, MPOL_MF_MOVE));
+	CHECK(peer_read(page) == OLD);
 	put("/proc/sys/kernel/numa_balancing", "1");
-	for (int turn = 1; turn % 256 || (counter("numa_deferred") == scans && turn < 1 << 18);
-	     turn++) {
-		memory[0] = turn & 0x7f;
-		memory[PAGE] = turn & 0x7f;
-		CHECK(peer_call(read_in_turn, memory) == (turn & 0x7f));
-	}
+	while (node_of(page) && time(NULL) < end)
+		CHECK(try_read(page) == OLD);
+	*page = NEW;
+	seen = peer_read(page);
+	put(WORKER_CPUS, "%ld", cpus);
+	NEED(!node_of(page));
+	CHECK(seen == NEW);
 }

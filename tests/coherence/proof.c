@@ -16,6 +16,21 @@ TEST(retired_state_leaves_no_translation, .guards = "PROOF", .shows = "munmap_de
 	CHECK(peer_read(memory) == FAULT);
 }
 
+/* The pages between keep the page table, so each flush is for one page. */
+TEST(sweep_of_a_few_pages_leaves_no_translation, .guards = "PRECISE", .shows = "sweeps_precise",
+	.rounds = 10)
+{
+	char *memory;
+
+	tune("deadline_ms", 5);
+	memory = map_used(ARENA, 7 * PAGE);
+	for (int page = 1; page < 7; page += 2)
+		unmap(memory + page * PAGE, PAGE);
+	NEED(falls_to_zero("pending_states"));
+	for (int page = 0; page < 7; page++)
+		CHECK(peer_read(memory + page * PAGE) == (page % 2 ? FAULT : OLD));
+}
+
 TEST(state_retires_although_its_target_never_sweeps, .guards = "TICK,SWITCH,DEADLINE",
 	.shows = "munmap_deferred retired", .rounds = 5)
 {

@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Bochs emulates a CPU with PCID and INVPCID, which QEMU does not."""
+
+import os
+import shutil
+import subprocess
+import tty
+from pathlib import Path
+from typing import IO
+
+from lab.build import run
+
+LOADER = ("/usr/lib/ISOLINUX/isolinux.bin", "/usr/lib/syslinux/modules/bios/ldlinux.c32")
+
+# The guest's clock counts instructions, so `ips` sets how many of them a tick lasts.
+SETTINGS = """
+cpu: model=corei7_haswell_4770, count={cpus}, ips=200000000, reset_on_triple_fault=0
+memory: guest={mib}, host={mib}
+clock: sync=none
+display_library: term
+ata0-master: type=cdrom, path={scratch}/boot.iso, status=inserted
+boot: cdrom
+com1: enabled=1, mode=file, dev={scratch}/console
+com2: enabled=1, mode=term, dev={commands}
+speaker: enabled=0
+sound: driver=dummy
+log: {scratch}/bochs.log
+panic: action=fatal
+info: action=ignore
+"""
+
+
+def make_cd(scratch: Path, image: Path, archive: Path, cmdline: str) -> None:
+    disc = scratch / "disc"
+    disc.mkdir()
+    for file in LOADER:
+        shutil.copy(file, disc)
+    shutil.copy(image, disc / "linux")
+    shutil.copy(archive, disc / "initrd")
+    (disc / "isolinux.cfg").write_text(f"default linux initrd=initrd {cmdline}\n")
+    boot = ("-b", "isolinux.bin", "-no-emul-boot", "-boot-load-size", "4", "-boot-info-table")
+    run("xorriso", "-as", "mkisofs", *boot, "-o", scratch / "boot.iso", disc)
+
+
+def start(scratch: Path, cpus: int, mib: int) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
+    """Boot the CD in `scratch`. Return the emulator, and the guest's second serial port."""
+    ours, theirs = os.openpty()
+    tty.setraw(theirs)
+    settings = SETTINGS.format(cpus=cpus, mib=mib, scratch=scratch, commands=os.ttyname(theirs))
+    (scratch / "bochsrc").write_text(settings)
+    # Its display needs a terminal, which `script` provides and empties.
+    bochs = f"exec setpriv --pdeathsig KILL bochs -q -f {scratch}/bochsrc"
+    emulator = subprocess.Popen(
+        ["setpriv", "--pdeathsig", "KILL", "script", "-qec", bochs, "/dev/null"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        env={**os.environ, "TERM": "vt100"},
+        pass_fds=[theirs],
+    )
+    os.close(theirs)
+    return emulator, open(ours, "r+b", buffering=0)
