@@ -33,6 +33,8 @@ SPELLINGS = {
     "tight": CLEAN.replace(" = ", "=").replace(", ", ",").encode(),
     "no_final_newline": CLEAN.strip().encode(),
     "comments": f"# a = b\n{CLEAN}".replace("\n", " # why\n").encode(),
+    "semicolons": f"; a = b\n{CLEAN}".replace("\n", " ; why\n").encode(),
+    "no_break_spaces": CLEAN.replace("\n", " # why\n").replace(" ", "\u00a0").encode(),
     "quotes": re.sub(r"= (.*)", r'= "\1" # why', CLEAN).encode(),
     "mounted": CLEAN.replace("/jail", "/sys/fs/cgroup//jail/").encode(),
 }
@@ -152,11 +154,13 @@ def test_off_parameter(guest):
 
 
 @one_kernel
-def test_off_on_the_command_line_holds_for_insmod_too(kernel):
+@on("unloaded")
+@pytest.mark.spoils_guest
+def test_off_on_the_command_line_holds_for_insmod_too(kernel, kind):
+    """It boots a guest of its own, so its marks place it where another is due anyway."""
     close_guest()
     files = {"bin/latrctl": build.programs()["bin/latrctl"], "latr.ko": build.module(kernel)}
     with Guest(kernel, Machine(cmdline="latr.off=0 latr.off=1 -- latr.off=0"), files) as guest:
         assert "latr.off=1" in guest.run("latrctl apply")
-        # Unlike busybox's modprobe, its insmod passes on only the options that it is given.
         guest.run("insmod /latr.ko")
         check_kept_off(guest)

@@ -3,9 +3,12 @@
 
 import json
 import re
+import shutil
+import subprocess
 
 import pytest
 from machines import HOOKS, LATR, stats
+from operate import CGROUPS, EVERYONE, HOSTILE, one_kernel
 
 
 def test_status_is_the_default_command(guest):
@@ -19,7 +22,10 @@ def test_status_in_json_agrees_with_sysfs(guest):
     assert f"latrctl {status['version']}" == guest.run("latrctl --version")
     assert (status["enabled"], status["budget_kb"], status["deadline_ms"]) == (True, 512, 40)
     on = {"state": "on", "reason": ""}
-    assert status["features"] == {"munmap": on, "dontneed": on}
+    features = status["features"]
+    assert sorted(features) == guest.run(f"ls {LATR}/features").split()
+    assert (features["munmap"], features["dontneed"]) == (on, on)
+    assert features["recycle"]["state"] == "off"
 
 
 def test_stats_count_a_workload(guest):
@@ -36,6 +42,52 @@ def test_stats_for_an_interval_show_only_that_interval(guest):
     guest.run("loop anonymous threads 100")
     reports = guest.run("latrctl stats --json 0.05 2").splitlines()
     assert [json.loads(report)["munmap_deferred"] for report in reports] == [0, 0]
+
+
+@one_kernel
+@pytest.mark.skipif(not shutil.which("promtool"), reason="needs `lab/add promtool`")
+def test_promtool_accepts_the_metrics(guest):
+    text = guest.run(f"""
+        mkdir -p {CGROUPS}/{HOSTILE} /tmp/collector; latrctl disable --cgroup {HOSTILE} >/dev/null
+        scope_probe
+        latrctl stats --prometheus --output /tmp/collector/latr.prom
+        {EVERYONE}
+        [ $(ls /tmp/collector) = latr.prom ]; su nobody -c 'cat /tmp/collector/latr.prom'
+    """)
+    subprocess.run(["promtool", "check", "metrics"], input=f"{text}\n", text=True, check=True)
+    values = dict(line.rsplit(" ", 1) for line in text.splitlines() if line[0] != "#")
+    counted = stats(guest)
+    assert int(values["latr_munmap_deferred_total"]) == counted["munmap_deferred"] > 0
+    assert int(values['latr_fallbacks_total{reason="stack"}']) == counted["fallback_stack"]
+    assert values['latr_feature_state{feature="munmap",state="on"}'] == "1"
+    assert values["latr_deadline_seconds"] == "0.04"
+    assert r"""kind="cgroup",name="/<b a=\"\\x1b[2J\">\\ é\\xff"} 1""" in text
+
+
+@one_kernel
+def test_works_with_nothing_but_proc_sys_and_cgroup2(guest):
+    out = guest.run(f"""
+        mkdir -p /tmp/bare/proc /tmp/bare/sys /tmp/bare/cg {CGROUPS}/a; cd /tmp/bare
+        cp /bin/latrctl .; echo enabled = yes >conf
+        unshare -m sh -ec '
+            mount -t proc proc proc; mount -t sysfs sys sys; mount -t cgroup2 cg cg
+            bare() {{ chroot . /latrctl "$@"; }}
+            bare enable --only --cgroup /cg/a
+            bare run /latrctl status
+            bare ab --runs 2 --warmup 0 --html report --metric "budget" /latrctl
+            bare apply conf
+            bare stats --prometheus'
+        grep -o "<h1>" report
+    """)
+    for part in (
+        "cgroup /a",
+        "leases:   1",
+        "4096 ± 0 KiB",
+        "whole system",
+        "latr_enabled 1",
+        "<h1>",
+    ):
+        assert part in out
 
 
 def test_rings_show_pending_states_and_no_kernel_address(guest):
@@ -121,5 +173,6 @@ def test_disabled_is_the_stock_kernel(guest):
     assert stats(guest) == before
 
     guest.run(f"echo on >{LATR}/features/munmap/state")
-    assert guest.run(f"cat {LATR}/enabled {LATR}/features/*/state").split() == ["1", "off", "on"]
+    running = guest.run(f"cd {LATR}; cat enabled; grep -lx on features/*/state")
+    assert running.split() == ["1", "features/munmap/state"]
     guest.run("latrctl enable")

@@ -1,23 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
 """latrctl's command line. None of this needs the module."""
 
-import subprocess
-
 import pytest
-
-from lab import build
-
-
-def latrctl(*arguments):
-    command = [build.programs()["bin/latrctl"], *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+from operate import latrctl
 
 
 def test_help_lists_every_command():
     result = latrctl("--help")
     assert result.returncode == 0
-    for command in ("status", "enable", "disable", "stats", "rings"):
+    for command in ("status", "run", "ab", "enable", "disable", "apply", "stats", "rings"):
         assert f"\n  {command} " in result.stdout
+        own = latrctl(command, "--help").stdout
+        assert own.startswith(f"Usage: latrctl {command}")
+        assert own == latrctl("help", command).stdout
 
 
 @pytest.mark.parametrize(
@@ -32,6 +27,26 @@ def test_help_lists_every_command():
         ("stats 1 1.5", "the count must be"),
         ("stats --count 2", "a count needs an interval"),
         ("stats --interval", "--interval needs a value"),
+        ("-i 1 stats 0", "the count must be"),
+        ("--json rings", "rings has no --json"),
+        ("stats --prometheus 1", "prints totals once"),
+        ("stats --output x", "--output is for --prometheus"),
+        ("enable --features munmap,warp", "unknown feature 'warp'"),
+        ("enable --pid 0", "a process ID must be"),
+        ("enable --pid 4294967297", "too large"),
+        ("enable --cgroup a/../b", "not a cgroup's path"),
+        ("disable --only", "unknown option '--only'"),
+        ("apply a b", "unexpected argument 'b'"),
+        ("run", "run needs a command"),
+        ("run --malloc --", "run needs a command"),
+        ("ab", "ab needs a command"),
+        ("ab --runs 1 true", "--runs must be"),
+        ("ab --confidence 0.95 true", "a percentage from 50"),
+        ("ab --metric ( true", "no extended regular expression"),
+        ("ab --period 1 true", "not both"),
+        ("ab --system --pid 1", "only one"),
+        ("ab --system --metric x", "--metric needs a command"),
+        ("ab --system --malloc", "running service"),
     ],
 )
 def test_bad_usage_is_named(line, complaint):

@@ -8,7 +8,7 @@ LDFLAGS ?= $(if $(wildcard $(shell $(CC) -print-file-name=libc.a)),-static)
 
 $(O)/latrctl: $(wildcard *.c *.h) ../../dkms.conf
 	$(CC) -std=gnu11 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -DVERSION='"$(VERSION)"' \
-		$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^)
+		$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -lm
 
 install: $(O)/latrctl
 	install -D $< $(DESTDIR)$(PREFIX)/bin/latrctl

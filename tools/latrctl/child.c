@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Start a command as if our caller had, and keep its whole family below us. */
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -55,15 +57,19 @@ void execute(char **command)
 }
 
 /* Collects every child and orphan that has ended. Returns whether @child was among them. */
-bool reap(pid_t child, int *status)
+bool reap(pid_t child, struct ending *ending)
 {
+	struct rusage usage;
 	bool found = false;
-	int its_status;
 	pid_t ended;
+	int status;
 
-	while ((ended = waitpid(-1, &its_status, WNOHANG)) > 0) {
+	while ((ended = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+		ending->cpu_seconds += usage.ru_utime.tv_sec + usage.ru_stime.tv_sec +
+				       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+		ending->peak_rss_bytes = fmax(ending->peak_rss_bytes, usage.ru_maxrss * 1024.0);
 		if (ended == child) {
-			*status = its_status;
+			ending->status = status;
 			found = true;
 		}
 	}

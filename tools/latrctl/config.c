@@ -101,14 +101,19 @@ static const char *take_setting(struct config *config, const char *key, const ch
 		       key, tunables[0].name, tunables[1].name, tunables[2].name);
 }
 
-/* Takes away the quotes, and a comment. A # inside quotes or inside a word starts none. */
+static bool starts_comment(char letter)
+{
+	return letter == '#' || letter == ';';
+}
+
+/* Takes away the quotes, and a comment. None starts inside quotes or inside a word. */
 static const char *bare_value(char **value)
 {
 	char *text = *value, *end;
 
 	if (*text != '"' && *text != '\'') {
 		for (end = text; *end; end++)
-			if (*end == '#' && (end == text || end[-1] == ' ' || end[-1] == '\t'))
+			if (starts_comment(*end) && (end == text || end[-1] == ' ' || end[-1] == '\t'))
 				break;
 		*end = '\0';
 		*value = trim(text);
@@ -120,14 +125,16 @@ static const char *bare_value(char **value)
 	*end = '\0';
 	*value = text + 1;
 	end = trim(end + 1);
-	return *end && *end != '#' ? text_of("unexpected '%s' after the closing quote", end) : NULL;
+	if (*end && !starts_comment(*end))
+		return text_of("unexpected '%s' after the closing quote", end);
+	return NULL;
 }
 
 static const char *take_line(struct config *config, char *text, unsigned int line)
 {
 	char *value = strchr(text, '=');
 
-	if (!*text || *text == '#')
+	if (!*text || starts_comment(*text))
 		return NULL;
 	if (!value || value == text)
 		return text_of("expected `key = value` or a # comment, not '%.60s'", text);

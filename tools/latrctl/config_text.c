@@ -32,6 +32,20 @@ static void put_utf16(FILE *file, const unsigned char *byte, size_t length)
 		fputc('\0', file);
 }
 
+static char *with_plain_spaces(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from; from++) {
+		bool no_break = !strncmp(from, "\u00a0", 2);
+
+		*to++ = no_break ? ' ' : *from;
+		from += no_break;
+	}
+	*to = '\0';
+	return text;
+}
+
 /* The file in UTF-8, or NULL with @bad_line set if it is not text. */
 char *decode_config(const char *bytes, size_t length, unsigned int *bad_line)
 {
@@ -45,7 +59,7 @@ char *decode_config(const char *bytes, size_t length, unsigned int *bad_line)
 		fwrite(bytes, 1, length, buffer.file);
 	text = close_buffer(&buffer);
 	if (strlen(text) == buffer.length)
-		return text;
+		return with_plain_spaces(text);
 	for (*bad_line = 0; next_config_line(&text); )
 		++*bad_line;
 	return NULL;
@@ -68,8 +82,8 @@ char *next_config_line(char **rest)
 
 static size_t space_at(const char *text)
 {
-	/* Besides the plain ones: no-break space, zero-width space and byte order mark. */
-	static const char *const spaces[] = { " ", "\t", "\f", "\v", "\u00a0", "\u200b", "\ufeff" };
+	/* The last two are the zero-width space and the byte order mark. */
+	static const char *const spaces[] = { " ", "\t", "\f", "\v", "\u200b", "\ufeff" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++)
 		if (!strncmp(text, spaces[i], strlen(spaces[i])))

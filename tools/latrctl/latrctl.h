@@ -68,6 +68,10 @@ void open_buffer(struct buffer *buffer);
 char *close_buffer(struct buffer *buffer);
 char *read_text_file(const char *path, size_t *length);
 
+/* save.c */
+void require_writable(const char *path);
+void save_file(const char *path, const char *text);
+
 /* One line of a sysfs file. */
 struct value {
 	char text[512];

@@ -22,6 +22,13 @@ static int try_open_lease(void)
 	return lease;
 }
 
+bool may_lease(void)
+{
+	int lease = try_open_lease();
+
+	return lease >= 0 && !close(lease);
+}
+
 /* @action completes "only root can". */
 int open_lease(const char *action)
 {
@@ -30,6 +37,8 @@ int open_lease(const char *action)
 	if (lease >= 0)
 		return lease;
 	require_module();
+	if (error == EPERM && !geteuid())
+		die(EXIT_NOT_ROOT, "only the host's root, with CAP_SYS_ADMIN, can %s", action);
 	if (error == EACCES || error == EPERM)
 		die(EXIT_NOT_ROOT, "only root can %s; try again with sudo", action);
 	if (access("/proc/self", F_OK))

@@ -63,14 +63,14 @@ static void stop_too(int signal_number)
 /* Returns the child's wait status. */
 static int relay_signals(const sigset_t *signals, pid_t child)
 {
+	struct ending ending = {};
 	siginfo_t info;
-	int status;
 
 	for (;;) {
 		int number = sigwaitinfo(signals, &info);
 
-		if (number == SIGCHLD && reap(child, &status))
-			return status;
+		if (number == SIGCHLD && reap(child, &ending))
+			return ending.status;
 		if (number < 0 || number == SIGCHLD)
 			continue;
 		if (!command_has_it(&info, child))

@@ -8,6 +8,7 @@
 #include "latrctl.h"
 
 /* The module's limits. */
+#define MAX_FEATURES	32
 #define MAX_RULES	64
 #define MAX_PATH_BYTES	2560
 
@@ -31,7 +32,7 @@ struct targets {
 /* A set of feature names. The one name "default" stands for all that are not opt-in. */
 struct features {
 	size_t count;
-	const char *at[32];
+	const char *at[MAX_FEATURES];
 };
 
 struct scope {
@@ -73,6 +74,7 @@ struct process {
 bool read_process(pid_t pid, struct process *process);
 
 /* lease.c */
+bool may_lease(void);
 int open_lease(const char *action);
 void lock_settings(const char *action);
 const char *write_lease(int lease, const struct scope *scope);

@@ -6,24 +6,19 @@
 #include <string.h>
 #include <time.h>
 
-#include "latrctl.h"
+#include "counters.h"
 
 #define NSEC_PER_SEC 1000000000L
 
 struct options {
-	bool json;
+	bool json, prometheus;
+	const char *output;
 	double interval;	/* seconds, or 0 for one report of totals */
 	unsigned long count;	/* of intervals, or 0 for no end */
 };
 
-struct counter {
-	const char *name;
-	unsigned long long total;
-	unsigned long long shown;
-};
-
 /* These describe the present moment, so an interval does not subtract them. */
-static bool is_gauge(const char *name)
+bool is_gauge(const char *name)
 {
 	size_t length = strlen(name);
 
@@ -31,7 +26,7 @@ static bool is_gauge(const char *name)
 	       (length > 6 && !strcmp(name + length - 6, "_bytes"));
 }
 
-static struct counter *list_counters(void)
+struct counter *list_counters(void)
 {
 	char **names = sysfs_list("stats");
 	struct counter *counters;
@@ -47,7 +42,7 @@ static struct counter *list_counters(void)
 	return counters;
 }
 
-static void sample(struct counter *counter)
+void sample_counters(struct counter *counter)
 {
 	for (; counter->name; counter++) {
 		unsigned long long now = sysfs_number("stats", counter->name);
@@ -88,19 +83,33 @@ static void watch(const struct options *options)
 	struct timespec time;
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
-	sample(counters);
+	sample_counters(counters);
 	if (!options->interval) {
 		report(counters, options->json);
 		return;
 	}
 	for (unsigned long done = 0; !options->count || done < options->count; done++) {
 		sleep_past(&time, options->interval);
-		sample(counters);
+		sample_counters(counters);
 		if (!options->json)
 			printf("%sin the last %g s:\n", done ? "\n" : "", options->interval);
 		report(counters, options->json);
 		flush_output();
 	}
+}
+
+/* A collector that reads the file meanwhile must not find half of it. */
+static void export(const char *path)
+{
+	struct buffer metrics;
+
+	open_buffer(&metrics);
+	print_prometheus(metrics.file);
+	close_buffer(&metrics);
+	if (path)
+		save_file(path, metrics.text);
+	else
+		fputs(metrics.text, stdout);
 }
 
 static int show_stats(int argc, char **argv)
@@ -109,6 +118,8 @@ static int show_stats(int argc, char **argv)
 		{ "json", no_argument, NULL, 'j' },
 		{ "interval", required_argument, NULL, 'i' },
 		{ "count", required_argument, NULL, 'c' },
+		{ "prometheus", no_argument, NULL, 'p' },
+		{ "output", required_argument, NULL, 'o' },
 		{}
 	};
 	struct options options = {};
@@ -117,6 +128,10 @@ static int show_stats(int argc, char **argv)
 	while ((option = next_option(argc, argv, "ji:c:", names)) != -1) {
 		if (option == 'j')
 			options.json = true;
+		else if (option == 'p')
+			options.prometheus = true;
+		else if (option == 'o')
+			options.output = optarg;
 		else if (option == 'i')
 			options.interval = parse_seconds("the interval", optarg);
 		else
@@ -129,15 +144,26 @@ static int show_stats(int argc, char **argv)
 	no_more_arguments(argc, argv);
 	if (options.count && !options.interval)
 		die(EXIT_USAGE, "a count needs an interval");
+	if (options.prometheus && (options.json || options.interval))
+		die(EXIT_USAGE, "--prometheus prints totals once, and takes no --json or interval");
+	if (options.output && !options.prometheus)
+		die(EXIT_USAGE, "--output is for --prometheus");
 
 	require_module();
-	watch(&options);
+	if (options.prometheus)
+		export(options.output);
+	else
+		watch(&options);
 	return EXIT_OK;
 }
 
-COMMAND(stats, .rank = 80, .run = show_stats, .arguments = "[--json] [INTERVAL [COUNT]]",
+COMMAND(stats, .rank = 80, .run = show_stats,
+	.arguments = "[--json | --prometheus] [INTERVAL [COUNT]]",
 	.summary = "Show the counters since load, or for each interval",
 	.details =
 	"  -j, --json              Print one JSON object per report\n"
 	"  -i, --interval SECONDS  The same as INTERVAL\n"
-	"  -c, --count REPORTS     The same as COUNT: stop after this many intervals\n");
+	"  -c, --count REPORTS     The same as COUNT: stop after this many intervals\n"
+	"  --prometheus            Print the counters and settings as Prometheus metrics\n"
+	"  --output FILE           With --prometheus: replace FILE in one step, for\n"
+	"                          node_exporter's textfile collector\n");

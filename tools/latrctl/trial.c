@@ -69,7 +69,7 @@ static const char *why_no_lease(void)
 
 	if (!module_loaded())
 		return "the latr module is not loaded";
-	if (geteuid())
+	if (!may_lease())
 		return "only root can switch latr on";
 	names = sysfs_list("features");
 	if (features_in_state("on").count || features_in_state("off").count)

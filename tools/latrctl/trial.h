@@ -31,11 +31,18 @@ struct scope trial_scope(const struct trial *trial, const struct target *target)
 void warn_of_other_features(const struct trial *trial);
 void set_trial_environment(const struct trial *trial);
 
+/* A child's wait status, and what it and the orphans that ended before it have used. */
+struct ending {
+	int status;
+	double cpu_seconds;
+	double peak_rss_bytes;	/* of the largest process */
+};
+
 /* child.c */
 void watch_signals(const sigset_t *signals);
 pid_t fork_child(void);
 void execute(char **command) __attribute__((noreturn));
-bool reap(pid_t child, int *status);
+bool reap(pid_t child, struct ending *ending);
 void die_of(int signal_number) __attribute__((noreturn));
 
 #endif /* TRIAL_H */

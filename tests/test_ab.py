@@ -1,0 +1,217 @@
+# SPDX-License-Identifier: GPL-2.0
+"""latrctl ab. With --malloc it needs no module, so its arithmetic and reports need no guest."""
+
+import json
+import os
+import signal
+import statistics
+import subprocess
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+from machines import HOOKS, LATR, on
+from operate import CGROUPS, EVERYONE, latrctl, one_kernel, shell
+
+from lab import build
+
+# Prints the next line of the file of its side, and logs the side.
+SCRIPTED = """
+    side=${LD_PRELOAD:+latr}; side=${side:-stock}; echo $side >>order
+    echo "score: 0"; sed -n "$(grep -c $side order)p" $side >&2
+"""
+# Student's t, two-sided, by confidence and degrees of freedom.
+T = {(99, 1): 63.657, (99, 4): 4.604, (99, 9): 3.250, (95, 5): 2.571}
+
+
+@pytest.fixture
+def scripted(tmp_path):
+    def run(stock, latr, *options, name="sh"):
+        for side, lines in {"stock": stock, "latr": latr}.items():
+            (tmp_path / side).write_text("".join(f"score: {line}\n" for line in lines))
+        fixed = ("--malloc", "--warmup=0", f"--runs={len(stock)}", "--metric=score")
+        return latrctl("ab", *fixed, *options, "sh", "-c", SCRIPTED, name, cwd=tmp_path)
+
+    return run
+
+
+def report(result):
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize(("confidence", "freedom"), T)
+def test_intervals_are_students_on_the_pairs(scripted, confidence, freedom):
+    stock = [100 + 7 * run % 5 for run in range(freedom + 1)]
+    latr = [80 + run * run % 7 for run in range(freedom + 1)]
+    result = scripted(stock, latr, "--json", f"--confidence={confidence}")
+    metric = report(result)["metrics"]["metric"]
+    differences = [b - a for a, b in zip(stock, latr, strict=True)]
+    percents = [100 * difference / statistics.mean(stock) for difference in differences]
+    expected = {"stock": stock, "latr": latr, "difference": differences, "percent": percents}
+    for key, samples in expected.items():
+        margin = T[confidence, freedom] * statistics.stdev(samples) / len(samples) ** 0.5
+        assert metric[key]["mean"] == pytest.approx(statistics.mean(samples))
+        assert metric[key]["high"] - metric[key]["mean"] == pytest.approx(margin, rel=1e-3)
+    assert (metric["stock"]["samples"], metric["latr"]["samples"]) == (stock, latr)
+
+
+@pytest.mark.parametrize(
+    ("stock", "latr", "verdict"),
+    [
+        ([100, 102, 98, 100], [50, 51, 49, 52], "lower"),
+        ([100, 200, 300, 400], [110, 211, 309, 410], "higher"),
+        ([100, 120, 90, 100], [115, 95, 105, 110], "noise"),
+        ([1000] * 4, [1001] * 4, "negligible"),
+        ([0] * 4, [0] * 4, "noise"),
+        ([0] * 4, [5] * 4, "higher"),
+    ],
+)
+def test_verdict(scripted, stock, latr, verdict):
+    assert report(scripted(stock, latr, "-j"))["metrics"]["metric"]["verdict"] == verdict
+
+
+def test_order_is_interleaved_after_a_warm_up_that_does_not_count(scripted, tmp_path):
+    result = scripted([999, 1, 2, 3], [999, 1, 2, 3], "--warmup=1", "--runs=3")
+    order = (tmp_path / "order").read_text().split()
+    assert order == ["latr", "stock", "stock", "latr", "latr", "stock", "stock", "latr"]
+    assert "warm-up 1/1, latr" in result.stderr
+    assert "run 3/3, stock" in result.stderr
+    (row,) = (line for line in result.stdout.splitlines() if line.startswith("metric "))
+    assert " ".join(row.split()) == "metric 2.000 ± 5.730 2.000 ± 5.730 0.0 ± 0.0% noise"
+
+
+@pytest.mark.parametrize(
+    ("lines", "option", "advice"),
+    [
+        (["1", "2"], "--metric=absent", "no line of the command's output matches"),
+        (["none", "none"], "-j", "finds no number"),
+        (["nan", "nan"], "-j", "finds no number"),
+        (["1,234", "1,234"], "-j", "not a plain number"),
+        (["990.0us", "1.01ms"], "--metric=score: ([0-9.]+)", "changed from 'us' to 'ms'"),
+        (["1", "2"], "--html=/nowhere/report.html", "cannot write /nowhere/report.html"),
+    ],
+)
+def test_doubtful_measurement_is_refused(scripted, lines, option, advice):
+    result = scripted(lines, lines, option)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert advice in result.stderr
+
+
+def test_failing_command_ends_the_comparison_and_shows_why():
+    result = latrctl("ab", "--malloc", "sh", "-c", "echo disk full >&2; exit 3")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "| disk full" in result.stderr
+    assert "sh exited with status 3 under latr" in result.stderr
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], set(), ""
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes.update(name for name, _ in attributes)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_report_is_self_contained_and_names_stay_text(scripted, tmp_path):
+    name = os.fsdecode(b'</title><script src="x">&amp;\x1b[2J\xff')
+    result = scripted([100, 101, 99], [50, 51, 49], "--html=report.html", name=name)
+    shown = r'</title><script src="x">&amp;\x1b[2J\xff'
+    assert shown in result.stdout
+    page = Page(tmp_path / "report.html")
+    assert shown in page.text
+    assert "50.0% lower metric" in page.text
+    assert page.tags.count("svg") == 7
+    assert "script" not in page.tags
+    assert not page.attributes & {"src", "href"}
+
+
+def test_interruption_ends_the_command_and_reports_the_whole_pairs(tmp_path):
+    os.mkfifo(tmp_path / "stuck")
+    script = """
+        echo >>runs
+        [ $(wc -l <runs) -lt 6 ] || { sleep 99 & echo $! >stuck; wait; }
+    """
+    command = [build.programs()["bin/latrctl"], "ab", "--malloc", "--warmup=0", "-j"]
+    with subprocess.Popen(
+        [*command, "sh", "-c", script], cwd=tmp_path, stdout=subprocess.PIPE
+    ) as ab:
+        sleeper = int((tmp_path / "stuck").read_text())
+        ab.send_signal(signal.SIGINT)
+        result = json.loads(ab.communicate()[0])
+    assert (ab.returncode, result["runs"], result["interrupted"]) == (-signal.SIGINT, 2, True)
+    assert not Path(f"/proc/{sleeper}").exists()
+
+
+def ab_in(guest, arguments, timeout=300):
+    return json.loads(guest.run(f"latrctl ab --json {arguments}", timeout))
+
+
+@one_kernel
+def test_each_side_is_what_it_says_beside_an_operator(guest):
+    before = guest.run(f"cat {LATR}/scope")
+    shell(guest, "true")
+    result = ab_in(guest, "--runs 2 --warmup 0 sh -c '. /tmp/probe; probe >>/tmp/sides'")
+    assert guest.run("cat /tmp/sides; rm /tmp/sides").split() == ["stock", "lazy", "lazy", "stock"]
+    assert result["counters"]["dontneed_zeroed"] == 60
+    assert "munmap" in result["features_on_for_others"]
+    assert guest.run(f"cat {LATR}/scope {LATR}/leases") == f"{before}\n0"
+
+
+@one_kernel
+def test_service_is_toggled_and_measured(guest):
+    service = f"""
+        mkdir -p {CGROUPS}/service; rm -f /tmp/ask /tmp/said; mkfifo /tmp/ask /tmp/said
+        (echo 0 >{CGROUPS}/service/cgroup.procs; echo >/tmp/said
+         while read _ </tmp/ask; do probe | sed 's/lazy/is 1/; s/stock/is 0/' >/tmp/said; done) &
+        read _ </tmp/said; ab='latrctl ab --json --runs 2 --warmup 0'
+        $ab --pid $! --metric is sh -c 'echo >/tmp/ask; cat /tmp/said' >/tmp/loaded
+        $ab --cgroup service --period 0.05 >/tmp/idle
+        latrctl disable --cgroup service >/dev/null
+        ! $ab --pid $! 2>/tmp/refusal
+        kill $!; {EVERYONE}
+    """
+    shell(guest, service)
+    loaded, idle = map(json.loads, guest.run("cat /tmp/loaded /tmp/idle").splitlines())
+    metric = loaded["metrics"]["metric"]
+    assert (metric["stock"]["samples"], metric["latr"]["samples"]) == ([0, 0], [1, 1])
+    assert (idle["subject"], idle["period"]) == ("cgroup /service", 0.05)
+    assert sorted(idle["metrics"]) == ["cpu", "ipis", "peak_rss", "shootdowns"]
+    assert min(idle["metrics"]["peak_rss"]["latr"]["samples"]) > 0
+    assert "cgroup /service is excluded" in guest.run("cat /tmp/refusal")
+
+
+@one_kernel
+@on("unloaded")
+def test_whole_system_is_stock_for_a_period_and_is_restored_after_sigkill(guest):
+    words = shell(
+        guest,
+        f"""
+        insmod /latr.ko; latrctl enable --features munmap --pid 1 >/dev/null
+        latrctl ab --system --warmup 0 --period 100 &
+        until [ $(cat {LATR}/leases) = 1 ]; do sleep 0.05; done
+        cat {LATR}/enabled {HOOKS}
+        kill -9 $!; wait $! || cat {LATR}/enabled {LATR}/leases {LATR}/scope
+        """,
+    )
+    assert " ".join(words) == "0 1 0 feature munmap include pid 1"
+
+
+@one_kernel
+@on("unloaded")
+def test_finds_the_munmap_saving_and_calls_computing_unchanged(request, guest):
+    if not request.config.getoption("long"):
+        pytest.skip("slow, and statistical: needs --long")
+    guest.run("insmod /latr.ko")
+    saving = ab_in(guest, "loop anonymous threads 2000", timeout=900)["metrics"]["ipis"]
+    assert saving["verdict"] == "lower"
+    assert saving["percent"]["mean"] < -90
+    computing = ab_in(guest, "awk 'BEGIN { for (i = 0; i < 50000; i++) x += i }'", timeout=900)
+    assert computing["verdict"] == "unchanged", computing["summary"]
+    assert guest.run(f"cat {LATR}/enabled {HOOKS}") == "0"
