@@ -21,13 +21,19 @@
 
 bool latr_scope_is_everyone __read_mostly;
 LIST_HEAD(latr_claims);
+static bool paused;
 
 /* One task answers for all threads, as it does for the memory controller. */
 static struct task_struct *owner_of(struct mm_struct *mm)
 {
 #ifdef CONFIG_MEMCG
-	/* After a failed exec, an mm without users keeps an owner that may be gone. */
-	return atomic_read(&mm->mm_users) ? rcu_dereference(mm->owner) : NULL;
+	/*
+	 * In the middle of a fork the owner is half built, and after a failed exec it
+	 * may be gone. No CPU has run such an mm, so it has no shootdown to save.
+	 */
+	if (mm != current->mm && (!atomic_read(&mm->mm_users) || cpumask_empty(mm_cpumask(mm))))
+		return NULL;
+	return rcu_dereference(mm->owner);
 #else
 	return mm == current->mm ? current->group_leader : NULL;
 #endif
@@ -84,7 +90,7 @@ static bool any_rule_covers(const struct latr_scope *scope, bool exclude, struct
 	return false;
 }
 
-static bool task_in_scope(struct task_struct *task)
+static bool task_in_scope(struct task_struct *task, unsigned long features)
 {
 	struct latr_claim *claim;
 	bool included = false;
@@ -96,21 +102,32 @@ static bool task_in_scope(struct task_struct *task)
 			continue;
 		if (any_rule_covers(scope, true, task))
 			return false;
-		included = included || (scope->features && any_rule_covers(scope, false, task));
+		if (!included && (scope->features & features & ~READ_ONCE(claim->vetoed)))
+			included = any_rule_covers(scope, false, task);
 	}
 	return included;
 }
 
-bool latr_scope_match(struct mm_struct *mm)
+static bool match(struct mm_struct *mm, unsigned long features)
 {
 	struct task_struct *owner;
 	bool in_scope;
 
 	rcu_read_lock();
 	owner = owner_of(mm);
-	in_scope = owner && task_in_scope(owner);
+	in_scope = owner && !READ_ONCE(paused) && task_in_scope(owner, features);
 	rcu_read_unlock();
 	return in_scope || !latr_guard(SCOPE);
+}
+
+bool latr_scope_match(struct mm_struct *mm)
+{
+	return match(mm, ULONG_MAX);
+}
+
+bool latr_opted_in(const struct latr_feature *feature, struct mm_struct *mm)
+{
+	return match(mm, latr_feature_bit(feature));
 }
 
 struct latr_scope *latr_claim_scope(struct latr_claim *claim)
@@ -138,9 +155,16 @@ static bool claims_cover_everyone(void)
 
 		if (scope && excludes_any(scope))
 			return false;
-		everyone |= scope && scope->features && scope->include_system;
+		everyone |= scope && (scope->features & ~claim->vetoed) && scope->include_system;
 	}
-	return everyone;
+	return everyone && !paused;
+}
+
+/* While paused, nobody is in scope. */
+void latr_scope_pause(bool pause)
+{
+	WRITE_ONCE(paused, pause);
+	WRITE_ONCE(latr_scope_is_everyone, claims_cover_everyone());
 }
 
 /* Returns the claim's old scope, which no reader is using any more. */

@@ -7,7 +7,12 @@
 /* Every process is included and none is excluded. */
 extern bool latr_scope_is_everyone;
 
+struct latr_feature;
+
 bool latr_scope_match(struct mm_struct *mm);
+
+/* For an opt-in feature: whether someone has asked for it for @mm, and not only for others. */
+bool latr_opted_in(const struct latr_feature *feature, struct mm_struct *mm);
 
 /*
  * Whether latr may begin lazy work for @mm. Never sleeps, and takes no lock.

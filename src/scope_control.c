@@ -2,9 +2,9 @@
 /*
  * Turn the operator's scope and those of the leases into running features.
  *
- * A feature is on or off for all scopes alike. So while the operator has latr
- * on, a lease adds only opt-in features: it must not hand the operator's
- * processes one that the operator left off.
+ * Only an opt-in feature asks who wanted it; any other is on for all scopes
+ * alike. So while the operator has latr on, a lease adds only opt-in features:
+ * it must not hand the operator's processes one that the operator left off.
  */
 #include "latr.h"
 
@@ -56,13 +56,18 @@ static int replace(struct latr_claim *claim, struct latr_scope *scope)
 
 	if (IS_ERR(scope))
 		return PTR_ERR(scope);
-	/* The scope comes first, so that no feature starts for a process outside it. */
+	/*
+	 * The scope comes first, so that no feature starts for a process outside it.
+	 * The operator can drop features too, and they must not see the new scope.
+	 */
+	latr_scope_pause(claim == &latr_operator_claim);
 	old = latr_claim_swap(claim, scope);
 	error = latr_run_features(wanted_features());
 	latr_scope_free(error ? latr_claim_swap(claim, old) : old);
+	latr_scope_pause(false);
 
 	/* A process that has just left the scope should have nothing pending. */
-	if (!error && latr_enabled()) {
+	if (latr_enabled()) {
 		latr_rings_drain(cpu_possible_mask);
 		latr_features_shed(true);
 	}
@@ -138,10 +143,10 @@ static int switch_off(unsigned long feature)
 	if (IS_ERR(scope))
 		return PTR_ERR(scope);
 	scope->features &= ~feature;
-	latr_scope_free(latr_claim_swap(&latr_operator_claim, scope));
 	list_for_each_entry(claim, &latr_claims, node)
 		if (claim != &latr_operator_claim)
-			claim->vetoed |= feature;
+			WRITE_ONCE(claim->vetoed, claim->vetoed | feature);
+	latr_scope_free(latr_claim_swap(&latr_operator_claim, scope));
 	return latr_run_features(wanted_features() & latr_running_features());
 }
 
@@ -156,9 +161,5 @@ int latr_set_enabled(bool on)
 
 int latr_set_feature(struct latr_feature *feature, bool on)
 {
-	unsigned int i = 0;
-
-	while (latr_features[i] != feature)
-		i++;
-	return on ? switch_on(feature->name, false) : switch_off(BIT(i));
+	return on ? switch_on(feature->name, false) : switch_off(latr_feature_bit(feature));
 }

@@ -9,6 +9,7 @@
  */
 #include "latr.h"
 
+#include <linux/capability.h>
 #include <linux/proc_fs.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
@@ -26,15 +27,34 @@ static struct proc_dir_entry *entry;
 
 static int open_lease(struct inode *inode, struct file *file)
 {
-	struct lease *lease = kzalloc(sizeof(*lease), GFP_KERNEL);
+	struct lease *lease;
 
+	/* The file's mode would let in the root of a container, where /proc is writable. */
+	if (!capable(CAP_SYS_ADMIN))
+		return -EPERM;
+	lease = kzalloc(sizeof(*lease), GFP_KERNEL);
 	if (!lease)
 		return -ENOMEM;
-	mutex_lock(&latr_control_lock);
+	if (mutex_lock_killable(&latr_control_lock)) {
+		kfree(lease);
+		return -EINTR;
+	}
 	latr_claim_add(&lease->claim);
 	mutex_unlock(&latr_control_lock);
 	file->private_data = lease;
 	return 0;
+}
+
+static int change(struct lease *lease, const char *text)
+{
+	int error = mutex_lock_killable(&latr_control_lock);
+
+	if (error)
+		return error;
+	error = lease->claim.revoked ? -ECANCELED : latr_claim_write(&lease->claim, text);
+	strscpy(lease->error, error ? latr_error : "", sizeof(lease->error));
+	mutex_unlock(&latr_control_lock);
+	return error;
 }
 
 static ssize_t write_lease(struct file *file, const char __user *from, size_t length, loff_t *at)
@@ -45,10 +65,11 @@ static ssize_t write_lease(struct file *file, const char __user *from, size_t le
 
 	if (IS_ERR(text))
 		return PTR_ERR(text);
-	mutex_lock(&latr_control_lock);
-	error = lease->claim.revoked ? -ECANCELED : latr_claim_write(&lease->claim, text);
-	strscpy(lease->error, error ? latr_error : "", sizeof(lease->error));
-	mutex_unlock(&latr_control_lock);
+	/* What follows a NUL would be lost, and could be an exclusion. */
+	if (!length || strlen(text) != min(length, PAGE_SIZE))
+		error = -EINVAL;
+	else
+		error = change(lease, text);
 	kfree(text);
 	return error ?: length;
 }
@@ -59,7 +80,8 @@ static ssize_t read_lease(struct file *file, char __user *to, size_t length, lof
 	char line[LATR_MESSAGE_SIZE + 1];
 	int used;
 
-	mutex_lock(&latr_control_lock);
+	if (mutex_lock_killable(&latr_control_lock))
+		return -EINTR;
 	used = scnprintf(line, sizeof(line), "%s\n", lease->claim.revoked ? REVOKED : lease->error);
 	mutex_unlock(&latr_control_lock);
 	return simple_read_from_buffer(to, length, at, line, used);

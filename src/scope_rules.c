@@ -38,14 +38,29 @@ void latr_scope_free(struct latr_scope *scope)
 	kvfree(scope);
 }
 
+/* The rule of a process that has gone can never match again. */
+static bool is_live(const struct latr_rule *rule)
+{
+	return !rule->pid || pid_has_task(rule->pid, PIDTYPE_TGID);
+}
+
 bool latr_scope_includes_any(const struct latr_scope *scope)
 {
 	unsigned int i;
 
 	for (i = 0; i < scope->nr_rules; i++)
-		if (!scope->rules[i].exclude)
+		if (!scope->rules[i].exclude && is_live(&scope->rules[i]))
 			return true;
 	return scope->include_system;
+}
+
+unsigned long latr_feature_bit(const struct latr_feature *feature)
+{
+	unsigned int i = 0;
+
+	while (latr_features[i] != feature)
+		i++;
+	return BIT(i);
 }
 
 /* "default" is every supported feature that is not opt-in. */
@@ -82,6 +97,8 @@ static int parse_pid(struct latr_rule *rule, const char *text)
 
 	if (kstrtoint(text, 10, &number))
 		return latr_fail(-EINVAL, "'%.40s' is not a process ID", text);
+	if (!number)
+		return latr_fail(-ESRCH, "there is no process 0; it stands for one outside this PID namespace");
 	rcu_read_lock();
 	task = pid_task(find_vpid(number), PIDTYPE_PID);
 	rule->pid = task ? get_task_pid(task, PIDTYPE_TGID) : NULL;
@@ -104,6 +121,8 @@ static int parse_cgroup(struct latr_scope *scope, struct latr_rule *rule, char *
 
 	if (*path != '/')
 		return latr_fail(-EINVAL, "a cgroup's path starts with /, as in /proc/PID/cgroup");
+	if (strchr(path, '\r'))
+		return latr_fail(-EINVAL, "a cgroup's path cannot have a carriage return in it");
 	if (!sees_the_root_cgroup())
 		return latr_fail(-EPERM, "cgroups can be named only from the host's cgroup namespace");
 	if (strlen(path) >= LATR_MAX_PATH_BYTES - scope->path_bytes)
@@ -190,7 +209,6 @@ struct latr_scope *latr_scope_parse(const char *text)
 	return ERR_PTR(error);
 }
 
-/* The rule of a process that has gone can never match again, so it is left out. */
 int latr_scope_print(const struct latr_scope *scope, char *page)
 {
 	const struct latr_rule *rule;
@@ -211,7 +229,7 @@ int latr_scope_print(const struct latr_scope *scope, char *page)
 
 		if (!rule->pid)
 			length += sysfs_emit_at(page, length, "%s cgroup %s\n", verb, *path ? path : "/");
-		else if (pid_has_task(rule->pid, PIDTYPE_TGID))
+		else if (is_live(rule))
 			length += sysfs_emit_at(page, length, "%s pid %d\n", verb, pid_vnr(rule->pid));
 	}
 	return length;

@@ -60,6 +60,7 @@ struct latr_claim {
 extern struct list_head latr_claims;
 struct latr_scope *latr_claim_scope(struct latr_claim *claim);
 struct latr_scope *latr_claim_swap(struct latr_claim *claim, struct latr_scope *scope);
+void latr_scope_pause(bool pause);
 
 /* scope_rules.c. The first two return an error pointer if they fail. */
 struct latr_scope *latr_scope_parse(const char *text);
@@ -67,6 +68,7 @@ struct latr_scope *latr_scope_copy(const struct latr_scope *scope);
 void latr_scope_free(struct latr_scope *scope);
 int latr_scope_print(const struct latr_scope *scope, char *page);
 bool latr_scope_includes_any(const struct latr_scope *scope);
+unsigned long latr_feature_bit(const struct latr_feature *feature);
 int latr_scope_add_feature(struct latr_scope *scope, const char *name);
 
 #endif /* LATR_SCOPE_RULES_H */

@@ -10,6 +10,7 @@
 #include "scope_control.h"
 #include "state_ring.h"
 #include "stats.h"
+#include "symbols.h"
 
 /**
  * struct file_spec - one file
@@ -55,7 +56,8 @@ static int show_text(void *text, char *page)
 {
 	int length;
 
-	mutex_lock(&latr_control_lock);
+	if (mutex_lock_killable(&latr_control_lock))
+		return -EINTR;
 	length = sysfs_emit(page, "%s\n", (char *)text);
 	mutex_unlock(&latr_control_lock);
 	return length;
@@ -82,6 +84,13 @@ static int show_state(void *data, char *page)
 	return sysfs_emit(page, "%s\n", READ_ONCE(feature->on) ? "on" : "off");
 }
 
+static int show_reason(void *data, char *page)
+{
+	const struct latr_feature *feature = data;
+
+	return sysfs_emit(page, "%s\n", feature->refusal[0] ? feature->refusal : feature->note ?: "");
+}
+
 static int store_state(void *feature, const char *text)
 {
 	bool on;
@@ -94,7 +103,8 @@ static int show_scope(void *claim, char *page)
 	const struct latr_scope *scope;
 	int length;
 
-	mutex_lock(&latr_control_lock);
+	if (mutex_lock_killable(&latr_control_lock))
+		return -EINTR;
 	scope = latr_claim_scope(claim);
 	length = scope ? latr_scope_print(scope, page) : 0;
 	mutex_unlock(&latr_control_lock);
@@ -110,7 +120,8 @@ static int show_leases(void *unused, char *page)
 {
 	unsigned int count;
 
-	mutex_lock(&latr_control_lock);
+	if (mutex_lock_killable(&latr_control_lock))
+		return -EINTR;
 	count = latr_count_leases();
 	mutex_unlock(&latr_control_lock);
 	return sysfs_emit(page, "%u\n", count);
@@ -172,7 +183,10 @@ static ssize_t store_file(struct kobject *directory, struct kobj_attribute *attr
 	if (error)
 		return error;
 	latr_error[0] = '\0';
-	error = file->store(file->data, text);
+	if (strlen(text) + 1 < length)
+		error = latr_fail(-EINVAL, "%s takes text with no NUL byte in it", attribute->attr.name);
+	else
+		error = file->store(file->data, text);
 	mutex_unlock(&latr_control_lock);
 	return error ?: length;
 }
@@ -227,7 +241,7 @@ static bool add_features(struct kobject *parent)
 	for (feature = latr_features; *feature; feature++) {
 		struct kobject *directory = add_directory(parent, (*feature)->name);
 
-		if (!add_file(directory, "reason", show_text, NULL, (*feature)->refusal) ||
+		if (!add_file(directory, "reason", show_reason, NULL, *feature) ||
 		    !add_file(directory, "state", show_state, store_state, *feature))
 			return false;
 	}
@@ -242,6 +256,7 @@ static bool add_settings(struct kobject *root)
 		if (!add_file(root, tunable->name, show_tunable, store_tunable, tunable))
 			return false;
 	return add_file(root, "version", show_text, NULL, LATR_VERSION) &&
+	       add_file(root, "hooks", latr_symbols_show_hooks, NULL, NULL) &&
 	       add_file(root, "error", show_text, NULL, latr_error) &&
 	       add_file(root, "scope", show_scope, store_scope, &latr_operator_claim) &&
 	       add_file(root, "leases", show_leases, NULL, NULL) &&
@@ -270,9 +285,10 @@ void latr_sysfs_exit(void)
 	}
 	list_for_each_entry_safe(file, next, &files, node)
 		kfree(file);
-	latr_leases_exit();
 
+	/* This comes first, or the end of a lease's exclusion would start features. */
 	mutex_lock(&latr_control_lock);
 	latr_set_enabled(false);
 	mutex_unlock(&latr_control_lock);
+	latr_leases_exit();
 }
