@@ -4,7 +4,7 @@
 from functools import cache
 
 import pytest
-from machines import KINDS, LATR
+from machines import KINDS, LATR, move_to_bochs
 
 from lab import build
 from lab.guest import Guest
@@ -14,7 +14,13 @@ running = {}
 
 def pytest_addoption(parser):
     parser.addoption("--kernels", default="", help="series to test, such as '6.1 6.12'")
+    parser.addoption("--bochs", action="store_true", help="run on a CPU with PCID, with PTI on")
     parser.addoption("--long", action="store_true", help="run the random test for much longer")
+
+
+def pytest_configure(config):
+    if config.getoption("bochs"):
+        move_to_bochs()
 
 
 def pytest_generate_tests(metafunc):
@@ -25,8 +31,10 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("kernel", kernels, ids=lambda kernel: kernel.series)
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Run together the tests that share a guest, and last those that spoil it."""
+    if config.getoption("bochs"):
+        items[:] = [item for item in items if item.callspec.params.get("kind") == "plain"]
 
     def guest_of(item):
         chosen = item.callspec.params if hasattr(item, "callspec") else {}

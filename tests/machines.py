@@ -59,6 +59,15 @@ KINDS = {
 }
 
 
+def move_to_bochs():
+    """Make the plain guest and the test build's run with PCID, INVPCID and PTI."""
+    cmdline = f"{EQUIPPED.cmdline} numa=fake=2 pti=on"
+    machine = Machine(cmdline=cmdline, modules=("brd", "ext4"), bochs=True)
+    flags = "for flag in pcid invpcid pti; do grep -qw $flag /proc/cpuinfo; done"
+    for name in ("plain", "test_build"):
+        KINDS[name] = Kind(machine, f"{flags}; {KINDS[name].setup}", KINDS[name].reset)
+
+
 def on(*kinds):
     """Run a test in each of these kinds of guest, instead of the plain one."""
     return pytest.mark.parametrize("kind", kinds)

@@ -54,7 +54,7 @@ def test_breaks_without_its_guard(guest, name):
         assert result.status == PASSED, f"the last guard alone does not hold: {result.err}"
 
     # Most of these faults are races, which a busy host can hide for a whole run.
-    for _ in range(5):
+    for _ in range(25):
         result = verdict(guest, f"echo {GUARDS[name]} >{FAULTS}; coherence {name}")
         if result.status in (BROKEN, KILLED):
             return

@@ -74,6 +74,8 @@ static char *park_ahead_for_sure(void)
 		if (counter("reclaim_parked_ahead") - before >= COLD_PAGES / 2)
 			return memory;
 		forget(memory);
+		/* For a second or two, latr takes the frames of an earlier round for parked. */
+		map_at(NULL, COLD_SIZE, READ_WRITE, PRIVATE | MAP_LOCKED, -1);
 	}
 	finish(NOT_SHOWN, "nothing was parked ahead");
 }
@@ -173,7 +175,7 @@ TEST(page_touched_in_its_epoch_stays_in_memory, .guards = "KEEP_TOUCHED", .shows
 	int tries = 0;
 
 	while (!reclaim_spares_touched_pages())
-		CHECK(++tries < 12);
+		CHECK(++tries < 6);
 }
 
 TEST(switching_reclaim_off_leaves_nothing_parked, .guards = "UNPARK",
@@ -197,19 +199,20 @@ TEST(numa_moves_no_page_that_a_cpu_still_reaches, .guards = "TICK,SWITCH,EPOCH_F
 	long cpus = number_after(WORKER_CPUS, "");
 	char *page = map_used(ARENA, PAGE);
 	time_t end = time(NULL) + 20;
-	int node = 1, status, seen;
+	int node = 1, status;
+	bool seen = true;
 
-	/* A worker on the peer's CPU would flush it. */
+	/* The worker's CPU flushes at once, so we fault and the peer does not. */
 	put(WORKER_CPUS, "1");
 	hold_for_long();
 	NEED(!syscall(SYS_move_pages, 0, 1, &page, &node, &status, MPOL_MF_MOVE));
-	CHECK(peer_read(page) == OLD);
 	put("/proc/sys/kernel/numa_balancing", "1");
-	while (node_of(page) && time(NULL) < end)
-		CHECK(try_read(page) == OLD);
-	*page = NEW;
-	seen = peer_read(page);
+	for (char value = 0; node && seen && time(NULL) < end; value ^= 1) {
+		*page = value;
+		seen = peer_read(page) == value;
+		node = node_of(page);
+	}
 	put(WORKER_CPUS, "%ld", cpus);
-	NEED(!node_of(page));
-	CHECK(seen == NEW);
+	CHECK(seen);
+	NEED(!node);
 }
