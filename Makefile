@@ -4,7 +4,7 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 # The series to run, such as "6.1 6.12". By default test runs all, and demo and bench 6.12.
 KERNELS ?=
 # Debian packages that the lab gets when a target first needs them.
-TEST_PACKAGES :=
+TEST_PACKAGES := promtool
 BENCH_PACKAGES := memcached nvme-cli iproute2 liblmdb-dev
 PCID_PACKAGES := bochs bochsbios bochs-term vgabios isolinux syslinux-common xorriso
 

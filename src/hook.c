@@ -14,6 +14,8 @@
 
 /* Calls that are inside a wrapper. Only the sum over all CPUs has meaning. */
 DEFINE_PER_CPU(long, latr_wrapper_calls);
+DEFINE_PER_CPU(long, latr_lingering_calls);
+static bool ever_hooked;
 
 LATR_DATA(ftrace_enabled);
 
@@ -119,13 +121,13 @@ void latr_hooks_detach(struct latr_hooks *hooks)
 	detach(&hooks->shared);
 }
 
-static long wrapper_calls(void)
+static long sum_of(long __percpu *calls)
 {
 	long sum = 0;
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		sum += READ_ONCE(per_cpu(latr_wrapper_calls, cpu));
+		sum += READ_ONCE(*per_cpu_ptr(calls, cpu));
 	return sum;
 }
 
@@ -136,7 +138,18 @@ static long wrapper_calls(void)
  */
 void latr_hooks_wait(void)
 {
-	while (wrapper_calls())
+	while (sum_of(&latr_wrapper_calls))
+		msleep(20);
+	synchronize_rcu_tasks();
+	ever_hooked = true;
+}
+
+/* The same for the calls that linger. None can begin after latr_hooks_wait(). */
+void latr_hooks_exit(void)
+{
+	if (!ever_hooked)
+		return;
+	while (sum_of(&latr_lingering_calls))
 		msleep(20);
 	synchronize_rcu_tasks();
 }

@@ -28,6 +28,7 @@ struct latr_hooks {
 };
 
 DECLARE_PER_CPU(long, latr_wrapper_calls);
+DECLARE_PER_CPU(long, latr_lingering_calls);
 
 /*
  * IPMODIFY, on observers too, makes us and a livepatch refuse each other.
@@ -73,9 +74,26 @@ static inline void latr_wrapper_done(void)
 	this_cpu_dec(latr_wrapper_calls);
 }
 
+/*
+ * Ends a wrapper that has only to call its original, which may sleep for as long
+ * as a user likes. From here to latr_linger_done() it holds up rmmod alone, and
+ * must use nothing that a feature or the core sets up.
+ */
+static inline void latr_wrapper_linger(void)
+{
+	this_cpu_inc(latr_lingering_calls);
+	latr_wrapper_done();
+}
+
+static inline void latr_linger_done(void)
+{
+	this_cpu_dec(latr_lingering_calls);
+}
+
 int latr_hooks_attach(struct latr_hooks *hooks);
 void latr_hooks_detach(struct latr_hooks *hooks);
 void latr_hooks_wait(void);
+void latr_hooks_exit(void);
 
 extern struct latr_symbol *const latr_hook_symbols[];
 

@@ -227,6 +227,7 @@ static void check_support(void)
 static void shut_down(void)
 {
 	latr_sysfs_exit();
+	latr_hooks_exit();
 	latr_rings_exit();
 	latr_bins_exit();
 	latr_parked_exit();

@@ -102,8 +102,11 @@ static bool in_munmap_syscall(void)
 
 static bool may_mark(const struct latr_mm *record, bool recycle)
 {
-	return (READ_ONCE(*(recycle ? &latr_recycling : &active)) && latr_in_scope(record->mm)) ||
-	       record->selftest;
+	if (record->selftest)
+		return true;
+	if (recycle)
+		return READ_ONCE(latr_recycling) && latr_opted_in(&latr_recycle_feature, record->mm);
+	return READ_ONCE(active) && latr_in_scope(record->mm);
 }
 
 static void mark_munmap(struct mmu_gather *tlb, const struct latr_unmap *unmap)
