@@ -19,6 +19,7 @@
 #include "compat/anon.h"
 #include "compat/tlb.h"
 #include "dontneed.h"
+#include "epoch.h"
 #include "hook.h"
 #include "release_first.h"
 #include "retained.h"
@@ -104,6 +105,7 @@ static void wait_for_other_flushes(struct mm_struct *mm)
 	unsigned int spins;
 
 	latr_call(flush_tlb_batched_pending)(mm);
+	latr_epoch_settle(mm);
 	for (spins = 0; mm_tlb_flush_pending(mm) && latr_guard(OVERLAP); spins++) {
 		if (spins == OVERLAP_SPINS) {
 			latr_count_force(LATR_FORCED_OVERLAP, latr_tlb_flush_mm(mm));
@@ -156,11 +158,14 @@ static int advise(struct mm_struct *mm, unsigned long start, size_t length, int 
 	/* A page that the program has asked for must not vanish in a later release. */
 	if (populates(advice))
 		latr_retained_release_mm(mm);
-	if (!populates(advice) && finish(&purge, purge_range(&purge, start, length)))
-		result = purge.found_hole ? -ENOMEM : 0;
-	else
-		result = latr_original(do_madvise)(mm, start, length, advice);
-	latr_wrapper_done();
+	if (!populates(advice) && finish(&purge, purge_range(&purge, start, length))) {
+		latr_wrapper_done();
+		return purge.found_hole ? -ENOMEM : 0;
+	}
+	/* The kernel may wait for a userfaultfd's reader. */
+	latr_wrapper_linger();
+	result = latr_original(do_madvise)(mm, start, length, advice);
+	latr_linger_done();
 	return result;
 }
 
@@ -223,13 +228,15 @@ static long advise_vector(const struct pt_regs *call)
 	struct iov_iter ranges;
 	long result = import_iovec(ITER_DEST, (struct iovec __user *)call->si, call->dx,
 				   ARRAY_SIZE(few), &many, &ranges);
+	bool done = result > 0 && is_own_process(call->di) &&
+		    finish(&purge, purge_vector(&purge, &ranges, call->si,
+						call->si + call->dx * sizeof(struct iovec)));
 
-	if (result <= 0 || !is_own_process(call->di) ||
-	    !finish(&purge, purge_vector(&purge, &ranges, call->si,
-					 call->si + call->dx * sizeof(struct iovec))))
-		result = latr_original(__x64_sys_process_madvise)(call);
 	kfree(many);
-	latr_wrapper_done();
+	latr_wrapper_linger();
+	if (!done)
+		result = latr_original(__x64_sys_process_madvise)(call);
+	latr_linger_done();
 	return result;
 }
 

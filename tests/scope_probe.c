@@ -3,7 +3,8 @@
  * Usage: scope_probe [COMMAND...]
  *
  * Unmap and purge beside a thread that spins on another CPU. With a COMMAND, go
- * on until latr has a state pending, and then exec it.
+ * on until latr has a state pending, and then exec it. If standard input is a
+ * file, map it with MAP_FPR and unmap it as well.
  */
 #include <err.h>
 #include <pthread.h>
@@ -13,6 +14,8 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "../tools/fpr/fpr.h"
 
 #define PAGE 4096
 
@@ -62,6 +65,10 @@ int main(int argc, char **argv)
 		madvise(page, PAGE, MADV_DONTNEED);
 		*page = 1;
 		munmap(page, PAGE);
+
+		page = mmap(NULL, PAGE, PROT_READ, MAP_SHARED | MAP_POPULATE | MAP_FPR, STDIN_FILENO, 0);
+		if (page != MAP_FAILED)
+			munmap(page, PAGE);
 	}
 	if (argc == 1)
 		return 0;

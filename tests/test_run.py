@@ -108,6 +108,27 @@ def test_run_stands_in_for_its_command(guest):
     assert words == ["in", "42", "139", "127", "126", "HUP", "USR1", "7"]
 
 
+@one_kernel
+def test_recycle_is_on_for_the_run_alone(guest):
+    words = shell(
+        guest,
+        f"""
+        cd /mnt; head -c 4096 /dev/zero >file; rm -f /tmp/up /tmp/go; mkfifo /tmp/up /tmp/go
+        recycled() {{ cat {LATR}/stats/recycle_deferred; }}
+        before=$(recycled)
+        latrctl run --recycle . --recycle /tmp/ --malloc -- sh -c '
+            echo $LD_PRELOAD $LATR_RECYCLE_PATHS; echo >/tmp/up; read _ </tmp/go
+            scope_probe <file' &
+        read _ </tmp/up
+        scope_probe <file; echo outside=$(($(recycled) > before))
+        echo >/tmp/go; wait $!; echo inside=$(($(recycled) > before))
+        cat {LATR}/features/recycle/state; rm file
+        """,
+    )
+    libraries = "/bin/libfpr.so:/bin/libtlbmalloc.so"
+    assert words == [libraries, "/mnt:/tmp", "outside=0", "inside=1", "off"]
+
+
 @pytest.fixture
 def installed(tmp_path):
     """A latrctl in bin/, and an empty library to put near it."""

@@ -107,7 +107,16 @@ def test_features_come_and_go_and_the_last_scope_takes_latr_with_it(guest):
     guest.run("latrctl enable --features dontneed; latrctl disable --features munmap")
     assert running() == {"dontneed"}
     assert scope_of(guest) == {"system": False, "cgroups": ["/a"]}
-    assert guest.run("latrctl disable --cgroup a").startswith("latr is disabled")
+    # Nor can a process keep latr on by never finishing a purge.
+    words = shell(
+        guest,
+        f"""
+        (echo 0 >{CGROUPS}/a/cgroup.procs; exec stuck_purge) &
+        until grep -q userfaultfd_event /proc/$!/stack; do kill -0 $!; sleep 0.05; done
+        latrctl disable --cgroup a; kill $!; wait
+        """,
+    )
+    assert words[:3] == ["latr", "is", "disabled"]
     assert guest.run(f"cat {LATR}/scope") == ""
     guest.run("rmmod latr")
 
@@ -134,6 +143,7 @@ def test_failed_start_restores_the_scope(guest):
         ("su nobody -c 'latrctl disable --pid 1'", 4, "only root can"),
         ("su nobody -c 'latrctl run -- true'", 4, "only root can"),
         (f"su nobody -c 'echo exclude system >{LATR}/scope'", 1, "Permission denied"),
+        ("unshare -r latrctl run -- true", 4, "CAP_SYS_ADMIN"),
         ("su nobody -c 'cat /proc/latr_lease'", 1, "Permission denied"),
     ],
 )
@@ -155,6 +165,8 @@ def test_bad_scope_text_is_refused_whole(guest):
         "include pid 0": "no process 0",
         "exclude cgroup a": "starts with /",
         "exclude cgroup /a/../b": "cannot have . or ..",
+        "exclude cgroup /a\\r": "carriage return",
+        "\\0exclude pid 1": "NUL byte",
         "feature warp": "no feature 'warp'",
         "include pid 1\n" * 65: "at most 64 rules",
         "exclude cgroup /" + "a" * 2600: "exceed 2560 bytes",
