@@ -19,6 +19,7 @@ memory: guest={mib}, host={mib}
 clock: sync=none
 display_library: term
 ata0-master: type=cdrom, path={scratch}/boot.iso, status=inserted
+vgaromimage: file=/usr/share/bochs/VGABIOS-lgpl-latest
 boot: cdrom
 com1: enabled=1, mode=file, dev={scratch}/console
 com2: enabled=1, mode=term, dev={commands}
@@ -27,6 +28,7 @@ sound: driver=dummy
 log: {scratch}/bochs.log
 panic: action=fatal
 info: action=ignore
+error: action=ignore
 """
 
 

@@ -3,7 +3,7 @@
 
 from machines import on
 
-from bench import apache
+from bench import apache, pressure
 from bench.sample import loop
 
 TRIES = 4
@@ -31,7 +31,8 @@ def loops(operations, company, share, calls, stock_calls):
     ]
 
 
-def test_loops_and_apache_stop_interrupting(guest):
+def test_loops_apache_and_the_kernels_scanners_stop_interrupting(guest):
+    guest.run("dd if=/dev/zero of=/mnt/large bs=1M count=12")
     apache.start(guest)
     # Its first requests start threads and copy pages, which latr leaves to the kernel.
     apache.load(2)(guest)
@@ -40,9 +41,14 @@ def test_loops_and_apache_stop_interrupting(guest):
         *loops(("anonymous", "file", "purge"), "everyone", 0.01, 3000, 1000),
         *loops(("abandon",), "threads", 0.05, 2000, 300),
         ("Apache", apache.load(4), apache.load(2), 0.1),
+        ("swap", pressure.swap(8), pressure.swap(4), 0.05),
+        ("eviction", *[pressure.evict("/mnt/large", 6, 8000)] * 2, 0.2),
+        ("KSM", pressure.merge(4), pressure.merge(1), 0.02),
+        ("AutoNUMA", pressure.numa(1), pressure.numa(1), 0.1),
     ]
     check_savings(guest, cases)
     apache.stop(guest)
+    guest.run("rm /mnt/large")
 
 
 @on("8_cpus")

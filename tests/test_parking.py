@@ -4,8 +4,7 @@
 import pytest
 from machines import BALANCING, ENABLE, KSM, LATR, stats
 
-from bench import pressure
-
+CGROUP = "/sys/fs/cgroup/writers"
 LRU = "/sys/kernel/mm/lru_gen/enabled"
 WAIT = f"""
     count() {{
@@ -18,9 +17,9 @@ WAIT = f"""
         while count $1; [ $n -lt $goal ]; do kill -0 $!; ${{3:-sleep 0.1}}; done
     }}
     squeeze() {{
-        mkdir -p {pressure.CGROUP}; echo 6M >{pressure.CGROUP}/memory.high
-        echo $1 >{pressure.CGROUP}/memory.swap.max
-        sh -c "echo 0 >{pressure.CGROUP}/cgroup.procs; cd /mnt; exec writers $2" &
+        mkdir -p {CGROUP}; echo 6M >{CGROUP}/memory.high
+        echo $1 >{CGROUP}/memory.swap.max
+        sh -c "echo 0 >{CGROUP}/cgroup.procs; cd /mnt; exec writers $2" &
     }}
     compact() {{ echo 1 >/proc/sys/vm/compact_memory; sleep 0.05; }}
 """
