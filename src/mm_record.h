@@ -6,10 +6,9 @@
 #include <linux/sched.h>
 
 #include "quarantine.h"
+#include "recycle_flush.h"
 #include "spare_table.h"
 #include "sweep_hook.h"
-
-#define LATR_RECYCLER_SLOTS 32
 
 /**
  * struct latr_mm - what latr keeps for an address space
@@ -22,8 +21,7 @@
  * @fence: a mapped address below every stack, which saves munmap() a lookup; or 0
  * @stack_pages: the size of all stacks when @fence was set
  * @spare: an empty page table, kept for the next mapping
- * @recycled: the generation of each thread's last recycled munmap(). Threads
- *	that share a slot only flush more often than they need to
+ * @withheld: the flushes that recycling has left out
  * @rcu: for freeing
  * @masks: two sets of CPUs; see below
  */
@@ -35,7 +33,7 @@ struct latr_mm {
 	struct latr_quarantine quarantine;
 	unsigned long fence, stack_pages;
 	struct latr_spare spare;
-	u64 recycled[LATR_RECYCLER_SLOTS];
+	struct latr_withheld withheld;
 	struct rcu_head rcu;
 	unsigned long masks[];
 };
@@ -50,11 +48,6 @@ static inline void latr_mm_note_ring(struct latr_mm *record, int cpu)
 {
 	if (!cpumask_test_cpu(cpu, latr_mm_rings(record)))
 		cpumask_set_cpu(cpu, latr_mm_rings(record));
-}
-
-static inline u64 *latr_mm_recycled_by(struct latr_mm *record, const struct task_struct *task)
-{
-	return &record->recycled[(unsigned int)task->pid % LATR_RECYCLER_SLOTS];
 }
 
 /* The CPUs whose tables may retain pages of it. Each bit belongs to that table's lock. */

@@ -53,7 +53,7 @@ static void insert(struct latr_epoch *epoch, unsigned long start, unsigned long 
 		join_closest(epoch);
 }
 
-/* Generations must rise from call to call. */
+/* Generations must not fall from call to call. */
 void latr_quarantine_add(struct latr_quarantine *quarantine, unsigned long start,
 			 unsigned long end, u64 generation)
 {
@@ -74,10 +74,7 @@ void latr_quarantine_add(struct latr_quarantine *quarantine, unsigned long start
  */
 void latr_quarantine_prove(struct latr_quarantine *quarantine, u64 generation)
 {
-	s64 proven = atomic64_read(&quarantine->proven);
-
-	while (proven < generation && !atomic64_try_cmpxchg(&quarantine->proven, &proven, generation))
-		cpu_relax();
+	latr_raise_to(&quarantine->proven, generation);
 }
 
 void latr_quarantine_expire(struct latr_quarantine *quarantine)

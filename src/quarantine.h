@@ -42,6 +42,15 @@ static inline bool latr_quarantine_empty(const struct latr_quarantine *quarantin
 	return !(quarantine->epochs[0].nr | quarantine->epochs[1].nr);
 }
 
+/* A generation that several CPUs advance never falls. */
+static inline void latr_raise_to(atomic64_t *value, u64 generation)
+{
+	s64 old = atomic64_read(value);
+
+	while (old < generation && !atomic64_try_cmpxchg(value, &old, generation))
+		cpu_relax();
+}
+
 static inline u64 latr_quarantine_proven(const struct latr_quarantine *quarantine)
 {
 	/* Pairs with latr_quarantine_prove(): the flushes come before any reuse. */

@@ -4,7 +4,8 @@
  * with MAP_FPR disturbs no other CPU, not even by a sweep.
  *
  * This file says which mappings those are. Their unmaps go through the hooks
- * of lazy_free.c, and their pages wait in recycle_bin.c.
+ * of lazy_free.c, recycle_flush.c withholds their flush, and their pages wait
+ * in recycle_bin.c.
  */
 #include "latr.h"
 
@@ -13,11 +14,13 @@
 #include <asm/syscall.h>
 #include <asm/unistd.h>
 
+#include "compat/local_flush.h"
 #include "compat/unmap.h"
 #include "hook.h"
 #include "lazy_free.h"
 #include "recycle.h"
 #include "recycle_bin.h"
+#include "recycle_flush.h"
 #include "stats.h"
 
 /* As in tools/fpr/fpr.h. Programs have it compiled in, so it never changes. */
@@ -95,7 +98,14 @@ LATR_WRAPPER(truncate_inode_pages_range, truncation_concerns_us, empty_then_trun
 
 static int start_recycle(void)
 {
-	return latr_start_marking(&latr_recycling);
+	int error = latr_recyclers_watch();
+
+	if (error)
+		return error;
+	error = latr_start_marking(&latr_recycling);
+	if (error)
+		latr_recyclers_unwatch();
+	return error;
 }
 
 /* The backstops must outlive the last page in a bin. */
@@ -103,6 +113,7 @@ static void stop_recycle(void)
 {
 	latr_stop_marking(&latr_recycling, NULL);
 	latr_bins_drain(true);
+	latr_recyclers_unwatch();
 }
 
 static bool shed_bins(bool wait)
@@ -115,7 +126,13 @@ static struct latr_symbol *const recycle_symbols[] = {
 	NULL
 };
 
-static struct latr_symbol *const *const recycle_tables[] = { recycle_symbols, NULL };
+static struct latr_symbol *const *const recycle_tables[] = {
+	recycle_symbols,
+	latr_recycle_flush_symbols,
+	latr_local_flush_symbols,
+	NULL
+};
+
 static struct latr_hooks recycle_hooks = { recycle_tables };
 
 struct latr_feature latr_recycle_feature = {

@@ -14,6 +14,7 @@
 #include <linux/smp.h>
 #include <linux/xarray.h>
 
+#include "compat/local_flush.h"
 #include "compat/tlb.h"
 #include "drain.h"
 #include "mm_record.h"
@@ -118,7 +119,7 @@ static bool all_proven(const struct bin *bin)
 }
 
 /*
- * Each unmap raised its generation, a full barrier that pairs with the one in
+ * prove() has raised the generation, a full barrier that pairs with the one in
  * switch_mm_irqs_off(). So a CPU that is outside the mask now flushes by itself
  * before it runs the process again.
  */
@@ -147,6 +148,9 @@ static void prove(struct bin *bin, enum latr_stat reason)
 	struct flush_request request = { .bin = bin };
 	struct context *context;
 
+	for_each_context(context, bin)
+		if (!is_proven(context))
+			latr_tlb_raise(context->record->mm);
 	request.initiator = get_cpu();
 	on_each_cpu_cond(owes_flush, flush_on_request, &request, true);
 	put_cpu();

@@ -11,12 +11,19 @@
 #include "state_ring.h"
 #include "sweep_hook.h"
 
-static __always_inline void take_pages(struct latr_held *held, const struct latr_mark *mark)
+/* The state will prove earlier recycled unmaps too, which a flush of its range would miss. */
+static void flush_here(struct latr_mm *record, const struct flush_tlb_info *info)
 {
-	if (latr_guard(FRAMES))
-		latr_gather_take(held, mark->gather);
-	else
-		*held = (struct latr_held){};
+	unsigned long flags;
+
+	if (likely(record->withheld.generation <= latr_quarantine_proven(&record->quarantine)) ||
+	    !latr_guard(RECYCLE_PROOF)) {
+		latr_tlb_flush_here(info);
+		return;
+	}
+	local_irq_save(flags);
+	latr_tlb_catch_up(smp_processor_id());
+	local_irq_restore(flags);
 }
 
 /* With preemption off: do this CPU's share of the flush, and publish the rest. */
@@ -34,7 +41,7 @@ static enum latr_stat publish(struct latr_mm *record, const struct cpumask *cpus
 		return state ? LATR_FALLBACK_PAUSED : LATR_FALLBACK_NO_ROOM;
 	}
 
-	latr_tlb_flush_here(info);
+	flush_here(record, info);
 	state->targets = latr_tlb_targets(targets, cpus, info);
 	if (!state->targets) {
 		latr_ring_cancel();
@@ -48,35 +55,10 @@ static enum latr_stat publish(struct latr_mm *record, const struct cpumask *cpus
 	state->bytes = mark->bytes;
 	state->generation = flush->generation;
 	state->frees_tables = flush->frees_tables;
-	take_pages(&state->held, mark);
+	latr_mark_take_pages(mark, &state->held);
 	latr_mm_note_ring(record, smp_processor_id());
 	mark->generation = flush->generation;
 	latr_ring_publish();
-	return LATR_GO_AHEAD;
-}
-
-/* As publish(), but the pages stay with the mark, and no other CPU learns of them. */
-static enum latr_stat withhold(struct latr_mm *record, const struct flush_tlb_info *info,
-			       const struct latr_flush *flush)
-{
-	struct latr_mark *mark = &record->mark;
-	unsigned int targets;
-
-	if (latr_holding_paused())
-		return LATR_FALLBACK_PAUSED;
-
-	latr_tlb_flush_here(info);
-	targets = latr_tlb_count_targets(record->mm);
-	/* That count leaves out idle CPUs, which can still walk tables. */
-	if (!targets && !flush->frees_tables)
-		return LATR_GO_AHEAD;
-
-	take_pages(&mark->held, mark);
-	mark->generation = flush->generation;
-	mark->frees_tables = flush->frees_tables || record->spare.taken;
-	WRITE_ONCE(*latr_mm_recycled_by(record, current), flush->generation);
-	latr_count(LATR_RECYCLE_DEFERRED);
-	latr_count_many(LATR_IPIS_AVOIDED, targets);
 	return LATR_GO_AHEAD;
 }
 
@@ -90,10 +72,9 @@ static void defer_flush(const struct cpumask *cpus, const struct flush_tlb_info 
 	enum latr_stat fallback = mark->fallback;
 
 	if (fallback == LATR_GO_AHEAD) {
-		if (mark->armed && flush.mm == record->mm) {
+		if (mark->armed && mark->kind && flush.mm == record->mm) {
 			preempt_disable();
-			fallback = mark->kind ? publish(record, cpus, info, &flush) :
-						withhold(record, info, &flush);
+			fallback = publish(record, cpus, info, &flush);
 			preempt_enable();
 		} else {
 			fallback = LATR_FALLBACK_MID_UNMAP;
@@ -122,14 +103,6 @@ static void sweep_at_tick(struct ftrace_regs *regs)
 
 LATR_OBSERVER(tick, LATR_TICK_FUNCTION, sweep_at_tick, .hot = true);
 
-/* Whether this CPU, which has @task's mm loaded, may translate what @task has recycled. */
-static bool misses_recycling(const struct task_struct *task)
-{
-	struct latr_mm *record = latr_mm_find(task->mm);
-
-	return record && READ_ONCE(*latr_mm_recycled_by(record, task)) > latr_tlb_generation_here();
-}
-
 /*
  * The kernel flushes nothing between two threads of one mm. Sweeping there too
  * means that a thread never outruns its own munmap() by changing CPU.
@@ -137,8 +110,7 @@ static bool misses_recycling(const struct task_struct *task)
 static void sweep_at_switch(void *data, bool preempt, struct task_struct *prev,
 			    struct task_struct *next, unsigned int prev_state)
 {
-	if ((__this_cpu_read(latr_sweep_due) ||
-	     (next->mm && next->mm == prev->mm && misses_recycling(next))) && latr_guard(SWITCH))
+	if (__this_cpu_read(latr_sweep_due) && latr_guard(SWITCH))
 		latr_ring_sweep();
 }
 
@@ -156,15 +128,25 @@ static struct tracepoint *switch_tracepoint(void)
 	return (struct tracepoint *)latr_symbol(__tracepoint_sched_switch).address;
 }
 
-int latr_sweeps_start(void)
+int latr_switches_watch(latr_switch_probe *probe)
 {
-	int error = tracepoint_probe_register(switch_tracepoint(), sweep_at_switch, NULL);
+	int error = tracepoint_probe_register(switch_tracepoint(), probe, NULL);
 
 	return error ? latr_fail(error, "cannot attach to sched_switch (error %d)", error) : 0;
 }
 
+void latr_switches_unwatch(latr_switch_probe *probe)
+{
+	tracepoint_probe_unregister(switch_tracepoint(), probe, NULL);
+	tracepoint_synchronize_unregister();
+}
+
+int latr_sweeps_start(void)
+{
+	return latr_switches_watch(sweep_at_switch);
+}
+
 void latr_sweeps_stop(void)
 {
-	tracepoint_probe_unregister(switch_tracepoint(), sweep_at_switch, NULL);
-	tracepoint_synchronize_unregister();
+	latr_switches_unwatch(sweep_at_switch);
 }

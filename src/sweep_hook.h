@@ -9,7 +9,7 @@
  * struct latr_mark - a feature's request to defer one flush of one task
  * @task: whose flushes these are, or NULL if the mark is not in use
  * @gather: what would be freed after the flush
- * @kind: of the state to publish, or NULL to recycle: that tells no other CPU
+ * @kind: of the state to publish, or NULL for recycle_flush.c
  * @start: first address that was unmapped
  * @end: first address after them
  * @bytes: the memory that the state would hold
@@ -32,6 +32,20 @@ struct latr_mark {
 	struct latr_held held;
 };
 
+static inline void latr_mark_take_pages(const struct latr_mark *mark, struct latr_held *held)
+{
+	if (latr_guard(FRAMES))
+		latr_gather_take(held, mark->gather);
+	else
+		*held = (struct latr_held){};
+}
+
+/* Runs with interrupts off, before the kernel loads the mm of @next. */
+typedef void latr_switch_probe(void *data, bool preempt, struct task_struct *prev,
+			       struct task_struct *next, unsigned int prev_state);
+
+int latr_switches_watch(latr_switch_probe *probe);
+void latr_switches_unwatch(latr_switch_probe *probe);
 int latr_sweeps_start(void);
 void latr_sweeps_stop(void);
 

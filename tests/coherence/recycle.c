@@ -228,6 +228,31 @@ TEST(map_fixed_onto_recycled_range_reads_its_own_file, .guards = "MMAP",
 	CHECK(peer_read(map_view(ARENA, PAGE, other)) == NEW);
 }
 
+static long unmap_arena(void *unused)
+{
+	(void)unused;
+	return munmap(ARENA, SIZE);
+}
+
+/* The state of a small munmap() lifts the quarantine, and its own CPU is no target. */
+TEST(ordinary_munmap_proves_what_another_thread_recycled, .guards = "RECYCLE_PROOF",
+	.shows = RECYCLED " munmap_deferred", .rounds = ROUNDS)
+{
+	int file = new_file(SIZE, OLD), other = new_file(PAGE, NEW);
+	char *small = map_used(NULL, 2 * PAGE);
+
+	tune("deadline_ms", 1);
+	map_view(ARENA + SIZE, PAGE, file);
+	map_view(ARENA, SIZE, file);
+	CHECK(all_old(ARENA));
+	CHECK(!peer_call(unmap_arena, NULL));
+	unmap(small, PAGE);
+	/* Sleeping would flush this CPU. */
+	while (counter("pending_states") > 1)
+		;
+	CHECK(try_read(map_view(ARENA, PAGE, other)) == NEW);
+}
+
 static long step_aside(void *unused)
 {
 	(void)unused;
