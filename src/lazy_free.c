@@ -178,10 +178,13 @@ static enum latr_stat make_room(const struct latr_mark *mark)
 	if (bytes > (mark->kind ? latr_budget() : latr_recycle_limit()))
 		return LATR_FALLBACK_TOO_LARGE;
 	/* What a bin needs shows only as it takes the pages: it may have them already. */
-	if (!mark->kind)
+	if (!mark->kind) {
 		bytes = 0;
-	else if (unlikely(READ_ONCE(latr_recycling)))
+	} else if (unlikely(READ_ONCE(latr_recycling))) {
+		/* What has been proven goes first, as that takes no flush. */
+		latr_ring_make_room(0);
 		latr_bin_give_way(bytes);
+	}
 	latr_ring_make_room(bytes);
 	return LATR_GO_AHEAD;
 }

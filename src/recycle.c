@@ -16,6 +16,7 @@
 
 #include "compat/local_flush.h"
 #include "compat/unmap.h"
+#include "drain.h"
 #include "hook.h"
 #include "lazy_free.h"
 #include "recycle.h"
@@ -89,12 +90,50 @@ static void empty_then_truncate(struct address_space *mapping, loff_t start, lof
 	latr_wrapper_done();
 }
 
-static bool truncation_concerns_us(struct ftrace_regs *regs)
+static bool file_may_be_held(struct ftrace_regs *regs)
 {
 	return latr_bins_may_hold((void *)latr_arg(regs, 0)) && latr_guard(RECYCLE_TRUNCATE);
 }
 
-LATR_WRAPPER(truncate_inode_pages_range, truncation_concerns_us, empty_then_truncate);
+LATR_WRAPPER(truncate_inode_pages_range, file_may_be_held, empty_then_truncate);
+
+LATR_ORIGINAL(invalidate_inode_pages2_range, int, struct address_space *, pgoff_t, pgoff_t);
+
+/* As for O_DIRECT. The budget counts on the page cache to keep the rest of a large folio. */
+static int empty_then_invalidate(struct address_space *mapping, pgoff_t first, pgoff_t last)
+{
+	int result;
+
+	latr_bins_drop_file(mapping);
+	result = latr_original(invalidate_inode_pages2_range)(mapping, first, last);
+	latr_wrapper_done();
+	return result;
+}
+
+LATR_WRAPPER(invalidate_inode_pages2_range, file_may_be_held, empty_then_invalidate);
+
+#ifdef CONFIG_MEMORY_FAILURE
+LATR_ORIGINAL(memory_failure, int, unsigned long, int);
+
+/* Recovery from a hardware error splits a large folio before anything else would drain. */
+static int empty_then_recover(unsigned long pfn, int flags)
+{
+	int result;
+
+	latr_pause_holding();
+	result = latr_original(memory_failure)(pfn, flags);
+	latr_resume_holding();
+	latr_wrapper_done();
+	return result;
+}
+
+static bool always(struct ftrace_regs *regs)
+{
+	return true;
+}
+
+LATR_WRAPPER(memory_failure, always, empty_then_recover);
+#endif
 
 static int start_recycle(void)
 {
@@ -123,6 +162,10 @@ static bool shed_bins(bool wait)
 
 static struct latr_symbol *const recycle_symbols[] = {
 	&latr_hook(truncate_inode_pages_range),
+	&latr_hook(invalidate_inode_pages2_range),
+#ifdef CONFIG_MEMORY_FAILURE
+	&latr_hook(memory_failure),
+#endif
 	NULL
 };
 

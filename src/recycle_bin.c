@@ -358,9 +358,11 @@ void latr_bins_drop_file(const struct address_space *mapping)
 	for_each_possible_cpu(cpu) {
 		struct bin *bin = per_cpu_ptr(bins, cpu);
 
+		/* The bit outlasts the pages. */
+		if (!test_bit(file_hash(mapping), bin->files))
+			continue;
 		mutex_lock(&bin->lock);
-		if (test_bit(file_hash(mapping), bin->files))
-			empty(bin, LATR_FORCED_DRAIN);
+		empty(bin, LATR_FORCED_DRAIN);
 		mutex_unlock(&bin->lock);
 	}
 }

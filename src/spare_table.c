@@ -34,12 +34,20 @@ static struct page *remove_spare(struct latr_spare *spare)
 /* Take the new table. An older spare goes in its place, behind the same flush. */
 static void take_table(struct mmu_gather *tlb, struct page *table)
 {
-	struct latr_spare *spare = &latr_mm_find(current->mm)->spare;
+	struct latr_mm *record = latr_mm_find(current->mm);
+	struct latr_spare *spare = &record->spare;
 
 	spare->taken = table;
 	table = remove_spare(spare);
-	if (table)
+	if (table) {
+		/*
+		 * Its block is outside this flush's range. A recycled unmap left no
+		 * gap in the generations that would make other CPUs flush it anyway.
+		 */
+		if (record->withheld.generation)
+			latr_gather_flush_all(tlb);
 		latr_original(___pte_free_tlb)(tlb, table);
+	}
 	latr_wrapper_done();
 }
 

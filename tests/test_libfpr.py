@@ -84,12 +84,12 @@ def test_file_with_two_names_goes_by_the_one_that_was_opened(opted_in, tmp_path)
     assert opted_in("{top}/db", "view('db/a'); view('twin')") == ([True, False], "")
 
 
-def test_writable_and_validated_mappings_are_left_alone(opted_in):
+def test_only_a_validated_mapping_is_left_alone(opted_in):
     views = f"""
 view('db/a', prot=mmap.PROT_READ | mmap.PROT_WRITE)
 view('db/a', {MAP_SHARED_VALIDATE})
 view('db/a', mmap.MAP_PRIVATE)"""
-    assert opted_in("{top}/db", views) == ([False, False, True], "")
+    assert opted_in("{top}/db", views) == ([True, False, True], "")
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,12 @@ unsigned long latr_gather_bytes(struct mmu_gather *tlb, unsigned long length)
 	return table_batch(tlb) ? bytes + latr_tables_cost(*table_batch(tlb)) : bytes;
 }
 
+/* Widen the next flush of @tlb to every address. */
+void latr_gather_flush_all(struct mmu_gather *tlb)
+{
+	tlb->need_flush_all = 1;
+}
+
 /* Leave @tlb with nothing to free. Called from inside its last flush. */
 void latr_gather_take(struct latr_held *held, struct mmu_gather *tlb)
 {

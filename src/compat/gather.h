@@ -33,6 +33,7 @@ struct latr_release {
 unsigned long latr_folio_cost(struct folio *folio, unsigned long length);
 unsigned long latr_tables_cost(const struct mmu_table_batch *tables);
 unsigned long latr_gather_bytes(struct mmu_gather *tlb, unsigned long length);
+void latr_gather_flush_all(struct mmu_gather *tlb);
 void latr_gather_take(struct latr_held *held, struct mmu_gather *tlb);
 struct folio *latr_held_next(struct latr_held_walk *walk);
 void latr_release_add(struct latr_release *release, struct latr_held *held);

@@ -171,6 +171,17 @@ TEST(truncation_frees_recycled_pages, .guards = "RECYCLE_TRUNCATE",
 	CHECK(peer_read(map_view(NULL, PAGE, file)) == FAULT);
 }
 
+TEST(direct_write_frees_recycled_pages, .guards = "RECYCLE_TRUNCATE",
+	.shows = RECYCLED " forced_drain", .rounds = ROUNDS)
+{
+	int file = disk_file(SIZE);
+	char *data = memset(map_fresh(NULL, SIZE), NEW, SIZE), *old = recycle(NULL, file);
+
+	NEED(!fcntl(file, F_SETFL, O_DIRECT) && pwrite(file, data, SIZE, 0) == SIZE);
+	CHECK(!counter("held_bytes") && peer_read(old) == FAULT);
+	CHECK(peer_read(map_view(NULL, PAGE, file)) == NEW);
+}
+
 TEST(filesystem_with_recycled_pages_unmounts, .guards = "RECYCLE_TRUNCATE",
 	.shows = RECYCLED, .rounds = ROUNDS)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Preloaded, this adds MAP_FPR to the read-only mappings of files under the
+ * Preloaded, this adds MAP_FPR to the mappings of files under the
  * paths in LATR_RECYCLE_PATHS: absolute paths, separated by colons.
  *
  * mmap() takes no lock and no memory, as allocators and signal handlers call it.
@@ -178,9 +178,11 @@ void *mmap(void *address, size_t length, int protection, int flags, int file, of
 	if (!next)
 		return (void *)syscall(SYS_mmap, address, length, protection, flags, file, offset);
 
-	/* MAP_SHARED_VALIDATE would refuse the flag. */
-	if (nr_roots && !(protection & PROT_WRITE) && !(flags & MAP_ANONYMOUS) &&
-	    (flags & MAP_TYPE) != MAP_SHARED_VALIDATE) {
+	/*
+	 * MAP_SHARED_VALIDATE would refuse the flag. Writable mappings get it too,
+	 * so that they still merge with their neighbours.
+	 */
+	if (nr_roots && !(flags & MAP_ANONYMOUS) && (flags & MAP_TYPE) != MAP_SHARED_VALIDATE) {
 		int saved = errno;
 
 		if (is_chosen(file))
