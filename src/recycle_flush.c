@@ -10,7 +10,7 @@
  * two prove a generation, and both make every CPU flush all of the mm:
  *
  *  - emptying a bin, which raises the generation itself;
- *  - a state of the munmap feature, whose publisher then flushes all of it too.
+ *  - a state of the munmap feature, which sweep_hook.c then gives no range.
  */
 #include "latr.h"
 

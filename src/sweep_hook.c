@@ -11,7 +11,11 @@
 #include "state_ring.h"
 #include "sweep_hook.h"
 
-/* The state will prove earlier recycled unmaps too, which a flush of its range would miss. */
+/*
+ * The state will prove earlier recycled unmaps too, which a flush of its range
+ * would miss. Then flush everything, and keep the range out of the flush log,
+ * so that each target does the same.
+ */
 static void flush_here(struct latr_mm *record, const struct flush_tlb_info *info)
 {
 	unsigned long flags;

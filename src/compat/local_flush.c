@@ -10,12 +10,12 @@
 #include "symbols.h"
 
 LATR_IMPORT(flush_tlb_local, void, void);
-LATR_IMPORT(flush_tlb_one_user, void, unsigned long);
+LATR_IMPORT_AS(flush_one_address, "flush_tlb_one_user", void, unsigned long);
 LATR_DATA(tlb_single_page_flush_ceiling);
 
 struct latr_symbol *const latr_local_flush_symbols[] = {
 	&latr_symbol(flush_tlb_local),
-	&latr_symbol(flush_tlb_one_user),
+	&latr_symbol(flush_one_address),
 	&latr_symbol(tlb_single_page_flush_ceiling),
 	NULL
 };
@@ -36,7 +36,7 @@ u64 latr_tlb_flush_locally(struct mm_struct *mm, unsigned long start, unsigned l
 		latr_call(flush_tlb_local)();
 	else
 		for (; start < end; start += 1UL << stride_shift)
-			latr_call(flush_tlb_one_user)(start);
+			latr_call(flush_one_address)(start);
 	local_irq_restore(flags);
 
 	/* Pairs with inc_mm_tlb_gen(): whoever raises it next has the cleared entries in view. */

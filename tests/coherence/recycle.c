@@ -265,6 +265,22 @@ TEST(ordinary_munmap_proves_what_another_thread_recycled, .guards = "RECYCLE_PRO
 	CHECK(try_read(map_view(ARENA, PAGE, other)) == NEW);
 }
 
+/* A sweep can invalidate just the pages of the states that it is for. */
+TEST(sweep_for_an_ordinary_munmap_covers_what_was_recycled, .guards = "RECYCLE_PROOF",
+	.shows = RECYCLED " munmap_deferred", .rounds = ROUNDS)
+{
+	int file = new_file(SIZE, OLD), other = new_file(PAGE, NEW);
+	char *small = map_used(NULL, 2 * PAGE);
+
+	tune("deadline_ms", 1);
+	map_view(ARENA + SIZE, PAGE, file);
+	recycle(ARENA, file);
+	unmap(small, PAGE);
+	while (counter("pending_states") > 1)
+		;
+	CHECK(peer_read(map_view(ARENA, PAGE, other)) == NEW);
+}
+
 static long step_aside(void *unused)
 {
 	(void)unused;
