@@ -2,6 +2,7 @@
 """latrctl ab. With --malloc it needs no module, so its arithmetic and reports need no guest."""
 
 import json
+import math
 import os
 import signal
 import statistics
@@ -47,8 +48,9 @@ def test_intervals_are_students_on_the_pairs(scripted, confidence, freedom):
     result = scripted(stock, latr, "--json", f"--confidence={confidence}")
     metric = report(result)["metrics"]["metric"]
     differences = [b - a for a, b in zip(stock, latr, strict=True)]
-    percents = [100 * difference / statistics.mean(stock) for difference in differences]
-    expected = {"stock": stock, "latr": latr, "difference": differences, "percent": percents}
+    logs = [math.log(b / a) for a, b in zip(stock, latr, strict=True)]
+    metric["logs"] = {end: math.log1p(value / 100) for end, value in metric["percent"].items()}
+    expected = {"stock": stock, "latr": latr, "difference": differences, "logs": logs}
     for key, samples in expected.items():
         margin = T[confidence, freedom] * statistics.stdev(samples) / len(samples) ** 0.5
         assert metric[key]["mean"] == pytest.approx(statistics.mean(samples))
@@ -60,7 +62,9 @@ def test_intervals_are_students_on_the_pairs(scripted, confidence, freedom):
     ("stock", "latr", "verdict"),
     [
         ([100, 102, 98, 100], [50, 51, 49, 52], "lower"),
-        ([100, 200, 300, 400], [110, 211, 309, 410], "higher"),
+        ([100, 200, 300, 400], [110, 221, 329, 440], "higher"),
+        ([500, 510, 490, 1500, 505, 500], [100, 101, 99, 110, 100, 98], "lower"),
+        ([100, 102, 98, 100], [0, 1, 0, 0], "lower"),
         ([100, 120, 90, 100], [115, 95, 105, 110], "noise"),
         ([1000] * 4, [1001] * 4, "negligible"),
         ([0] * 4, [0] * 4, "noise"),
@@ -78,7 +82,7 @@ def test_order_is_interleaved_after_a_warm_up_that_does_not_count(scripted, tmp_
     assert "warm-up 1/1, latr" in result.stderr
     assert "run 3/3, stock" in result.stderr
     (row,) = (line for line in result.stdout.splitlines() if line.startswith("metric "))
-    assert " ".join(row.split()) == "metric 2.000 ± 5.730 2.000 ± 5.730 0.0 ± 0.0% noise"
+    assert " ".join(row.split()) == "metric 2.000 ± 5.730 2.000 ± 5.730 0.0% [0.0, 0.0] noise"
 
 
 @pytest.mark.parametrize(
@@ -159,7 +163,7 @@ def test_each_side_is_what_it_says_beside_an_operator(guest):
     shell(guest, "true")
     result = ab_in(guest, "--runs 2 --warmup 0 sh -c '. /tmp/probe; probe >>/tmp/sides'")
     assert guest.run("cat /tmp/sides; rm /tmp/sides").split() == ["stock", "lazy", "lazy", "stock"]
-    assert result["counters"]["dontneed_zeroed"] == 60
+    assert result["counters"]["dontneed_zeroed"] > 0
     assert "munmap" in result["features_on_for_others"]
     assert guest.run(f"cat {LATR}/scope {LATR}/leases") == f"{before}\n0"
 

@@ -19,6 +19,10 @@ struct estimate {
 	double mean, margin;
 };
 
+struct interval {
+	double mean, low, high;
+};
+
 struct metric {
 	const char *key, *label;
 	const char *unit;		/* "s", "bytes", or any other text */
@@ -26,7 +30,7 @@ struct metric {
 	double *samples[NR_SIDES];	/* one for each pair; NULL if it is not measured */
 	struct estimate of[NR_SIDES];
 	struct estimate difference;	/* latr minus stock */
-	struct estimate percent;	/* the same, of stock's mean; NAN if that is 0 */
+	struct interval percent;	/* the change; NAN if stock's mean is 0 */
 	enum verdict verdict;
 };
 
@@ -81,6 +85,7 @@ double service_cpu_seconds(const struct target *target, const struct members *me
 double service_rss_bytes(const struct members *members);
 
 /* ab_statistics.c */
+struct interval interval_of(struct estimate estimate);
 const struct metric *next_metric(const struct experiment *ab, const struct metric *metric);
 void analyse(struct experiment *ab);
 bool is_change(const struct metric *metric);

@@ -122,7 +122,7 @@ static void print_method(FILE *file, const struct experiment *ab)
 {
 	fprintf(file, "<h2>Method</h2>\n<p>After %lu unmeasured, each side had %lu runs, in pairs that take turns to start with stock.\n",
 		ab->warmups, ab->pairs);
-	fputs("The interval of a change is Student's, on the differences within the pairs.\n", file);
+	fputs("The interval of a change is Student's, on the logarithms of the pairs' ratios, or on their differences if a value is 0.\n", file);
 	fprintf(file, "A change is noise if its interval includes zero, and negligible if it is under %g%% or below what can be measured.\n",
 		ab->threshold);
 	fprintf(file, "IPIs and shootdowns are the whole machine's, from /proc/interrupts. CPU time and RSS are the %s's.</p>\n",

@@ -37,6 +37,8 @@ static char *tick_label(const struct axis *axis, int tick)
 {
 	double value = axis->step * round(axis->low / axis->step + tick);
 
+	if (fabs(value) >= 1e6)
+		return text_of("%.5g%s", value / (fabs(value) < 1e9 ? 1e6 : 1e9), fabs(value) < 1e9 ? "M" : "G");
 	return text_of("%.*f", (int)fmax(-floor(log10(axis->step)), 0), value ?: 0);
 }
 
@@ -70,11 +72,11 @@ void plot_changes(FILE *file, const struct experiment *ab)
 		bottom += row;
 		/* A count that is near 0 can swing by many times itself, and would dwarf the rest. */
 		if (isfinite(metric->percent.mean)) {
-			low = fmax(fmin(low, metric->percent.mean - metric->percent.margin), -120);
-			high = fmin(fmax(high, metric->percent.mean + metric->percent.margin), 120);
+			low = fmax(fmin(low, metric->percent.low), -100);
+			high = fmin(fmax(high, metric->percent.high), 100);
 		}
 	}
-	axis = round_axis(low, high, 8, 110, 690);
+	axis = round_axis(low, high, 8, 110, 650);
 
 	fprintf(file, "<svg viewBox='0 0 900 %d' role='img' aria-label='Changes with latr'>\n", bottom + 24);
 	for (int tick = 0; tick <= count_steps(&axis); tick++) {
@@ -87,14 +89,13 @@ void plot_changes(FILE *file, const struct experiment *ab)
 
 	for_each_metric(metric, ab) {
 		const char *class = is_change(metric) ? "change" : "flat";
-		struct estimate percent = metric->percent;
+		struct interval percent = metric->percent;
 
 		label(file, "end", 95, y + 4, metric->label);
-		label(file, "start", 710, y + 4,
+		label(file, "start", 670, y + 4,
 		      text_of("%s, %s", describe_change(metric), verdict_names[metric->verdict]));
 		if (isfinite(percent.mean)) {
-			line(file, class, place(&axis, percent.mean - percent.margin), y,
-			     place(&axis, percent.mean + percent.margin), y);
+			line(file, class, place(&axis, percent.low), y, place(&axis, percent.high), y);
 			dot(file, class, false, place(&axis, percent.mean), y, describe_change(metric));
 		}
 		y += row;

@@ -86,13 +86,13 @@ static void print_strings(const char *key, char **strings)
 	putchar(']');
 }
 
-static void print_estimate(const char *key, struct estimate estimate, const double *samples,
+static void print_interval(const char *key, struct interval interval, const double *samples,
 			   size_t count)
 {
 	printf(", \"%s\": ", key);
-	print_number("{\"mean\": ", estimate.mean);
-	print_number(", \"low\": ", estimate.mean - estimate.margin);
-	print_number(", \"high\": ", estimate.mean + estimate.margin);
+	print_number("{\"mean\": ", interval.mean);
+	print_number(", \"low\": ", interval.low);
+	print_number(", \"high\": ", interval.high);
 	for (size_t i = 0; i < count; i++)
 		print_number(i ? ", " : ", \"samples\": [", samples[i]);
 	fputs(count ? "]}" : "}", stdout);
@@ -106,9 +106,10 @@ static void print_metrics(const struct experiment *ab)
 		printf("%s\"%s\": {\"unit\": ", before, metric->key);
 		print_json_string(metric->unit);
 		for (int side = 0; side < NR_SIDES; side++)
-			print_estimate(side_names[side], metric->of[side], metric->samples[side], ab->pairs);
-		print_estimate("difference", metric->difference, NULL, 0);
-		print_estimate("percent", metric->percent, NULL, 0);
+			print_interval(side_names[side], interval_of(metric->of[side]),
+				       metric->samples[side], ab->pairs);
+		print_interval("difference", interval_of(metric->difference), NULL, 0);
+		print_interval("percent", metric->percent, NULL, 0);
 		printf(", \"verdict\": \"%s\"}", verdict_names[metric->verdict]);
 		before = ", ";
 	}

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Student's t intervals, and the verdict on each metric from the differences within pairs. */
+/* Student's t intervals, and the verdict on each metric from the changes within pairs. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "ab.h"
 
@@ -76,16 +77,53 @@ static double resolution(const struct experiment *ab, enum metric_id id)
 	}
 }
 
+struct interval interval_of(struct estimate estimate)
+{
+	return (struct interval){
+		estimate.mean, estimate.mean - estimate.margin, estimate.mean + estimate.margin
+	};
+}
+
+/*
+ * Noise mostly multiplies, so the logarithms of the pairs' ratios give an interval
+ * that one slow run does not spoil. Where a sample is 0 or less there are none.
+ */
+static struct interval change_in_percent(const struct metric *metric, size_t pairs, double t)
+{
+	double *logs = must(calloc(pairs, sizeof(*logs))), least = INFINITY, per_cent;
+	struct interval change;
+
+	for (size_t i = 0; i < pairs; i++) {
+		least = fmin(least, fmin(metric->samples[STOCK][i], metric->samples[LATR][i]));
+		logs[i] = log(metric->samples[LATR][i] / metric->samples[STOCK][i]);
+	}
+	change = interval_of(estimate(logs, NULL, pairs, t));
+	free(logs);
+	if (least > 0)
+		return (struct interval){
+			100 * expm1(change.mean), 100 * expm1(change.low), 100 * expm1(change.high)
+		};
+
+	per_cent = fabs(metric->of[STOCK].mean) / 100 ?: NAN;
+	change = interval_of(metric->difference);
+	change = (struct interval){ change.mean / per_cent, change.low / per_cent, change.high / per_cent };
+	if (least == 0 && change.low < -100)
+		change.low = -100;
+	return change;
+}
+
 static enum verdict judge(const struct experiment *ab, enum metric_id id)
 {
 	const struct metric *metric = &ab->metrics[id];
-	double size = fabs(metric->difference.mean);
+	struct interval change = metric->percent;
 
-	if (size <= metric->difference.margin)
+	if (isnan(change.mean))
+		change = interval_of(metric->difference);
+	if (change.low <= 0 && change.high >= 0)
 		return NOISE;
-	if (size < resolution(ab, id) || size < fabs(metric->of[STOCK].mean) * ab->threshold / 100)
+	if (fabs(metric->difference.mean) < resolution(ab, id) || fabs(metric->percent.mean) < ab->threshold)
 		return NEGLIGIBLE;
-	return metric->difference.mean < 0 ? LOWER : HIGHER;
+	return change.mean < 0 ? LOWER : HIGHER;
 }
 
 /* Needs at least two pairs. */
@@ -95,16 +133,13 @@ void analyse(struct experiment *ab)
 
 	for (int id = 0; id < NR_METRICS; id++) {
 		struct metric *metric = &ab->metrics[id];
-		double per_cent;
 
 		if (!metric->samples[STOCK])
 			continue;
 		for (int side = 0; side < NR_SIDES; side++)
 			metric->of[side] = estimate(metric->samples[side], NULL, ab->pairs, t);
 		metric->difference = estimate(metric->samples[LATR], metric->samples[STOCK], ab->pairs, t);
-		per_cent = fabs(metric->of[STOCK].mean) / 100 ?: NAN;
-		metric->percent.mean = metric->difference.mean / per_cent;
-		metric->percent.margin = metric->difference.margin / per_cent;
+		metric->percent = change_in_percent(metric, ab->pairs, t);
 		metric->verdict = judge(ab, id);
 	}
 }

@@ -36,6 +36,8 @@ struct scale scale_of(const struct metric *metric)
 
 	if (metric->is_count)
 		scale.decimals = scale.decimals > 1;
+	if (scale.divisor > 1)
+		scale.decimals = fmin(scale.decimals, 2);
 	return scale;
 }
 
@@ -51,11 +53,21 @@ char *describe_estimate(const struct metric *metric, enum side side)
 	return describe(metric->of[side], scale_of(metric), false);
 }
 
+/* From @rough up it has no decimal. With two runs an interval can reach any size. */
+static char *describe_percent(double percent, double rough)
+{
+	if (fabs(percent) >= 1e6)
+		return text_of("%+.0e", percent);
+	return fabs(percent) < 0.05 ? text_of("0.0") : text_of("%+.*f", fabs(percent) < rough, percent);
+}
+
 char *describe_change(const struct metric *metric)
 {
 	if (isnan(metric->percent.mean))
 		return describe(metric->difference, scale_of(metric), true);
-	return describe(metric->percent, (struct scale){ 1, 1, "%" }, true);
+	return text_of("%s%% [%s, %s]", describe_percent(metric->percent.mean, 1000),
+		       describe_percent(metric->percent.low, 100),
+		       describe_percent(metric->percent.high, 100));
 }
 
 static void print_shell_word(FILE *file, const char *word)
@@ -141,6 +153,7 @@ char **conclusions(const struct experiment *ab)
 	const char *noise = list_metrics(ab, 1 << NOISE);
 	const char *negligible = list_metrics(ab, 1 << NEGLIGIBLE);
 	const struct metric *chief = next_metric(ab, NULL);
+	double doubt = fmax(-chief->percent.low, chief->percent.high);
 
 	if (changes)
 		*next++ = text_of("With latr: %s.", changes);
@@ -150,9 +163,9 @@ char **conclusions(const struct experiment *ab)
 		*next++ = text_of("The difference in %s is noise.", noise);
 	if (negligible)
 		*next++ = text_of("The difference in %s is too small to matter.", negligible);
-	if (chief->verdict == NOISE && chief->percent.margin > WIDE_MARGIN)
-		*next++ = text_of("These runs could hide a %.0f%% change in %s; use more --runs, or a quieter machine.",
-				  chief->percent.margin, chief->label);
+	if (chief->verdict == NOISE && doubt > WIDE_MARGIN)
+		*next++ = text_of("These runs could hide a change in %s of up to %s%%; use more --runs, or a quieter machine.",
+				  chief->label, describe_percent(doubt, 0) + 1);
 	if (avoided_no_ipi(ab))
 		*next++ = text_of("latr found no IPI to avoid; `latrctl top` shows who causes shootdowns.");
 	if (!ab->features[LATR])
