@@ -4,7 +4,7 @@
 import argparse
 import sys
 
-from bench import dontneed, munmap, parking, tlbmalloc
+from bench import dontneed, munmap, parking, recycle, tlbmalloc
 from lab.build import kernels, progress
 from lab.guest import GuestError
 
@@ -23,6 +23,8 @@ PARTS = {
     "allocators": dontneed.programs,
     "pages": parking.pages,
     "memcached": parking.memcached,
+    "recycle-mixes": recycle.mixes,
+    "recycle-programs": recycle.programs,
 }
 
 

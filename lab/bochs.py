@@ -57,7 +57,8 @@ def start(scratch: Path, cpus: int, mib: int) -> tuple[subprocess.Popen[bytes], 
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         env={**os.environ, "TERM": "vt100"},
-        pass_fds=[theirs],
+        # The port then stays open until the emulator ends.
+        stderr=theirs,
     )
     os.close(theirs)
     return emulator, open(ours, "r+b", buffering=0)

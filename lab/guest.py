@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from base64 import b64decode
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -114,7 +115,10 @@ class Guest:
 
     def _answer(self, doing: str, timeout: float) -> bytes:
         answered = self._speaks_within(timeout)
-        line = self._answers.readline() if answered else b""
+        line = b""
+        # Reading a terminal fails once its emulator has died.
+        with suppress(OSError):
+            line = self._answers.readline() if answered else b""
         console = self._console.read_text(errors="replace")
         if line and not KERNEL_TROUBLE.search(console):
             return line

@@ -43,6 +43,13 @@ static unsigned long drain(void)
 	return latr_rings_drain(cpu_possible_mask) + latr_bins_drain(true);
 }
 
+/* A bin that has nothing of this file stays, as emptying it would flush other threads. */
+static void drain_file(const struct address_space *mapping)
+{
+	latr_rings_drain(cpu_possible_mask);
+	latr_bins_drop_file(mapping);
+}
+
 /* Nothing is held from here until latr_resume_holding(). */
 void latr_pause_holding(void)
 {
@@ -228,7 +235,7 @@ static unsigned long drain_then_invalidate(struct address_space *mapping, pgoff_
 {
 	unsigned long dropped;
 
-	drain();
+	drain_file(mapping);
 	dropped = latr_original(invalidate_mapping_pages)(mapping, first, last);
 	latr_wrapper_done();
 	return dropped;
@@ -250,7 +257,7 @@ static bool drain_then_split(struct folio *folio, loff_t start, loff_t end)
 {
 	bool gone;
 
-	drain();
+	drain_file(folio->mapping);
 	gone = latr_original(truncate_inode_partial_folio)(folio, start, end);
 	latr_wrapper_done();
 	return gone;

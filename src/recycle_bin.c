@@ -120,8 +120,8 @@ static bool all_proven(const struct bin *bin)
 
 /*
  * prove() has raised the generation, a full barrier that pairs with the one in
- * switch_mm_irqs_off(). So a CPU that is outside the mask now flushes by itself
- * before it runs the process again.
+ * switch_mm_irqs_off(). So a CPU that does not have the mm loaded now flushes by
+ * itself before it runs the process again.
  */
 static bool owes_flush(int cpu, void *data)
 {
@@ -129,7 +129,10 @@ static bool owes_flush(int cpu, void *data)
 	const struct context *context;
 
 	for_each_context(context, request->bin) {
-		if (cpumask_test_cpu(cpu, mm_cpumask(context->record->mm)) && !is_proven(context)) {
+		struct mm_struct *mm = context->record->mm;
+
+		if (cpumask_test_cpu(cpu, mm_cpumask(mm)) && latr_tlb_has_loaded(cpu, mm) &&
+		    !is_proven(context)) {
 			request->ipis += cpu != request->initiator;
 			return true;
 		}

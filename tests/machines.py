@@ -61,7 +61,7 @@ KINDS = {
 
 def move_to_bochs():
     """Make the plain guest and the test build's run with PCID, INVPCID and PTI."""
-    cmdline = f"{EQUIPPED.cmdline} numa=fake=2 pti=on"
+    cmdline = f"{EQUIPPED.cmdline} pti=on"
     machine = Machine(cmdline=cmdline, modules=("brd", "ext4"), bochs=True)
     flags = "for flag in pcid invpcid pti; do grep -qw $flag /proc/cpuinfo; done"
     for name in ("plain", "test_build"):

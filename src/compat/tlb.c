@@ -39,7 +39,7 @@ struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info)
  * another mm will see our generation on its way back. Older kernels may read the
  * generation first, so there we trust the mask alone.
  */
-static bool has_loaded(int cpu, const struct mm_struct *mm)
+bool latr_tlb_has_loaded(int cpu, const struct mm_struct *mm)
 {
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 15, 0)
 	struct tlb_state __percpu *state = (void __percpu *)latr_symbol(cpu_tlbstate).address;
@@ -56,7 +56,7 @@ static bool has_loaded(int cpu, const struct mm_struct *mm)
 /* A CPU in lazy-TLB mode uses no address, but may still walk tables. */
 static bool must_flush(int cpu, const struct flush_tlb_info *info)
 {
-	return cpu != smp_processor_id() && has_loaded(cpu, info->mm) &&
+	return cpu != smp_processor_id() && latr_tlb_has_loaded(cpu, info->mm) &&
 	       (info->freed_tables || !READ_ONCE(per_cpu(cpu_tlbstate_shared.is_lazy, cpu)));
 }
 

@@ -15,6 +15,7 @@ struct latr_flush {
 };
 
 struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info);
+bool latr_tlb_has_loaded(int cpu, const struct mm_struct *mm);
 unsigned int latr_tlb_targets(struct cpumask *targets, const struct cpumask *cpus,
 			      const struct flush_tlb_info *info);
 void latr_tlb_flush_here(const struct flush_tlb_info *info);

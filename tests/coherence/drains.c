@@ -98,6 +98,7 @@ TEST(held_page_migrates, .guards = "MIGRATE", .shows = "munmap_deferred", .round
 	int file = memory_file(PAGE), node = 1, status = -1;
 	char *view = map_file(file, PAGE, PROT_READ);
 
+	need_second_node();
 	hold_file_pages(file, PAGE);
 	CHECK(!syscall(SYS_move_pages, 0, 1, &view, &node, &status, MPOL_MF_MOVE_ALL));
 	CHECK(status == node && peer_read(view) == OLD);

@@ -88,6 +88,7 @@ void put(const char *path, const char *format, ...) __attribute__((format(printf
 void tune(const char *name, long value);
 void hold_for_long(void);
 bool falls_to_zero(const char *name);
+void need_second_node(void);
 void enter_cgroup(const char *memory, const char *swap);
 void in_4_mib_cgroup(void (*body)(void));
 char *map_at(char *address, size_t length, int protection, int flags, int file);

@@ -202,6 +202,7 @@ TEST(numa_moves_no_page_that_a_cpu_still_reaches, .guards = "TICK,SWITCH,EPOCH_F
 	int node = 1, status;
 	bool seen = true;
 
+	need_second_node();
 	/* The worker's CPU flushes at once, so we fault and the peer does not. */
 	put(WORKER_CPUS, "1");
 	hold_for_long();

@@ -73,6 +73,12 @@ bool falls_to_zero(const char *name)
 	return false;
 }
 
+void need_second_node(void)
+{
+	if (access("/sys/devices/system/node/node1", F_OK))
+		finish(SKIPPED, "this guest has one node");
+}
+
 /* What the process has by now stays charged to the cgroup that it leaves. */
 void enter_cgroup(const char *memory, const char *swap)
 {
