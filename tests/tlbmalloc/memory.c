@@ -91,6 +91,8 @@ static void *shrink_and_go_on(void *unused)
 {
 	struct pile *kept = pile_up(2 * LARGE, BLOCK);
 
+	/* The small cycles begin first, so that only the timer has cause to look again. */
+	cycle(2 * MIB, BLOCK, 2);
 	cycle(LARGE, BLOCK, 1);
 	sem_post(&done);
 	while (kept)
