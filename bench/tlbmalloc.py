@@ -134,10 +134,14 @@ def shootdowns() -> int:
     return sum(int(word) for row in rows if row[0] == "TLB:" for word in row if word.isdigit())
 
 
+def command(root: str, directory: Path, name: str, allocator: str) -> list[str]:
+    place = ["chroot", root, "env", "-C", f"/{directory.relative_to(root)}"]
+    return [*place, "LC_ALL=C", "SOURCE_DATE_EPOCH=1", preload(allocator), *PROGRAMS[name].split()]
+
+
 def run_program(root: str, directory: Path, name: str, seen: set[bytes], allocator: str) -> Sample:
     """GNU time reports the peak, as that of our own child would include Python's."""
-    words = ["time", "-f", "%M", "chroot", root, "env", "-C", f"/{directory.relative_to(root)}"]
-    words += ["LC_ALL=C", "SOURCE_DATE_EPOCH=1", preload(allocator), *PROGRAMS[name].split()]
+    words = ["time", "-f", "%M", *command(root, directory, name, allocator)]
     with (directory / "output").open("w+b") as output:
         before, began = shootdowns(), time.perf_counter()
         done = subprocess.run(words, stdout=output, stderr=subprocess.PIPE, check=False)
@@ -160,6 +164,24 @@ def slowdown(samples: list[Sample], stock: list[Sample]) -> str:
     return f"{median(changes):+.1%} ({changes[outside]:+.1%} to {changes[-1 - outside]:+.1%})"
 
 
+def side_by_side(root: str, directory: Path, name: str) -> str:
+    """Compare the CPU time of two runs at once, which meet the very same noise."""
+    samples: dict[str, list[Sample]] = {"glibc": [], "tlbmalloc": []}
+    for turn in range(TURNS // 2 + 1):
+        running = {
+            allocator: subprocess.Popen(
+                command(root, directory, name, allocator), stdout=subprocess.DEVNULL
+            )
+            for allocator in (reversed(samples) if turn % 2 else samples)
+        }
+        for allocator, process in running.items():
+            _, process.returncode, usage = os.wait4(process.pid, 0)
+            if process.returncode:
+                sys.exit(f"bench: {name} failed on {allocator}")
+            samples[allocator].append({"seconds": usage.ru_utime + usage.ru_stime})
+    return slowdown(samples["tlbmalloc"], samples["glibc"])
+
+
 def programs_in(tree: str) -> None:
     root, names, allocators = TREES[tree]
     runs = dict.fromkeys(allocators, 7) | {"glibc": TURNS, "tlbmalloc": TURNS}
@@ -175,10 +197,11 @@ def programs_in(tree: str) -> None:
             for allocator, samples in results.items():
                 seconds, peak, count = medians(samples, "seconds", "peak_mib", "shootdowns")
                 change = "" if allocator == "glibc" else slowdown(samples, results["glibc"])
-                rows.append([f"{name}, {allocator}", seconds, change, peak, f"{count:,.0f}"])
+                cpu = side_by_side(root, Path(directory), name) if allocator == "tlbmalloc" else ""
+                rows.append([f"{name}, {allocator}", seconds, change, cpu, peak, f"{count:,.0f}"])
     table.show(
         f"{tree}'s programs, with identical output, {machine(root)}",
-        ["Program", "Seconds", "Against glibc", "Peak MiB", "Shootdowns"],
+        ["Program", "Seconds", "Against glibc", "CPU time", "Peak MiB", "Shootdowns"],
         rows,
     )
 

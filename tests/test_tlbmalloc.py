@@ -107,6 +107,7 @@ def test_works_with(tree, options):
         "trim_after_burst",
         "busy_after_shrinking",
         "idle_with_hole",
+        "calls_that_bypass_us",
     ],
 )
 def test_memory_goes_back(tree, scenario):

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* When memory stays, and when it goes back. */
+#include <dlfcn.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
@@ -174,6 +175,22 @@ static void handover(void)
 	printf("peak_mib=%f\n", status("VmHWM:") / 1024.0);
 }
 
+/* As a library does that was loaded with RTLD_DEEPBIND. */
+static void calls_that_bypass_us(void)
+{
+	void *libc = dlopen("libc.so.6", RTLD_NOW);
+	void (*release)(void *block) = dlsym(libc, "free");
+	struct pile *pile, *below;
+
+	allocate = dlsym(libc, "malloc");
+	start(stay, NULL);
+	for (pile = pile_up(66 * MIB, BLOCK); pile; pile = below) {
+		below = pile->below;
+		release(pile);
+	}
+	CHECK(rss_mib() < LITTLE_MIB);
+}
+
 static void *churn(void *seed)
 {
 	static struct pile *_Atomic shared[64];
@@ -211,6 +228,7 @@ const struct scenario memory_scenarios[] = {
 	{ "busy_after_shrinking", busy_after_shrinking },
 	{ "idle_with_hole", idle_with_hole },
 	{ "freed_late_by_another", freed_late_by_another },
+	{ "calls_that_bypass_us", calls_that_bypass_us },
 	{ "handover", handover },
 	{ "contents_survive", contents_survive },
 	{}

@@ -121,9 +121,10 @@ static void trim_anchored(bool keep_anchors)
 	}
 }
 
-void arenas_hold(long pad)
+void arenas_hold(long trim, long pad)
 {
-	set_thresholds(-1, pad);
+	/* mallopt() takes an int, and -1 for never. */
+	set_thresholds(trim > INT_MAX ? -1 : trim, pad);
 }
 
 /* Shrink every arena, and leave about @keep free bytes among them. Holding must follow. */
@@ -156,7 +157,7 @@ bool arenas_obey(long *in_heaps, long *mapped)
 	bool sizes_tell = true;
 	int i;
 
-	arenas_hold(STOCK_THRESHOLD);
+	arenas_hold(HEAP_SIZE, STOCK_THRESHOLD);
 	arenas_anchor();
 	before = mallinfo2();
 	for (i = 0; i < PROBE_BLOCKS; i++) {

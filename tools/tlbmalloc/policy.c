@@ -22,7 +22,7 @@ __thread unsigned int anchored_epoch;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool holding;
 static double busy_cpus = 1;
-static long pad;
+static long trim, pad;
 /* The most that arenas have held since free pages in their middle last went back. */
 static long high_water;
 
@@ -40,24 +40,37 @@ static long threshold_for(const struct survey *now, double cpus)
 	return lesser(LEAST_THRESHOLD + footprint / 10, MOST_THRESHOLD) * (1 + cpus / 100);
 }
 
+static long doubled_up_to(long value, long goal)
+{
+	while (value < goal)
+		value *= 2;
+	return value;
+}
+
 /*
  * glibc unmaps an empty heap whatever the trim threshold, unless the heap
  * before it has less room than the pad. That room is at most a swing, plus the
  * block that did not fit. A large pad also draws large blocks out of mappings
  * and into heaps, so it stays small until an arena can have a second heap.
  */
-static void follow_with_pad(const struct survey *now)
+static long pad_for(const struct survey *now)
 {
-	long wanted = STOCK_THRESHOLD;
+	long wanted = doubled_up_to(STOCK_THRESHOLD, lesser(2 * now->widest_swing, HEAP_SIZE));
 
-	while (wanted < 2 * now->widest_swing && wanted < HEAP_SIZE)
-		wanted *= 2;
 	SET(swing_for_review, wanted < HEAP_SIZE ? wanted / 2 : LONG_MAX);
-	if (high_water < HEAP_SIZE - MMAP_THRESHOLD_MAX)
-		wanted = STOCK_THRESHOLD;
-	if (wanted != pad) {
-		pad = wanted;
-		arenas_hold(pad);
+	return high_water < HEAP_SIZE - MMAP_THRESHOLD_MAX ? STOCK_THRESHOLD : wanted;
+}
+
+static void follow(const struct survey *now)
+{
+	/* Out of reach of what we count, but a limit to what calls that bypass us leave behind. */
+	long new_trim = doubled_up_to(HEAP_SIZE, 2 * high_water);
+	long new_pad = pad_for(now);
+
+	if (new_trim != trim || new_pad != pad) {
+		trim = new_trim;
+		pad = new_pad;
+		arenas_hold(trim, pad);
 	}
 }
 
@@ -74,7 +87,7 @@ static void release(long keep)
 	/* First, so that what is freed meanwhile counts as slack. */
 	tally_released();
 	arenas_release(keep);
-	arenas_hold(pad);
+	arenas_hold(trim, pad);
 }
 
 static bool try_lock(int *saved_errno)
@@ -101,7 +114,7 @@ static void review(void)
 	if (holding) {
 		now = take_survey();
 		threshold = threshold_for(&now, busy_cpus > 1 ? busy_cpus : 1);
-		follow_with_pad(&now);
+		follow(&now);
 		if (GET(growth) > GET(growth_for_review)) {
 			SET(growth, 0);
 			if (now.abandoned > threshold)
@@ -148,7 +161,7 @@ void policy_tick(double cpus, bool quiet)
 			next.malloc_trim(STOCK_THRESHOLD);
 			high_water = now.in_heaps;
 		}
-		follow_with_pad(&now);
+		follow(&now);
 		tally_next_window();
 	}
 	pthread_mutex_unlock(&lock);
@@ -206,7 +219,7 @@ void policy_start_holding(void)
 		high_water = 0;
 		tally_released();
 		now = take_survey();
-		follow_with_pad(&now);
+		follow(&now);
 	}
 	pthread_mutex_unlock(&lock);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The timer thread, through which a program that makes no more calls gives
- * memory back. It blocks every signal, and opens no file.
+ * memory back. It blocks every signal.
  */
 #include <errno.h>
 #include <semaphore.h>

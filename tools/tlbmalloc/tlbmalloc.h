@@ -162,7 +162,7 @@ void policy_after_fork(void);
 
 void arenas_anchor_first(void);
 void arenas_anchor(void);
-void arenas_hold(long pad);
+void arenas_hold(long trim, long pad);
 void arenas_release(long keep);
 void arenas_restore(void);
 bool arenas_outgrown(long usable);
