@@ -2,6 +2,7 @@
 """Bochs emulates a CPU with PCID and INVPCID, which QEMU does not."""
 
 import os
+import re
 import shutil
 import subprocess
 import tty
@@ -14,7 +15,7 @@ LOADER = ("/usr/lib/ISOLINUX/isolinux.bin", "/usr/lib/syslinux/modules/bios/ldli
 
 # The guest's clock counts instructions, so `ips` sets how many of them a tick lasts.
 SETTINGS = """
-cpu: model=corei7_haswell_4770, count={cpus}, ips=200000000, reset_on_triple_fault=0
+cpu: model=corei7_haswell_4770, count={cpus}, ips=50000000, reset_on_triple_fault=0
 memory: guest={mib}, host={mib}
 clock: sync=none
 display_library: term
@@ -50,15 +51,21 @@ def start(scratch: Path, cpus: int, mib: int) -> tuple[subprocess.Popen[bytes], 
     tty.setraw(theirs)
     settings = SETTINGS.format(cpus=cpus, mib=mib, scratch=scratch, commands=os.ttyname(theirs))
     (scratch / "bochsrc").write_text(settings)
-    # Its display needs a terminal, which `script` provides and empties.
+    # Bochs wants a terminal, which `script` provides.
     bochs = f"exec setpriv --pdeathsig KILL bochs -q -f {scratch}/bochsrc"
     emulator = subprocess.Popen(
         ["setpriv", "--pdeathsig", "KILL", "script", "-qec", bochs, "/dev/null"],
         stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
         env={**os.environ, "TERM": "vt100"},
         # The port then stays open until the emulator ends.
         stderr=theirs,
     )
     os.close(theirs)
+    # It draws on a second one, and stops when that is full.
+    for line in emulator.stdout or ():
+        if screen := re.search(rb'connected to screen "(.*)"', line):
+            quiet = subprocess.DEVNULL
+            subprocess.Popen(["cat", screen[1]], stdout=quiet, stderr=quiet)
+            break
     return emulator, open(ours, "r+b", buffering=0)
