@@ -55,12 +55,13 @@ int main(int argc, char **argv)
 	pin(0);
 	if (pthread_create(&thread, NULL, spin, NULL))
 		errx(1, "pthread_create");
-	while (!spinning)
-		sched_yield();
 
 	for (int round = 0; round < 30 || (argc > 1 && !any_pending()); round++) {
 		char *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
+		/* Another process may have taken the thread's CPU. */
+		for (spinning = false; !spinning;)
+			sched_yield();
 		*page = 1;
 		madvise(page, PAGE, MADV_DONTNEED);
 		*page = 1;

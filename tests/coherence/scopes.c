@@ -41,11 +41,12 @@ TEST(excluded_process_faults_at_once, .guards = "SCOPE", .shows = "munmap_deferr
 TEST(purge_in_an_excluded_cgroup_frees_at_once, .guards = "SCOPE", .shows = "dontneed_zeroed",
 	.rounds = 1)
 {
-	char *memory = map_used(NULL, 8 * PAGE);
+	char *memory;
 	long before;
 
 	exclude("cgroup /outside");
-	purge(memory, 8 * PAGE);
+	for (int i = 0; i < 10; i++)
+		purge(map_used(NULL, PAGE), PAGE);
 	enter(OUTSIDE);
 	/* What was retained inside the scope is still released. */
 	CHECK(falls_to_zero("retained_bytes"));
