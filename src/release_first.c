@@ -149,10 +149,12 @@ static long release_then_ioctl(struct file *file, unsigned int command, unsigned
 	} else if (command != UFFDIO_REGISTER) {
 		latr_retained_release_mm(current->mm);
 	}
+	/* The pause is only a count, which needs no feature to be on. */
+	latr_wrapper_linger();
 	result = latr_original(userfaultfd_ioctl)(file, command, argument);
 	if (everywhere)
 		latr_resume_holding();
-	latr_wrapper_done();
+	latr_linger_done();
 	return result;
 }
 
