@@ -5,7 +5,9 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 KERNELS ?=
 # Debian packages that the lab gets when a target first needs them.
 TEST_PACKAGES := promtool
-BENCH_PACKAGES := memcached nvme-cli iproute2 liblmdb-dev
+BENCH_PACKAGES := memcached nvme-cli iproute2 liblmdb-dev \
+	libjemalloc2 libmimalloc3 libtcmalloc-minimal4t64 libvips-tools pbzip2 zstd time
+DEB_PACKAGES := build-essential debhelper dh-dkms lintian rpm
 PCID_PACKAGES := bochs bochsbios bochs-term vgabios isolinux syslinux-common xorriso
 
 TOOLS := $(patsubst %/Makefile,%,$(wildcard tools/*/Makefile))
@@ -22,13 +24,25 @@ modules:
 tools:
 	+@$(call each-tool)
 
+# With DESTDIR, the source is only copied, and DKMS is left alone.
 install: tools
-	tools/dkms-install install
+	tools/dkms-install $(if $(DESTDIR),copy,install)
+	+@$(MAKE) --no-print-directory install-tools
+
+install-source:
+	tools/dkms-install copy
+
+install-tools: tools
 	+@$(call each-tool,install)
+	$(MAKE) -C packaging install
 
 uninstall:
-	tools/dkms-install uninstall
+	$(if $(DESTDIR),rm -rf $(DESTDIR)/usr/src/latr-*,tools/dkms-install uninstall)
+	$(MAKE) -C packaging uninstall
 	+@$(call each-tool,uninstall)
+
+deb rpm:
+	packaging/build $@
 
 demo:
 	@lab/enter python3 -m bench demo $(PARTS) --kernels "$(KERNELS)"
@@ -45,12 +59,24 @@ test-pcid:
 	@lab/add $(PCID_PACKAGES)
 	@lab/enter pytest --kernels "$(KERNELS)" --bochs tests/test_coherence.py $(ARGS)
 
+test-top:
+	@lab/add bpftrace
+	@lab/enter pytest --kernels "$(KERNELS)" tests/slow/top.py $(ARGS)
+
+test-deb:
+	@lab/add $(DEB_PACKAGES)
+	@lab/deb-trees
+	@lab/enter pytest tests/slow/packages.py $(ARGS)
+
 lint:
 	@lab/enter python3 -m lab.lint
 
-clean:
-	rm -rf build
+clean-tools:
 	+@$(call each-tool,clean)
+
+clean: clean-tools
+	rm -rf build
 	[ ! -d $(KDIR) ] || $(MAKE) -C $(KDIR) M=$(CURDIR) clean
 
-.PHONY: all modules tools install uninstall demo bench test test-pcid lint clean
+.PHONY: all modules tools install install-source install-tools uninstall deb rpm
+.PHONY: demo bench test test-pcid test-top test-deb lint clean-tools clean

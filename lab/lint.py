@@ -8,7 +8,7 @@ from pathlib import Path
 from lab import build
 
 LINTERS = build.BUILD / "linters"
-DIRECTORIES = (".ci", "bench", "lab", "src", "tests", "tools")
+DIRECTORIES = (".ci", "bench", "debian", "lab", "packaging", "src", "tests", "tools")
 
 CHECKPATCH = (LINTERS / "checkpatch.pl", "--no-tree", "--terse", "--show-types", "--file")
 # The lists of counters and guards are macros that expand to declarations.
@@ -24,7 +24,7 @@ def files() -> list[Path]:
 def is_shell(path: Path) -> bool:
     with path.open("rb") as file:
         first = file.readline()
-    return path.suffix == ".sh" or (first.startswith(b"#!") and first.endswith(b"sh\n"))
+    return path.suffix in (".sh", ".bash") or (first.startswith(b"#!") and first.endswith(b"sh\n"))
 
 
 def passes(name: str, *command: str | Path, cwd: str = ".") -> bool:
