@@ -21,27 +21,10 @@ static const struct {
 static unsigned int nr_findings, nr_of[ARRAY_SIZE(verdicts)];
 static bool json;
 
-/* With a NUL after its @size bytes. NULL, with errno set, if it cannot be read. */
-char *read_whole(const char *path, size_t *size)
-{
-	FILE *file = fopen(path, "r"), *copy;
-	char block[4096], *contents;
-	size_t length, own_size;
-
-	if (!file)
-		return NULL;
-	copy = must(open_memstream(&contents, size ?: &own_size));
-	while ((length = fread(block, 1, sizeof(block), file)))
-		fwrite(block, 1, length, copy);
-	fclose(copy);
-	fclose(file);
-	return must(contents);
-}
-
 /* The first line, which is empty if the file cannot be read. */
 char *read_line(const char *path)
 {
-	char *text = read_whole(path, NULL) ?: must(strdup(""));
+	char *text = read_text_file(path, NULL) ?: must(strdup(""));
 
 	text[strcspn(text, "\n")] = '\0';
 	return text;
@@ -116,10 +99,10 @@ static struct patient admit(void)
 		die(EXIT_FAILED, "/proc is not mounted; run `mount -t proc proc /proc`");
 	if (access("/sys/kernel", F_OK))
 		require_module();
-	patient.config = read_whole(text_of("/boot/config-%s", patient.release), NULL) ?:
-			 read_whole(text_of("%s/config", modules), NULL) ?:
-			 read_whole(text_of("%s/build/.config", modules), NULL);
-	patient.installed = strstr(read_whole(text_of("%s/modules.dep", modules), NULL) ?: "",
+	patient.config = read_text_file(text_of("/boot/config-%s", patient.release), NULL) ?:
+			 read_text_file(text_of("%s/config", modules), NULL) ?:
+			 read_text_file(text_of("%s/build/.config", modules), NULL);
+	patient.installed = strstr(read_text_file(text_of("%s/modules.dep", modules), NULL) ?: "",
 				   "/latr.ko");
 	if (patient.loaded)
 		for (char **feature = sysfs_list("features"); *feature; feature++)

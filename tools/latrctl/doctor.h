@@ -17,7 +17,6 @@ struct patient {
 
 /* doctor.c. Strings last until exit. */
 void report(const char *check, enum verdict verdict, const char *finding, const char *advice);
-char *read_whole(const char *path, size_t *size);
 char *read_line(const char *path);
 bool kernel_has(const struct patient *patient, const char *option);
 

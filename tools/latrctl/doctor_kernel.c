@@ -107,7 +107,7 @@ static void check_off_switch(void)
 /* Each patched function is a directory /sys/kernel/livepatch/PATCH/vmlinux/FUNCTION,POSITION. */
 static void check_livepatches(void)
 {
-	char *hooks = read_whole("/sys/kernel/latr/hooks", NULL);
+	char *hooks = read_text_file("/sys/kernel/latr/hooks", NULL);
 	bool clash = false;
 	glob_t found;
 

@@ -15,7 +15,7 @@
 
 static bool cpu_has_flag(const char *flag)
 {
-	char *flags = strstr(read_whole("/proc/cpuinfo", NULL) ?: "", "\nflags");
+	char *flags = strstr(read_text_file("/proc/cpuinfo", NULL) ?: "", "\nflags");
 
 	return flags && strstr(text_of("%s ", strtok(flags, "\n")), text_of(" %s ", flag));
 }

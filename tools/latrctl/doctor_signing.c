@@ -15,7 +15,7 @@
 static bool secure_boot_is_on(void)
 {
 	size_t size;
-	const char *variable = read_whole(GLOBAL("SecureBoot"), &size);
+	const char *variable = read_text_file(GLOBAL("SecureBoot"), &size);
 
 	return variable && size > 4 && variable[4];
 }
@@ -32,7 +32,7 @@ static const char *lockdown_mode(void)
 static const char *find_certificate(void)
 {
 	static const char ubuntu[] = "/var/lib/shim-signed/mok/MOK.der";
-	char *setting = strstr(text_of("\n%s", read_whole("/etc/dkms/framework.conf", NULL) ?: ""),
+	char *setting = strstr(text_of("\n%s", read_text_file("/etc/dkms/framework.conf", NULL) ?: ""),
 			       "\nmok_certificate=");
 
 	if (setting)
@@ -44,7 +44,7 @@ static const char *find_certificate(void)
 static bool list_has(const char *path, const char *certificate, size_t length, bool *denied)
 {
 	size_t size;
-	const char *list = read_whole(path, &size);
+	const char *list = read_text_file(path, &size);
 
 	*denied |= !list && errno == EACCES;
 	return list && memmem(list, size, certificate, length);
@@ -55,7 +55,7 @@ static void check_key(void)
 	const char *path = find_certificate();
 	char *enrol = text_of("run `mokutil --import %s`, reboot, and confirm it at the console", path);
 	size_t size;
-	const char *certificate = read_whole(path, &size);
+	const char *certificate = read_text_file(path, &size);
 	bool denied = !certificate && errno == EACCES;
 
 	if (!denied && (!certificate || !size))
