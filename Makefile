@@ -7,7 +7,7 @@ KERNELS ?=
 TEST_PACKAGES := promtool
 BENCH_PACKAGES := memcached nvme-cli iproute2 liblmdb-dev \
 	libjemalloc2 libmimalloc3 libtcmalloc-minimal4t64 libvips-tools pbzip2 zstd time
-DEB_PACKAGES := build-essential debhelper dh-dkms lintian rpm
+DEB_PACKAGES := build-essential debhelper dh-dkms lintian rpm elfutils
 PCID_PACKAGES := bochs bochsbios bochs-term vgabios isolinux syslinux-common xorriso
 
 TOOLS := $(patsubst %/Makefile,%,$(wildcard tools/*/Makefile))

@@ -15,9 +15,7 @@ install:
 	sed -i 's|@BINDIR@|$(PREFIX)/bin|g' $(UNIT)
 	install -D -m 644 latrctl.8 $(MANUAL)
 	install -D -m 644 latrctl.bash $(COMPLETION)
-	install -d $(SHARE)/latr/bpftrace
-	install ../tools/bpftrace/*.bt $(SHARE)/latr/bpftrace
-	sed -i '1s|/usr/bin/env bpftrace|/usr/bin/bpftrace|' $(SHARE)/latr/bpftrace/*.bt
+	install -D -m 644 -t $(SHARE)/latr/bpftrace ../tools/bpftrace/*.bt
 	[ -e $(CONFIG) ] || install -D -m 644 $(SAMPLE) $(CONFIG)
 
 # An edited configuration stays.

@@ -50,6 +50,8 @@ on a machine, measures what it gains, and switches it on and off.
 
 %install
 make install-tools install-source DESTDIR=%{buildroot} PREFIX=%{_prefix} UNITDIR=%{_unitdir}
+# rpm strips, and finds the dependencies of, only libraries that are executable.
+chmod +x %{buildroot}%{_prefix}/lib/latr/*.so
 
 %preun dkms
 if [ "$1" -eq 0 ] && [ -d /sys/module/latr ]; then

@@ -52,7 +52,7 @@ _latrctl() {
 	--features) _latrctl_features "$word" ;;
 	--cgroup | --exclude-cgroup) _latrctl_cgroups "$word" ;;
 	--pid | --exclude-pid) COMPREPLY=($(cd /proc && compgen -W "$(echo [0-9]*)" -- "$word")) ;;
-	--html | --output) compopt -o default 2>/dev/null ;;
+	--html | --output | --recycle) compopt -o default 2>/dev/null ;;
 	*)
 		if [[ $word == -* ]]; then
 			COMPREPLY=($(compgen -W "--help $(_latrctl_options "$1" "$command")" -- "$word"))

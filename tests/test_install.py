@@ -11,12 +11,12 @@ from lab import build
 THROWAWAY = """
     set -eu
     mount -t tmpfs tmpfs /tmp
-    for path in /usr/src /usr/lib/modules /usr/local /var/lib/dkms; do
+    for path in /usr/src /usr/lib/modules /usr/local /var/lib/dkms /etc; do
         mkdir -p /tmp/upper$path /tmp/work$path
         mount -t overlay -o lowerdir=$path,upperdir=/tmp/upper$path,workdir=/tmp/work$path x $path
     done
     mkdir /tmp/latr
-    cp -r /src/Makefile /src/Kbuild /src/dkms.conf /src/src /src/tools /tmp/latr
+    cp -r /src/Makefile /src/Kbuild /src/dkms.conf /src/src /src/tools /src/packaging /tmp/latr
     cd /tmp/latr
 """
 
@@ -36,7 +36,8 @@ def test_dkms_follows_supported_kernels_and_uninstall_leaves_nothing(position):
         ln -s $headers /lib/modules/5.10.0-old/build
         ln -s $headers /lib/modules/{kernel.release}/build
         make install
-        /usr/local/bin/latrctl --version
+        /usr/local/bin/latrctl apply --check
+        grep -x 'ExecStart=/usr/local/bin/latrctl apply' /usr/local/lib/systemd/system/latr.service
 
         # What a kernel upgrade runs: for an unsupported kernel, then for a supported one.
         dkms autoinstall -k 5.10.0-old
@@ -45,7 +46,7 @@ def test_dkms_follows_supported_kernels_and_uninstall_leaves_nothing(position):
         echo found: $(modinfo -k {kernel.release} -n latr)
 
         make uninstall
-        echo left: $(dkms status; find /usr/src /lib/modules/ /usr/local -name 'latr*')
+        echo left: $(dkms status; find /usr/src /lib/modules/ /usr/local /etc -name 'latr*')
     """
     result = run(script, kernel.tree)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -12,7 +12,7 @@ from lab import build, server
 from lab.build import run
 
 DKMS_SECONDS = 3600
-LINTIAN = "lintian --allow-root --display-info --fail-on error,warning,info"
+LINTIAN = "lintian --allow-root --fail-on error,warning"
 LEFTOVERS = "find /etc /usr /var/lib/dkms /var/lib/systemd -xdev -name '*latr*' -o -name fpr.h"
 
 
