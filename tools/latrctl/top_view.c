@@ -25,6 +25,16 @@ static double share(unsigned long long part, unsigned long long whole)
 	return whole ? (double)part / whole : 0;
 }
 
+/* Cuts UTF-8 @text to @width characters, and returns how many more there was room for. */
+static int cut(char *text, int width)
+{
+	for (; *text && width; width--)
+		while ((*++text & 0xc0) == 0x80)
+			;
+	*text = '\0';
+	return width;
+}
+
 /* A live screen is overwritten in place, so that it does not flicker. */
 static void PRINTF_LIKE(3) put_line(struct page *page, const char *style, const char *format, ...)
 {
@@ -34,11 +44,14 @@ static void PRINTF_LIKE(3) put_line(struct page *page, const char *style, const 
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	if (!page->live)
+	if (!page->live) {
 		puts(text);
-	else if (page->rows_left-- > 0)
-		printf("\033[K\033[%sm%-*s\033[m%s", style, strcmp(style, INVERSE) ? 0 : page->columns,
-		       text, page->rows_left ? "\n" : "");
+	} else if (page->rows_left-- > 0) {
+		int spare = cut(text, page->columns);
+
+		printf("\033[K\033[%sm%s%*s\033[m%s", style, text, strcmp(style, INVERSE) ? 0 : spare,
+		       "", page->rows_left ? "\n" : "");
+	}
 }
 
 static void put_heading(struct page *page, const char *label, const char *last)
@@ -82,6 +95,7 @@ static void put_summary(struct page *page)
 {
 	const struct survey *survey = page->survey;
 	const struct tally *all = &survey->counts.all;
+	const char *state = survey->latr == LATR_OFF ? "off" : "not loaded";
 	double seconds = survey->seconds;
 
 	put_line(page, BOLD, "TLB shootdowns: %.0f/s, %.0f IPIs/s, over %.1f s%s",
@@ -96,10 +110,11 @@ static void put_summary(struct page *page)
 	if (survey->latr == LATR_ON)
 		put_line(page, PLAIN, "latr is on: it avoided %.0f more IPIs/s, and sent %.0f/s of its own.",
 			 survey->latr_avoided / seconds, survey->latr_sent / seconds);
-	else
+	else if (all->shootdowns)
 		put_line(page, PLAIN, "latr is %s. It could remove up to %.0f%% of these shootdowns.",
-			 survey->latr == LATR_OFF ? "off" : "not loaded",
-			 100 * share(all->removable, all->shootdowns));
+			 state, 100 * share(all->removable, all->shootdowns));
+	else
+		put_line(page, PLAIN, "latr is %s.", state);
 }
 
 static void put_causes(struct page *page)
@@ -123,24 +138,12 @@ static void put_causes(struct page *page)
 	}
 }
 
-/* The pid and the name, cut or padded to LABEL_WIDTH characters. */
-static char *label_of(const struct sender *sender)
-{
-	char *name = terminal_text(sender->name), *end = name, *label;
-	int width = 0;
-
-	for (; *end && width < NAME_WIDTH; width++)
-		while ((*++end & 0xc0) == 0x80)
-			;
-	label = text_of("%7u %.*s%*s", sender->pid, (int)(end - name), name, NAME_WIDTH - width, "");
-	free(name);
-	return label;
-}
-
 static void put_sender(struct page *page, const struct sender *sender)
 {
 	const struct breakdown *counts = &sender->counts;
-	char *label = label_of(sender), causes[128] = "";
+	char *name = terminal_text(sender->name), causes[128] = "";
+	int spare = cut(name, NAME_WIDTH);
+	char *label = text_of("%7u %s%*s", sender->pid, name, spare, "");
 	enum cause order[NR_CAUSES];
 	int found = rank_causes(counts, order), length = 0;
 
@@ -153,9 +156,10 @@ static void put_sender(struct page *page, const struct sender *sender)
 					      counts->all.shootdowns));
 	put_row(page, label, &counts->all, found == 1 ? cause_names[order[0]] : causes);
 	free(label);
+	free(name);
 }
 
-/* With @live, fill a terminal of that size, which must cut long lines. */
+/* With @live, fill a terminal of that size. */
 void print_survey(const struct survey *survey, int rows, int columns, bool live)
 {
 	struct page page = { survey, rows, columns, live };
