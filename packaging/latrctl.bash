@@ -55,7 +55,7 @@ _latrctl() {
 	--html | --output | --recycle) compopt -o default 2>/dev/null ;;
 	*)
 		if [[ $word == -* ]]; then
-			COMPREPLY=($(compgen -W "--help $(_latrctl_options "$1" "$command")" -- "$word"))
+			COMPREPLY=($(compgen -W "${command:+--help} $(_latrctl_options "$1" "$command")" -- "$word"))
 		elif [[ -z $command || $previous == help ]]; then
 			COMPREPLY=($(compgen -W "help $(_latrctl_commands "$1")" -- "$word"))
 		elif [[ $command == apply ]]; then
