@@ -7,18 +7,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lab.build import SOURCE, Kernel, run
+from lab.build import SOURCE, Kernel, progress, run
 from lab.guest import Guest, Machine
 
 # lab/deb-trees builds these.
 BUILDER = Path("/var/cache/latr/builder")
 SERVER = Path("/var/cache/latr/server")
 
+CCACHE = "var/cache/ccache"
+ENVIRONMENT = (
+    "PATH=/usr/lib/ccache:/usr/local/bin:/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive "
+    f"INITRD=No CCACHE_DIR=/{CCACHE} CCACHE_COMPILERCHECK=none "
+    "CCACHE_SLOPPINESS=locale,include_file_ctime,include_file_mtime"
+)
 # Started last, so that a test sees the machine as it is once it has booted.
-SHELL_UNIT = """[Unit]
+SHELL_UNIT = f"""[Unit]
 After=multi-user.target
 [Service]
-Environment=PATH=/usr/local/bin:/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive INITRD=No
+Environment={ENVIRONMENT}
 ExecStart=/bin/sh /lab-shell
 """
 CMDLINE = "systemd.unit=multi-user.target systemd.wants=lab-shell.service systemd.show_status=0"
@@ -51,6 +57,14 @@ def run_inside(root: Path, script: str) -> str:
     return run("unshare", "--mount", "sh", "-c", enter, root, script)
 
 
+def warm_compiler_cache(root: Path, script: str) -> None:
+    """Rehearse installing a server's /debs, as compiling under emulation takes ten minutes."""
+    with throwaway(SERVER) as rehearsal:
+        shutil.copytree(root / "debs", rehearsal / "debs")
+        run_inside(rehearsal, f"export {ENVIRONMENT}; {script}")
+        shutil.copytree(rehearsal / CCACHE, root / CCACHE, dirs_exist_ok=True)
+
+
 def make_disk(root: Path, disk: Path) -> None:
     """Write a throwaway tree to a disk image, with the command loop of lab/init as a service."""
     init = (SOURCE / "lab/init").read_text()
@@ -81,6 +95,7 @@ def unpack_second_kernel(tree: Path) -> Kernel:
 @contextmanager
 def boot(kernel: Kernel, disk: Path, cmdline: str = "") -> Iterator[Guest]:
     """The disk keeps what the guest wrote, so the next boot is a reboot."""
+    progress(f"booting {kernel.release} with systemd {cmdline}")
     machine = Machine(cmdline=f"{CMDLINE} {cmdline}", modules=("virtio_blk",), disk=disk)
     with Guest(kernel, machine, {"init": SOURCE / "lab/server-init"}) as guest:
         yield guest

@@ -13,6 +13,8 @@ from lab.build import run
 
 DKMS_SECONDS = 3600
 LINTIAN = "lintian --allow-root --fail-on error,warning"
+INSTALL = "dpkg --install /debs/*.deb"
+ADD_KERNEL = "dpkg --force-unsafe-io --install /srv/kernel/*.deb"
 LEFTOVERS = "find /etc /usr /var/lib/dkms /var/lib/systemd -xdev -name '*latr*' -o -name fpr.h"
 
 
@@ -77,10 +79,11 @@ def test_debs_from_install_to_purge(debs, work):
     with server.throwaway(server.SERVER) as root:
         shutil.copytree(debs, root / "debs")
         shutil.copy(build.programs()["bin/loop"], root)
+        server.warm_compiler_cache(root, f"{INSTALL}; {ADD_KERNEL}")
         server.make_disk(root, disk)
 
     with server.boot(first, disk) as guest:
-        guest.run("dpkg --install /debs/*.deb", DKMS_SECONDS)
+        guest.run(INSTALL, DKMS_SECONDS)
         assert guest.run("systemctl is-active latr") == "active"
         assert not json.loads(guest.run("latrctl status --json"))["enabled"]
         guest.run("sed -i 's/^enabled = no/enabled = yes/' /etc/latr.conf")
@@ -93,7 +96,7 @@ def test_debs_from_install_to_purge(debs, work):
         guest.run("sed -i s/plenty/8192/ /etc/latr.conf; systemctl reload latr")
         assert guest.run("cd /sys/kernel/latr; cat enabled budget_kb") == "1\n8192"
 
-        guest.run("dpkg --force-unsafe-io --install /srv/kernel/*.deb", DKMS_SECONDS)
+        guest.run(ADD_KERNEL, DKMS_SECONDS)
         assert "installed" in guest.run(f"dkms status -k {second.release}")
 
     with server.boot(second, disk, "latr.off=1") as guest:
