@@ -14,7 +14,8 @@ from lab.build import run
 DKMS_SECONDS = 3600
 LINTIAN = "lintian --allow-root --fail-on error,warning"
 INSTALL = "dpkg --install /debs/*.deb"
-ADD_KERNEL = "dpkg --force-unsafe-io --install /srv/kernel/*.deb"
+# The image pre-depends on linux-base.
+ADD_KERNEL = "cd /srv/kernel; dpkg -i linux-base_*.deb; dpkg --force-unsafe-io -E -i *.deb"
 LEFTOVERS = "find /etc /usr /var/lib/dkms /var/lib/systemd -xdev -name '*latr*' -o -name fpr.h"
 
 

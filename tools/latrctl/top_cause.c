@@ -10,6 +10,7 @@ const char *const cause_names[NR_CAUSES] = {
 	[CAUSE_NUMA] = "numa",
 	[CAUSE_RECLAIM] = "reclaim",
 	[CAUSE_MIGRATE] = "migrate",
+	[CAUSE_KSM] = "ksm",
 	[CAUSE_MPROTECT] = "mprotect",
 	[CAUSE_COW] = "copy-on-write",
 	[CAUSE_MADV_FREE] = "madv-free",
@@ -30,6 +31,7 @@ static const char *const functions[NR_CAUSES] = {
 	[CAUSE_NUMA] = "change_prot_numa task_numa_work",
 	[CAUSE_RECLAIM] = "shrink_folio_list shrink_page_list shrink_lruvec shrink_node",
 	[CAUSE_MIGRATE] = "migrate_pages migrate_pages_batch",
+	[CAUSE_KSM] = "try_to_merge_one_page ksm_do_scan ksm_scan_thread",
 	[CAUSE_MPROTECT] = "mprotect_fixup do_mprotect_pkey",
 	[CAUSE_COW] = "wp_page_copy do_wp_page do_huge_pmd_wp_page hugetlb_wp",
 	[CAUSE_MREMAP] = "move_vma __do_sys_mremap __x64_sys_mremap",
@@ -87,7 +89,9 @@ static bool is_removable(enum cause cause, const char *stack, unsigned int hints
 	case CAUSE_MADVISE:
 		return hints == HINT_SMALL_PURGE;
 	case CAUSE_MIGRATE:
-		return !passes_through(stack, "migrate_pages_batch");
+		return passes_through(stack, "compact_zone") &&
+		       !passes_through(stack, "migrate_pages_batch");
+	case CAUSE_KSM:
 	case CAUSE_NUMA:
 	case CAUSE_RECLAIM:
 		return true;
