@@ -13,7 +13,9 @@ def options_by_command():
     latrctl = build.programs()["bin/latrctl"]
     commands = re.findall(r"^  ([a-z]+)", run(latrctl, "--help"), re.MULTILINE)
     assert {"top", "doctor", "enable"} <= set(commands)
-    return {name: set(re.findall(r"--[a-z][a-z-]*", run(latrctl, "help", name))) for name in commands}
+    return {
+        name: set(re.findall(r"--[a-z][a-z-]*", run(latrctl, "help", name))) for name in commands
+    }
 
 
 def complete(*words):
