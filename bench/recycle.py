@@ -179,5 +179,7 @@ def programs(kernel: Kernel) -> None:
         wrk.start_server(guest, f"{PRELOAD} apache2 -f /apache.conf")
         apache.load(2)(guest)
         results = compare(guest, {"Apache": with_sweeps(apache.load(3)), "LMDB": with_sweeps(lmdb)})
-    title = f"Linux {kernel.release}, 2 vCPUs, per request or lookup; sweeps per deferred munmap"
-    show(title, results, {"Shootdowns": "shootdowns", "Sweeps": "sweeps", "µs": "us"})
+    title = f"Linux {kernel.release}, 2 vCPUs"
+    show(f"{title}, per request or lookup", results, {"Shootdowns": "shootdowns", "µs": "us"})
+    # LMDB unmaps nothing while it runs.
+    show(f"{title}, per deferred munmap", {"Apache": results["Apache"]}, {"Sweeps": "sweeps"})
