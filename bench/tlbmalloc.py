@@ -168,12 +168,11 @@ def side_by_side(root: str, directory: Path, name: str) -> str:
     """Compare the CPU time of two runs at once, which meet the very same noise."""
     samples: dict[str, list[Sample]] = {"glibc": [], "tlbmalloc": []}
     for turn in range(TURNS // 2 + 1):
-        running = {
-            allocator: subprocess.Popen(
-                command(root, directory, name, allocator), stdout=subprocess.DEVNULL
-            )
-            for allocator in (reversed(samples) if turn % 2 else samples)
-        }
+        running = {}
+        for allocator in reversed(samples) if turn % 2 else samples:
+            with (directory / allocator).open("wb") as output:
+                words = command(root, directory, name, allocator)
+                running[allocator] = subprocess.Popen(words, stdout=output)
         for allocator, process in running.items():
             _, process.returncode, usage = os.wait4(process.pid, 0)
             if process.returncode:
