@@ -26,10 +26,8 @@
 
 _Static_assert(sizeof(long) == 8, "libfpr is for 64-bit programs");
 
-typedef void *mmap_function(void *, size_t, int, int, int, off_t);
-
 /* Stored last: until then the library does nothing. */
-static mmap_function *_Atomic next_mmap;
+static typeof(&mmap) _Atomic next_mmap;
 
 /* Free of symbolic links, and with no slash at the end. The root is "". */
 static char **roots;
@@ -104,7 +102,7 @@ static __attribute__((constructor)) void start(void)
 		nr_roots = 0;
 		fprintf(stderr, "libfpr: %s. Nothing is recycled.\n", problem);
 	}
-	next_mmap = (mmap_function *)dlsym(RTLD_NEXT, "mmap");
+	next_mmap = (typeof(&mmap))dlsym(RTLD_NEXT, "mmap");
 	errno = saved;
 }
 
@@ -172,7 +170,7 @@ static bool is_chosen(int file)
 
 void *mmap(void *address, size_t length, int protection, int flags, int file, off_t offset)
 {
-	mmap_function *next = next_mmap;
+	typeof(&mmap) next = next_mmap;
 
 	/* Another library's constructor, or the allocator that ours calls. */
 	if (!next)
