@@ -60,8 +60,7 @@ bool latr_budget_set_recycled(int cpu, unsigned long bytes)
 	return fits;
 }
 
-/* A recycling bin that is not empty counts as one state. */
-u64 latr_rings_pending(void)
+static u64 count_pending(bool with_bins)
 {
 	u64 sum = 0;
 	int cpu;
@@ -71,9 +70,20 @@ u64 latr_rings_pending(void)
 		/* Pairs with retire(). Reading this first keeps the difference positive. */
 		u64 tail = smp_load_acquire(&ring->tail);
 
-		sum += READ_ONCE(ring->head) - tail + !!READ_ONCE(ring->recycled);
+		sum += READ_ONCE(ring->head) - tail + (with_bins && READ_ONCE(ring->recycled));
 	}
 	return sum;
+}
+
+/* A recycling bin that is not empty counts as one state. */
+u64 latr_rings_pending(void)
+{
+	return count_pending(true);
+}
+
+bool latr_rings_have_states(void)
+{
+	return count_pending(false);
 }
 
 u64 latr_rings_held_bytes(void)

@@ -43,6 +43,11 @@ static unsigned long drain(void)
 	return latr_rings_drain(cpu_possible_mask) + latr_bins_drain(true);
 }
 
+static bool may_hold_file(const struct address_space *mapping)
+{
+	return latr_rings_have_states() || (mapping && latr_bins_may_hold(mapping));
+}
+
 /* A bin that has nothing of this file stays, as emptying it would flush other threads. */
 static void drain_file(const struct address_space *mapping)
 {
@@ -245,7 +250,7 @@ static bool invalidation_needs_drain(struct ftrace_regs *regs)
 {
 	const struct address_space *mapping = (void *)latr_arg(regs, 0);
 
-	return READ_ONCE(mapping->nrpages) && latr_rings_pending() && latr_guard(INVALIDATE);
+	return READ_ONCE(mapping->nrpages) && may_hold_file(mapping) && latr_guard(INVALIDATE);
 }
 
 LATR_WRAPPER(invalidate_mapping_pages, invalidation_needs_drain, drain_then_invalidate);
@@ -265,8 +270,9 @@ static bool drain_then_split(struct folio *folio, loff_t start, loff_t end)
 
 static bool hole_needs_drain(struct ftrace_regs *regs)
 {
-	return folio_test_large((struct folio *)latr_arg(regs, 0)) && latr_rings_pending() &&
-	       latr_guard(TRUNCATE);
+	struct folio *folio = (struct folio *)latr_arg(regs, 0);
+
+	return folio_test_large(folio) && may_hold_file(folio->mapping) && latr_guard(TRUNCATE);
 }
 
 LATR_WRAPPER(truncate_inode_partial_folio, hole_needs_drain, drain_then_split);

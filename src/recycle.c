@@ -87,6 +87,7 @@ static void empty_then_truncate(struct address_space *mapping, loff_t start, lof
 {
 	latr_bins_drop_file(mapping);
 	latr_original(truncate_inode_pages_range)(mapping, start, end);
+	latr_bins_drop_file(mapping);
 	latr_wrapper_done();
 }
 
@@ -106,6 +107,8 @@ static int empty_then_invalidate(struct address_space *mapping, pgoff_t first, p
 
 	latr_bins_drop_file(mapping);
 	result = latr_original(invalidate_inode_pages2_range)(mapping, first, last);
+	/* That may have slept while readers went on. */
+	latr_bins_drop_file(mapping);
 	latr_wrapper_done();
 	return result;
 }

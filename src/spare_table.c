@@ -41,10 +41,10 @@ static void take_table(struct mmu_gather *tlb, struct page *table)
 	table = remove_spare(spare);
 	if (table) {
 		/*
-		 * Its block is outside this flush's range. A recycled unmap left no
-		 * gap in the generations that would make other CPUs flush it anyway.
+		 * Its block is outside this flush's range. Only an unmap that was not
+		 * recycled has a generation of its own, which makes each CPU flush it.
 		 */
-		if (record->withheld.generation)
+		if (spare->generation <= record->withheld.generation)
 			latr_gather_flush_all(tlb);
 		latr_original(___pte_free_tlb)(tlb, table);
 	}

@@ -74,6 +74,7 @@ void latr_rings_try_drain(void);
 void latr_rings_restart(void);
 
 u64 latr_rings_pending(void);
+bool latr_rings_have_states(void);
 u64 latr_rings_held_bytes(void);
 
 #endif /* LATR_STATE_RING_H */

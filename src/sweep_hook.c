@@ -49,6 +49,9 @@ static enum latr_stat publish(struct latr_mm *record, const struct cpumask *cpus
 	state->targets = latr_tlb_targets(targets, cpus, info);
 	if (!state->targets) {
 		latr_ring_cancel();
+		/* Every other CPU flushes before it runs the mm, so the next flush may be small. */
+		if (unlikely(record->withheld.generation))
+			latr_quarantine_prove(&record->quarantine, flush->generation);
 		return LATR_GO_AHEAD;
 	}
 
