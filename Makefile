@@ -5,8 +5,8 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 KERNELS ?=
 # Debian packages that the lab gets when a target first needs them.
 TEST_PACKAGES := promtool
-BENCH_PACKAGES := memcached nvme-cli iproute2 liblmdb-dev \
-	libjemalloc2 libmimalloc3 libtcmalloc-minimal4t64 libvips-tools pbzip2 zstd time
+BENCH_PACKAGES := memcached iproute2 liblmdb-dev \
+	libjemalloc2 libmimalloc3 libtcmalloc-minimal4t64 libvips-tools pbzip2 time
 DEB_PACKAGES := build-essential debhelper dh-dkms lintian rpm elfutils
 PCID_PACKAGES := bochs bochsbios bochs-term vgabios isolinux syslinux-common xorriso
 

@@ -10,6 +10,7 @@ from lab.build import Kernel, progress
 from lab.guest import Guest, Machine
 
 RUNS = 3
+COLUMNS = {"shootdowns": 1000, "ns": 1e-3, "pages": 1}
 TWO_NODES = Machine(
     cmdline="numa_balancing=disable brd.rd_size=65536", modules=("brd", "ext4"), node_per_cpu=True
 )
@@ -21,10 +22,6 @@ DISKS = """
 def on_lru(name: str, workload: Workload, guest: Guest) -> Sample:
     pressure.use_lru(guest, name)
     return workload(guest)
-
-
-def both(stock: Sample, lazy: Sample, key: str, scale: float) -> list[float]:
-    return [stock[key] * scale, lazy[key] * scale]
 
 
 def pages(kernel: Kernel) -> None:
@@ -48,8 +45,7 @@ def pages(kernel: Kernel) -> None:
         "microseconds per page, and pages",
         ["", "Stock", "latr", "µs, stock", "µs, latr", "Pages, stock", "Pages, latr"],
         [
-            [name, *both(*pair, "shootdowns", 1000), *both(*pair, "ns", 1e-3)]
-            + both(*pair, "pages", 1)
+            [name, *(run[key] * scale for key, scale in COLUMNS.items() for run in pair)]
             for name, pair in zip(jobs, results, strict=True)
         ],
     )

@@ -41,6 +41,7 @@ bool latr_flush_log_find(u64 context, u64 generation, struct latr_range_flush *f
 	/* Pairs with the end of latr_flush_log_add(). */
 	unsigned long version = smp_load_acquire(&entry->version);
 
+	/* A torn copy fails the check of the version. */
 	*flush = data_race(entry->flush);
 	/* Pairs with its cmpxchg(). */
 	smp_rmb();

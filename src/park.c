@@ -164,6 +164,8 @@ bool latr_parking_begin(struct latr_parking *parking, const bool *active, enum l
 		srcu_read_unlock(&rounds, parking->gate);
 		return false;
 	}
+	/* Sparse cannot follow a lock that is held only on success. */
+	__release(&rounds);
 	parking->counter = counter;
 	parking->young_too = young_too;
 	parking->pointless = false;
@@ -185,6 +187,7 @@ void latr_parking_publish(struct latr_parking *parking)
 		parking->spaces[i].epoch = NULL;
 		parking->spaces[i].parked = false;
 	}
+	__acquire(&rounds);
 	srcu_read_unlock(&rounds, parking->gate);
 }
 

@@ -76,6 +76,7 @@ unsigned int latr_lru_peek(struct folio *isolated, unsigned long pages, unsigned
 	struct lruvec *lruvec = latr_call(folio_lruvec_lock_irq)(isolated);
 	bool file = folio_is_file_lru(isolated);
 
+	__acquire(&lruvec->lru_lock);
 	if (!peek_at_generations(&peek, lruvec, file))
 		peek_at(&peek, &lruvec->lists[file ? LRU_INACTIVE_FILE : LRU_INACTIVE_ANON], -1);
 	lruvec_unlock_irq(lruvec);
