@@ -70,6 +70,7 @@ static bool park_mapping(struct folio *folio, struct vm_area_struct *vma, unsign
 	struct visit *visit = argument;
 	struct latr_parking *parking = visit->parking;
 	bool young_too = parking->young_too || !latr_reclaim_heeds_young(vma);
+	bool worthwhile = true;
 	int space;
 
 	if (cpumask_any_but(mm_cpumask(vma->vm_mm), raw_smp_processor_id()) >= nr_cpu_ids ||
@@ -83,18 +84,16 @@ static bool park_mapping(struct folio *folio, struct vm_area_struct *vma, unsign
 
 	while (latr_next_mapping(&walk)) {
 		/* A huge PMD is always flushed, and reclaim keeps a young page. */
-		if (!walk.pte || (!young_too && pte_young(ptep_get(walk.pte)))) {
-			page_vma_mapped_walk_done(&walk);
-			return false;
-		}
-		if (!(pte_flags(ptep_get(walk.pte)) & _PAGE_PRESENT))
+		if (!walk.pte || (!young_too && pte_young(ptep_get(walk.pte))))
+			worthwhile = false;
+		if (!worthwhile || !(pte_flags(ptep_get(walk.pte)) & _PAGE_PRESENT))
 			continue;
 		latr_pte_toggle(&walk);
 		parking->spaces[space].parked = true;
 		parking->address = walk.address;
 		visit->ptes++;
 	}
-	return true;
+	return worthwhile;
 }
 
 static bool park_locked(struct latr_parking *parking, struct folio *folio)
