@@ -113,7 +113,8 @@ TEST(direct_read_during_the_release_arrives, .guards = "RELEASE_PINNED", .shows 
 		file = disk_file(SIZE);
 		NEED(!fcntl(file, F_SETFL, O_DIRECT));
 	}
-	map_retained(ARENA, SIZE);
+	/* The last page is released whoever wins the race. */
+	map_retained(ARENA, SIZE + PAGE);
 	peer_start(read_directly, &file);
 	spin(rand() % 200000);
 	resident(ARENA);
