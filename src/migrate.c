@@ -77,7 +77,7 @@ static int merge_parked(struct vm_area_struct *vma, struct page *page, struct pa
 	struct folio *folio = page_folio(page);
 	int error;
 
-	if (latr_parked_state(folio_pfn(folio)) != LATR_PARKED)
+	if (latr_parked_state(folio) != LATR_PARKED)
 		park_run(vma, folio);
 	used++;
 	error = latr_original(try_to_merge_one_page)(vma, page, shared);

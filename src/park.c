@@ -100,14 +100,13 @@ static bool park_locked(struct latr_parking *parking, struct folio *folio)
 {
 	struct visit visit = { parking };
 	struct rmap_walk_control control = { .rmap_one = park_mapping, .arg = &visit };
-	unsigned long pfn = folio_pfn(folio);
-	enum latr_parked before = latr_parked_state(pfn);
+	enum latr_parked before = latr_parked_state(folio);
 
 	/* A fault that unmerges must find a KSM page, and a widely shared one takes long. */
 	if (folio_test_ksm(folio) ||
 	    latr_folio_mapcount(folio) > LATR_PARKING_MMS * folio_nr_pages(folio))
 		return false;
-	if (!latr_parked_add(pfn)) {
+	if (!latr_parked_add(folio)) {
 		latr_fall_back(LATR_FALLBACK_NO_ROOM);
 		return false;
 	}
@@ -117,9 +116,9 @@ static bool park_locked(struct latr_parking *parking, struct folio *folio)
 		latr_count_many(parking->counter, visit.ptes);
 		latr_unpark_later();
 	} else if (before == LATR_NOT_PARKED) {
-		latr_parked_remove(pfn);
-	} else if (before == LATR_TOUCHED) {
-		latr_parked_touch(pfn);
+		latr_parked_remove(folio_pfn(folio));
+	} else if (before != LATR_PARKED) {
+		latr_parked_touch(folio);
 	}
 	return visit.ptes;
 }
@@ -131,7 +130,7 @@ bool latr_park_folio(struct latr_parking *parking, struct folio *folio)
 
 	if (!folio_mapped(folio) || folio_test_hugetlb(folio))
 		return false;
-	if (latr_parked_state(folio_pfn(folio)) == LATR_PARKED)
+	if (latr_parked_state(folio) == LATR_PARKED)
 		return true;
 	if (!folio_trylock(folio))
 		return false;
@@ -143,15 +142,13 @@ bool latr_park_folio(struct latr_parking *parking, struct folio *folio)
 /* Park whatever folio on an LRU list starts at @pfn now, unless a touch has just unparked it. */
 void latr_park_pfn(struct latr_parking *parking, unsigned long pfn)
 {
-	struct folio *folio;
+	struct folio *folio = latr_lru_folio_get(pfn);
 
-	if (latr_parked_state(pfn) != LATR_NOT_PARKED)
+	if (!folio)
 		return;
-	folio = latr_lru_folio_get(pfn);
-	if (folio) {
+	if (latr_parked_state(folio) != LATR_TOUCHED)
 		latr_park_folio(parking, folio);
-		folio_put(folio);
-	}
+	folio_put(folio);
 }
 
 /* Begin a round, unless the feature whose switch is @active has stopped. */
@@ -226,7 +223,7 @@ bool latr_park_rescue(struct folio *folio, pte_t pte)
 	if (!latr_pte_is_parked(pte))
 		return false;
 	latr_count(LATR_PAGES_RESCUED);
-	latr_parked_touch(folio_pfn(folio));
+	latr_parked_touch(folio);
 	return latr_guard(RESCUE);
 }
 

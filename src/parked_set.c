@@ -17,10 +17,12 @@
 #define WAYS		8
 #define BUCKETS_PER_CPU	512
 
-/* An entry is 0, or a PFN above TOUCHED and an age from 1 to MAX_AGE. */
+/* An entry is 0, or a PFN above a hash of its owner, TOUCHED and an age from 1 to MAX_AGE. */
 #define MAX_AGE		0xfUL
 #define TOUCHED		0x10UL
-#define PFN_AT		5
+#define OWNER_AT	5
+#define OWNER_BITS	16
+#define PFN_AT		(OWNER_AT + OWNER_BITS)
 
 static unsigned long *entries;
 static unsigned int bucket_bits;
@@ -35,16 +37,28 @@ static bool is_for(unsigned long entry, unsigned long pfn)
 	return entry && entry >> PFN_AT == pfn;
 }
 
-enum latr_parked latr_parked_state(unsigned long pfn)
+static unsigned long new_entry(struct folio *folio)
 {
+	unsigned long owner = hash_long((unsigned long)READ_ONCE(folio->mapping) ^ folio->index,
+					OWNER_BITS);
+
+	return folio_pfn(folio) << PFN_AT | owner << OWNER_AT | 1;
+}
+
+enum latr_parked latr_parked_state(struct folio *folio)
+{
+	unsigned long pfn = folio_pfn(folio);
 	const unsigned long *bucket = bucket_of(pfn);
 	unsigned int way;
 
 	for (way = 0; way < WAYS; way++) {
 		unsigned long entry = READ_ONCE(bucket[way]);
 
-		if (is_for(entry, pfn))
-			return entry & TOUCHED ? LATR_TOUCHED : LATR_PARKED;
+		if (!is_for(entry, pfn))
+			continue;
+		if (entry >> OWNER_AT != new_entry(folio) >> OWNER_AT)
+			return LATR_DOUBTFUL;
+		return entry & TOUCHED ? LATR_TOUCHED : LATR_PARKED;
 	}
 	return LATR_NOT_PARKED;
 }
@@ -66,9 +80,9 @@ static bool replace(unsigned long pfn, unsigned long new)
 }
 
 /* Returns false if there is no room. */
-bool latr_parked_add(unsigned long pfn)
+bool latr_parked_add(struct folio *folio)
 {
-	unsigned long *bucket = bucket_of(pfn), entry = pfn << PFN_AT | 1;
+	unsigned long pfn = folio_pfn(folio), entry = new_entry(folio), *bucket = bucket_of(pfn);
 	unsigned int way;
 
 	if (replace(pfn, entry))
@@ -79,9 +93,9 @@ bool latr_parked_add(unsigned long pfn)
 	return false;
 }
 
-void latr_parked_touch(unsigned long pfn)
+void latr_parked_touch(struct folio *folio)
 {
-	replace(pfn, pfn << PFN_AT | TOUCHED | 1);
+	replace(folio_pfn(folio), new_entry(folio) | TOUCHED);
 }
 
 void latr_parked_remove(unsigned long pfn)

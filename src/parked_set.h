@@ -2,17 +2,18 @@
 #ifndef LATR_PARKED_SET_H
 #define LATR_PARKED_SET_H
 
-#include <linux/types.h>
+#include <linux/mm.h>
 
 enum latr_parked {
 	LATR_NOT_PARKED,
 	LATR_PARKED,
 	LATR_TOUCHED,	/* since it was parked; its other PTEs may still be */
+	LATR_DOUBTFUL,	/* its frame was parked, most likely for an earlier owner */
 };
 
-enum latr_parked latr_parked_state(unsigned long pfn);
-bool latr_parked_add(unsigned long pfn);
-void latr_parked_touch(unsigned long pfn);
+enum latr_parked latr_parked_state(struct folio *folio);
+bool latr_parked_add(struct folio *folio);
+void latr_parked_touch(struct folio *folio);
 void latr_parked_remove(unsigned long pfn);
 
 /* The next entry from @*cursor on, which starts at 0. Returns false at the end. */

@@ -124,7 +124,7 @@ static void keep_touched(struct list_head *batch, struct list_head *kept)
 		room++;
 	room /= 2;
 	list_for_each_entry_safe(folio, next, batch, lru) {
-		if (room && latr_parked_state(folio_pfn(folio)) == LATR_TOUCHED) {
+		if (room && latr_parked_state(folio) == LATR_TOUCHED) {
 			list_move_tail(&folio->lru, kept);
 			room--;
 		}
@@ -140,7 +140,7 @@ static void park_batch(struct lane *lane, struct list_head *batch)
 	if (!latr_parking_begin(parking, &active, LATR_RECLAIM_PARKED, false))
 		return;
 	list_for_each_entry(folio, batch, lru) {
-		bool foreseen = latr_parked_state(folio_pfn(folio)) == LATR_PARKED;
+		bool foreseen = latr_parked_state(folio) == LATR_PARKED;
 
 		pages += folio_nr_pages(folio);
 		if (latr_park_folio(parking, folio)) {
@@ -240,7 +240,7 @@ static void unmap_parked(struct folio *folio, enum ttu_flags flags)
 static bool reclaims_parked(struct ftrace_regs *regs)
 {
 	return (latr_arg(regs, 1) & (TTU_BATCH_FLUSH | TTU_RMAP_LOCKED)) == TTU_BATCH_FLUSH &&
-	       latr_parked_state(folio_pfn((struct folio *)latr_arg(regs, 0))) == LATR_PARKED;
+	       latr_parked_state((struct folio *)latr_arg(regs, 0)) == LATR_PARKED;
 }
 
 LATR_WRAPPER(try_to_unmap, reclaims_parked, unmap_parked);

@@ -52,7 +52,7 @@ bool latr_unpark_folio(struct folio *folio)
 {
 	bool done;
 
-	if (latr_parked_state(folio_pfn(folio)) == LATR_NOT_PARKED)
+	if (latr_parked_state(folio) == LATR_NOT_PARKED)
 		return true;
 	if (!folio_trylock(folio))
 		return false;

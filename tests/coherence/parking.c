@@ -74,7 +74,7 @@ static char *park_ahead_for_sure(void)
 		if (counter("reclaim_parked_ahead") - before >= COLD_PAGES / 2)
 			return memory;
 		forget(memory);
-		/* For a second or two, latr takes the frames of an earlier round for parked. */
+		/* For a second or two, latr takes the same frame at the same address for parked. */
 		map_at(NULL, COLD_SIZE, READ_WRITE, PRIVATE | MAP_LOCKED, -1);
 	}
 	finish(NOT_SHOWN, "nothing was parked ahead");
