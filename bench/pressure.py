@@ -60,7 +60,9 @@ def compact(mib: int) -> Workload:
 
 def merge(mib: int) -> Workload:
     run = "/sys/kernel/mm/ksm/run"
-    return per_page(f"echo 1 >{run}; pressure merge {mib}; echo 2 >{run}", "", mib * 256)
+    # On the sibling's CPU, ksmd would have nobody to interrupt.
+    start = f"taskset -p 1 $(pidof ksmd) >/dev/null; echo 1 >{run}"
+    return per_page(f"{start}; pressure merge {mib}; echo 2 >{run}", "", mib * 256)
 
 
 def numa(seconds: int) -> Workload:

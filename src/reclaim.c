@@ -43,6 +43,7 @@
  * @parking: the round in progress, and the epochs to settle
  * @peeked: when @next was last filled, in jiffies
  * @window: how many pages that looked at
+ * @touched: how many parked pages have turned out to be in use since then
  * @ahead: for the anonymous and the file list, how many of those are still to come
  * @nr_next: entries in @next
  * @next: the PFNs to park after the batch
@@ -51,7 +52,7 @@ struct lane {
 	struct mutex lock;
 	unsigned int progress, skip;
 	struct latr_parking parking;
-	unsigned long peeked, window;
+	unsigned long peeked, window, touched;
 	long ahead[2];
 	unsigned int nr_next;
 	unsigned long next[MAX_WINDOW];
@@ -100,12 +101,15 @@ static void look_ahead(struct lane *lane, struct folio *isolated, long pages)
 {
 	long *ahead = &lane->ahead[folio_is_file_lru(isolated)];
 	bool rested = time_after(jiffies, lane->peeked + HZ);
-	unsigned long seen;
+	unsigned long window, seen;
 
 	*ahead -= pages;
 	if (*ahead >= max(pages, MIN_WINDOW / 2L) && !rested)
 		return;
-	lane->window = rested ? MIN_WINDOW : clamp_t(long, 2 * lane->window, MIN_WINDOW, MAX_WINDOW);
+	/* The longer a page stays parked, the likelier it is to cost a fault. */
+	window = lane->touched > lane->window / 6 ? lane->window / 2 : lane->window * 2;
+	lane->window = clamp_t(unsigned long, rested ? 0 : window, MIN_WINDOW, MAX_WINDOW);
+	lane->touched = 0;
 	lane->peeked = jiffies;
 	lane->nr_next = latr_lru_peek(isolated, lane->window, lane->next, &seen);
 	*ahead = seen;
@@ -114,21 +118,22 @@ static void look_ahead(struct lane *lane, struct folio *isolated, long pages)
 /*
  * Move to @kept what has been touched since it was parked. Under MADV_RANDOM the
  * kernel would not see that. Reclaim keeps at least half of its batch.
+ * Returns the number of folios moved.
  */
-static void keep_touched(struct list_head *batch, struct list_head *kept)
+static unsigned int keep_touched(struct list_head *batch, struct list_head *kept)
 {
 	struct folio *folio, *next;
-	unsigned int room = 0;
+	unsigned int total = 0, moved = 0;
 
 	list_for_each_entry(folio, batch, lru)
-		room++;
-	room /= 2;
+		total++;
 	list_for_each_entry_safe(folio, next, batch, lru) {
-		if (room && latr_parked_state(folio) == LATR_TOUCHED) {
+		if (moved < total / 2 && latr_parked_state(folio) == LATR_TOUCHED) {
 			list_move_tail(&folio->lru, kept);
-			room--;
+			moved++;
 		}
 	}
+	return moved;
 }
 
 static void park_batch(struct lane *lane, struct list_head *batch)
@@ -183,14 +188,15 @@ static unsigned int shrink_parked(struct list_head *batch, pg_data_t *node, void
 				  void *statistics, bool ignore_references, void *memcg)
 {
 	struct lane *lane = lane_of(list_first_entry(batch, struct folio, lru));
-	unsigned int reclaimed, skip = READ_ONCE(lane->skip);
+	unsigned int reclaimed, touched = 0, skip = READ_ONCE(lane->skip);
 	LIST_HEAD(kept);
 
 	if (latr_guard(KEEP_TOUCHED))
-		keep_touched(batch, &kept);
+		touched = keep_touched(batch, &kept);
 	if (skip) {
 		WRITE_ONCE(lane->skip, skip - 1);
 	} else if (enter(lane)) {
+		lane->touched += touched;
 		park_batch(lane, batch);
 		mutex_unlock(&lane->lock);
 	}

@@ -7,7 +7,9 @@ all: $(O)/coherence $(O)/coherence32 $(patsubst %.c,$(O)/%,$(wildcard *.c))
 $(O)/coherence: $(wildcard coherence/*)
 	$(BUILD)
 
-$(O)/coherence32: $(wildcard coherence/*)
+# Nothing that these files test depends on the system-call ABI.
+$(O)/coherence32: $(filter-out $(patsubst %,coherence/%.c,drains parking proof release scopes), \
+		$(wildcard coherence/*))
 	$(BUILD) -m32
 
 $(O)/%: %.c

@@ -15,7 +15,7 @@ running = {}
 def pytest_addoption(parser):
     parser.addoption("--kernels", default="", help="series to test, such as '6.1 6.12'")
     parser.addoption("--bochs", action="store_true", help="run on a CPU with PCID, with PTI on")
-    parser.addoption("--long", action="store_true", help="run the random test for much longer")
+    parser.addoption("--long", action="store_true", help="more seeds, and every kernel for all")
 
 
 def pytest_configure(config):
@@ -26,7 +26,8 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     if "kernel" in metafunc.fixturenames:
         kernels = build.kernels(metafunc.config.getoption("kernels"))
-        if metafunc.definition.get_closest_marker("one_kernel"):
+        few = metafunc.definition.get_closest_marker("one_kernel")
+        if few and not metafunc.config.getoption("long"):
             kernels = [kernels[len(kernels) // 2]]
         metafunc.parametrize("kernel", kernels, ids=lambda kernel: kernel.series)
 

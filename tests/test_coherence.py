@@ -26,7 +26,11 @@ def without_guards(name):
 
 
 def verdict(guest, command):
-    result = guest.attempt(command)
+    """A run that never met its race shows nothing, and is repeated. A broken one never is."""
+    for _ in range(4):
+        result = guest.attempt(command)
+        if result.status != NOT_SHOWN:
+            break
     if result.status == SKIPPED:
         pytest.skip(result.err)
     return result

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The saving in shootdowns, by /proc/interrupts. Times and instructions are for `make bench`."""
 
+import pytest
 from machines import on
 
 from bench import apache, pressure
@@ -51,6 +52,7 @@ def test_loops_apache_and_the_kernels_scanners_stop_interrupting(guest):
     guest.run("rm /mnt/large")
 
 
+@pytest.mark.one_kernel
 @on("8_cpus")
 def test_loops_stop_interrupting_seven_siblings(guest):
     # With more vCPUs than cores, each stock shootdown waits for the host's scheduler.
