@@ -29,6 +29,8 @@
 #define MIN_WINDOW	128
 #define MAX_WINDOW	1024
 
+#define FEW_FOLIOS	4U
+
 /* Batches to leave alone, after one in which parking could save no IPI. */
 #define BACK_OFF	8
 
@@ -43,7 +45,8 @@
  * @parking: the round in progress, and the epochs to settle
  * @peeked: when @next was last filled, in jiffies
  * @window: how many pages that looked at
- * @touched: how many parked pages have turned out to be in use since then
+ * @passed: how many reclaim has isolated since then
+ * @touched: how many of those have turned out to be in use
  * @ahead: for the anonymous and the file list, how many of those are still to come
  * @nr_next: entries in @next
  * @next: the PFNs to park after the batch
@@ -52,7 +55,7 @@ struct lane {
 	struct mutex lock;
 	unsigned int progress, skip;
 	struct latr_parking parking;
-	unsigned long peeked, window, touched;
+	unsigned long peeked, window, passed, touched;
 	long ahead[2];
 	unsigned int nr_next;
 	unsigned long next[MAX_WINDOW];
@@ -104,11 +107,13 @@ static void look_ahead(struct lane *lane, struct folio *isolated, long pages)
 	unsigned long window, seen;
 
 	*ahead -= pages;
+	lane->passed += pages;
 	if (*ahead >= max(pages, MIN_WINDOW / 2L) && !rested)
 		return;
 	/* The longer a page stays parked, the likelier it is to cost a fault. */
-	window = lane->touched > lane->window / 6 ? lane->window / 2 : lane->window * 2;
+	window = lane->touched > lane->passed / 6 ? lane->window / 2 : lane->window * 2;
 	lane->window = clamp_t(unsigned long, rested ? 0 : window, MIN_WINDOW, MAX_WINDOW);
+	lane->passed = 0;
 	lane->touched = 0;
 	lane->peeked = jiffies;
 	lane->nr_next = latr_lru_peek(isolated, lane->window, lane->next, &seen);
@@ -117,8 +122,8 @@ static void look_ahead(struct lane *lane, struct folio *isolated, long pages)
 
 /*
  * Move to @kept what has been touched since it was parked. Under MADV_RANDOM the
- * kernel would not see that. Reclaim keeps at least half of its batch.
- * Returns the number of folios moved.
+ * kernel would not see that. Reclaim is left half of its batch, unless that
+ * is tiny, as it is only under light pressure. Returns the number of folios moved.
  */
 static unsigned int keep_touched(struct list_head *batch, struct list_head *kept)
 {
@@ -128,7 +133,7 @@ static unsigned int keep_touched(struct list_head *batch, struct list_head *kept
 	list_for_each_entry(folio, batch, lru)
 		total++;
 	list_for_each_entry_safe(folio, next, batch, lru) {
-		if (moved < total / 2 && latr_parked_state(folio) == LATR_TOUCHED) {
+		if (moved < max(total / 2, FEW_FOLIOS) && latr_parked_state(folio) == LATR_TOUCHED) {
 			list_move_tail(&folio->lru, kept);
 			moved++;
 		}
@@ -136,10 +141,10 @@ static unsigned int keep_touched(struct list_head *batch, struct list_head *kept
 	return moved;
 }
 
-static void park_batch(struct lane *lane, struct list_head *batch)
+static void park_batch(struct lane *lane, struct list_head *batch, unsigned int touched)
 {
 	struct latr_parking *parking = &lane->parking;
-	long pages = 0, parked = 0, missed = 0;
+	long pages = touched, parked = 0, missed = 0;
 	struct folio *folio;
 
 	if (!latr_parking_begin(parking, &active, LATR_RECLAIM_PARKED, false))
@@ -158,6 +163,7 @@ static void park_batch(struct lane *lane, struct list_head *batch)
 	latr_parking_settle(parking);
 
 	folio = list_first_entry(batch, struct folio, lru);
+	lane->touched += touched;
 	if (2 * missed > parked)
 		lane->ahead[folio_is_file_lru(folio)] = 0;
 	if (!parked && parking->pointless)
@@ -195,9 +201,8 @@ static unsigned int shrink_parked(struct list_head *batch, pg_data_t *node, void
 		touched = keep_touched(batch, &kept);
 	if (skip) {
 		WRITE_ONCE(lane->skip, skip - 1);
-	} else if (enter(lane)) {
-		lane->touched += touched;
-		park_batch(lane, batch);
+	} else if (!list_empty(batch) && enter(lane)) {
+		park_batch(lane, batch, touched);
 		mutex_unlock(&lane->lock);
 	}
 
