@@ -21,7 +21,6 @@ WAIT = f"""
         echo $1 >{CGROUP}/memory.swap.max
         sh -c "echo 0 >{CGROUP}/cgroup.procs; cd /mnt; exec writers $2" &
     }}
-    compact() {{ echo 1 >/proc/sys/vm/compact_memory; sleep 0.05; }}
 """
 # The kernel's default comes last, and so stays.
 ON_BOTH_LRUS = f"""
@@ -37,19 +36,32 @@ EVENTS = {
     "ksm": f"""
         echo 1 >{KSM}/run; writers mergeable &
         rises migrate_parked 500; rises cow_ksm 100""",
-    "compaction": "writers anonymous & rises pgmigrate_success 500 compact",
 }
 STOP = "kill $!; wait $!"
 
 
 @pytest.mark.parametrize("event", EVENTS)
-def test_no_wrong_byte_during(guest, kernel, event):
-    before = stats(guest)
+def test_no_wrong_byte_during(guest, event):
     guest.run(f"{WAIT}\n{EVENTS[event]}\n{STOP}", timeout=120)
-    if event == "compaction":
-        parks = kernel.series == "6.1"
-        assert ("KSM only" in guest.run("latrctl status")) != parks
-        assert (stats(guest)["migrate_parked"] > before["migrate_parked"]) == parks
+
+
+def test_no_wrong_byte_during_compaction(guest, kernel):
+    parks = kernel.series == "6.1"
+    assert ("KSM only" in guest.run("latrctl status")) != parks
+    before = stats(guest)["migrate_parked"]
+    # Compaction leaves pages at the top of a zone alone, so a file takes those first.
+    for mib in (16, 32, 64, 128, 200):
+        guest.run(f"""
+            dd if=/dev/zero of=/tmp/filler bs=1M count={mib}
+            writers anonymous &
+            until [ $(ls /proc/$!/task | wc -l) = 3 ]; do kill -0 $!; done
+            rm /tmp/filler; echo 1 >/proc/sys/vm/compact_memory
+            {STOP}
+        """)
+        parked = stats(guest)["migrate_parked"] > before
+        if parked or not parks:
+            break
+    assert parked == parks
 
 
 def test_no_wrong_byte_during_rmmod(guest):
