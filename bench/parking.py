@@ -12,7 +12,7 @@ from lab.guest import Guest, Machine
 RUNS = 3
 COLUMNS = {"shootdowns": 1000, "ns": 1e-3, "pages": 1}
 TWO_NODES = Machine(
-    cmdline="numa_balancing=disable brd.rd_size=65536", modules=("brd", "ext4"), node_per_cpu=True
+    cmdline="numa_balancing=disable brd.rd_size=65536", modules=("brd", "ext4"), nodes=2
 )
 DISKS = """
     mke2fs -b 4096 /dev/ram0; mount -t ext4 /dev/ram0 /mnt; mkswap /dev/ram1; swapon /dev/ram1

@@ -20,7 +20,6 @@ CMDLINE = "console=ttyS0 loglevel=5 panic=-1 panic_on_warn=1 oops=panic no_timer
 NOHZ_DEBUG = "nohz_full=1 pti=on preempt=full page_poison=1 slub_debug=FZP"
 BOOT_TRIES = 3
 BOCHS_SLOWDOWN = 5
-MEMORY_MIB = 1024
 KERNEL_TROUBLE = re.compile(
     r"WARNING:|BUG[: ]|Oops|Kernel panic|Bad page|Bad rss|blocked for more than|detected stall"
 )
@@ -35,12 +34,14 @@ class Machine:
     """The guest's hardware, command line and stock modules."""
 
     cpus: int = 2
+    memory_mib: int = 1024
     cmdline: str = ""
     modules: tuple[str, ...] = ()
-    node_per_cpu: bool = False
+    nodes: int = 1
     count_instructions: bool = False
     disk: Path | None = None
     bochs: bool = False
+    qemu_options: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,13 @@ def has_kvm() -> bool:
 
 
 def _hardware(machine: Machine) -> list[str]:
-    nodes = machine.cpus if machine.node_per_cpu else 0
-    options = ["-m", str(MEMORY_MIB), "-smp", f"{machine.cpus},sockets={nodes or 1}"]
+    nodes = machine.nodes if machine.nodes > 1 else 0
+    options = ["-m", str(machine.memory_mib), "-smp", f"{machine.cpus},sockets={nodes or 1}"]
     for node in range(nodes):
-        options += ["-object", f"memory-backend-ram,id=m{node},size={MEMORY_MIB // nodes}M"]
-        options += ["-numa", f"node,cpus={node},memdev=m{node}"]
+        first, end = (machine.cpus * edge // nodes for edge in (node, node + 1))
+        size = machine.memory_mib // nodes
+        options += ["-object", f"memory-backend-ram,id=m{node},size={size}M"]
+        options += ["-numa", f"node,cpus={first}-{end - 1},memdev=m{node}"]
     if machine.disk:
         options += ["-drive", f"file={machine.disk},format=raw,if=virtio,cache=unsafe"]
     if machine.count_instructions:
@@ -85,7 +88,7 @@ class Guest:
         if machine.bochs:
             self._patience = BOCHS_SLOWDOWN
             bochs.make_cd(scratch, kernel.image, archive, cmdline)
-            self._emulator, self._commands = bochs.start(scratch, machine.cpus, MEMORY_MIB)
+            self._emulator, self._commands = bochs.start(scratch, machine.cpus, machine.memory_mib)
             self._answers = self._commands
             self._answer("booting", 200)
         else:
@@ -97,6 +100,7 @@ class Guest:
         command = [
             *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", *_hardware(machine)),
             *("-nodefaults", "-display", "none", "-no-reboot", "-nic", "none"),
+            *machine.qemu_options,
             *("-serial", f"file:{self._console}", "-serial", "stdio"),
             *("-kernel", str(kernel.image), "-initrd", str(archive), "-append", cmdline),
         ]

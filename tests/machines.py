@@ -24,7 +24,7 @@ DEFAULTS = f"""
 EQUIPPED = Machine(
     cmdline="numa_balancing=disable movablecore=300M",
     modules=("brd", "ext4", "kvm-amd"),
-    node_per_cpu=True,
+    nodes=2,
 )
 EQUIP = f"""
     mke2fs -b 4096 /dev/ram0 16384; mount -t ext4 /dev/ram0 /mnt

@@ -9,7 +9,7 @@ import pytest
 from lab import build, initramfs
 from lab.guest import Guest, Machine
 
-MACHINE = Machine(cmdline="numa_balancing=disable", modules=("brd",), node_per_cpu=True)
+MACHINE = Machine(cmdline="numa_balancing=disable", modules=("brd",), nodes=2)
 CALLS = 400
 # What `shoot` does, the cause that top must name, and whether latr could remove it.
 WORKLOADS = {
