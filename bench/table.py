@@ -1,20 +1,78 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Print results as Markdown tables that also read well in a terminal."""
+"""What a part of the benchmark returns: tables, which print as Markdown, and plots of them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import median
+from typing import Self
 
 
-def figure(value: float) -> str:
-    if value >= 100:
-        return f"{value:,.0f}"
-    return f"{value:.1f}" if value >= 10 else f"{value:.2f}" if value >= 1 else f"{value:.3f}"
+@dataclass(frozen=True)
+class Spread:
+    """A figure, and the interval that is printed after it."""
+
+    middle: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> Self:
+        """The median, lowest and highest of some runs."""
+        return cls(median(values), min(values), max(values))
 
 
-def show(title: str, header: Sequence[str], rows: Sequence[Sequence[str | float]]) -> None:
-    text = [[cell if isinstance(cell, str) else figure(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(header, *text, strict=True)]
+type Cell = str | int | float | Spread
+"""An int prints whole, and a float to about three digits. An empty string is a gap."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A line for each of `columns`, over the table's first column, which must hold numbers."""
+
+    label: str
+    columns: list[str]
+    logarithmic: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """The templates find a table by `name`, a row by its first cell and a column by its heading.
+
+    `plots` are drawn side by side. `facts` are for the prose, such as the number of runs.
+    """
+
+    name: str
+    title: str
+    header: list[str]
+    rows: list[list[Cell]]
+    plots: list[Plot] = field(default_factory=list)
+    facts: dict[str, str | float] = field(default_factory=dict)
+
+
+def figure(cell: Cell) -> str:
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, Spread):
+        ends = f" ({figure(cell.low)} to {figure(cell.high)})" if cell.low != cell.high else ""
+        return figure(cell.middle) + ends
+    size = abs(cell)
+    if isinstance(cell, int) or size >= 99.95 or not size:
+        return f"{cell:,.0f}"
+    return f"{cell:.{1 if size >= 9.995 else 2 if size >= 0.9995 else 3}f}"
+
+
+def markdown(table: Table) -> str:
+    """Aligned, so that it also reads well in a terminal."""
+    text = [[figure(cell) for cell in row] for row in table.rows]
+    widths = [max(3, *map(len, column)) for column in zip(table.header, *text, strict=True)]
     rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
-    print(f"\n{title}\n")
-    for first, *rest in (header, rule, *text):
-        cells = [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
-        print(f"| {' | '.join(cells)} |", flush=True)
+    lines = [
+        " | ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+        for first, *rest in (table.header, rule, *text)
+    ]
+    return "\n".join(f"| {line} |" for line in lines)
+
+
+def show(title: str, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+    table = Table("", title, list(header), [list(row) for row in rows])
+    print(f"\n{title}\n\n{markdown(table)}", flush=True)

@@ -42,6 +42,7 @@ class Machine:
     disk: Path | None = None
     bochs: bool = False
     qemu_options: tuple[str, ...] = ()
+    allow_kvm: bool = True
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def _hardware(machine: Machine) -> list[str]:
         options += ["-drive", f"file={machine.disk},format=raw,if=virtio,cache=unsafe"]
     if machine.count_instructions:
         return [*options, "-accel", "tcg,thread=single", "-icount", "shift=0,sleep=off"]
-    if has_kvm():
+    if machine.allow_kvm and has_kvm():
         return [*options, "-accel", "kvm", "-cpu", "host"]
     return [*options, "-accel", "tcg,thread=multi"]
 
