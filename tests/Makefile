@@ -4,15 +4,15 @@ BUILD = $(CC) -O2 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -static -pthread -o $@ $
 
 all: $(O)/coherence $(O)/coherence32 $(patsubst %.c,$(O)/%,$(wildcard *.c))
 
-$(O)/coherence: $(wildcard coherence/*)
+$(O)/coherence: $(wildcard coherence/*) program.h
 	$(BUILD)
 
 # Nothing that these files test depends on the system-call ABI.
 $(O)/coherence32: $(filter-out $(patsubst %,coherence/%.c,drains parking proof release scopes), \
-		$(wildcard coherence/*))
+		$(wildcard coherence/*)) program.h
 	$(BUILD) -m32
 
-$(O)/%: %.c
+$(O)/%: %.c program.h
 	$(BUILD)
 
 .PHONY: all

@@ -16,18 +16,11 @@
 #include <unistd.h>
 
 #include "../tools/fpr/fpr.h"
+#include "program.h"
 
 #define PAGE 4096
 
 static atomic_bool spinning;
-
-static void pin(int cpu)
-{
-	unsigned long mask = 1UL << cpu;
-
-	if (sched_setaffinity(0, sizeof(mask), (cpu_set_t *)&mask))
-		err(1, "sched_setaffinity");
-}
 
 static void *spin(void *unused)
 {

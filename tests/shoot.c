@@ -19,6 +19,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "program.h"
+
 #define PAGE		4096
 #define LARGE		(128 * PAGE)
 #define WRITABLE	(PROT_READ | PROT_WRITE)
@@ -79,14 +81,6 @@ static void shoot(const char *cause, char *kept)
 		be_scanned(kept);
 	else if (strcmp(cause, "copy-on-write"))
 		errx(2, "unknown cause %s", cause);
-}
-
-static void pin(int cpu)
-{
-	cpu_set_t only = {};
-
-	CPU_SET(cpu, &only);
-	check(sched_setaffinity(0, sizeof(only), &only));
 }
 
 static void *spin(void *unused)

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the programs in tests/ and bench/ share. They are built with -D_GNU_SOURCE. */
+#ifndef LATR_PROGRAM_H
+#define LATR_PROGRAM_H
+
+#include <err.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <time.h>
+
+/* Keep the calling thread on @cpu. This fails if that CPU is offline. */
+static inline bool try_pin(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	return !sched_setaffinity(0, sizeof(set), &set);
+}
+
+static inline void pin(int cpu)
+{
+	if (!try_pin(cpu))
+		err(1, "cannot run on CPU %d", cpu);
+}
+
+/* In nanoseconds. */
+static inline double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1e9 + time.tv_nsec;
+}
+
+#endif /* LATR_PROGRAM_H */
