@@ -19,6 +19,7 @@ from lab.build import Kernel
 CMDLINE = "console=ttyS0 loglevel=5 panic=-1 panic_on_warn=1 oops=panic no_timer_check"
 NOHZ_DEBUG = "nohz_full=1 pti=on preempt=full page_poison=1 slub_debug=FZP"
 BOOT_TRIES = 3
+BOOT_SECONDS, BOOT_SECONDS_PER_CPU = 45, 5
 BOCHS_SLOWDOWN = 5
 KERNEL_TROUBLE = re.compile(
     r"WARNING:|BUG[: ]|Oops|Kernel panic|Bad page|Bad rss|blocked for more than|detected stall"
@@ -106,11 +107,12 @@ class Guest:
             *("-kernel", str(kernel.image), "-initrd", str(archive), "-append", cmdline),
         ]
         # On a busy host a stock kernel can hang while it calibrates its clocks.
+        seconds = max(BOOT_SECONDS, BOOT_SECONDS_PER_CPU * machine.cpus)
         for tries in range(1, BOOT_TRIES + 1):
             qemu = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             assert qemu.stdin and qemu.stdout
             self._emulator, self._commands, self._answers = qemu, qemu.stdin, qemu.stdout
-            if self._speaks_within(45 * tries):
+            if self._speaks_within(seconds * tries):
                 break
             qemu.kill()
             qemu.wait()
