@@ -63,6 +63,6 @@ def compare(guest: Guest, workloads: Sequence[Workload], runs: int) -> list[tupl
     return list(zip(stock, lazy, strict=True))
 
 
-def loop(operation: str, company: str, count: int, pages: int = 4) -> Workload:
+def loop(operation: str, company: str, count: int, pages: int | None = None) -> Workload:
     """One run of loop.c."""
-    return lambda guest: parse(guest.run(f"loop {operation} {company} {count} {pages}"))
+    return lambda guest: parse(guest.run(f"loop {operation} {company} {count} {pages or ''}"))
