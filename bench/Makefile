@@ -3,7 +3,7 @@ BUILD = $(CC) -O2 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -o $@ $<
 
 all: $(patsubst %.c,$(O)/%,$(filter-out glibc_mallocx.c,$(wildcard *.c))) $(O)/glibc_mallocx.so
 
-$(O)/%: %.c
+$(O)/%: %.c ../tests/program.h
 	$(BUILD) -static -pthread
 
 $(O)/%.so: %.c

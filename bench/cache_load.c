@@ -15,6 +15,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../tests/program.h"
+
 #define PORT		11211
 #define CONNECTIONS	4
 #define VALUE_SIZE	4000
@@ -22,14 +24,6 @@
 
 static long items, requests;
 static double *latencies;
-
-static double now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1e9 + time.tv_nsec;
-}
 
 static int connect_to_server(void)
 {

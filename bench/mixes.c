@@ -22,6 +22,7 @@
 #include <unistd.h>
 
 #include "../tools/fpr/fpr.h"
+#include "../tests/program.h"
 
 #define PAGE		4096
 #define COMPUTE_STEPS	10000
@@ -63,23 +64,18 @@ static void *work(void *argument)
 {
 	long cpu = (long)argument, reads = 0, computations = 0;
 	unsigned int seed = cpu;
-	enum phase now;
-	cpu_set_t own;
+	enum phase seen;
 
-	CPU_ZERO(&own);
-	CPU_SET(cpu, &own);
-	if (sched_setaffinity(0, sizeof(own), &own))
-		err(1, "CPU %ld", cpu);
-
-	while ((now = phase) != DONE) {
+	pin(cpu);
+	while ((seen = phase) != DONE) {
 		if (roles[cpu] != 'c') {
 			read_page(rand_r(&seed) % pages);
-			reads += now == MEASURING;
+			reads += seen == MEASURING;
 		}
 		if (roles[cpu] != 'i') {
 			for (long step = 0; step < COMPUTE_STEPS; step++)
 				asm("" : "+r" (step) : : "memory");
-			computations += now == MEASURING;
+			computations += seen == MEASURING;
 		}
 	}
 	all_reads += reads;
@@ -90,13 +86,10 @@ static void *work(void *argument)
 /* Returns the time, in nanoseconds. */
 static double enter(enum phase next)
 {
-	struct timespec time;
-
 	if (write(tracing, next == MEASURING ? "1" : "0", 1) != 1)
 		err(1, "tracing_on");
 	phase = next;
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1e9 + time.tv_nsec;
+	return now();
 }
 
 int main(int argc, char **argv)

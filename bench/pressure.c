@@ -24,6 +24,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../tests/program.h"
+
 #define PAGE		4096UL
 #define MAPPINGS	2000
 #define MAPPING_PAGES	4
@@ -32,24 +34,6 @@ static atomic_long sink;
 static atomic_bool sibling_runs;
 static char *mappings[MAPPINGS];
 static double started;
-
-static double now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1e9 + time.tv_nsec;
-}
-
-static void pin(int cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	if (sched_setaffinity(0, sizeof(set), &set))
-		err(1, "CPU %d", cpu);
-}
 
 static char *map(size_t size, int protection, int flags, int file)
 {

@@ -12,6 +12,8 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "../tests/program.h"
+
 #define PAGE	4096
 #define POOL	(256L << 20)
 
@@ -55,13 +57,11 @@ static void scan(char *memory, size_t size)
 
 static double cost(void (*step)(char *, size_t), size_t size)
 {
-	struct timespec start, end;
+	double start = now();
 
-	clock_gettime(CLOCK_MONOTONIC, &start);
 	for (char *memory = pool; memory < pool + POOL; memory += size)
 		step(memory, size);
-	clock_gettime(CLOCK_MONOTONIC, &end);
-	return ((end.tv_sec - start.tv_sec) * 1e6 + (end.tv_nsec - start.tv_nsec) / 1e3) * size / POOL;
+	return (now() - start) / 1e3 * size / POOL;
 }
 
 int main(void)

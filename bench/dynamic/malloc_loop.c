@@ -13,19 +13,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../../tests/program.h"
+
 #define BLOCK_SIZE 130048
 #define PAGE 4096
 
 static int blocks, rounds;
 static pthread_barrier_t finished;
-
-static double now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec + time.tv_nsec / 1e9;
-}
 
 /* The sum of the numbers on the line that has @label. */
 static long read_row(const char *path, const char *label)
@@ -89,7 +83,7 @@ static void listing(int threads, int idle_seconds)
 	while (threads--)
 		start(grow_and_shrink);
 	pthread_barrier_wait(&finished);
-	printf("seconds=%f ", now() - began);
+	printf("seconds=%f ", (now() - began) / 1e9);
 	sleep(idle_seconds);
 	printf("shootdowns=%ld peak_mib=%f idle_mib=%f\n",
 	       read_row("/proc/interrupts", "TLB:") - shootdowns,
@@ -105,7 +99,7 @@ static void *time_pairs(void *unused)
 	for (int i = 0; i < pairs; i++)
 		free(malloc(64));
 	printf("%s_ns=%f ", gettid() == getpid() ? "alone" : "threaded",
-	       (now() - began) * 1e9 / pairs);
+	       (now() - began) / pairs);
 	return unused;
 }
 
@@ -124,7 +118,7 @@ static void calls(void)
 	began = now();
 	for (int i = 0; i < threads; i++)
 		pthread_join(start(nothing), NULL);
-	printf("thread_us=%f\n", (now() - began) * 1e6 / threads);
+	printf("thread_us=%f\n", (now() - began) / 1e3 / threads);
 }
 
 int main(int argc, char **argv)
