@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Usage: loop OPERATION COMPANY COUNT [PAGES]
+ * Usage: loop [-i] OPERATION COMPANY COUNT [PAGES]
  *
- * Repeat an operation on CPU 0, and print its cost in nanoseconds and in IPIs,
- * what latr holds at the end, and how long that takes to go.
- * PAGES is the size of a purge.
+ * Repeat an operation on the first CPU of the affinity mask, and print its cost
+ * in nanoseconds and in IPIs, what latr holds at the end, and how long that
+ * takes to go. PAGES is the size of an anonymous mapping or of a purge.
  *
- * COMPANY says what each other CPU does meanwhile:
+ * -i is for QEMU's -icount, where a nanosecond is an instruction of any vCPU.
+ * Spinners then give up their turn at once, and the median call is printed too.
+ *
+ * COMPANY says what each other CPU of the mask does meanwhile:
  *   threads    runs a spinning thread of this process
  *   processes  runs another spinning process, so that nothing needs a shootdown
  *   everyone   runs a thread that repeats the operation too
@@ -17,6 +20,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +28,9 @@
 #include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
+#include <x86intrin.h>
+
+#include "../tests/program.h"
 
 #define PAGE		4096
 #define LARGE		(64 * PAGE)
@@ -32,7 +39,10 @@
 static void (*operation)(void);
 static pthread_barrier_t barrier;
 static long count;
-static size_t purge_size = 4 * PAGE;
+static size_t map_size = PAGE, purge_size = 4 * PAGE;
+static cpu_set_t cpus;
+static atomic_bool *give_way;
+static unsigned int *costs;
 static int file, ping[2], pong[2];
 
 static char *map(size_t size, int protection, int flags, int fd)
@@ -46,10 +56,11 @@ static char *map(size_t size, int protection, int flags, int fd)
 
 static void unmap_anonymous(void)
 {
-	char *memory = map(PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	char *memory = map(map_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 
-	*memory = 1;
-	munmap(memory, PAGE);
+	for (size_t offset = 0; offset < map_size; offset += PAGE)
+		memory[offset] = 1;
+	munmap(memory, map_size);
 }
 
 static void unmap_large(void)
@@ -111,27 +122,40 @@ static void switch_context(void)
 		err(1, "pipe");
 }
 
-static void pin(long cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	if (sched_setaffinity(0, sizeof(set), &set))
-		err(1, "sched_setaffinity");
-}
-
 static void repeat(long times)
 {
 	while (times--)
 		operation();
 }
 
+static int by_size(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+static void repeat_and_count(void)
+{
+	for (long call = 0; call < count; call++) {
+		unsigned int start = __rdtsc();
+
+		operation();
+		costs[call] = __rdtsc() - start;
+	}
+}
+
+static long next_cpu(long cpu)
+{
+	while (++cpu < CPU_SETSIZE && !CPU_ISSET(cpu, &cpus))
+		;
+	return cpu;
+}
+
 static void *spin(void *cpu)
 {
 	pin((long)cpu);
 	for (;;)
-		atomic_signal_fence(memory_order_seq_cst);
+		if (atomic_load_explicit(give_way, memory_order_relaxed))
+			_mm_pause();
 	return NULL;
 }
 
@@ -165,12 +189,11 @@ static void start_process(void *(*body)(void *), long cpu)
 /* Returns the number of threads that repeat the operation. */
 static long start_company(const char *company)
 {
-	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
-	long workers = strcmp(company, "everyone") ? 1 : cpus;
+	long workers = strcmp(company, "everyone") ? 1 : CPU_COUNT(&cpus);
 	pthread_t thread;
 
 	pthread_barrier_init(&barrier, NULL, workers);
-	for (long cpu = 1; cpu < cpus; cpu++) {
+	for (long cpu = next_cpu(next_cpu(-1)); cpu < CPU_SETSIZE; cpu = next_cpu(cpu)) {
 		if (!strcmp(company, "processes"))
 			start_process(spin, cpu);
 		else if (!strcmp(company, "threads") || workers > 1)
@@ -231,14 +254,6 @@ static void read_interrupts(long *calls, long *flushes)
 	fclose(interrupts);
 }
 
-static double now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * 1e9 + time.tv_nsec;
-}
-
 /* Zero, if latr is not loaded. */
 static long read_gauge(const char *path)
 {
@@ -260,24 +275,40 @@ int main(int argc, char **argv)
 {
 	long calls[2], flushes[2], later_calls, later_flushes;
 	double total, start, end;
+	bool counting = argc > 1 && !strcmp(argv[1], "-i");
 	long held;
 
-	if (argc < 4 || argc > 5 || atol(argv[3]) < 1)
-		errx(2, "usage: loop OPERATION COMPANY COUNT [PAGES]");
-	if (argc == 5)
-		purge_size = atol(argv[4]) * PAGE;
+	argc -= counting;
+	argv += counting;
+	if (argc < 4 || argc > 5 || atol(argv[3]) < 1 || (argc == 5 && atol(argv[4]) < 1))
+		errx(2, "usage: loop [-i] OPERATION COMPANY COUNT [PAGES]");
+	if (argc == 5) {
+		map_size = atol(argv[4]) * PAGE;
+		purge_size = map_size;
+	}
 	count = atol(argv[3]);
-	pin(0);
+	give_way = (void *)map(PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+	if (counting)
+		costs = (void *)map(count * sizeof(*costs), PROT_READ | PROT_WRITE,
+				    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1);
+	if (sched_getaffinity(0, sizeof(cpus), &cpus))
+		err(1, "sched_getaffinity");
+	pin(next_cpu(-1));
 	prepare(argv[1]);
 	total = count * start_company(argv[2]);
+	*give_way = counting;
 	repeat(count / 10 + 1);
 
 	read_interrupts(&calls[0], &flushes[0]);
 	start = now();
 	pthread_barrier_wait(&barrier);
-	repeat(count);
+	if (counting)
+		repeat_and_count();
+	else
+		repeat(count);
 	pthread_barrier_wait(&barrier);
 	end = now();
+	*give_way = false;
 	held = held_bytes();
 	read_interrupts(&calls[1], &flushes[1]);
 
@@ -288,8 +319,13 @@ int main(int argc, char **argv)
 	calls[1] += later_flushes - flushes[1];
 	flushes[1] = later_flushes;
 
-	printf("ns=%.1f ipis=%.5f shootdowns=%.5f held_kib=%ld release_ms=%.1f\n",
+	printf("ns=%.1f ipis=%.5f shootdowns=%.5f held_kib=%ld release_ms=%.1f",
 	       (end - start) / total, (calls[1] - calls[0]) / total,
 	       (flushes[1] - flushes[0]) / total, held / 1024, (now() - end) / 1e6);
+	if (counting) {
+		qsort(costs, count, sizeof(*costs), by_size);
+		printf(" median=%u", costs[count / 2]);
+	}
+	putchar('\n');
 	return 0;
 }
