@@ -8,6 +8,8 @@ TEST_PACKAGES := promtool
 BENCH_PACKAGES := memcached iproute2 liblmdb-dev \
 	libjemalloc2 libmimalloc3 libtcmalloc-minimal4t64 libvips-tools pbzip2 time
 DEB_PACKAGES := build-essential debhelper dh-dkms lintian rpm elfutils
+DEBUG_SERIES := $(or $(KERNELS),6.12)
+DEBUG_PACKAGES := $(DEBUG_SERIES:%=linux-source-%) flex bison bc libelf-dev libssl-dev
 PCID_PACKAGES := bochs bochsbios bochs-term vgabios isolinux syslinux-common xorriso
 
 TOOLS := $(patsubst %/Makefile,%,$(wildcard tools/*/Makefile))
@@ -59,6 +61,19 @@ test-pcid:
 	@lab/add $(PCID_PACKAGES)
 	@lab/enter pytest --kernels "$(KERNELS)" --bochs tests/test_coherence.py $(ARGS)
 
+test-debug:
+	@lab/add $(TEST_PACKAGES) $(DEBUG_PACKAGES)
+	@for series in $(DEBUG_SERIES); do lab/enter lab/debug-kernel $$series || exit; done
+	@lab/enter pytest --kernels "$(KERNELS)" --flavour debug \
+		tests/test_*.py tests/slow/allocations.py $(ARGS)
+	@lab/enter pytest --kernels "$(KERNELS)" --flavour failing \
+		$(patsubst %,tests/test_%.py,coherence load parking recycle) $(ARGS)
+
+test-rt:
+	@lab/add $(TEST_PACKAGES)
+	@lab/enter lab/rt-kernel
+	@lab/enter pytest --flavour rt $(ARGS)
+
 test-top:
 	@lab/add bpftrace
 	@lab/enter pytest --kernels "$(KERNELS)" tests/slow/top.py $(ARGS)
@@ -79,4 +94,4 @@ clean: clean-tools
 	[ ! -d $(KDIR) ] || $(MAKE) -C $(KDIR) M=$(CURDIR) clean
 
 .PHONY: all modules tools install install-source install-tools uninstall deb rpm
-.PHONY: demo bench test test-pcid test-top test-deb lint clean-tools clean
+.PHONY: demo bench test test-debug test-rt test-pcid test-top test-deb lint clean-tools clean
