@@ -18,6 +18,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../program.h"
+
 #define PAGE		4096UL
 #define MIB		(1UL << 20)
 #define HUGE		(2 * MIB)
@@ -70,7 +72,6 @@ void finish(enum verdict verdict, const char *format, ...)
 #define NEED(condition)		END_UNLESS(condition, NOT_SHOWN, #condition)
 
 /* peer.c. An access that faults returns FAULT. */
-void pin(int cpu);
 void spin(int turns);
 void start_peer(void);
 int try_read(char *address);

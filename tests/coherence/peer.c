@@ -23,15 +23,6 @@ static void *request_argument;
 static long answer;
 static __thread sigjmp_buf *recovery;
 
-void pin(int cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	NEED(!sched_setaffinity(0, sizeof(set), &set));
-}
-
 void spin(int turns)
 {
 	while (turns--)
