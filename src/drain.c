@@ -279,17 +279,23 @@ LATR_WRAPPER(truncate_inode_partial_folio, hole_needs_drain, drain_then_split);
 
 LATR_ORIGINAL(lru_add_drain_all, void, void);
 
-/* How the kernel shakes off stray references, as for POSIX_FADV_DONTNEED. */
-static void drain_with_lru(void)
-{
-	drain();
-	latr_original(lru_add_drain_all)();
-	latr_wrapper_done();
-}
-
 static bool lru_needs_drain(struct ftrace_regs *regs)
 {
 	return latr_rings_pending() && latr_guard(LRU);
+}
+
+/* How the kernel shakes off stray references, as for POSIX_FADV_DONTNEED. May sleep. */
+void latr_lru_add_drain_all(void)
+{
+	if (lru_needs_drain(NULL))
+		drain();
+	latr_original(lru_add_drain_all)();
+}
+
+static void drain_with_lru(void)
+{
+	latr_lru_add_drain_all();
+	latr_wrapper_done();
 }
 
 LATR_WRAPPER(lru_add_drain_all, lru_needs_drain, drain_with_lru);

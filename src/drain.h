@@ -5,6 +5,7 @@
 bool latr_holding_paused(void);
 void latr_pause_holding(void);
 void latr_resume_holding(void);
+void latr_lru_add_drain_all(void);
 int latr_drains_start(void);
 void latr_drains_stop(void);
 

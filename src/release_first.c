@@ -122,7 +122,6 @@ LATR_WRAPPER(mm_take_all_locks, notifier_needs_release, release_then_lock);
 
 #ifdef CONFIG_USERFAULTFD
 LATR_ORIGINAL(userfaultfd_ioctl, long, struct file *, unsigned int, unsigned long);
-LATR_IMPORT(lru_add_drain_all, void, void);
 
 /*
  * A handler of missing pages expects a fault for each purged page. One that
@@ -144,7 +143,7 @@ static long release_then_ioctl(struct file *file, unsigned int command, unsigned
 	if (everywhere) {
 		latr_pause_holding();
 		if (latr_budget_retained())
-			latr_call(lru_add_drain_all)();
+			latr_lru_add_drain_all();
 		latr_retained_release_all(true);
 	} else if (command != UFFDIO_REGISTER) {
 		latr_retained_release_mm(current->mm);
@@ -181,7 +180,6 @@ struct latr_symbol *const latr_release_first_symbols[] = {
 	&latr_hook(mm_take_all_locks),
 #ifdef CONFIG_USERFAULTFD
 	&latr_hook(userfaultfd_ioctl),
-	&latr_symbol(lru_add_drain_all),
 #endif
 	&latr_symbol(mincore_walk_ops),
 	&latr_symbol(pagemap_ops),

@@ -12,6 +12,7 @@
 #include <linux/pagemap.h>
 
 #include "compat/parking.h"
+#include "drain.h"
 #include "parked_set.h"
 #include "state_ring.h"
 #include "unpark.h"

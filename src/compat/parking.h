@@ -66,7 +66,6 @@ const char *latr_parking_bypass(void);
 
 bool latr_rmap_walk(struct folio *folio, struct rmap_walk_control *control);
 bool latr_next_mapping(struct page_vma_mapped_walk *walk);
-void latr_lru_add_drain_all(void);
 
 unsigned int latr_lru_peek(struct folio *isolated, unsigned long pages, unsigned long *pfns,
 			   unsigned long *seen);

@@ -15,13 +15,11 @@ LATR_IMPORT(rmap_walk, void, struct folio *, struct rmap_walk_control *);
 LATR_IMPORT(page_vma_mapped_walk, bool, struct page_vma_mapped_walk *);
 LATR_IMPORT(folio_lock_anon_vma_read, struct anon_vma *, const struct folio *,
 	    struct rmap_walk_control *);
-LATR_IMPORT_AS(drain_batches, "lru_add_drain_all", void, void);
 
 struct latr_symbol *const latr_rmap_symbols[] = {
 	&latr_symbol(rmap_walk),
 	&latr_symbol(page_vma_mapped_walk),
 	&latr_symbol(folio_lock_anon_vma_read),
-	&latr_symbol(drain_batches),
 	NULL
 };
 
@@ -43,9 +41,4 @@ bool latr_rmap_walk(struct folio *folio, struct rmap_walk_control *control)
 bool latr_next_mapping(struct page_vma_mapped_walk *walk)
 {
 	return latr_call(page_vma_mapped_walk)(walk);
-}
-
-void latr_lru_add_drain_all(void)
-{
-	latr_call(drain_batches)();
 }
