@@ -62,6 +62,8 @@ int latr_fail(int error, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(latr_error, sizeof(latr_error), format, args);
 	va_end(args);
+	if (error == -ENOMEM)
+		strlcat(latr_error, "; free some memory and try again", sizeof(latr_error));
 	pr_notice("%s\n", latr_error);
 	return error;
 }
@@ -203,8 +205,8 @@ static int check_feature(struct latr_feature *feature)
 	       feature->base ? latr_symbols_bind(feature->base->tables) : 0;
 }
 
-/* An unsupported kernel does not fail the load, so that latrctl can say why. */
-static void check_support(void)
+/* An unsupported kernel does not fail the load, so that latrctl can say why. No memory does. */
+static int check_support(void)
 {
 	int error = latr_off_switch_check() ?: latr_platform_check(allow_untested);
 	unsigned int i;
@@ -222,6 +224,7 @@ static void check_support(void)
 	for (i = 0; i < NR_FEATURES; i++)
 		if (error || check_feature(latr_features[i]))
 			strscpy(latr_features[i]->refusal, latr_error, LATR_MESSAGE_SIZE);
+	return error == -ENOMEM ? error : 0;
 }
 
 static void shut_down(void)
@@ -244,8 +247,7 @@ static int __init latr_init(void)
 	latr_retained_init();
 	latr_epochs_init();
 	latr_reclaim_init();
-	check_support();
-	error = latr_parked_init() ?: latr_sysfs_init();
+	error = check_support() ?: latr_parked_init() ?: latr_sysfs_init();
 	if (error)
 		shut_down();
 	else

@@ -219,7 +219,7 @@ static int start_numa(void)
 {
 	walkers = alloc_workqueue("latr_numa", WQ_UNBOUND, 0);
 	if (!walkers)
-		return latr_fail(-ENOMEM, "no memory for a workqueue; free some and try again");
+		return latr_fail(-ENOMEM, "no memory for a workqueue");
 	set_active(true);
 	return 0;
 }

@@ -41,7 +41,7 @@ int latr_off_switch_check(void)
 		char *copy = kstrdup(*command_line, GFP_KERNEL);
 
 		if (!copy)
-			return latr_fail(-ENOMEM, "out of memory; load latr again");
+			return -ENOMEM;
 		off = asks_for_off(copy);
 		kfree(copy);
 	}

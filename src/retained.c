@@ -307,7 +307,7 @@ int latr_retained_start(void)
 
 		if (!store) {
 			latr_retained_stop();
-			return latr_fail(-ENOMEM, "no memory for dontneed's tables; free some and try again");
+			return latr_fail(-ENOMEM, "no memory for dontneed's tables");
 		}
 		set_store(per_cpu_ptr(&tables, cpu), store);
 	}

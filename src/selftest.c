@@ -6,6 +6,7 @@
  */
 #include "latr.h"
 
+#include <linux/delay.h>
 #include <linux/kthread.h>
 #include <linux/mman.h>
 #include <linux/sched/mm.h>
@@ -46,6 +47,8 @@ struct latr_symbol *const latr_selftest_symbols[] = {
 #define AREA(n)		((n) * (unsigned long)SZ_1G)
 #define PRIVATE		(MAP_PRIVATE | MAP_ANONYMOUS)
 
+#define RECORD_TRIES	10
+
 struct selftest {
 	struct work_struct work;
 	bool dontneed;
@@ -53,13 +56,36 @@ struct selftest {
 	int error;
 };
 
-static unsigned long map(unsigned long address, unsigned long flags)
+/* A check whose own call fails says nothing about its hook. Under latr_control_lock. */
+static bool call_failed;
+
+static bool worked(bool success)
 {
-	return vm_mmap(NULL, address, PAGE_SIZE, PROT_READ | PROT_WRITE,
-		       flags | (address ? MAP_FIXED : 0), 0);
+	call_failed |= !success;
+	return success;
 }
 
-static long unmap(unsigned long address, unsigned long length)
+/* Returns 0 on failure. */
+static unsigned long map(unsigned long address, unsigned long flags)
+{
+	address = vm_mmap(NULL, address, PAGE_SIZE, PROT_READ | PROT_WRITE,
+			  flags | (address ? MAP_FIXED : 0), 0);
+	return worked(!IS_ERR_VALUE(address)) ? address : 0;
+}
+
+static bool touch(unsigned long address)
+{
+	return worked(!put_user(1, (char __user *)address));
+}
+
+static bool reads_zero(unsigned long address)
+{
+	char byte;
+
+	return worked(!get_user(byte, (char __user *)address)) && !byte;
+}
+
+static bool unmap(unsigned long address, unsigned long length)
 {
 	struct pt_regs *own = task_pt_regs(current);
 	struct pt_regs regs = { .di = address, .si = length };
@@ -69,16 +95,16 @@ static long unmap(unsigned long address, unsigned long length)
 	own->orig_ax = __NR_munmap;
 	result = latr_call(__x64_sys_munmap)(&regs);
 	own->orig_ax = syscall;
-	return result;
+	return worked(!result);
 }
 
-static long remap(unsigned long address, unsigned long length, unsigned long flags,
+static bool remap(unsigned long address, unsigned long length, unsigned long flags,
 		  unsigned long target)
 {
 	struct pt_regs regs = { .di = address, .si = PAGE_SIZE, .dx = length, .r10 = flags,
 				.r8 = target };
 
-	return latr_call(__x64_sys_mremap)(&regs);
+	return worked(latr_call(__x64_sys_mremap)(&regs) == (target ?: address));
 }
 
 /* Quarantine one page for good. Only a backstop that covers it lifts that. */
@@ -95,7 +121,7 @@ static bool sprung(struct latr_mm *record)
 static bool mmap_flushes(struct latr_mm *record)
 {
 	set_trap(record, AREA(1));
-	return map(AREA(1), PRIVATE) == AREA(1) && sprung(record);
+	return map(AREA(1), PRIVATE) && sprung(record);
 }
 
 static bool brk_flushes(struct latr_mm *record)
@@ -106,14 +132,14 @@ static bool brk_flushes(struct latr_mm *record)
 	mm->start_brk = AREA(2);
 	mm->brk = AREA(2);
 	set_trap(record, AREA(2));
-	return latr_call(__x64_sys_brk)(&regs) == regs.di && sprung(record);
+	return worked(latr_call(__x64_sys_brk)(&regs) == regs.di) && sprung(record);
 }
 
 static bool mremap_growth_flushes(struct latr_mm *record)
 {
 	map(AREA(3), PRIVATE);
 	set_trap(record, AREA(3) + PAGE_SIZE);
-	return remap(AREA(3), 2 * PAGE_SIZE, 0, 0) == AREA(3) && sprung(record);
+	return remap(AREA(3), 2 * PAGE_SIZE, 0, 0) && sprung(record);
 }
 
 static bool mremap_move_flushes(struct latr_mm *record)
@@ -122,8 +148,7 @@ static bool mremap_move_flushes(struct latr_mm *record)
 
 	map(AREA(4), PRIVATE);
 	set_trap(record, target);
-	return remap(AREA(4), PAGE_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, target) == target &&
-	       sprung(record);
+	return remap(AREA(4), PAGE_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, target) && sprung(record);
 }
 
 static bool special_mapping_flushes(struct latr_mm *record)
@@ -136,13 +161,13 @@ static bool special_mapping_flushes(struct latr_mm *record)
 	mmap_write_lock(record->mm);
 	vma = latr_call(_install_special_mapping)(record->mm, AREA(5), PAGE_SIZE, 0, &special);
 	mmap_write_unlock(record->mm);
-	return !IS_ERR(vma) && sprung(record);
+	return worked(!IS_ERR(vma)) && sprung(record);
 }
 
 static bool new_stack_flushes(struct latr_mm *record)
 {
 	set_trap(record, AREA(6));
-	return map(AREA(7), PRIVATE | MAP_GROWSDOWN) == AREA(7) && sprung(record);
+	return map(AREA(7), PRIVATE | MAP_GROWSDOWN) && sprung(record);
 }
 
 static bool stack_growth_flushes(struct latr_mm *record)
@@ -150,19 +175,19 @@ static bool stack_growth_flushes(struct latr_mm *record)
 	unsigned long below = AREA(7) - PAGE_SIZE;
 
 	set_trap(record, below);
-	return !put_user(1, (char __user *)below) && sprung(record);
+	return touch(below) && sprung(record);
 }
 
 static bool mmap_is_steered(struct latr_mm *record)
 {
 	unsigned long first = map(0, PRIVATE), second;
 
-	if (IS_ERR_VALUE(first) || unmap(first, PAGE_SIZE))
+	if (!first || !unmap(first, PAGE_SIZE))
 		return false;
 	set_trap(record, first);
 	second = map(0, PRIVATE);
 	latr_quarantine_clear(&record->quarantine);
-	return !IS_ERR_VALUE(second) && second != first;
+	return second && second != first;
 }
 
 /* The second of two VMAs must be judged, and the mark must end with the call. */
@@ -172,7 +197,7 @@ static bool munmap_is_marked(struct latr_mm *record)
 
 	map(AREA(8), PRIVATE);
 	map(AREA(8) + PAGE_SIZE, MAP_SHARED | MAP_ANONYMOUS);
-	return !unmap(AREA(8), 2 * PAGE_SIZE) && mark->start == AREA(8) &&
+	return unmap(AREA(8), 2 * PAGE_SIZE) && mark->start == AREA(8) &&
 	       mark->end == AREA(8) + 2 * PAGE_SIZE &&
 	       mark->fallback == LATR_FALLBACK_SHARED_WRITE && !mark->task;
 }
@@ -203,19 +228,29 @@ static const char *dontneed_failure(struct latr_mm *record)
 {
 	struct pt_regs purge = { .di = AREA(1), .si = PAGE_SIZE, .dx = MADV_DONTNEED };
 	struct pt_regs look = { .di = AREA(1), .si = PAGE_SIZE, .dx = AREA(2) };
-	char byte;
 
 	map(AREA(1), PRIVATE);
 	map(AREA(2), PRIVATE);
-	if (put_user(1, (char __user *)AREA(1)) || latr_call(__x64_sys_madvise)(&purge) ||
+	if (!touch(AREA(1)) || !worked(!latr_call(__x64_sys_madvise)(&purge)) ||
 	    (cpumask_empty(latr_mm_retaining(record)) && !latr_holding_paused()) ||
-	    get_user(byte, (char __user *)AREA(1)) || byte)
+	    !reads_zero(AREA(1)))
 		return "madvise";
 	/* Had the purge fallen back, that read would have mapped the page of zeroes. */
-	if (latr_call(__x64_sys_madvise)(&purge) || latr_call(__x64_sys_mincore)(&look) ||
-	    get_user(byte, (char __user *)AREA(2)) || byte)
+	if (!worked(!latr_call(__x64_sys_madvise)(&purge) && !latr_call(__x64_sys_mincore)(&look)) ||
+	    !reads_zero(AREA(2)))
 		return "mincore";
 	return NULL;
+}
+
+/* latr_mm_create() only wakes kswapd. We can afford to wait for that. */
+static struct latr_mm *create_record(struct mm_struct *mm)
+{
+	struct latr_mm *record;
+	unsigned int tries;
+
+	for (tries = 1; !(record = latr_mm_create(mm)) && tries < RECORD_TRIES; tries++)
+		msleep(20);
+	return record;
 }
 
 static void run_checks(struct work_struct *work)
@@ -230,7 +265,7 @@ static void run_checks(struct work_struct *work)
 	mm->task_size = TASK_SIZE;
 	latr_call(arch_pick_mmap_layout)(mm, &current->signal->rlim[RLIMIT_STACK]);
 
-	record = latr_mm_create(mm);
+	record = create_record(mm);
 	if (record) {
 		test->error = 0;
 		record->selftest = true;
@@ -251,13 +286,16 @@ static int selftest(bool dontneed)
 {
 	struct selftest test = { .dontneed = dontneed };
 
+	call_failed = false;
 	INIT_WORK_ONSTACK(&test.work, run_checks);
 	schedule_work(&test.work);
 	flush_work(&test.work);
 	destroy_work_on_stack(&test.work);
 
 	if (test.error)
-		return latr_fail(test.error, "no memory for the self-test; free some and try again");
+		return latr_fail(test.error, "no memory for the self-test");
+	if (test.failed && call_failed)
+		return latr_fail(-ENOMEM, "the self-test could not try %s", test.failed);
 	if (test.failed)
 		return latr_fail(-EOPNOTSUPP,
 				 "the self-test found that the hook for %s does not work; use a kernel that latr was tested on",

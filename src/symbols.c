@@ -76,6 +76,8 @@ int latr_symbols_find(void)
 	};
 	int error = register_kprobe(&probe);
 
+	if (error == -ENOMEM)
+		return error;
 	if (error)
 		return latr_fail(error, "kprobes cannot find %s (error %d); this kernel is unsupported",
 				 probe.symbol_name, error);
