@@ -8,10 +8,12 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import ClassVar
 
 SOURCE = Path("/src")
 BUILD = SOURCE / "build"
 MODULE_SOURCES = ("Kbuild", "dkms.conf", "src")
+CACHE = Path("/var/cache/latr")
 JOBS = f"-j{os.cpu_count()}"
 
 
@@ -35,6 +37,8 @@ class Kernel:
 
     release: str
     tree: Path
+    # How many times longer to wait for it than for one of Debian's own.
+    slowdown: ClassVar[int] = 1
 
     @property
     def version(self) -> tuple[int, ...]:
@@ -48,16 +52,61 @@ class Kernel:
     def image(self) -> Path:
         return self.tree / "boot" / f"vmlinuz-{self.release}"
 
+    @property
+    def make(self) -> list[str | Path]:
+        """The start of a command that runs this kernel's Kbuild."""
+        return ["chroot", self.tree, "make", "-C", f"/lib/modules/{self.release}/build"]
+
     def kbuild(self, directory: Path, *arguments: str) -> str:
-        headers = f"/lib/modules/{self.release}/build"
-        make = ["make", "-s", JOBS, "-C", headers, f"M={directory}"]
-        return run("chroot", self.tree, *make, *arguments, "modules")
+        return run(*self.make, "-s", JOBS, f"M={directory}", *arguments, "modules")
 
     def stock_modules(self, *names: str) -> list[Path]:
         """The files of these modules and their dependencies, in load order."""
         listing = run("modprobe", "-d", self.tree, "-S", self.release, "-aD", *names)
         rows = [line.split() for line in listing.splitlines()]
         return list(dict.fromkeys(Path(row[1]) for row in rows if row[0] == "insmod"))
+
+
+class RealTimeKernel(Kernel):
+    """The one that lab/rt-kernel has unpacked in `tree`."""
+
+    @property
+    def make(self) -> list[str | Path]:
+        return ["make", "-C", self.tree / f"usr/src/linux-headers-{self.release}"]
+
+
+class DebugKernel(Kernel):
+    """One that lab/debug-kernel has built in `tree`, with its drivers built in."""
+
+    slowdown = 5
+
+    @property
+    def image(self) -> Path:
+        return self.tree / "arch/x86/boot/bzImage"
+
+    @property
+    def make(self) -> list[str | Path]:
+        return ["make", "-C", self.tree]
+
+    def stock_modules(self, *names: str) -> list[Path]:
+        built_in = {Path(line).stem for line in (self.tree / "modules.builtin").read_text().split()}
+        if missing := set(names) - built_in:
+            sys.exit(f"lab: the debug kernel lacks {', '.join(missing)}; see lab/debug.config")
+        return []
+
+
+def rt_kernel() -> Kernel:
+    tree = CACHE / "rt"
+    if not (tree / "lab-built").exists():
+        sys.exit("lab: there is no -rt kernel yet; run `make test-rt`")
+    return RealTimeKernel(next((tree / "lib/modules").iterdir()).name, tree)
+
+
+def debug_kernel(series: str) -> Kernel:
+    tree = CACHE / "debug" / series
+    if not (tree / "lab-built").exists():
+        sys.exit(f"lab: there is no debug kernel {series} yet; run `make test-debug`")
+    return DebugKernel((tree / "include/config/kernel.release").read_text().strip(), tree)
 
 
 def kernels(wanted: str = "") -> list[Kernel]:

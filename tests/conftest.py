@@ -4,16 +4,19 @@
 from functools import cache
 
 import pytest
+from flavours import FLAVOURS
 from machines import KINDS, LATR, move_to_bochs
 
 from lab import build
 from lab.guest import Guest
 
 running = {}
+NEXT_TEST = pytest.StashKey()
 
 
 def pytest_addoption(parser):
     parser.addoption("--kernels", default="", help="series to test, such as '6.1 6.12'")
+    parser.addoption("--flavour", default="stock", choices=FLAVOURS, help="the kind of kernel")
     parser.addoption("--bochs", action="store_true", help="run on a CPU with PCID, with PTI on")
     parser.addoption("--long", action="store_true", help="more seeds, and every kernel for all")
 
@@ -23,27 +26,44 @@ def pytest_configure(config):
         move_to_bochs()
 
 
+def flavour(config):
+    return FLAVOURS[config.getoption("flavour")]
+
+
 def pytest_generate_tests(metafunc):
     if "kernel" in metafunc.fixturenames:
-        kernels = build.kernels(metafunc.config.getoption("kernels"))
+        kernels = flavour(metafunc.config).kernels(metafunc.config.getoption("kernels"))
         few = metafunc.definition.get_closest_marker("one_kernel")
         if few and not metafunc.config.getoption("long"):
             kernels = [kernels[len(kernels) // 2]]
         metafunc.parametrize("kernel", kernels, ids=lambda kernel: kernel.series)
 
 
+def guest_of(item):
+    chosen = item.callspec.params if hasattr(item, "callspec") else {}
+    version = chosen["kernel"].version if "kernel" in chosen else ()
+    return version, list(KINDS).index(chosen.get("kind", "plain"))
+
+
+def spoils_guest(item):
+    return bool(item.get_closest_marker("spoils_guest"))
+
+
 def pytest_collection_modifyitems(config, items):
     """Run together the tests that share a guest, and last those that spoil it."""
     if config.getoption("bochs"):
         items[:] = [item for item in items if item.callspec.params.get("kind") == "plain"]
+    if config.getoption("flavour") != "stock":
+        items[:] = [item for item in items if "guest" in item.fixturenames]
+    # With its guards off, latr does on purpose what the debug kernel is there to catch.
+    if flavour(config).last:
+        items[:] = [item for item in items if item.callspec.params.get("kind") != "test_build"]
+    items.sort(key=lambda item: (guest_of(item), spoils_guest(item)))
 
-    def guest_of(item):
-        chosen = item.callspec.params if hasattr(item, "callspec") else {}
-        version = chosen["kernel"].version if "kernel" in chosen else ()
-        spoils = bool(item.get_closest_marker("spoils_guest"))
-        return version, list(KINDS).index(chosen.get("kind", "plain")), spoils
 
-    items.sort(key=guest_of)
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_teardown(item, nextitem):
+    item.stash[NEXT_TEST] = nextitem
 
 
 def pytest_sessionfinish():
@@ -90,10 +110,15 @@ def guest(request, kernel, kind):
     current = used or Guest(kernel, KINDS[kind].machine, files(kernel) | KINDS[kind].files())
     request.addfinalizer(lambda: running or current.close())
     if not used:
-        current.run(KINDS[kind].setup)
+        current.run(f"{KINDS[kind].setup}\n{flavour(request.config).first}")
 
     yield current
-    spoilt = request.node.get_closest_marker("spoils_guest")
-    if request.session.testsfailed == failures and not spoilt:
+    if request.session.testsfailed != failures:
+        return
+    following = request.node.stash[NEXT_TEST]
+    if spoils_guest(request.node) or not following or guest_of(following) != guest_of(request.node):
+        if last := flavour(request.config).last:
+            current.run(last)
+    else:
         current.run(KINDS[kind].reset)
         running[kernel, kind] = current

@@ -18,7 +18,7 @@ KSM = "/sys/kernel/mm/ksm"
 ENABLE = "insmod /latr.ko && latrctl enable"
 DEFAULTS = f"""
     echo 4096 >{LATR}/budget_kb; echo 40 >{LATR}/deadline_ms
-    echo 0 >{BALANCING}; echo 0 >{KSM}/run"""
+    echo 0 >{KSM}/run; [ ! -e {BALANCING} ] || echo 0 >{BALANCING}"""
 
 # The coherence tests want a second node, a movable zone, a disk, swap, KVM and quick scanners.
 EQUIPPED = Machine(
@@ -30,9 +30,11 @@ EQUIP = f"""
     mke2fs -b 4096 /dev/ram0 16384; mount -t ext4 /dev/ram0 /mnt
     mkswap /dev/ram1; swapon /dev/ram1
     echo 1000 >{KSM}/pages_to_scan
-    cd /sys/kernel/debug/sched/numa_balancing
-    echo 1 >scan_delay_ms; echo 20 >scan_period_min_ms; echo 100 >scan_period_max_ms
-    echo 2 >scan_size_mb"""
+    if [ -e {BALANCING} ]; then
+        cd /sys/kernel/debug/sched/numa_balancing
+        echo 1 >scan_delay_ms; echo 20 >scan_period_min_ms; echo 100 >scan_period_max_ms
+        echo 2 >scan_size_mb
+    fi"""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,11 @@ def move_to_bochs():
 def on(*kinds):
     """Run a test in each of these kinds of guest, instead of the plain one."""
     return pytest.mark.parametrize("kind", kinds)
+
+
+def can_park(guest):
+    """Parking needs CONFIG_NUMA_BALANCING, which PREEMPT_RT rules out."""
+    return not guest.attempt(f"[ -e {BALANCING} ]").status
 
 
 def stats(guest):

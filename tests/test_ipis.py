@@ -2,7 +2,7 @@
 """The saving in shootdowns, by /proc/interrupts. Times and instructions are for `make bench`."""
 
 import pytest
-from machines import on
+from machines import can_park, on
 
 from bench import apache, pressure
 from bench.sample import loop
@@ -42,12 +42,14 @@ def test_loops_apache_and_the_kernels_scanners_stop_interrupting(guest):
         *loops(("anonymous", "file", "purge"), "everyone", 0.01, 3000, 1000),
         *loops(("abandon",), "threads", 0.05, 2000, 300),
         ("Apache", apache.load(4), apache.load(2), 0.1),
+    ]
+    parking = [
         ("swap", pressure.swap(8), pressure.swap(4), 0.05),
         ("eviction", *[pressure.evict("/mnt/large", 6, 8000)] * 2, 0.2),
         ("KSM", pressure.merge(4), pressure.merge(1), 0.02),
         ("AutoNUMA", pressure.numa(1), pressure.numa(1), 0.1),
     ]
-    check_savings(guest, cases)
+    check_savings(guest, cases + parking if can_park(guest) else cases)
     apache.stop(guest)
     guest.run("rm /mnt/large")
 

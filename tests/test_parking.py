@@ -2,7 +2,7 @@
 """The kernel swaps, evicts, moves and merges pages while tests/writers.c checks every one."""
 
 import pytest
-from machines import BALANCING, ENABLE, KSM, LATR, stats
+from machines import BALANCING, ENABLE, KSM, LATR, can_park, stats
 
 CGROUP = "/sys/fs/cgroup/writers"
 LRU = "/sys/kernel/mm/lru_gen/enabled"
@@ -38,6 +38,12 @@ EVENTS = {
         rises migrate_parked 500; rises cow_ksm 100""",
 }
 STOP = "kill $!; wait $!"
+
+
+@pytest.fixture(autouse=True)
+def kernel_can_park(guest):
+    if not can_park(guest):
+        pytest.skip("this kernel has no NUMA balancing, so latr parks nothing")
 
 
 @pytest.mark.parametrize("event", EVENTS)

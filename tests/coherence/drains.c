@@ -60,6 +60,7 @@ TEST(hole_in_a_held_huge_page_frees_blocks, .guards = "TRUNCATE", .shows = "munm
 	struct stat status;
 	int file;
 
+	need_huge_pages();
 	put("/sys/kernel/mm/transparent_hugepage/shmem_enabled", "always");
 	file = memfd_create("test", 0);
 	NEED(!ftruncate(file, HUGE));
@@ -125,7 +126,7 @@ TEST(held_pages_never_overflow_a_4_mib_cgroup, .guards = "RECLAIM", .shows = "mu
 TEST(held_page_does_not_cost_the_next_mapping_its_huge_page, .guards = "HUGE_FAULT",
 	.shows = "munmap_deferred", .rounds = 1)
 {
-	long before = number_after("/proc/vmstat", "thp_fault_alloc ");
+	long before = huge_faults();
 
 	put("/proc/sys/vm/compact_memory", "1");
 	hold_for_long();
@@ -134,7 +135,7 @@ TEST(held_page_does_not_cost_the_next_mapping_its_huge_page, .guards = "HUGE_FAU
 		peer_touch(map_fresh(ARENA + i * HUGE, HUGE), PAGE);
 		unmap(ARENA + i * HUGE, HUGE);
 	}
-	CHECK(number_after("/proc/vmstat", "thp_fault_alloc ") - before >= 10);
+	CHECK(huge_faults() - before >= 10);
 }
 
 TEST(exit_leaves_no_state_pending, .guards = "EXIT", .shows = "munmap_deferred", .rounds = 10)

@@ -10,7 +10,14 @@
 #define BATCH_SIZE	(24 * PAGE)
 #define DECOY_SIZE	(64 * PAGE)
 #define WORKER_CPUS	"/sys/devices/virtual/workqueue/cpumask"
+#define BALANCING	"/proc/sys/kernel/numa_balancing"
 #define RECLAIM_STATE	"/sys/kernel/latr/features/reclaim/state"
+
+static void need_parking(void)
+{
+	if (access(BALANCING, F_OK))
+		finish(SKIPPED, "this kernel has no NUMA balancing, so latr parks nothing");
+}
 
 static int node_of(char *page)
 {
@@ -24,6 +31,7 @@ static void enter_own_cgroup(void)
 {
 	static bool entered;
 
+	need_parking();
 	if (!entered)
 		enter_cgroup("max", "max");
 	entered = true;
@@ -136,11 +144,17 @@ TEST(evicted_page_has_no_translation_left, .guards = "PROOF", .shows = "reclaim_
 	close(file);
 }
 
+static long hinting_faults(void)
+{
+	need_parking();
+	return number_after("/proc/vmstat", "numa_hint_faults ");
+}
+
 /* The peer is on the other node, and balancing is off. */
 TEST(touch_of_a_parked_page_keeps_it_where_it_is, .guards = "RESCUE", .shows = "pages_rescued",
 	.rounds = 2)
 {
-	long hints = number_after("/proc/vmstat", "numa_hint_faults ");
+	long hints = hinting_faults();
 	char *memory = park_ahead_for_sure(), *page = memory + COLD_SIZE / 2;
 	int node = node_of(page);
 
@@ -148,7 +162,7 @@ TEST(touch_of_a_parked_page_keeps_it_where_it_is, .guards = "RESCUE", .shows = "
 	NEED(!mprotect(map_used(NULL, PAGE), PAGE, PROT_NONE));
 	peer_touch(memory, COLD_SIZE);
 	CHECK(node >= 0 && node_of(page) == node);
-	CHECK(number_after("/proc/vmstat", "numa_hint_faults ") == hints);
+	CHECK(hinting_faults() == hints);
 	forget(memory);
 }
 
@@ -198,16 +212,17 @@ TEST(numa_moves_no_page_that_a_cpu_still_reaches, .guards = "TICK,SWITCH,EPOCH_F
 {
 	long cpus = number_after(WORKER_CPUS, "");
 	char *page = map_used(ARENA, PAGE);
-	time_t end = time(NULL) + 20;
+	time_t end = time(NULL) + 20 * slowdown();
 	int node = 1, status;
 	bool seen = true;
 
+	need_parking();
 	need_second_node();
 	/* The worker's CPU flushes at once, so we fault and the peer does not. */
 	put(WORKER_CPUS, "1");
 	hold_for_long();
 	NEED(!syscall(SYS_move_pages, 0, 1, &page, &node, &status, MPOL_MF_MOVE));
-	put("/proc/sys/kernel/numa_balancing", "1");
+	put(BALANCING, "1");
 	for (char value = 0; node && seen && time(NULL) < end; value ^= 1) {
 		*page = value;
 		seen = peer_read(page) == value;

@@ -111,7 +111,8 @@ TEST(purge_waits_for_the_flush_of_an_overlapping_one, .guards = "OVERLAP",
 	static int delay;
 	char *memory = map_fresh(ARENA, 4 * MIB);
 
-	NEED(!madvise(memory, 4 * MIB, MADV_NOHUGEPAGE));
+	/* A kernel with no huge pages does not know this advice. */
+	NEED(!madvise(memory, 4 * MIB, MADV_NOHUGEPAGE) || errno == EINVAL);
 	NEED(!madvise(memory, 4 * MIB, MADV_POPULATE_WRITE));
 	*memory = OLD;
 	peer_start(purge_all, memory);

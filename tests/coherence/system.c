@@ -62,15 +62,33 @@ void hold_for_long(void)
 	tune("deadline_ms", 10000);
 }
 
+/* The lab sets this for a kernel that is many times slower than a distribution's. */
+int slowdown(void)
+{
+	return atoi(getenv("SLOWDOWN") ?: "1");
+}
+
 /* The wait is far longer than any target, and only ends a test that would hang. */
 bool falls_to_zero(const char *name)
 {
-	for (int tries = 0; tries < 1000; tries++) {
+	for (int tries = 0; tries < 1000 * slowdown(); tries++) {
 		if (!counter(name))
 			return true;
 		usleep(2000);
 	}
 	return false;
+}
+
+void need_huge_pages(void)
+{
+	if (access("/sys/kernel/mm/transparent_hugepage", F_OK))
+		finish(SKIPPED, "this kernel has no transparent huge pages");
+}
+
+long huge_faults(void)
+{
+	need_huge_pages();
+	return number_after("/proc/vmstat", "thp_fault_alloc ");
 }
 
 void need_second_node(void)
@@ -125,12 +143,12 @@ char *map_used(char *address, size_t length)
 
 char *map_huge(char *address)
 {
-	long before = number_after("/proc/vmstat", "thp_fault_alloc ");
+	long before = huge_faults();
 
 	map_fresh(address, HUGE);
 	NEED(!madvise(address, HUGE, MADV_HUGEPAGE));
 	*address = OLD;
-	NEED(number_after("/proc/vmstat", "thp_fault_alloc ") > before);
+	NEED(huge_faults() > before);
 	return address;
 }
 

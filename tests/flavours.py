@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The kernels that the suite can run on, and what a guest of each must show first and last."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from machines import LATR
+
+from lab import build
+
+FAILSLAB = "/sys/kernel/debug/failslab"
+FAIL_PAGES = "/sys/kernel/debug/fail_page_alloc"
+KMEMLEAK = "/sys/kernel/debug/kmemleak"
+PLENTY = 1_000_000_000
+
+# latr is the debug kernel's only module, so this picks the allocations with latr on their stack.
+AIM_AT_LATR = f"""
+    echo 0 >{FAIL_PAGES}/min-order; echo N >{FAIL_PAGES}/ignore-gfp-highmem
+    for injector in {FAILSLAB} {FAIL_PAGES}; do
+        echo 0xffffffffa0000000 >$injector/require-start
+        echo 0xffffffffff000000 >$injector/require-end
+        echo 0 >$injector/verbose; echo {PLENTY} >$injector/times
+    done"""
+STOP_FAILING = f"echo 0 >{FAILSLAB}/probability; echo 0 >{FAIL_PAGES}/probability"
+
+# kmemleak reports only what is five seconds old, and was the same in the scan before.
+AUDIT = f"""
+    {STOP_FAILING}
+    [ ! -d /sys/module/latr ] || rmmod latr
+    echo scan >{KMEMLEAK}; sleep 5; echo scan >{KMEMLEAK}
+    ! grep . {KMEMLEAK} || exit
+    grep 'debug_locks: *1' /proc/lockdep_stats"""
+
+
+def fail_in_hooks(percent):
+    """Once enabled, latr never waits for memory, so fail only the allocations that do not."""
+    return f"""{AIM_AT_LATR}
+        for injector in {FAILSLAB} {FAIL_PAGES}; do
+            echo Y >$injector/ignore-gfp-wait; echo 12 >$injector/stacktrace-depth
+            echo {percent} >$injector/probability
+        done"""
+
+
+def supports(*features):
+    """A run proves nothing of a feature that is off. recycle is on only in its own tests."""
+    return f"""
+        [ ! -d {LATR} ] || for feature in {" ".join(features)}; do
+            grep -qx on {LATR}/features/$feature/state || {{ latrctl; exit 1; }}
+        done
+        [ ! -d {LATR} ] || grep -qx off {LATR}/features/recycle/state"""
+
+
+@dataclass(frozen=True)
+class Flavour:
+    """`first` runs after a guest's setup, and `last` after its last test."""
+
+    kernels: Callable[[str], list[build.Kernel]]
+    first: str = ""
+    last: str = ""
+
+
+DEBUG = Flavour(
+    lambda wanted: [build.debug_kernel(series) for series in wanted.split() or ["6.12"]],
+    supports("munmap", "dontneed", "numa", "reclaim", "migrate"),
+    AUDIT,
+)
+FLAVOURS = {
+    "stock": Flavour(build.kernels),
+    "rt": Flavour(
+        lambda _: [build.rt_kernel()],
+        f"grep -q PREEMPT_RT /proc/version {supports('munmap', 'dontneed')}",
+    ),
+    "debug": DEBUG,
+    "failing": replace(
+        DEBUG,
+        first=DEBUG.first + fail_in_hooks(20),
+        last=f"{AUDIT}; [ $(cat {FAILSLAB}/times) -lt {PLENTY} ]",
+    ),
+}
