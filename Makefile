@@ -10,6 +10,7 @@ BENCH_PACKAGES := memcached iproute2 liblmdb-dev \
 DEB_PACKAGES := build-essential debhelper dh-dkms lintian rpm elfutils
 DEBUG_SERIES := $(or $(KERNELS),6.12)
 DEBUG_PACKAGES := $(DEBUG_SERIES:%=linux-source-%) flex bison bc libelf-dev libssl-dev
+UPSTREAM_PACKAGES := stress-ng libcap-dev libnuma-dev liburing-dev
 PCID_PACKAGES := bochs bochsbios bochs-term vgabios isolinux syslinux-common xorriso
 
 TOOLS := $(patsubst %/Makefile,%,$(wildcard tools/*/Makefile))
@@ -83,6 +84,16 @@ test-deb:
 	@lab/deb-trees
 	@lab/enter pytest tests/slow/packages.py $(ARGS)
 
+test-upstream:
+	@lab/add $(UPSTREAM_PACKAGES)
+	@lab/enter pytest --kernels "$(KERNELS)" tests/slow/upstream.py $(ARGS)
+
+MINUTES ?= 30
+soak:
+	@lab/add $(UPSTREAM_PACKAGES)
+	@lab/enter env PYTHONPATH=.:tests python3 tests/slow/soak.py \
+		--kernels "$(KERNELS)" --minutes $(MINUTES) $(ARGS)
+
 lint:
 	@lab/enter python3 -m lab.lint
 
@@ -95,3 +106,4 @@ clean: clean-tools
 
 .PHONY: all modules tools install install-source install-tools uninstall deb rpm
 .PHONY: demo bench test test-debug test-rt test-pcid test-top test-deb lint clean-tools clean
+.PHONY: test-upstream soak
