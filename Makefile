@@ -1,11 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0
 # Kbuild describes the module. This file has the commands that people type.
 KDIR ?= /lib/modules/$(shell uname -r)/build
-# The series to run, such as "6.1 6.12". By default test runs all, and demo and bench 6.12.
+# The series to run, such as "6.1 6.12". By default test and bench run all, and demo 6.12.
 KERNELS ?=
+# Where bench runs: emulator, kvm or hardware. These come only from the command line.
+ON = emulator
+QUICK =
+FRESH =
+YES =
+BENCH_OPTIONS = --on "$(ON)" --kernels "$(KERNELS)" $(if $(filter 1,$(QUICK)),--quick) \
+	$(if $(filter 1,$(FRESH)),--fresh) $(if $(filter 1,$(YES)),--yes)
 # Debian packages that the lab gets when a target first needs them.
-TEST_PACKAGES := promtool
-BENCH_PACKAGES := memcached iproute2 liblmdb-dev \
+TEST_PACKAGES := promtool python3-jinja2
+PAGE_PACKAGES := python3-jinja2 python3-matplotlib
+BENCH_PACKAGES := $(PAGE_PACKAGES) memcached iproute2 liblmdb-dev \
 	libjemalloc2 libmimalloc3 libtcmalloc-minimal4t64 libvips-tools pbzip2 time
 DEB_PACKAGES := build-essential debhelper dh-dkms lintian rpm elfutils
 DEBUG_SERIES := $(or $(KERNELS),6.12)
@@ -50,9 +58,14 @@ deb rpm:
 demo:
 	@lab/enter python3 -m bench demo $(PARTS) --kernels "$(KERNELS)"
 
-bench:
+bench: $(if $(filter hardware,$(ON)),modules)
 	@lab/add $(BENCH_PACKAGES)
-	@lab/enter python3 -m bench bench $(PARTS) --kernels "$(KERNELS)"
+	@lab/enter python3 -m bench bench $(PARTS) $(BENCH_OPTIONS) \
+		--commit "$$(git describe --always --dirty 2>/dev/null || echo unknown)"
+
+bench-page:
+	@lab/add $(PAGE_PACKAGES)
+	@lab/enter python3 -m bench page $(BENCH_OPTIONS)
 
 test:
 	@lab/add $(TEST_PACKAGES)
@@ -79,6 +92,10 @@ test-top:
 	@lab/add bpftrace
 	@lab/enter pytest --kernels "$(KERNELS)" tests/slow/top.py $(ARGS)
 
+test-bench:
+	@lab/add $(BENCH_PACKAGES)
+	@lab/enter pytest tests/slow/bench_on_hardware.py $(ARGS)
+
 test-deb:
 	@lab/add $(DEB_PACKAGES)
 	@lab/deb-trees
@@ -95,6 +112,7 @@ soak:
 		--kernels "$(KERNELS)" --minutes $(MINUTES) $(ARGS)
 
 lint:
+	@lab/add python3-jinja2
 	@lab/enter python3 -m lab.lint
 
 clean-tools:
@@ -104,6 +122,7 @@ clean: clean-tools
 	rm -rf build
 	[ ! -d $(KDIR) ] || $(MAKE) -C $(KDIR) M=$(CURDIR) clean
 
+.PHONY: bench-page test-bench
 .PHONY: all modules tools install install-source install-tools uninstall deb rpm
 .PHONY: demo bench test test-debug test-rt test-pcid test-top test-deb lint clean-tools clean
 .PHONY: test-upstream soak
