@@ -79,14 +79,13 @@ def _hardware(machine: Machine) -> list[str]:
 class Guest:
     """A running guest that has `files`. Any kernel warning raises GuestError."""
 
+    _patience = 1
+
     def __init__(self, kernel: Kernel, machine: Machine, files: Mapping[str, Path]) -> None:
-        self._scratch = tempfile.TemporaryDirectory()
-        scratch = Path(self._scratch.name)
-        self._console = scratch / "console"
-        self._console.touch()
+        scratch = self._make_scratch()
         modules = kernel.stock_modules(*machine.modules) if machine.modules else []
         archive = initramfs.pack(scratch / "root", files, modules)
-        cmdline = f"{CMDLINE} {machine.cmdline}"
+        cmdline = f"{CMDLINE} SLOWDOWN={kernel.slowdown} {machine.cmdline}"
         if machine.bochs:
             self._patience = BOCHS_SLOWDOWN
             bochs.make_cd(scratch, kernel.image, archive, cmdline)
@@ -94,9 +93,15 @@ class Guest:
             self._answers = self._commands
             self._answer("booting", 200)
         else:
-            self._patience = 1
+            self._patience = kernel.slowdown
             self._start_qemu(kernel, machine, archive, cmdline)
             self._answer("booting", 0)
+
+    def _make_scratch(self, parent: str | None = None) -> Path:
+        self._scratch = tempfile.TemporaryDirectory(dir=parent)
+        self._console = Path(self._scratch.name, "console")
+        self._console.touch()
+        return self._console.parent
 
     def _start_qemu(self, kernel: Kernel, machine: Machine, archive: Path, cmdline: str) -> None:
         command = [
