@@ -10,7 +10,7 @@ from bench.sample import Sample, Workload, interrupts, interrupts_since
 from lab.guest import Guest
 from lab.initramfs import with_libraries
 
-REQUESTS = 2000
+KEYS = 350
 ALLOCATORS = {
     "jemalloc, immediate": "MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0",
     "jemalloc, 10 s decay": "MALLOC_CONF=dirty_decay_ms:10000,muzzy_decay_ms:0",
@@ -34,8 +34,14 @@ def rss_then_stop(guest: Guest) -> Sample:
     return {"rss_mib": int(rss.split()[1]) / 1024}
 
 
-def redis(allocator: str) -> Workload:
-    """Overwrite 40 KB values under 1,000 keys, then fill a list with them and empty it."""
+def redis(allocator: str, requests: int) -> Workload:
+    """Overwrite 40 KB values under a few keys, then fill a list with them and empty it.
+
+    Many requests are sent as several such rounds, which keeps the list short.
+    """
+    rounds = max(requests // (2 * KEYS), 1)
+    each = requests // rounds
+    load = f"redis-benchmark -t set,lpush,lpop -d 40000 -r {KEYS} -c 8 -n {each} --csv"
 
     def run(guest: Guest) -> Sample:
         guest.run(f"""
@@ -45,23 +51,24 @@ def redis(allocator: str) -> Workload:
             until redis-cli ping; do kill -0 $!; sleep 0.1; done
         """)
         before = interrupts(guest)
-        report = guest.run(
-            f"redis-benchmark -t set,lpush,lpop -d 40000 -r 1000 -c 8 -n {REQUESTS} --csv"
-        )
-        rows = list(csv.DictReader(report.splitlines()))
+        rows = [row for _ in range(rounds) for row in csv.DictReader(guest.run(load).splitlines())]
         return {
             "ns": mean(1e9 / float(row["rps"]) for row in rows),
             "p99_ms": max(float(row["p99_latency_ms"]) for row in rows),
             **rss_then_stop(guest),
-            **interrupts_since(guest, before, REQUESTS * len(rows)),
+            **interrupts_since(guest, before, each * len(rows)),
         }
 
     return run
 
 
-def caddy(guest: Guest) -> Sample:
+def caddy(seconds: int) -> Workload:
     """Serve files with a small heap, which keeps Go's collector and scavenger busy."""
-    server = "caddy file-server --listen 127.0.0.1:8080 --root /tmp/www"
-    wrk.start_server(guest, f"HOME=/tmp GOGC=25 {server} 2>/dev/null & echo $! >/tmp/server.pid")
-    wrk.load(guest, 2)
-    return {**wrk.load(guest, 10), **rss_then_stop(guest)}
+    server = "HOME=/tmp GOGC=25 caddy file-server --listen 127.0.0.1:8080 --root /tmp/www"
+
+    def run(guest: Guest) -> Sample:
+        wrk.start_server(guest, f"{server} 2>/dev/null & echo $! >/tmp/server.pid")
+        wrk.load(guest, 1)
+        return {**wrk.load(guest, seconds), **rss_then_stop(guest)}
+
+    return run

@@ -1,13 +1,25 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The munmap loops and Apache, stock against latr, in each of the four measures."""
+"""The munmap loops and Apache, stock against latr: IPIs, time and memory."""
 
-from bench import apache, table
-from bench.sample import Sample, Workload, boot, clock_label, compare, loop, measure
-from lab.build import Kernel, progress
+from bench import apache
+from bench.plan import Plan
+from bench.sample import SIDES, Sides, Workload, headings, in_turns, loop, medians, parse, spreads
+from bench.table import Cell, Plot, Table
+from lab.build import progress
 from lab.guest import NOHZ_DEBUG, Machine
 
 LOOPS = {"anonymous": "1 anonymous page", "file": "10 KiB file"}
-IDLE_LOOPS = {"switch": "2 context switches", "untouched": "mmap and munmap, untouched"}
+COSTS = headings("Shootdowns", "All IPIs", "µs")
+SWEPT = headings("Shootdowns", "µs")
+SWEEP_PLOTS = [
+    Plot("Shootdowns per call", headings("Shootdowns")),
+    Plot("µs per call", headings("µs"), logarithmic=True),
+]
+# The LATR paper's figure 8 has this many cores.
+CPUS_FOR_SIZES = 16
+# With this many emulated vCPUs, there is time for only one run.
+SLOW = 32
+ONLINE = "for cpu in $(seq {last}); do echo 1 >/sys/devices/system/cpu/cpu$cpu/online; done"
 
 
 def loops(company: str, calls: int) -> dict[str, Workload]:
@@ -16,82 +28,118 @@ def loops(company: str, calls: int) -> dict[str, Workload]:
 
 
 def run(
-    kernel: Kernel, machine: Machine, workloads: dict[str, Workload], runs: int
-) -> dict[str, tuple[Sample, Sample]]:
-    progress(f"booting {machine.cpus} vCPUs to measure: {'; '.join(workloads)}")
-    with boot(kernel, machine, apache.files()) as guest:
+    plan: Plan, machine: Machine, workloads: dict[str, Workload], runs: int
+) -> dict[str, Sides]:
+    progress(f"{machine.cpus} CPUs: {'; '.join(workloads)}")
+    with plan.start(machine, apache.files()) as guest:
         if "Apache" in workloads:
             apache.start(guest)
-            apache.load(2)(guest)
-        return dict(zip(workloads, compare(guest, list(workloads.values()), runs), strict=True))
+            apache.load(plan.size(2, 1))(guest)
+        return in_turns(guest, workloads, runs)
 
 
-def show_costs(title: str, results: dict[str, tuple[Sample, Sample]]) -> None:
-    header = ["Per call or request", "Shootdowns: stock", "latr", "All IPIs: stock", "latr"]
-    rows: list[list[str | float]] = []
-    for name, (stock, lazy) in results.items():
-        counts = [side[key] for key in ("shootdowns", "ipis") for side in (stock, lazy)]
-        rows.append([name, *counts, stock["ns"] / 1000, lazy["ns"] / 1000])
-    table.show(title, [*header, "µs: stock", "latr"], rows)
+def costs(sides: Sides) -> list[Cell]:
+    return [*medians(sides, "shootdowns"), *medians(sides, "ipis"), *spreads(sides, "ns", 1e-3)]
 
 
-def demo(kernel: Kernel) -> None:
-    workloads = {**loops("threads", 10000), "Apache": apache.load(5)}
-    results = run(kernel, Machine(), workloads, runs=1)
-    show_costs(f"Linux {kernel.release}, 2 vCPUs, {clock_label()}", results)
-    print("\nEvery body that Apache served was intact. Counts of IPIs carry over to hardware.")
-    print("Emulated times do not: docs/performance.md says how to read them.")
+def one_machine(plan: Plan, machine: Machine, workloads: dict[str, Workload], name: str) -> Table:
+    results = run(plan, machine, workloads, plan.runs)
+    rows = [[title, *costs(sides)] for title, sides in results.items()]
+    title = plan.title(f"{machine.cpus} CPUs {machine.cmdline}".strip())
+    return Table(name, title, ["Per call or request", *COSTS], rows)
 
 
-def ipis_and_time(kernel: Kernel) -> None:
-    for cpus, calls in ((2, 10000), (4, 500), (8, 500)):
-        workloads = {**loops("threads", calls), **loops("everyone", calls)}
-        workloads["Background: no sibling"] = loop("anonymous", "processes", calls)
-        if cpus < 8:
-            workloads["Apache"] = apache.load(5)
-        results = run(kernel, Machine(cpus=cpus), workloads, runs=3 if cpus < 8 else 1)
-        show_costs(f"Linux {kernel.release}, {cpus} vCPUs, {clock_label()}", results)
-
-    results = run(kernel, Machine(cmdline=NOHZ_DEBUG), loops("threads", 10000), runs=1)
-    show_costs(f"Linux {kernel.release}, 2 vCPUs, `{NOHZ_DEBUG}`, {clock_label()}", results)
+def demo(plan: Plan) -> Table:
+    """`plan` is a quick one, for its single run."""
+    return one_machine(plan, Machine(), loops("threads", 10000) | {"Apache": apache.load(5)}, "")
 
 
-def instructions(kernel: Kernel) -> None:
-    progress(f"{kernel.series}: counting instructions")
-    rows: list[list[str | float]] = []
-    with boot(kernel, Machine(count_instructions=True), apache.files()) as guest:
-        alone = [loop(name, "processes", 5000) for name in (*LOOPS, *IDLE_LOOPS)]
-        idle = dict(zip((*LOOPS, *IDLE_LOOPS), compare(guest, alone, runs=5), strict=True))
-        guest.run("latrctl enable")
-        for name, title in LOOPS.items():
-            lazy = measure(guest, loop(name, "threads", 5000), runs=5)
-            rows.append([f"{title}, beside a thread", idle[name][0]["ns"], lazy["ns"]])
-        guest.run("latrctl disable")
-        for name, title in {**LOOPS, **IDLE_LOOPS}.items():
-            rows.append([f"{title}, no sibling", idle[name][0]["ns"], idle[name][1]["ns"]])
-
-        apache.start(guest)
-        apache.load(1)(guest)
-        [(stock, lazy)] = compare(guest, [apache.load(1)], runs=1)
-        rows.append(["Apache (against stock)", stock["ns"], lazy["ns"]])
-    table.show(
-        f"Linux {kernel.release}, instructions of both vCPUs, emulated",
-        ["Per call or request", "Limit", "latr", "Ratio"],
-        [[*row, float(row[2]) / float(row[1])] for row in rows],
-    )
+def loops_and_apache(plan: Plan) -> list[Table]:
+    rows: list[list[Cell]] = []
+    for cpus in plan.cpu_counts:
+        workloads = {
+            **{title: beside(plan, name, cpus) for name, title in LOOPS.items()},
+            **loops("everyone", max(plan.calls(2000) // cpus, 5)),
+            "Apache": apache.load(plan.size(2, 1)),
+        }
+        results = run(plan, Machine(cpus=cpus), workloads, plan.runs)
+        rows += [[name, cpus, *costs(sides)] for name, sides in results.items()]
+    rows.sort(key=lambda row: list(workloads).index(str(row[0])))
+    return [Table("munmap", plan.title("munmap"), ["Per call or request", "CPUs", *COSTS], rows)]
 
 
-def memory(kernel: Kernel) -> None:
+def tickless(plan: Plan) -> list[Table]:
+    workloads = loops("threads", plan.calls(1000))
+    table = one_machine(plan, Machine(cmdline=NOHZ_DEBUG), workloads, "tickless")
+    table.facts["cmdline"] = NOHZ_DEBUG
+    return [table]
+
+
+def beside(plan: Plan, operation: str, cpus: int) -> Workload:
+    """A loop with a sibling thread on each other of the first `cpus` CPUs.
+
+    On more vCPUs than cores, a stock call takes milliseconds, so a few must do. latr needs many,
+    or the end of the loop would be most of what is measured.
+    """
+    stock = lazy = plan.calls(4000 if cpus == 2 else 1000)
+    if plan.emulated and cpus > 2:
+        stock = plan.calls(max(2000 // cpus**2, 10))
+    calls = f"$(grep -qx 1 /sys/kernel/latr/enabled && echo {lazy} || echo {stock})"
+    script = f"taskset -c 0-{cpus - 1} loop {operation} threads {calls}"
+    return lambda guest: parse(guest.run(script))
+
+
+def swept(results: dict[int, Sides]) -> list[list[Cell]]:
+    return [
+        [size, *medians(sides, "shootdowns"), *spreads(sides, "ns", 1e-3)]
+        for size, sides in results.items()
+    ]
+
+
+def doubling(first: int, last: int) -> list[int]:
+    return [first << step for step in range(last.bit_length()) if first << step < last] + [last]
+
+
+def over_cpus(plan: Plan) -> list[Table]:
+    most = plan.most_cpus
+    results: dict[int, Sides] = {}
+    # Booting on every vCPU would take far longer than bringing them online afterwards.
+    with plan.start(Machine(cpus=most, cmdline="maxcpus=2")) as guest:
+        for cpus in doubling(2, most):
+            progress(f"{cpus} CPUs: one page, with a thread on each")
+            if plan.on != "hardware":
+                guest.run(ONLINE.format(last=cpus - 1), timeout=900)
+            runs = 1 if plan.emulated and cpus >= SLOW else plan.runs
+            results |= in_turns(guest, {cpus: beside(plan, "anonymous", cpus)}, runs)
+    rows = swept(results)
+    title = plan.title("One page, with a thread on each CPU")
+    return [Table("over-cpus", title, ["CPUs", *SWEPT], rows, SWEEP_PLOTS, {"slow": SLOW})]
+
+
+def over_pages(plan: Plan) -> list[Table]:
+    cpus = 2 if plan.emulated else min(plan.most_cpus, CPUS_FOR_SIZES)
+    progress(f"{cpus} CPUs: larger and larger mappings")
     workloads = {
-        "1 page": loop("anonymous", "threads", 5000),
-        "256 KiB": loop("large", "threads", 500),
+        pages: loop("anonymous", "threads", plan.calls(max(12000 // (pages + 7), 30)), pages)
+        for pages in doubling(1, 512)
     }
-    rows: list[list[str | float]] = []
-    for cmdline in ("", "nohz_full=1"):
-        for name, (_, lazy) in run(kernel, Machine(cmdline=cmdline), workloads, runs=5).items():
-            rows.append([f"{name} {cmdline}".strip(), lazy["held_kib"], lazy["release_ms"]])
-    table.show(
-        f"Linux {kernel.release}, memory after the last munmap, {clock_label()}",
-        ["Loop", "Held, KiB", "Gone after, ms"],
-        rows,
-    )
+    with plan.start(Machine(cpus=cpus)) as guest:
+        rows = swept(in_turns(guest, workloads, plan.runs))
+    title = plan.title(f"{cpus} CPUs, by the size of the mapping")
+    return [Table("over-pages", title, ["Pages", *SWEPT], rows, SWEEP_PLOTS, {"cpus": cpus})]
+
+
+def memory(plan: Plan) -> list[Table]:
+    workloads = {
+        "1 page": loop("anonymous", "threads", plan.calls(2000)),
+        "256 KiB": loop("large", "threads", plan.calls(300)),
+    }
+    siblings = {"": ""} | ({} if plan.on == "hardware" else {"nohz_full=1": ", tickless sibling"})
+    rows: list[list[Cell]] = []
+    for cmdline, suffix in siblings.items():
+        with plan.start(Machine(cmdline=cmdline)) as guest:
+            results = in_turns(guest, workloads, plan.runs, {"latr": SIDES["latr"]})
+        for name, sides in results.items():
+            rows.append([name + suffix, *spreads(sides, "held_kib"), *spreads(sides, "release_ms")])
+    title = plan.title("Memory after the last munmap of a loop")
+    return [Table("memory", title, ["Loop", "Held, KiB", "Gone after, ms"], rows)]

@@ -1,16 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0
 """The parts of `make bench` for the numa, reclaim and migrate features."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from bench import pressure, swapping
-from bench.sample import Sample, Workload, boot, clock_label, compare
-from bench.table import show
-from lab.build import Kernel, progress
+from bench.plan import PLACES, Plan
+from bench.sample import Sample, Sides, Workload, headings, in_turns, medians, rates, spreads
+from bench.table import Cell, Table
+from lab.build import progress
 from lab.guest import Guest, Machine
 
-RUNS = 3
-COLUMNS = {"shootdowns": 1000, "ns": 1e-3, "pages": 1}
 TWO_NODES = Machine(
     cmdline="numa_balancing=disable brd.rd_size=65536", modules=("brd", "ext4"), nodes=2
 )
@@ -24,45 +25,84 @@ def on_lru(name: str, workload: Workload, guest: Guest) -> Sample:
     return workload(guest)
 
 
-def pages(kernel: Kernel) -> None:
-    reclaim = {"Swap-out": pressure.swap(24), "Eviction": pressure.evict("/mnt/file", 16, 20000)}
-    jobs: dict[str, Workload] = {
+def pages(plan: Plan) -> list[Table]:
+    swap_mib, reads, seconds = plan.size((24, 16000, 4), (4, 500, 1))
+    compact_mib, merge_mib = plan.size((64, 4), (2, 1))
+    sizes = {
+        "Swap-out": pressure.swap(swap_mib),
+        "Eviction": pressure.evict("/mnt/file", 16, reads),
+    }
+    reclaim: dict[str, Workload] = {
         f"{job}, {lru}": partial(on_lru, lru, workload)
-        for job, workload in reclaim.items()
+        for job, workload in sizes.items()
         for lru in pressure.LRUS
     }
-    jobs |= {
-        "Compaction": pressure.compact(64),
-        "KSM": pressure.merge(8),
-        "AutoNUMA, 4 s": pressure.numa(4),
+    jobs = reclaim | {
+        "Compaction": pressure.compact(compact_mib),
+        "KSM": pressure.merge(merge_mib),
+        "AutoNUMA": pressure.numa(seconds),
     }
-    progress("swap-out, eviction, compaction, KSM and AutoNUMA")
-    with boot(kernel, TWO_NODES) as guest:
-        guest.run(DISKS)
-        results = compare(guest, list(jobs.values()), RUNS)
-    show(
-        f"Linux {kernel.series}, 2 vCPUs, {clock_label()}: shootdowns per 1,000 pages, "
-        "microseconds per page, and pages",
-        ["", "Stock", "latr", "µs, stock", "µs, latr", "Pages, stock", "Pages, latr"],
-        [
-            [name, *(run[key] * scale for key, scale in COLUMNS.items() for run in pair)]
-            for name, pair in zip(jobs, results, strict=True)
-        ],
-    )
+    results: dict[str, dict[str, Sides]] = {}
+    for kernel in plan.kernels:
+        progress(f"Linux {kernel.series}: swap-out, eviction, compaction, KSM and AutoNUMA")
+        with replace(plan, kernel=kernel).start(TWO_NODES) as guest:
+            guest.run(DISKS)
+            runs = plan.few_runs if kernel == plan.kernel else 1
+            results[kernel.series] = in_turns(guest, jobs, runs)
+
+    def across(label: str, job: str, key: str, scale: float) -> list[Cell]:
+        return [label, *(n for each in results.values() for n in medians(each[job], key, scale))]
+
+    timed = results[plan.kernel.series]
+    return [
+        Table(
+            "reclaim",
+            f"2 CPUs, {PLACES[plan.on]}",
+            ["Shootdowns per 1,000 pages", *headings(*results)],
+            [
+                *(across(job, job, "shootdowns", 1000) for job in jobs),
+                across("*Pages that AutoNUMA moved*", "AutoNUMA", "pages", 1),
+            ],
+            facts={
+                "swap_mib": swap_mib,
+                "reads": reads,
+                "compact_mib": compact_mib,
+                "merge_mib": merge_mib,
+                "seconds": seconds,
+            },
+        ),
+        Table(
+            "reclaim-time",
+            plan.title("Reclaim on 2 CPUs"),
+            ["Per page", *headings("µs")],
+            [[job, *spreads(timed[job], "ns", 1e-3)] for job in reclaim],
+        ),
+    ]
 
 
-def memcached(kernel: Kernel) -> None:
-    rows: list[list[str | float]] = []
-    with boot(kernel, swapping.MACHINE, swapping.files()) as guest:
+def memcached(plan: Plan) -> list[Table]:
+    mib, requests = plan.size(swapping.WORKING_SET_MIB, 16), plan.calls(2000)
+    load = swapping.load(mib, requests)
+    rows: list[list[Cell]] = []
+    with plan.start(swapping.MACHINE, swapping.files()) as guest:
         for device in swapping.DEVICES:
             progress(f"memcached, swapping to {device}")
             swapping.swap_to(guest, device)
-            (pair,) = compare(guest, [swapping.memcached], 1)
-            for name, run in zip(("stock", "latr"), pair, strict=True):
-                counts = [1000 * run[key] for key in ("shootdowns", "ipis", "pswpout", "rescued")]
-                rows.append([f"{device}, {name}", *counts, 1e9 / run["ns"], run["p99_ms"]])
-    show(
-        f"Linux {kernel.series}, 2 vCPUs, {clock_label()}: memcached, per 1,000 requests",
-        ["Swap", "Shootdowns", "All IPIs", "Swapped out", "Rescued", "Requests/s", "p99, ms"],
-        rows,
-    )
+            swapping.start(guest, mib)
+            load(guest)
+            sides = in_turns(guest, {device: load}, plan.runs)[device]
+            swapping.stop(guest)
+            columns: list[Sequence[Cell]] = [
+                [f"{device}, {side}" for side in sides],
+                *(
+                    medians(sides, key, 1000)
+                    for key in ("shootdowns", "ipis", "pswpout", "rescued")
+                ),
+                rates(sides),
+                spreads(sides, "p99_ms"),
+            ]
+            rows += map(list, zip(*columns, strict=True))
+    header = ["Shootdowns", "All IPIs", "Pages out", "Pages rescued", "Requests/s", "p99, ms"]
+    title = plan.title("memcached on 2 CPUs, with counts per 1,000 requests")
+    facts: dict[str, str | float] = {"mib": mib, "requests": requests}
+    return [Table("memcached", title, ["Swap", *header], rows, facts=facts)]

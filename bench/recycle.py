@@ -1,138 +1,140 @@
 # SPDX-License-Identifier: GPL-2.0
 """The workloads of the FPR paper: stock, under latr, and under latr with `recycle` too."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from bench import apache, table, wrk
+from bench import apache, wrk
+from bench.plan import Plan
 from bench.sample import (
+    SIDES,
     Sample,
+    Sides,
     Workload,
-    boot,
-    clock_label,
+    in_turns,
     interrupts,
     interrupts_since,
-    measure,
+    medians,
     parse,
+    rates,
+    spreads,
 )
+from bench.table import Cell, Table
 from lab import build
-from lab.build import Kernel, progress
-from lab.guest import Guest, Machine
+from lab.guest import Guest, GuestError, Machine
 from lab.initramfs import with_libraries
 
-type Results = dict[str, list[Sample]]
-"""For each workload, its figures under each of SETTINGS."""
-
 TRACING = "/sys/kernel/tracing"
+STATE = "/sys/kernel/latr/features/recycle/state"
 SETTINGS = {
-    "stock": "latrctl disable",
-    "latr": "latrctl enable",
-    "recycle": "echo on >/sys/kernel/latr/features/recycle/state",
+    "stock": SIDES["stock"],
+    "latr": f"{SIDES['latr']}; echo off >{STATE}",
+    "recycle": f"{SIDES['latr']}; echo on >{STATE}",
 }
 PRELOAD = "LATR_RECYCLE_PATHS=/mnt:/tmp/www LD_PRELOAD=/bin/libfpr.so"
-
-# tmpfs is never recycled.
-DISK = """
-    mke2fs -b 4096 /dev/ram0; mount -t ext4 /dev/ram0 /mnt
-    mkdir /mnt/www /tmp/www; mount --bind /mnt/www /tmp/www"""
 
 # A thread's own munmap() shows as a local flush (3) and a send (4), unless it is recycled.
 ANY_KIND, NOT_ITS_OWN = "reason >= 0", "reason != 3 && reason != 4"
 
 LARGE, SMALL = 8192, 256
-MIXES = {
-    2: {
-        "1: all I/O": ("ii", LARGE),
-        "2: one I/O": ("ic", LARGE),
-        "2: one I/O, 1 MiB file": ("ic", SMALL),
-        "5: all mixed": ("mm", LARGE),
-    },
-    4: {
-        "1: all I/O": ("iiii", LARGE),
-        "2: one I/O": ("iccc", LARGE),
-        "3: one computes": ("iiic", LARGE),
-        "4: half and half": ("iicc", LARGE),
-        "5: all mixed": ("mmmm", LARGE),
-    },
-}
 RECORDS = 49152
 
 
-def start(kernel: Kernel, cpus: int, files: dict[str, Path] | None = None) -> Guest:
+def thread_mixes(cpus: int) -> dict[str, tuple[str, int]]:
+    """The roles of the threads, and the pages of the file. On two CPUs, 3 and 4 would equal 2."""
+    one_reads = "i".ljust(cpus, "c")
+    if cpus == 2:
+        middle = {"2: one I/O, 1 MiB file": (one_reads, SMALL)}
+    else:
+        middle = {
+            "3: one computes": ("c".rjust(cpus, "i"), LARGE),
+            "4: half and half": (("i" * (cpus // 2)).ljust(cpus, "c"), LARGE),
+        }
+    return {
+        "1: all I/O": ("i" * cpus, LARGE),
+        "2: one I/O": (one_reads, LARGE),
+        **middle,
+        "5: all mixed": ("m" * cpus, LARGE),
+    }
+
+
+@contextmanager
+def start(plan: Plan, cpus: int, files: dict[str, Path] | None = None) -> Iterator[Guest]:
+    """tmpfs is never recycled, so the files are on a disk."""
     machine = Machine(cpus=cpus, cmdline="brd.rd_size=196608", modules=("brd", "ext4"))
-    guest = boot(kernel, machine, files)
-    guest.run(DISK)
-    return guest
+    with plan.start(machine, files) as guest:
+        if plan.on != "hardware":
+            guest.run("mke2fs -b 4096 /dev/ram0; mount -t ext4 /dev/ram0 /mnt")
+        guest.run("mkdir /mnt/www /tmp/www; mount --bind /mnt/www /tmp/www")
+        yield guest
 
 
-def traced(guest: Guest, workload: Workload, wanted: str) -> tuple[Sample, list[int]]:
-    """Run a workload, and count each CPU's tlb:tlb_flush events that pass the filter `wanted`."""
-    guest.run(f"""
-        cd {TRACING}; echo 0 >tracing_on; echo >trace
-        cd events/tlb/tlb_flush; echo '{wanted}' >filter; echo 1 >enable""")
-    sample = workload(guest)
-    # What a full buffer has overwritten is counted as overrun.
-    counts = guest.run(f"""
-        echo 0 >{TRACING}/events/tlb/tlb_flush/enable
-        awk '/^entries:/ {{ kept = $2 }} /^overrun:/ {{ print kept + $2 }}' \
-            {TRACING}/per_cpu/cpu?/stats""")
-    return sample, [int(count) for count in counts.split()]
-
-
-def mix(roles: str, pages: int, milliseconds: int = 1500) -> Workload:
-    """Flushes are those of the compute threads' CPUs, or of all CPUs if there is no such thread."""
-
-    def once(guest: Guest) -> Sample:
-        return parse(guest.run(f"mixes /mnt/pages {pages} {milliseconds} {roles}"))
-
+def mix(roles: str, pages: int, milliseconds: int) -> Workload:
     def run(guest: Guest) -> Sample:
-        # Tracing would slow down the side with more flushes, so time a run without it.
-        timed = once(guest)
-        counted, flushes = traced(guest, once, ANY_KIND if "c" in roles else NOT_ITS_OWN)
-        watched = [n for n, role in zip(flushes, roles, strict=True) if role == "c"] or flushes
-        each = sum(watched) / len(watched)
-        return {
-            "per_1000": each * 1000 / counted["reads"],
-            "per_second": each * 1e9 / counted["ns"],
-            "reads": timed["reads"] * 1e9 / timed["ns"],
-            "computations": timed["computations"] * 1e9 / timed["ns"],
+        done = parse(guest.run(f"mixes /mnt/pages {pages} {milliseconds} {roles}"))
+        return done | {
+            f"{job}/s": done[job] * 1e9 / done["ns"] for job in ("reads", "computations")
         }
 
     return run
 
 
-def compare(guest: Guest, workloads: dict[str, Workload], runs: int = 3) -> Results:
-    results: Results = {name: [] for name in workloads}
-    for command in SETTINGS.values():
-        guest.run(command)
-        for name, workload in workloads.items():
-            results[name].append(measure(guest, workload, runs))
-    return results
+def traced(roles: str, workload: Workload) -> Workload:
+    """Count the tlb:tlb_flush events of a compute thread's CPU, or of any if there is none."""
+    watched = [cpu for cpu, role in enumerate(roles) if role == "c"] or range(len(roles))
+    wanted = ANY_KIND if "c" in roles else NOT_ITS_OWN
+
+    def run(guest: Guest) -> Sample:
+        guest.run(f"""
+            cd {TRACING}; echo 0 >tracing_on; echo >trace
+            cd events/tlb/tlb_flush; echo '{wanted}' >filter; echo 1 >enable""")
+        reads = workload(guest)["reads"]
+        # What a full buffer has overwritten is counted as overrun.
+        events = guest.run(f"""
+            cd {TRACING}; echo 0 >events/tlb/tlb_flush/enable
+            awk '/^(entries|overrun):/ {{ sum += $2 }} END {{ print sum }}' \
+                {" ".join(f"per_cpu/cpu{cpu}/stats" for cpu in watched)}""")
+        return {"flushes": float(events) / len(watched) / max(reads, 1)}
+
+    return run
 
 
-def show(title: str, results: Results, columns: dict[str, str]) -> None:
-    """`columns` maps headings to the keys of samples."""
-    first, *others = SETTINGS
-    header = [cell for name in columns for cell in (f"{name}: {first}", *others)]
-    rows: list[list[str | float]] = [
-        [name, *(sample[key] for key in columns.values() for sample in samples)]
-        for name, samples in results.items()
+def mixes(plan: Plan) -> list[Table]:
+    milliseconds = plan.size(700, 100)
+    counts: list[list[Cell]] = []
+    reads: list[list[Cell]] = []
+    computations: list[list[Cell]] = []
+    for cpus in plan.cpu_counts:
+        build.progress(f"{cpus} CPUs: the thread mixes")
+        specs = thread_mixes(cpus)
+        workloads = {name: mix(*spec, milliseconds) for name, spec in specs.items()}
+        counting = {name: traced(specs[name][0], workloads[name]) for name in specs}
+        with start(plan, cpus) as guest:
+            # Tracing would slow down the side with more flushes, so it has runs of its own.
+            counted = in_turns(guest, counting, 1, SETTINGS)
+            if guest.run("cat /sys/kernel/latr/stats/recycle_deferred") == "0":
+                raise GuestError("nothing was recycled; keep the lab's cache on a disk, not tmpfs")
+            # More vCPUs than cores would measure how the host shares them out.
+            worth_timing = cpus == 2 or not plan.emulated
+            timed = in_turns(guest, workloads, plan.runs, SETTINGS) if worth_timing else {}
+        counts += [[name, cpus, *medians(counted[name], "flushes", 1000)] for name in counted]
+        for name, sides in timed.items():
+            reads.append([name, cpus, *spreads(sides, "reads/s")])
+            if set(specs[name][0]) != {"i"}:
+                computations.append([name, cpus, *spreads(sides, "computations/s")])
+
+    def table(name: str, heading: str, rows: list[list[Cell]]) -> Table:
+        header = [heading, "CPUs", *SETTINGS]
+        rows.sort(key=lambda row: str(row[0]))
+        return Table(name, plan.title("Thread mixes"), header, rows, facts={"ms": milliseconds})
+
+    return [
+        table("mix-flushes", "Flushes of a thread per 1,000 reads", counts),
+        table("mix-reads", "Reads per second", reads),
+        table("mix-computations", "Computations per second", computations),
     ]
-    table.show(f"{title}, {clock_label()}", ["Workload", *header], rows)
-
-
-def mixes_on(kernel: Kernel, cpus: int, runs: int = 3) -> None:
-    progress(f"booting {cpus} vCPUs to measure the thread mixes")
-    with start(kernel, cpus) as guest:
-        results = compare(guest, {name: mix(*spec) for name, spec in MIXES[cpus].items()}, runs)
-    title = f"Linux {kernel.release}, {cpus} vCPUs"
-    flushes = {"Per 1,000 reads": "per_1000", "Per second": "per_second"}
-    show(f"{title}, TLB flushes of each compute thread, or of each thread", results, flushes)
-    show(f"{title}, work per second", results, {"Reads": "reads", "Computations": "computations"})
-
-
-def mixes(kernel: Kernel) -> None:
-    for cpus in MIXES:
-        mixes_on(kernel, cpus)
 
 
 def lmdb_files() -> dict[str, Path]:
@@ -144,17 +146,17 @@ def lmdb_files() -> dict[str, Path]:
     return {"bin/lookups": files.pop(str(program).lstrip("/")), **files}
 
 
-def lmdb(guest: Guest) -> Sample:
+def look_up(guest: Guest, lookups: int) -> Sample:
     """Look up random records of a 64 MiB database, in a cgroup of 16 MiB."""
     guest.run("echo 1 >/proc/sys/vm/drop_caches")
     before = interrupts(guest)
-    job = f"echo 0 >/sys/fs/cgroup/lmdb/cgroup.procs; {PRELOAD} exec lookups /mnt {RECORDS} 8000"
-    run = parse(guest.run(f"sh -c '{job}'"))
+    job = f"{PRELOAD} exec lookups /mnt {RECORDS} {lookups}"
+    run = parse(guest.run(f"sh -c 'echo 0 >/sys/fs/cgroup/lmdb/cgroup.procs; {job}'"))
     return {**interrupts_since(guest, before, run["lookups"]), "ns": run["ns"] / run["lookups"]}
 
 
 def with_sweeps(workload: Workload) -> Workload:
-    """Add the time in µs, and latr's sweeps for each munmap that it defers."""
+    """Add latr's sweeps for each munmap that it defers."""
 
     def counters(guest: Guest) -> Sample:
         names = "sweeps munmap_deferred recycle_deferred"
@@ -165,21 +167,39 @@ def with_sweeps(workload: Workload) -> Workload:
         sample = workload(guest)
         risen = {key: value - before[key] for key, value in counters(guest).items()}
         deferred = max(risen["munmap_deferred"] + risen["recycle_deferred"], 1)
-        return {**sample, "us": sample["ns"] / 1000, "sweeps": risen["sweeps"] / deferred}
+        return {**sample, "sweeps": risen["sweeps"] / deferred}
 
     return run
 
 
-def programs(kernel: Kernel) -> None:
-    progress("booting 2 vCPUs to measure Apache and LMDB")
-    with start(kernel, 2, apache.files() | lmdb_files()) as guest:
+def program_rows(sides: Sides, operations: str) -> list[list[Cell]]:
+    return [
+        [f"Shootdowns per 1,000 {operations}", *spreads(sides, "shootdowns", 1000)],
+        [f"{operations.capitalize()} per second", *rates(sides)],
+    ]
+
+
+def web_server(plan: Plan) -> list[Table]:
+    cpus = 2 if plan.emulated else plan.most_cpus
+    with start(plan, cpus, apache.files()) as guest:
+        wrk.start_server(guest, f"{PRELOAD} apache2 -f /apache.conf")
+        apache.load(2)(guest)
+        load = with_sweeps(apache.load(plan.size(2, 1)))
+        sides = in_turns(guest, {"": load}, plan.runs, SETTINGS)[""]
+    rows = program_rows(sides, "requests")
+    rows.append(["Sweeps per 1,000 deferred calls", "", *medians(sides, "sweeps", 1000)[1:]])
+    header = [f"Apache, {cpus} CPUs", *SETTINGS]
+    return [Table("recycle-apache", plan.title("Recycling"), header, rows)]
+
+
+def lmdb(plan: Plan) -> list[Table]:
+    lookups = plan.calls(6000)
+    with start(plan, 2, lmdb_files()) as guest:
         guest.run(f"""
             lookups /mnt {RECORDS}
             mkdir /sys/fs/cgroup/lmdb; echo 16M >/sys/fs/cgroup/lmdb/memory.max""")
-        wrk.start_server(guest, f"{PRELOAD} apache2 -f /apache.conf")
-        apache.load(2)(guest)
-        results = compare(guest, {"Apache": with_sweeps(apache.load(3)), "LMDB": with_sweeps(lmdb)})
-    title = f"Linux {kernel.release}, 2 vCPUs"
-    show(f"{title}, per request or lookup", results, {"Shootdowns": "shootdowns", "µs": "us"})
-    # LMDB unmaps nothing while it runs.
-    show(f"{title}, per deferred munmap", {"Apache": results["Apache"]}, {"Sweeps": "sweeps"})
+        sides = in_turns(guest, {"": partial(look_up, lookups=lookups)}, plan.runs, SETTINGS)[""]
+    header, rows = ["LMDB, 2 CPUs", *SETTINGS], program_rows(sides, "lookups")
+    return [
+        Table("recycle-lmdb", plan.title("Recycling"), header, rows, facts={"records": RECORDS})
+    ]

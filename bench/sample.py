@@ -1,18 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0
 """What one run of a workload cost, and how to compare runs with latr off and on."""
 
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import median
 
+from bench.table import Spread
 from lab import build
-from lab.guest import Guest, Machine, has_kvm
+from lab.guest import Guest, Machine
 
 type Sample = dict[str, float]
 """Per operation: `ns` by the guest's clock, `ipis` and `shootdowns`. A workload may add keys."""
 
 type Workload = Callable[[Guest], Sample]
+
+type Sides = dict[str, list[Sample]]
+"""The runs of one workload under each setting, or on each allocator."""
+
+# Only a guest of the running kernel sets LATR_SCOPE.
+SIDES = {"stock": "latrctl disable", "latr": "latrctl enable $LATR_SCOPE"}
 
 
 def parse(text: str) -> Sample:
@@ -32,10 +38,6 @@ def interrupts(guest: Guest) -> Sample:
 
 def interrupts_since(guest: Guest, before: Sample, operations: float) -> Sample:
     return {key: (count - before[key]) / operations for key, count in interrupts(guest).items()}
-
-
-def clock_label() -> str:
-    return f"{'under KVM' if has_kvm() else 'emulated'} on {os.cpu_count()} cores"
 
 
 def boot(kernel: build.Kernel, machine: Machine, files: dict[str, Path] | None = None) -> Guest:
@@ -61,6 +63,42 @@ def compare(guest: Guest, workloads: Sequence[Workload], runs: int) -> list[tupl
     lazy = [measure(guest, workload, runs) for workload in workloads]
     guest.run("latrctl disable")
     return list(zip(stock, lazy, strict=True))
+
+
+def turns(names: Sequence[str], runs: int) -> Iterator[str]:
+    """Forwards and backwards, so that drift meets all alike."""
+    for turn in range(runs):
+        yield from reversed(names) if turn % 2 else names
+
+
+def in_turns[Name](
+    guest: Guest, workloads: Mapping[Name, Workload], runs: int, settings: Mapping[str, str] = SIDES
+) -> dict[Name, Sides]:
+    """Run every workload under each setting, which is a name and the command that makes it."""
+    results: dict[Name, Sides] = {name: {side: [] for side in settings} for name in workloads}
+    for side in turns(list(settings), runs):
+        guest.run(settings[side])
+        for name, workload in workloads.items():
+            results[name][side].append(workload(guest))
+    return results
+
+
+def spreads(sides: Sides, key: str, scale: float = 1) -> list[Spread]:
+    """One figure of each side."""
+    return [Spread.of([run[key] * scale for run in runs]) for runs in sides.values()]
+
+
+def medians(sides: Sides, key: str, scale: float = 1) -> list[float]:
+    return [spread.middle for spread in spreads(sides, key, scale)]
+
+
+def rates(sides: Sides) -> list[Spread]:
+    """Operations per second."""
+    return [Spread.of([1e9 / run["ns"] for run in runs]) for runs in sides.values()]
+
+
+def headings(*names: str, sides: Collection[str] = SIDES) -> list[str]:
+    return [f"{name}: {side}" for name in names for side in sides]
 
 
 def loop(operation: str, company: str, count: int, pages: int | None = None) -> Workload:

@@ -4,12 +4,11 @@
 from pathlib import Path
 
 from bench import pressure
-from bench.sample import Sample, interrupts, interrupts_since, parse
+from bench.sample import Sample, Workload, interrupts, interrupts_since, parse
 from lab.guest import Guest, Machine
 from lab.initramfs import with_libraries
 
 WORKING_SET_MIB = 64
-REQUESTS = 20000
 TARGET = "/sys/kernel/config/nvmet"
 
 MACHINE = Machine(
@@ -52,17 +51,27 @@ def swap_to(guest: Guest, name: str) -> None:
         mkswap $device; swapon $device""")
 
 
-def memcached(guest: Guest) -> Sample:
-    """Fill a new server, then measure a mix of gets and sets. Figures are for one request."""
+def start(guest: Guest, mib: int) -> None:
+    """Fill a new server with `mib` of items."""
     server = f"memcached -u root -t 2 -l 127.0.0.1 -m {2 * WORKING_SET_MIB} -d -P /tmp/server.pid"
-    guest.run(pressure.in_cgroup(WORKING_SET_MIB // 2, server))
-    guest.run(f"cache_load {WORKING_SET_MIB} 0")
+    guest.run(pressure.in_cgroup(mib // 2, server))
+    guest.run(f"cache_load {mib} 0")
 
-    first, before = pressure.counters(guest), interrupts(guest)
-    sample = parse(guest.run(f"cache_load {WORKING_SET_MIB} {REQUESTS}", timeout=900))
-    sample |= interrupts_since(guest, before, REQUESTS)
-    last = pressure.counters(guest)
+
+def stop(guest: Guest) -> None:
     guest.run("""
         server=$(cat /tmp/server.pid)
         kill -9 $server; while [ -d /proc/$server ]; do sleep 0.1; done""")
-    return sample | {key: (last[key] - first[key]) / REQUESTS for key in ("pswpout", "rescued")}
+
+
+def load(mib: int, requests: int) -> Workload:
+    """A mix of gets and sets. Figures are for one request."""
+
+    def run(guest: Guest) -> Sample:
+        first, before = pressure.counters(guest), interrupts(guest)
+        sample = parse(guest.run(f"cache_load {mib} {requests}", timeout=900))
+        sample |= interrupts_since(guest, before, requests)
+        last = pressure.counters(guest)
+        return sample | {key: (last[key] - first[key]) / requests for key in ("pswpout", "rescued")}
+
+    return run

@@ -48,6 +48,13 @@ class Table:
     plots: list[Plot] = field(default_factory=list)
     facts: dict[str, str | float] = field(default_factory=dict)
 
+    def column(self, heading: str) -> list[Cell]:
+        return [row[self.header.index(heading)] for row in self.rows]
+
+
+def number(cell: Cell) -> float:
+    return cell.middle if isinstance(cell, Spread) else float(cell)
+
 
 def figure(cell: Cell) -> str:
     if isinstance(cell, str):
@@ -73,6 +80,5 @@ def markdown(table: Table) -> str:
     return "\n".join(f"| {line} |" for line in lines)
 
 
-def show(title: str, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
-    table = Table("", title, list(header), [list(row) for row in rows])
-    print(f"\n{title}\n\n{markdown(table)}", flush=True)
+def show(table: Table) -> None:
+    print(f"\n{table.title}\n\n{markdown(table)}", flush=True)

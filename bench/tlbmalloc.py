@@ -7,14 +7,15 @@ import random
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from bench import table
-from bench.sample import Sample, parse
+from bench.plan import Plan
+from bench.sample import Sample, Sides, headings, medians, parse, spreads, turns
+from bench.table import Cell, Spread, Table
 from lab import build
 
 OUT = build.BUILD / "tlbmalloc-bench"
@@ -36,13 +37,11 @@ PROGRAMS = {
     "xz": f"xz -0 -T{THREADS} -c package/text",
     "dpkg-deb": f"dpkg-deb -Zzstd -z5 --threads-max={THREADS} -b package /dev/stdout",
 }
-# Each tree's root, programs and allocators. bookworm's has only what builds a module.
-TREES = {
-    "trixie": ("/", ["vips", "pbzip2", "sort"], list(ALLOCATORS)),
-    "bookworm": ("/bookworm", ["sort", "xz", "dpkg-deb"], ["glibc", "tlbmalloc"]),
-}
+RIVALS = ["jemalloc", "mimalloc", "tcmalloc"]
+# Each tree's programs and other allocators. bookworm's has only what builds a module.
+TREES = {"/": (["vips", "pbzip2", "sort"], RIVALS), "/bookworm": (["sort", "xz", "dpkg-deb"], [])}
 # Runs are short and many, as a shared machine's speed moves by more than the allocators differ.
-TURNS = 61
+TURNS, TURNS_OF_OTHERS, PAIRS = 25, 3, 15
 
 
 @cache
@@ -61,70 +60,76 @@ def preload(allocator: str) -> str:
     return f"LD_PRELOAD={ALLOCATORS[allocator] or ''}"
 
 
-def in_turns(measure: Callable[[str], Sample], runs: dict[str, int]) -> dict[str, list[Sample]]:
-    """Let the allocators take turns, forwards and backwards, so that drift meets all alike."""
-    samples: dict[str, list[Sample]] = {name: [] for name in runs}
-    for turn in range(max(runs.values())):
-        for name in reversed(runs) if turn % 2 else runs:
-            if turn < runs[name]:
-                samples[name].append(measure(name))
+def in_turns(measure: Callable[[str], Sample], allocators: Iterable[str], runs: int) -> Sides:
+    samples: Sides = {name: [] for name in allocators}
+    for name in turns(list(samples), runs):
+        samples[name].append(measure(name))
     return samples
 
 
-def medians(samples: list[Sample], *keys: str) -> list[float]:
-    return [median(sample[key] for sample in samples) for key in keys]
-
-
-def machine(root: str = "/") -> str:
-    glibc = build.run("chroot", root, "getconf", "GNU_LIBC_VERSION").strip()
-    return f"{os.cpu_count()} real CPUs, {glibc}"
+def glibc_of(root: str) -> str:
+    return build.run("chroot", root, "getconf", "GNU_LIBC_VERSION").split()[1]
 
 
 def loop(arguments: str, allocator: str) -> Sample:
     return parse(build.run("env", preload(allocator), OUT / "malloc_loop", *arguments.split()))
 
 
-def listing(blocks: int, rounds: int) -> None:
+def listing(plan: Plan, blocks: int, rounds: int) -> list[list[Cell]]:
     """One more run of each then idles, to show what stays resident and what the release costs."""
     arguments = f"listing {THREADS} {blocks} {rounds}"
-    runs = dict.fromkeys(ALLOCATORS, 5) | {"glibc": 1}
-    rows: list[list[str | float]] = []
-    for name, samples in in_turns(partial(loop, f"{arguments} 0"), runs).items():
-        idle = loop(f"{arguments} {IDLE_SECONDS}", name)
-        seconds, shootdowns, peak = medians(samples, "seconds", "shootdowns", "peak_mib")
-        counts = [f"{count:,.0f}" for count in (shootdowns, idle["shootdowns"])]
-        rows.append([name, seconds, *counts, peak, idle["idle_mib"]])
-    table.show(
-        f"Listing 1: {THREADS} threads, {blocks} blocks, {rounds} rounds, {machine()}",
-        ["Allocator", "Seconds", "Shootdowns", "With the wait", "Peak MiB", "MiB after the wait"],
-        rows,
+    busy = in_turns(partial(loop, f"{arguments} 0"), ALLOCATORS, plan.runs)
+    idle = in_turns(partial(loop, f"{arguments} {plan.size(IDLE_SECONDS, 0)}"), ALLOCATORS, 1)
+    columns = (
+        spreads(busy, "seconds"),
+        map(round, medians(busy, "shootdowns")),
+        medians(busy, "peak_mib"),
+        map(round, medians(idle, "shootdowns")),
+        medians(idle, "idle_mib"),
     )
+    return [[name, blocks, rounds, *cells] for name, *cells in zip(busy, *columns, strict=True)]
 
 
-def loops() -> None:
-    build.progress("allocation loops, on this machine's CPUs")
+def loops(plan: Plan) -> list[Table]:
     prepare()
-    listing(blocks=300, rounds=200)
-    listing(blocks=1000, rounds=10)
-    costs = in_turns(partial(loop, "calls"), dict.fromkeys(ALLOCATORS, 5))
-    table.show(
-        f"The cost of calls, {machine()}",
-        ["Allocator", "malloc and free, ns", "With threads, ns", "Create and join, µs"],
-        [[name, *medians(costs[name], "alone_ns", "threaded_ns", "thread_us")] for name in costs],
-    )
+    rows = listing(plan, 300, plan.size(20, 1)) + listing(plan, 1000, plan.size(10, 1))
+    header = ["Seconds", "Shootdowns", "Peak MiB", "Shootdowns with the wait", "MiB after it"]
+    costs = in_turns(partial(loop, "calls"), ALLOCATORS, plan.runs)
+    return [
+        Table(
+            "malloc-listing",
+            "Listing 1 of the ptlbmalloc2 paper, on this machine's own CPUs",
+            ["Allocator", "Blocks", "Rounds", *header],
+            rows,
+            facts={"glibc": glibc_of("/"), "threads": THREADS, "idle": plan.size(IDLE_SECONDS, 0)},
+        ),
+        Table(
+            "malloc-calls",
+            "The cost of calls, on this machine's own CPUs",
+            ["Call", *ALLOCATORS],
+            [
+                [
+                    "`malloc(64)` and `free` before the first thread, ns",
+                    *spreads(costs, "alone_ns"),
+                ],
+                ["The same in a thread, ns", *spreads(costs, "threaded_ns")],
+                ["Create and join a program's only thread, µs", *spreads(costs, "thread_us")],
+            ],
+        ),
+    ]
 
 
-def write_inputs(directory: Path) -> None:
+def write_inputs(directory: Path, shrink: int) -> None:
     seeded = random.Random(1)
-    words = [seeded.randbytes(seeded.randint(1, 5)).hex() for _ in range(20000)]
-    lines = [" ".join(seeded.choices(words, k=4)) + "\n" for _ in range(300000)]
+    words = [seeded.randbytes(seeded.randint(1, 5)).hex() for _ in range(20000 // shrink)]
+    lines = [" ".join(seeded.choices(words, k=4)) + "\n" for _ in range(300000 // shrink)]
     (directory / "lines").write_text("".join(lines))
     (directory / "package/DEBIAN").mkdir(parents=True)
     (directory / "package/DEBIAN/control").write_text(
         "Package: text\nVersion: 1\nArchitecture: all\nMaintainer: nobody\nDescription: text\n"
     )
     (directory / "package/text").write_text("".join(lines[:125000]))
-    side = 2500
+    side = 2500 // shrink
     header = f"P6 {side} {side} 255\n".encode()
     (directory / "image.ppm").write_bytes(header + seeded.randbytes(3 * side * side))
 
@@ -156,18 +161,18 @@ def run_program(root: str, directory: Path, name: str, seen: set[bytes], allocat
     return {**sample, "peak_mib": int(done.stderr) / 1024}
 
 
-def slowdown(samples: list[Sample], stock: list[Sample]) -> str:
-    """The median change against glibc's run of the same turn, and its 95% confidence interval."""
-    pairs = zip(samples, stock, strict=False)
-    changes = sorted(ours["seconds"] / theirs["seconds"] - 1 for ours, theirs in pairs)
+def slowdown(samples: list[Sample], stock: list[Sample]) -> Spread:
+    """The median change in % against glibc's run of the turn, and its 95% confidence interval."""
+    pairs = zip(samples, stock, strict=True)
+    changes = sorted(100 * ours["seconds"] / theirs["seconds"] - 100 for ours, theirs in pairs)
     outside = max(round(len(changes) / 2 - 0.98 * len(changes) ** 0.5) - 1, 0)
-    return f"{median(changes):+.1%} ({changes[outside]:+.1%} to {changes[-1 - outside]:+.1%})"
+    return Spread(median(changes), changes[outside], changes[-1 - outside])
 
 
-def side_by_side(root: str, directory: Path, name: str) -> str:
+def side_by_side(root: str, directory: Path, name: str, pairs: int) -> Spread:
     """Compare the CPU time of two runs at once, which meet the very same noise."""
-    samples: dict[str, list[Sample]] = {"glibc": [], "tlbmalloc": []}
-    for turn in range(TURNS // 2 + 1):
+    samples: Sides = {"glibc": [], "tlbmalloc": []}
+    for turn in range(pairs):
         running = {}
         for allocator in reversed(samples) if turn % 2 else samples:
             with (directory / allocator).open("wb") as output:
@@ -181,30 +186,36 @@ def side_by_side(root: str, directory: Path, name: str) -> str:
     return slowdown(samples["tlbmalloc"], samples["glibc"])
 
 
-def programs_in(tree: str) -> None:
-    root, names, allocators = TREES[tree]
-    runs = dict.fromkeys(allocators, 7) | {"glibc": TURNS, "tlbmalloc": TURNS}
-    rows: list[list[str | float]] = []
+def programs(plan: Plan) -> list[Table]:
+    runs, few, pairs = plan.size((TURNS, TURNS_OF_OTHERS, PAIRS), (1, 1, 1))
+    ours: list[list[Cell]] = []
+    others: list[list[Cell]] = []
     prepare()
-    with TemporaryDirectory(dir=Path(root, "tmp")) as directory:
-        write_inputs(Path(directory))
-        for name in names:
-            build.progress(f"{tree}'s {name}, on this machine's CPUs")
-            measure = partial(run_program, root, Path(directory), name, set())
-            measure("glibc")
-            results = in_turns(measure, runs)
-            for allocator, samples in results.items():
-                seconds, peak, count = medians(samples, "seconds", "peak_mib", "shootdowns")
-                change = "" if allocator == "glibc" else slowdown(samples, results["glibc"])
-                cpu = side_by_side(root, Path(directory), name) if allocator == "tlbmalloc" else ""
-                rows.append([f"{name}, {allocator}", seconds, change, cpu, peak, f"{count:,.0f}"])
-    table.show(
-        f"{tree}'s programs, with identical output, {machine(root)}",
-        ["Program", "Seconds", "Against glibc", "CPU time", "Peak MiB", "Shootdowns"],
-        rows,
-    )
-
-
-def programs() -> None:
-    for tree in TREES:
-        programs_in(tree)
+    for root, (names, rivals) in TREES.items():
+        with TemporaryDirectory(dir=Path(root, "tmp")) as directory:
+            write_inputs(Path(directory), plan.size(1, 50))
+            for name in names:
+                build.progress(f"{name} on glibc {glibc_of(root)}")
+                measure = partial(run_program, root, Path(directory), name, set())
+                measure("glibc")
+                sides = in_turns(measure, ("glibc", "tlbmalloc"), runs)
+                changes = [
+                    slowdown(sides["tlbmalloc"], sides["glibc"]),
+                    side_by_side(root, Path(directory), name, pairs),
+                ]
+                counts = [*medians(sides, "peak_mib"), *map(round, medians(sides, "shootdowns"))]
+                ours.append([name, glibc_of(root), medians(sides, "seconds")[0], *changes, *counts])
+                if rivals:
+                    sides = in_turns(measure, ("glibc", *rivals), few)
+                    others.append([f"{name}, seconds", *spreads(sides, "seconds")])
+                    others.append([f"{name}, peak MiB", *medians(sides, "peak_mib")])
+    header = [
+        *("Program", "glibc", "Seconds on glibc", "Change in time, %", "Change in CPU time, %"),
+        *headings("Peak MiB", "Shootdowns", sides=("glibc", "tlbmalloc")),
+    ]
+    title = "Programs with identical output, on this machine's own CPUs"
+    facts: dict[str, str | float] = {"turns": runs, "pairs": pairs, "threads": THREADS}
+    return [
+        Table("malloc-programs", title, header, ours, facts=facts),
+        Table("malloc-others", title, ["Program", "glibc", *RIVALS], others, facts={"runs": few}),
+    ]

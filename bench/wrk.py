@@ -26,8 +26,11 @@ def start_server(guest: Guest, command: str) -> None:
 
 
 def load(guest: Guest, seconds: int) -> Sample:
+    """With a thread for every four CPUs but at least two, and eight connections for each."""
     before = interrupts(guest)
-    report = guest.run(f"wrk -t 2 -c 16 -d {seconds} --timeout 60 -s /wrk.lua {URL}")
+    report = guest.run(f"""
+        cpus=$(nproc); threads=$((cpus > 8 ? cpus / 4 : 2))
+        wrk -t $threads -c $((8 * threads)) -d {seconds} --timeout 60 -s /wrk.lua {URL}""")
     run = parse(report.splitlines()[-1])
     if run["wrong"] or not run["requests"]:
         raise GuestError(f"the server gave wrong answers, or none:\n{report}")
