@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Usage: model SEED STEPS
+ * Usage: model SEED STEPS [THREADS]
  *
- * One thread for each CPU applies random memory calls to shared regions, and
- * compares what it reads with a model of the expected contents. Each thread
- * takes STEPS steps; with 0 they run until SIGTERM. Exits 1 on a wrong byte.
+ * Threads on CPUs of their own, by default on all, apply random memory calls to
+ * shared regions, and compare what they read with a model of the expected
+ * contents. Each takes STEPS steps; with 0 they run until SIGTERM. Exits 1 on a
+ * wrong byte.
  */
 #include <err.h>
 #include <pthread.h>
@@ -17,6 +18,8 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "program.h"
 
 #define WORDS		(4096 / sizeof(long))
 #define REGIONS		8
@@ -172,12 +175,8 @@ static void apply(void (*action)(struct region *))
 
 static void *work(void *cpu)
 {
-	cpu_set_t set;
-
 	/* This fails for a CPU that is offline just now, and any other will do. */
-	CPU_ZERO(&set);
-	CPU_SET((long)cpu, &set);
-	sched_setaffinity(0, sizeof(set), &set);
+	try_pin((long)cpu);
 
 	random_state = seed * 1000 + (long)cpu;
 	for (long step = 0; !stopped && (!steps || step < steps); step++) {
@@ -196,21 +195,24 @@ static void stop(int number)
 
 int main(int argc, char **argv)
 {
-	long count = sysconf(_SC_NPROCESSORS_ONLN);
+	long cpus = sysconf(_SC_NPROCESSORS_CONF), count = argc == 4 ? atol(argv[3]) : cpus;
 	pthread_t *threads = calloc(count, sizeof(*threads));
 
-	if (argc != 3 || count > REGIONS)
-		errx(2, "usage: model SEED STEPS, on at most %d CPUs", REGIONS);
+	if (argc < 3 || argc > 4 || count < 1 || count > REGIONS)
+		errx(2, "usage: model SEED STEPS [THREADS], with 1 to %d threads", REGIONS);
 	seed = atol(argv[1]);
 	steps = atol(argv[2]);
 	signal(SIGTERM, stop);
 
 	for (int i = 0; i < REGIONS; i++)
 		replace(&regions[i]);
-	for (long cpu = 0; cpu < count; cpu++)
-		need(!pthread_create(&threads[cpu], NULL, work, (void *)cpu), "pthread_create");
-	for (long cpu = 0; cpu < count; cpu++)
-		pthread_join(threads[cpu], NULL);
+	for (long i = 0; i < count; i++) {
+		long cpu = (seed + i * cpus / count) % cpus;
+
+		need(!pthread_create(&threads[i], NULL, work, (void *)cpu), "pthread_create");
+	}
+	for (long i = 0; i < count; i++)
+		pthread_join(threads[i], NULL);
 	for (int i = 0; i < REGIONS; i++)
 		verify(&regions[i]);
 	return 0;

@@ -20,6 +20,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "program.h"
+
 #define PAGES		2048
 #define HOT_PAGES	16
 #define RACE_PAGES	32
@@ -35,6 +37,7 @@ static unsigned int stores[PAGES];
 static atomic_bool stop;
 static atomic_uint hot[2];
 static bool mergeable, shared;
+static int last_cpu;
 
 /* KSM needs pages that are equal. A lost store shows all the same. */
 static unsigned long expected(unsigned int page)
@@ -66,15 +69,6 @@ static struct page *map(size_t count, int flags, int file)
 	return memory;
 }
 
-static void pin(int cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	sched_setaffinity(0, sizeof(set), &set);
-}
-
 /* Each writer has half of the pages. Its hot ones stay in its TLB, and it changes node at times. */
 static void *write_pages(void *argument)
 {
@@ -82,7 +76,7 @@ static void *write_pages(void *argument)
 
 	for (unsigned int turn = 0; !stop; turn++) {
 		if (turn % 4096 == 0)
-			pin((self + turn / 4096) % 2);
+			try_pin((self + turn / 4096) % 2 ? last_cpu : 0);
 		if (turn % 64 == 0)
 			hot[self] = first + rand_r(&seed) % (PAGES / 2 - RACE_PAGES);
 		for (int i = 0; i < 32 * HOT_PAGES; i++)
@@ -168,6 +162,7 @@ int main(int argc, char **argv)
 		errx(2, "usage: writers anonymous|file|mergeable");
 	signal(SIGTERM, on_signal);
 	signal(SIGSEGV, on_signal);
+	last_cpu = sysconf(_SC_NPROCESSORS_CONF) - 1;
 	mergeable = !strcmp(argv[1], "mergeable");
 	shared = !strcmp(argv[1], "file");
 	if (shared) {
