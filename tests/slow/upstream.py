@@ -1,0 +1,175 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The kernel's mm selftests and stress-ng give the same results under latr as without it.
+
+Two equal guests run each program at once, and only one of them has the module.
+build/upstream/ keeps all output.
+"""
+
+import re
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import foreign
+import pytest
+from machines import ENABLE, LATR
+
+from lab import build
+from lab.guest import GuestError, Machine, has_kvm
+
+MACHINE = Machine(
+    cpus=4,
+    memory_mib=1024,
+    nodes=2,
+    # Balancing would move and hide the pages that tests look at, at random.
+    cmdline="numa_balancing=disable secretmem.enable=1 brd.rd_size=131072 tsc=reliable "
+    + foreign.STARVED,
+    modules=("brd", "ext4", "hwpoison-inject"),
+    qemu_options=() if has_kvm() else ("-cpu", "qemu64,+xsave,+xsaveopt,+pku"),
+)
+SETUP = f"""
+    mke2fs -b 4096 /dev/ram0; mount -t ext4 /dev/ram0 /mnt; mkswap /dev/ram1; swapon /dev/ram1
+    {foreign.SETUP}"""
+HUGE_PAGES = {"hugetlb_fault_after_madv": 1, "hugetlb_madv_vs_map": 1}
+PATIENCE = 600
+# How often the stock kernel gets to show that a result is one of its own.
+RERUNS = 2
+LAZY = ("munmap_deferred", "dontneed_zeroed", "dontneed_released", "steered")
+
+
+class Pair:
+    """A guest with the stock kernel and one with latr."""
+
+    def __init__(self, kernel):
+        self.kernel = kernel
+        self.logs = build.BUILD / "upstream" / kernel.series
+        self.logs.mkdir(parents=True, exist_ok=True)
+        self.guests = {}
+        self.counted = {"selftests": Counter(), "stress-ng": Counter()}
+        self.tally = Counter()
+
+    def both(self, action):
+        foreign.files(self.kernel)
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(action, ("stock", "latr")))
+
+    def guest(self, side):
+        if side not in self.guests:
+            self.guests[side] = foreign.LargeGuest(self.kernel, MACHINE)
+            self.guests[side].run(f"{SETUP}\n{ENABLE if side == 'latr' else ''}")
+        return self.guests[side]
+
+    def run(self, side, name, command, huge_pages=0):
+        """Return the exit status, the output and what latr has counted."""
+        stats = f"cd {LATR}/stats && grep . * >&2" if side == "latr" else ":"
+        guest, start = self.guest(side), time.monotonic()
+        log = self.logs / f"{re.sub('[ /]+', '_', name)}.{side}"
+        try:
+            result = guest.attempt(
+                f"""
+                echo {huge_pages} >/proc/sys/vm/nr_hugepages; echo 2 >/sys/kernel/mm/ksm/run
+                echo 0 >/sys/kernel/mm/ksm/run; {stats}
+                cd /mnt; timeout -s KILL {PATIENCE} {command} >/run/log 2>&1; status=$?
+                cat /run/log; rm -rf /mnt/* /huge/* /tmp/*; {stats}; exit $status""",
+                timeout=PATIENCE + 60,
+            )
+        except GuestError as error:
+            log.write_text(f"{error}\n")
+            del self.guests[side]
+            raise
+        counted = {}
+        for stat, value in re.findall(r"^(\w+):(\d+)$", result.err, re.M):
+            counted[stat] = int(value) - counted.get(stat, 0)
+        counted = +Counter(counted)
+        ending = f"status {result.status}, {time.monotonic() - start:.0f} s, {dict(counted)}"
+        log.write_text(f"{result.out}\n{ending}\n")
+        return result.status, result.out, counted
+
+    def close(self):
+        while self.guests:
+            self.guests.popitem()[1].close()
+
+
+def pytest_generate_tests(metafunc):
+    kernels = build.kernels(metafunc.config.getoption("kernels"))
+    cases = [
+        pytest.param(kernel, check, name, id=f"{kernel.series}-{check.__name__}-{name}")
+        for kernel in kernels
+        for check, names in (
+            (selftest, foreign.selftest_runs(kernel)),
+            (stressor, foreign.STRESSORS),
+            (lazy_paths, ("selftests", "stress-ng")),
+        )
+        for name in names
+    ]
+    metafunc.parametrize("linux, check, name", cases)
+
+
+@pytest.fixture(scope="module")
+def pairs():
+    running = {}
+    yield running
+    for pair in running.values():
+        pair.close()
+
+
+def test_same_under_latr(pairs, capsys, linux, check, name):
+    if linux not in pairs:
+        while pairs:
+            pairs.popitem()[1].close()
+        pairs[linux] = Pair(linux)
+    remark = check(pairs[linux], name)
+    with capsys.disabled():
+        print(remark, end=" ")
+
+
+def selftest(pair, run):
+    program = run.split()[0]
+    huge = re.search("huge|uffd|userfault|cow|gup|migration|pagemap|protection|failure", program)
+    huge_pages = HUGE_PAGES.get(program, 40 if huge else 0)
+
+    def results(side):
+        status, output, counted = pair.run(side, run, foreign.selftest_command(run), huge_pages)
+        assert status != 137, f"killed on the {side} side"
+        pair.counted["selftests"] += counted
+        return {"exit status": status, **foreign.verdicts(output)}
+
+    stock, latr = pair.both(results)
+    cases = stock.keys() | latr.keys()
+    different = unexplained = {case for case in cases if stock.get(case) != latr.get(case)}
+    for _ in range(RERUNS):
+        if unexplained:
+            again = results("stock")
+            unexplained = {case for case in unexplained if again.get(case) != latr.get(case)}
+    assert not unexplained, "\n".join(
+        f"{case}: stock {stock.get(case)}, latr {latr.get(case)}" for case in sorted(unexplained)
+    )
+    status = latr.pop("exit status")
+    pair.tally.update(latr.values() or [f"exit {status}"])
+    flaky = f"; these vary on stock too: {sorted(different)}" if different else ""
+    return f"exit {status} {dict(Counter(latr.values()))}{flaky}"
+
+
+def stressor(pair, name):
+    def result(side):
+        for seconds in (1, 4, 16):
+            command = foreign.stressor_command(name, seconds, seed=1)
+            status, output, counted = pair.run(side, f"stress-ng {name}", command)
+            pair.counted["stress-ng"] += counted
+            assert status in (0, 3, 4) and "fail:" not in output, f"on the {side} side:\n{output}"
+            if not re.search(r"passed: 1\b", output):
+                return "skipped"
+            if foreign.operations(output):
+                return "passed"
+        pytest.fail(f"it got nothing done on the {side} side")
+
+    stock, latr = pair.both(result)
+    assert stock == latr
+    return latr
+
+
+def lazy_paths(pair, suite):
+    counted = pair.counted[suite]
+    assert all(counted[stat] for stat in LAZY), counted
+    shown = {stat: counted[stat] for stat in (*LAZY, "migrate_parked", "reclaim_parked")}
+    return f"{shown} {dict(pair.tally) if suite == 'selftests' else ''}"
