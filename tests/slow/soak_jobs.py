@@ -1,0 +1,185 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the soak does: lanes that run at once, each of them one shell script after another."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import foreign
+from machines import BALANCING, KSM, LATR
+
+CPUS = 8
+# The status of a job that could not run, and so does not count.
+NOT_NOW = 75
+VM = "/proc/sys/vm"
+GAUGES = ("pending_states", "held_bytes", "retained_bytes")
+FEATURES = ("munmap", "dontneed", "numa", "reclaim", "migrate", "recycle")
+
+# Each script can call these. A new cgroup for each program shows leaks: a page keeps it dying.
+FUNCTIONS = f"""
+    enable() {{ latrctl enable --features default,recycle; }}
+    counters() {{ (cd {LATR}/stats; grep . *); }}
+    disable() {{
+        latrctl disable
+        for gauge in {" ".join(GAUGES)}; do grep -Hx 0 {LATR}/stats/$gauge; done
+    }}
+    start() {{
+        cgroup=/sys/fs/cgroup/$lane; mkdir $cgroup /mnt/$lane; chmod 777 /mnt/$lane
+        echo $1 >$cgroup/memory.high; echo $2 >$cgroup/memory.swap.max; shift 2
+        echo 192M >$cgroup/memory.max
+        (echo 0 >$cgroup/cgroup.procs; cd /mnt/$lane; exec "$@") &
+    }}
+    finish() {{
+        status=0; wait $! || status=$?
+        echo 1 >$cgroup/cgroup.kill
+        until rmdir $cgroup 2>/dev/null; do sleep 0.5; done
+        rm -rf /mnt/$lane; return $status
+    }}
+    # Status 4 is a skip in both suites, and 3 is stress-ng's lack of resources.
+    finish_or_skip() {{ finish || case $? in 3 | 4) exit {NOT_NOW} ;; *) exit $status ;; esac; }}
+    # A checker is ready for SIGTERM once it has a second thread.
+    stop_after() {{
+        while grep -qsx 'Threads:.1' /proc/$!/status; do sleep 0.5; done
+        sleep $1; kill $! || true; finish
+    }}
+"""
+
+# The other selftests look at residence, placement or system-wide settings, all of which the
+# soak changes under them, or take minutes in so busy a guest.
+SELFTESTS = (
+    *("map_fixed_noreplace", "map_populate", "mdwe_test", "merge"),
+    *("mlock-random-test", "mremap_dontunmap", "mseal_test", "on-fault-limit"),
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    kind: str
+    script: str
+
+    def __str__(self):
+        return "; ".join(line.strip() for line in self.script.strip().splitlines())
+
+
+@dataclass(frozen=True)
+class Lane:
+    """`deal` gives a round of jobs. A rest of about `rest` seconds follows each job.
+
+    With `half_time` the rest is no shorter than the job was.
+    """
+
+    deal: Callable[[random.Random, object], list[Job]]
+    rest: int
+    half_time: bool = False
+
+
+def unmappers(dice, kernel):
+    def model(threads, seconds):
+        command = f"model {dice.randrange(10**6)} 0 {threads}"
+        return Job("model", f"start max max {command}; stop_after {seconds}")
+
+    # mixes gives up if it finds CPU 1 offline.
+    recycle = f"""start max max mixes pages 256 4000 ii
+        finish || {{ grep '^mixes: CPU 1' $log; exit {NOT_NOW}; }}"""
+    return [model(2, 10), model(2, 10), model(3, 8), model(CPUS, 3), Job("mixes", recycle)]
+
+
+def writers(dice, kernel):
+    limits = {
+        "swap": "6M max writers anonymous",
+        "eviction": "6M 0 writers file",
+        "ksm": "max max writers mergeable",
+        "numa": "max max writers anonymous",
+    }
+    return [Job(f"writers: {name}", f"start {rest}; stop_after 8") for name, rest in limits.items()]
+
+
+def selftests_and_stressors(dice, kernel):
+    runs = [run for run in foreign.selftest_runs(kernel) if run.split()[0] in SELFTESTS]
+    selftests = [
+        Job("selftest", f"start max 64M {foreign.selftest_command(run)}; finish_or_skip")
+        for run in runs
+    ]
+    stressors = [
+        Job(
+            "stress-ng",
+            f"start max 64M {foreign.stressor_command(name, 4, dice.randrange(10**6))}\n"
+            "finish_or_skip",
+        )
+        for name in foreign.STRESSORS
+    ]
+    return selftests + stressors
+
+
+def hotplug(cpus):
+    switch = "for cpu in {}; do echo {} >/sys/devices/system/cpu/cpu$cpu/online; done"
+    names = " ".join(map(str, cpus))
+    return f"{switch.format(names, 0)}; sleep 1; {switch.format(names, 1)}"
+
+
+# kswapd wakes below the minimum plus the scale factor. These two add up to all of memory.
+WAKE_KSWAPD = f"""
+    least=$(cat {VM}/min_free_kbytes); echo 3000 >{VM}/watermark_scale_factor
+    awk '/^MemTotal/ {{ print int($2 * 0.7) }}' /proc/meminfo >{VM}/min_free_kbytes
+    sleep 2; echo $least >{VM}/min_free_kbytes; echo 10 >{VM}/watermark_scale_factor"""
+# A task that waits for a frozen userfaultfd handler, for one, makes the kernel give up.
+SUSPEND = Job("suspend", f"echo mem >/sys/power/state || exit {NOT_NOW}")
+
+
+def machine(dice, kernel):
+    lru = "/sys/kernel/mm/lru_gen/enabled"
+    return [
+        Job("hotplug", hotplug([dice.choice((1, CPUS - 1))])),
+        Job("hotplug", hotplug(dice.sample(range(1, CPUS), 2))),
+        SUSPEND,
+        Job("swapoff", "swapoff /dev/{0}; swapon /dev/{0}".format(dice.choice(("ram1", "vda")))),
+        Job("kswapd", WAKE_KSWAPD),
+        Job("compaction", f"echo 1 >{VM}/compact_memory"),
+        Job("drop caches", f"echo 1 >{VM}/drop_caches; echo 2 >{KSM}/run; echo 1 >{KSM}/run"),
+        Job("other LRU", f"[ $(cat {lru}) = 0x0000 ] && echo y >{lru} || echo n >{lru}"),
+    ]
+
+
+def module(dice, kernel):
+    """Each job prints the counters, and a reload does so just before they are lost."""
+    state = f"{LATR}/features/{dice.choice(FEATURES)}/state"
+    settings = {
+        "budget_kb": dice.choice((256, 4096, 4096, 65536)),
+        "deadline_ms": dice.choice((4, 40, 40, 1000)),
+        "dontneed_max_kb": dice.choice((64, 256, 4096)),
+    }
+    change = "; ".join(f"echo {value} >{LATR}/{name}" for name, value in settings.items())
+    load = f"insmod /latr.ko ring_states={dice.choice((16, 512, 512))}"
+    return [
+        Job("disable", "disable; enable; counters"),
+        Job("reload", f"counters; rmmod latr; {load}; enable"),
+        Job("one feature", f"echo off >{state}; echo on >{state}; {change}; counters"),
+    ]
+
+
+LANES = {
+    "unmappers": Lane(unmappers, rest=2),
+    "writers": Lane(writers, rest=3),
+    "foreign": Lane(selftests_and_stressors, rest=1),
+    "machine": Lane(machine, rest=3),
+    # Switching takes long in a starved guest, and latr must be on for most of the soak.
+    "module": Lane(module, rest=10, half_time=True),
+}
+
+SETUP = f"""
+    # Fill the RAM disks now, or their growth would look like a leak.
+    for disk in ram0 ram1; do dd if=/dev/zero of=/dev/$disk bs=1M count=64 oflag=direct; done
+    mke2fs -b 4096 /dev/ram0; mount -t ext4 /dev/ram0 /mnt; mkswap /dev/ram1; mkswap /dev/vda
+    {foreign.SETUP}
+    echo 200 >{VM}/swappiness; echo 300 >{KSM}/pages_to_scan; echo 100 >{KSM}/sleep_millisecs
+    echo 60000 >/sys/power/pm_freeze_timeout; echo 0 >/sys/power/sync_on_suspend
+    cd /sys/kernel/debug/sched/numa_balancing
+    echo 100 >scan_delay_ms; echo 500 >scan_period_min_ms; echo 2000 >scan_period_max_ms
+    echo 4 >scan_size_mb"""
+# One swap disk writes at once, and the other interrupts later.
+BEGIN = f"""
+    swapon /dev/ram1; swapon /dev/vda; echo 1 >{KSM}/run; echo 1 >{BALANCING}
+    insmod /latr.ko; enable"""
+END = f"""
+    rmmod latr; echo 0 >{BALANCING}; echo 2 >{KSM}/run; swapoff /dev/ram1; swapoff /dev/vda
+    rm -rf /tmp/* /dev/shm/* /mnt/*"""

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Measure what an idle guest's kernel holds, and compare two such measurements."""
+
+import re
+
+from machines import LATR
+from soak_jobs import CPUS
+
+# Slab debugging records who allocated each live object, and poisons the freed ones. That is slow
+# for the busy caches of small objects, and latr's records and jobs are not small.
+TRACKED = ("mm_struct", *(f"kmalloc-{size}" for size in ("512", "1k", "2k", "4k", "8k")))
+CMDLINE = f"slab_nomerge slub_debug=FZPU,{','.join(TRACKED)}"
+
+# Caches of objects that pin an address space, or that latr could keep.
+CACHES = ("mm_struct", "vm_area_struct", "anon_vma", "filp")
+
+SETTLE = """
+    for round in 1 2; do
+        sync; echo 3 >/proc/sys/vm/drop_caches; echo 1 >/proc/sys/vm/compact_memory; sleep 2
+    done
+    for shrink in /sys/kernel/slab/*/shrink; do echo 1 >$shrink; done
+    echo 1 >/proc/sys/vm/stat_refresh
+    cat /proc/meminfo /proc/slabinfo /proc/zoneinfo /sys/fs/cgroup/cgroup.stat"""
+
+# The caller's name ends in [latr], or is a bare address in the modules' area after rmmod.
+OWN_OBJECTS = r"""
+    { cat /sys/kernel/debug/slab/kmalloc-*/alloc_traces | grep age= | awk '{ print $1, $2, $3 }'
+      awk '{ print 1, $3, $4 }' /proc/vmallocinfo
+    } | grep -E '\[latr\]|^[0-9]+ 0xffffffff[c-f]' || true"""
+
+# How far each figure may rise. What latr allocates itself is counted exactly. The others move
+# without latr too, and a soak defers so much that one loss in a thousand would pass these.
+TOLERANCES = {
+    "latr's own allocations": 0,
+    "dying cgroups": 0,
+    # An idle CPU keeps the last address space that it ran.
+    "mm_struct": CPUS,
+    # The free objects of each CPU's own slab count as live.
+    "vm_area_struct": 64 * CPUS,
+    "anon_vma": 64 * CPUS,
+    "filp": 64 * CPUS,
+    # Pages on an LRU list that no process maps and no file has.
+    "orphaned pages, KiB": 256,
+    "page tables, KiB": 16 * CPUS,
+    # The per-CPU allocator keeps emptied chunks, and each CPU two stacks.
+    "per-CPU memory, KiB": 256 * CPUS,
+    "vmalloc, KiB": 128 * CPUS,
+    # Mostly slabs that are partly used.
+    "slab, KiB": 8192,
+    "other memory in use, KiB": 4096,
+}
+
+
+def own_objects(guest):
+    """The number of live allocations that latr's code has made."""
+    return sum(int(line.split()[0]) for line in guest.run(OWN_OBJECTS).splitlines())
+
+
+def sees_a_record(guest):
+    """With latr on: whether own_objects() finds its record of a running program."""
+    return guest.run(f"""
+        model 1 0 2 &
+        until grep -qvx 0 {LATR}/stats/munmap_deferred; do kill -0 $!; sleep 0.2; done
+        kill -STOP $!; {OWN_OBJECTS}
+        kill -KILL $!; wait""")
+
+
+def measure(guest):
+    """Return the figures, and the text that they come from."""
+    text = guest.run(SETTLE, timeout=600)
+
+    def total(*names):
+        pattern = rf"^ *(?:{'|'.join(map(re.escape, names))}):? +(\d+)"
+        numbers = re.findall(pattern, text, re.M)
+        assert numbers, names
+        return sum(map(int, numbers))
+
+    free = total("MemFree") + 4 * total("count")
+    listed = total("Active", "Inactive", "Unevictable")
+    figures = {
+        "latr's own allocations": own_objects(guest),
+        "dying cgroups": total("nr_dying_descendants"),
+        **{cache: total(cache) for cache in CACHES},
+        "orphaned pages, KiB": listed - total("AnonPages", "Cached", "Buffers", "SwapCached"),
+        "page tables, KiB": total("PageTables"),
+        "per-CPU memory, KiB": total("Percpu"),
+        "vmalloc, KiB": total("VmallocUsed") - total("KernelStack"),
+        "slab, KiB": total("Slab"),
+        "other memory in use, KiB": total("MemTotal") - free - total("Slab"),
+    }
+    return figures, text
+
+
+def leaks(before, after):
+    return [name for name, limit in TOLERANCES.items() if after[name] - before[name] > limit]
