@@ -14,7 +14,7 @@
 #include "mm_record.h"
 #include "recycle.h"
 
-static void backstop(struct latr_mm *record, unsigned long start, unsigned long end)
+static noinline void backstop(struct latr_mm *record, unsigned long start, unsigned long end)
 {
 	struct latr_quarantine *quarantine = &record->quarantine;
 	unsigned int ipis;
@@ -36,12 +36,13 @@ static void backstop(struct latr_mm *record, unsigned long start, unsigned long 
  * hide that touch. So no address may be in quarantine while the next VMA above
  * it is a stack: a new stack claims everything below it.
  */
-static void backstop_vma(struct latr_mm *record, unsigned long start, unsigned long length,
-			 unsigned long flags)
+static __always_inline void backstop_vma(struct latr_mm *record, unsigned long start,
+					 unsigned long length, unsigned long flags)
 {
-	bool stack = (flags & VM_GROWSDOWN) && latr_guard(STACK_REACH);
-
-	backstop(record, stack ? 0 : start, start + length);
+	if (unlikely(flags & VM_GROWSDOWN) && latr_guard(STACK_REACH))
+		backstop(record, 0, start + length);
+	else if (unlikely(!latr_quarantine_is_clear(&record->quarantine, start, start + length)))
+		backstop(record, start, start + length);
 }
 
 /* Make @vma the fence, if the process has one stack and that lies above it. */
@@ -57,17 +58,11 @@ static void set_fence(struct latr_mm *record, const struct vm_area_struct *vma)
 	}
 }
 
-/*
- * Any unmap that ends at @end may also leave a stack next to the quarantine.
- * If so, flush, and return true: this unmap must not be deferred.
- */
-bool latr_stack_may_reach(struct latr_mm *record, unsigned long end)
+/* For latr_stack_may_reach(), when the fence does not settle it. */
+bool latr_stack_is_next(struct latr_mm *record, unsigned long end)
 {
 	struct vm_area_struct *next;
 
-	/* A new stack changes the count. Taking a stack or the fence away ends above the fence. */
-	if (likely(end <= record->fence && record->mm->stack_vm == record->stack_pages))
-		return false;
 	record->fence = 0;
 
 	next = find_vma(record->mm, end);

@@ -16,12 +16,12 @@ static void show_ring(struct seq_file *out, int cpu)
 	struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 	u64 seq, head;
 
-	mutex_lock(&ring->reaper);
+	spin_lock(&ring->reaper);
 	head = latr_ring_collect_proof(ring);
 	seq_printf(out, "cpu=%d size=%u head=%llu tail=%llu held_bytes=%llu waiting_for=%*pbl\n",
 		   cpu, latr_ring_states, head, ring->tail, held_bytes(ring),
 		   cpumask_pr_args(ring->late));
-	for (seq = ring->tail; seq < head; seq++) {
+	for (seq = ring->tail; seq < head; seq = max(seq + 1, ring->tail)) {
 		const struct latr_state *state = state_at(ring, seq);
 
 		seq_printf(out,
@@ -29,8 +29,9 @@ static void show_ring(struct seq_file *out, int cpu)
 			   seq, state->kind->name, state->pid, state->start, state->end,
 			   state->generation, state->targets, state->bytes,
 			   jiffies_to_msecs(jiffies - state->published), seq < ring->proven);
+		cond_resched_lock(&ring->reaper);
 	}
-	mutex_unlock(&ring->reaper);
+	spin_unlock(&ring->reaper);
 }
 
 static int rings_show(struct seq_file *out, void *unused)

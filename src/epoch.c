@@ -122,18 +122,17 @@ void latr_epoch_publish(struct latr_epoch *epoch, const struct latr_state_kind *
 			unsigned long start, unsigned long end)
 {
 	struct latr_state *state;
-	struct cpumask *targets;
 	unsigned int nr_targets;
 	u64 generation;
 
 	preempt_disable();
 	generation = latr_tlb_begin_flush(epoch->mm);
 	stop_parking(epoch, generation);
-	state = latr_ring_reserve(0, &targets);
-	nr_targets = latr_tlb_page_targets(targets, epoch->mm);
+	state = latr_ring_reserve(0);
+	nr_targets = latr_tlb_page_targets(latr_ring_targets(), epoch->mm);
 	if (state && nr_targets) {
 		*state = (struct latr_state){
-			.kind = kind, .record = (void *)epoch, .start = start, .end = end,
+			.kind = kind, .epoch = epoch, .start = start, .end = end,
 			.generation = generation, .targets = nr_targets,
 		};
 		latr_ring_publish();
@@ -155,7 +154,7 @@ void latr_epoch_release(struct latr_state *states, unsigned int nr)
 	struct latr_state *state;
 
 	for (state = states; state < states + nr; state++)
-		prove_and_put((void *)state->record, state->generation);
+		prove_and_put(state->epoch, state->generation);
 }
 
 bool latr_epoch_is_open(const struct mm_struct *mm)

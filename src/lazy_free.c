@@ -31,6 +31,9 @@
 /* The 32-bit ABI's number for munmap(), which no installed kernel header has. */
 #define IA32_MUNMAP 91
 
+/* A state is freed with preemption off. A larger unmap would not notice its IPIs. */
+#define LARGEST_STATE SZ_16M
+
 static bool active;
 
 static void release_states(struct latr_state *states, unsigned int nr)
@@ -56,7 +59,7 @@ static const struct latr_state_kind munmap_kind = {
 	.release = release_states,
 };
 
-static enum latr_stat judge_vma(struct vm_area_struct *vma)
+static __always_inline enum latr_stat judge_vma(struct vm_area_struct *vma)
 {
 	if ((vma->vm_flags & (VM_SHARED | VM_WRITE)) == (VM_SHARED | VM_WRITE) &&
 	    latr_guard(SHARED_WRITE))
@@ -70,26 +73,28 @@ static enum latr_stat judge_vma(struct vm_area_struct *vma)
 	return LATR_FALLBACK_MAPPING;
 }
 
-static enum latr_stat judge(const struct latr_unmap *unmap)
+static noinline enum latr_stat judge_each(struct maple_tree *vmas)
 {
 	struct vm_area_struct *vma;
 	unsigned long index = 0;
 
-	/* Devices and virtual machines have TLBs that our sweeps do not reach. */
-	if (mm_has_notifiers(current->mm) && latr_guard(NOTIFIER))
-		return LATR_FALLBACK_NOTIFIER;
-	if (latr_short_of_mappings(current->mm))
-		return LATR_FALLBACK_MAP_COUNT;
-	if (unmap->first->vm_end >= unmap->end)
-		return judge_vma(unmap->first);
-
-	mt_for_each(unmap->vmas, vma, index, ULONG_MAX) {
+	mt_for_each(vmas, vma, index, ULONG_MAX) {
 		enum latr_stat fallback = judge_vma(vma);
 
 		if (fallback != LATR_GO_AHEAD)
 			return fallback;
 	}
 	return LATR_GO_AHEAD;
+}
+
+static enum latr_stat judge(struct mm_struct *mm, struct latr_unmap unmap)
+{
+	/* Devices and virtual machines have TLBs that our sweeps do not reach. */
+	if (mm_has_notifiers(mm) && latr_guard(NOTIFIER))
+		return LATR_FALLBACK_NOTIFIER;
+	if (latr_short_of_mappings(mm))
+		return LATR_FALLBACK_MAP_COUNT;
+	return unmap.first->vm_end >= unmap.end ? judge_vma(unmap.first) : judge_each(unmap.vmas);
 }
 
 /* mremap(), brk() and MAP_FIXED unmap too, and stay synchronous. */
@@ -100,52 +105,64 @@ static bool in_munmap_syscall(void)
 	return in_ia32_syscall() ? nr == IA32_MUNMAP : (nr & ~__X32_SYSCALL_BIT) == __NR_munmap;
 }
 
-static bool may_mark(const struct latr_mm *record, bool recycle)
+static __always_inline bool may_mark(const struct latr_mm *record, bool recycle)
 {
-	if (record->selftest)
-		return true;
-	if (recycle)
-		return READ_ONCE(latr_recycling) && latr_opted_in(&latr_recycle_feature, record->mm);
-	return READ_ONCE(active) && latr_in_scope(record->mm);
+	if (unlikely(recycle))
+		return (READ_ONCE(latr_recycling) && latr_opted_in(&latr_recycle_feature, record->mm)) ||
+		       record->selftest;
+	return (READ_ONCE(active) && latr_in_scope(record->mm)) || record->selftest;
 }
 
-static void mark_munmap(struct mmu_gather *tlb, const struct latr_unmap *unmap)
+static noinline bool may_recycle(const struct latr_mm *record, struct maple_tree *vmas,
+				 struct vm_area_struct *first, unsigned long start, unsigned long end)
 {
-	struct latr_mm *record = latr_mm_find(current->mm);
-	bool stack, recycle = latr_recycle_wanted(unmap->first);
+	return may_mark(record, true) &&
+	       latr_recycle_accepts(&(struct latr_unmap){ vmas, first, start, end });
+}
+
+/* Only a munmap() comes without a record. */
+static noinline struct latr_mm *first_munmap(struct vm_area_struct *vma)
+{
+	struct latr_mm *record;
+
+	if (!(READ_ONCE(active) || latr_recycle_wanted(vma)) || !latr_in_scope(current->mm))
+		return NULL;
+	record = latr_mm_create(current->mm);
+	if (!record)
+		latr_fall_back(LATR_FALLBACK_NO_MEMORY);
+	return record;
+}
+
+static void mark_munmap(struct mmu_gather *tlb, struct latr_unmap unmap)
+{
+	struct latr_mm *record = latr_mm_find(current->mm) ?: first_munmap(unmap.first);
+	bool stack, recycle, marked;
 	struct latr_mark *mark;
 
-	/* Only a munmap() gets here without a record. */
-	if (!record) {
-		if (!(READ_ONCE(active) || recycle) || !latr_in_scope(current->mm))
-			return;
-		record = latr_mm_create(current->mm);
-		if (!record) {
-			latr_fall_back(LATR_FALLBACK_NO_MEMORY);
-			return;
-		}
-	}
-	stack = latr_stack_may_reach(record, unmap->end);
+	if (!record)
+		return;
+	stack = latr_stack_may_reach(record, unmap.end);
 	if (!in_munmap_syscall() && latr_guard(ONLY_MUNMAP))
 		return;
-	recycle = recycle && may_mark(record, true) && latr_recycle_accepts(unmap);
-	if (!may_mark(record, recycle))
-		return;
+	recycle = unlikely(latr_recycle_wanted(unmap.first)) &&
+		  may_recycle(record, unmap.vmas, unmap.first, unmap.start, unmap.end);
 
 	mark = &record->mark;
-	mark->gather = tlb;
 	WRITE_ONCE(mark->kind, recycle ? NULL : &munmap_kind);
-	mark->start = unmap->start;
-	mark->end = unmap->end;
+	mark->gather = tlb;
+	mark->start = unmap.start;
+	mark->end = unmap.end;
 	mark->armed = false;
-	mark->fallback = stack ? LATR_FALLBACK_STACK : judge(unmap);
 	mark->generation = 0;
 
 	/* Pairs with synchronize_rcu() in latr_stop_marking(). */
 	rcu_read_lock_sched();
-	if (may_mark(record, recycle))
+	marked = may_mark(record, recycle);
+	if (marked)
 		WRITE_ONCE(mark->task, current);
 	rcu_read_unlock_sched();
+	if (marked)
+		mark->fallback = stack ? LATR_FALLBACK_STACK : judge(record->mm, unmap);
 }
 
 LATR_ORIGINAL(unmap_vmas, void, LATR_UNMAP_PARAMS);
@@ -155,7 +172,7 @@ static void begin_unmap(LATR_UNMAP_PARAMS)
 	struct latr_unmap unmap = LATR_UNMAP_VIEW(READ_ONCE(active) || READ_ONCE(latr_recycling));
 
 	if (unmap.first && unmap.first->vm_mm == current->mm)
-		mark_munmap(tlb, &unmap);
+		mark_munmap(tlb, unmap);
 	latr_original(unmap_vmas)(LATR_UNMAP_ARGS);
 	latr_wrapper_done();
 }
@@ -173,14 +190,20 @@ LATR_ORIGINAL(tlb_finish_mmu, void, struct mmu_gather *);
 
 static enum latr_stat make_room(const struct latr_mark *mark)
 {
-	unsigned long bytes = latr_guard(BUDGET) ? mark->bytes : 0;
+	unsigned long bytes = latr_guard(BUDGET) ? mark->cost.bytes : 0;
 
-	if (bytes > (mark->kind ? latr_budget() : latr_recycle_limit()))
-		return LATR_FALLBACK_TOO_LARGE;
 	/* What a bin needs shows only as it takes the pages: it may have them already. */
-	if (!mark->kind) {
-		bytes = 0;
-	} else if (unlikely(READ_ONCE(latr_recycling))) {
+	if (unlikely(!mark->kind)) {
+		if (bytes > latr_recycle_limit())
+			return LATR_FALLBACK_TOO_LARGE;
+		latr_ring_make_room(0);
+		return LATR_GO_AHEAD;
+	}
+	if (bytes > latr_budget() || bytes > LARGEST_STATE)
+		return LATR_FALLBACK_TOO_LARGE;
+	if (latr_guard(BUDGET))
+		bytes = latr_mark_charge(mark);
+	if (unlikely(READ_ONCE(latr_recycling))) {
 		/* What has been proven goes first, as that takes no flush. */
 		latr_ring_make_room(0);
 		latr_bin_give_way(bytes);
@@ -195,8 +218,9 @@ static void finish_unmap(struct mmu_gather *tlb)
 	struct latr_mark *mark = &record->mark;
 
 	if (mark->fallback == LATR_GO_AHEAD) {
-		mark->bytes = latr_gather_bytes(tlb, mark->end - mark->start) +
-			      (record->spare.taken ? PAGE_SIZE : 0);
+		/* A bin lets go of a folio before its file does. A state may be its last holder. */
+		mark->cost = latr_gather_cost(tlb, mark->kind ? ULONG_MAX : mark->end - mark->start);
+		mark->cost.bytes += record->spare.taken ? PAGE_SIZE : 0;
 		mark->fallback = make_room(mark);
 	}
 

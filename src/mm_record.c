@@ -9,8 +9,36 @@
 #include "recycle_bin.h"
 #include "state_ring.h"
 
-DEFINE_HASHTABLE(latr_mm_table, LATR_MM_HASH_BITS);
+struct latr_mm_bucket latr_mm_table[1 << LATR_MM_HASH_BITS];
 static DEFINE_SPINLOCK(table_lock);
+
+#define for_each_bucket(bucket) \
+	for (struct latr_mm_bucket *bucket = latr_mm_table; \
+	     bucket < latr_mm_table + ARRAY_SIZE(latr_mm_table); bucket++)
+
+static void enter(struct latr_mm *record)
+{
+	struct latr_mm_bucket *bucket = latr_mm_bucket(record->mm);
+
+	hlist_add_head_rcu(&record->node, &bucket->records);
+	/* A kernel thread looks for NULL, and must never find a record. */
+	if (bucket->mm || bucket == latr_mm_bucket(NULL))
+		return;
+	WRITE_ONCE(bucket->record, record);
+	/* Pairs with latr_mm_find(). */
+	smp_store_release(&bucket->mm, record->mm);
+}
+
+static void leave(struct latr_mm *record)
+{
+	struct latr_mm_bucket *bucket = latr_mm_bucket(record->mm);
+
+	spin_lock(&table_lock);
+	if (bucket->mm == record->mm)
+		WRITE_ONCE(bucket->mm, NULL);
+	hlist_del_rcu(&record->node);
+	spin_unlock(&table_lock);
+}
 
 /* Returns another thread's record if that was quicker. Never waits for memory. */
 struct latr_mm *latr_mm_create(struct mm_struct *mm)
@@ -26,7 +54,7 @@ struct latr_mm *latr_mm_create(struct mm_struct *mm)
 	spin_lock(&table_lock);
 	earlier = latr_mm_find(mm);
 	if (!earlier)
-		hlist_add_head_rcu(&record->node, &latr_mm_table[hash_ptr(mm, LATR_MM_HASH_BITS)]);
+		enter(record);
 	spin_unlock(&table_lock);
 	if (earlier)
 		kfree(record);
@@ -36,9 +64,7 @@ struct latr_mm *latr_mm_create(struct mm_struct *mm)
 static void destroy(struct latr_mm *record)
 {
 	WARN_ON(record->spare.table);
-	spin_lock(&table_lock);
-	hash_del_rcu(&record->node);
-	spin_unlock(&table_lock);
+	leave(record);
 	kfree_rcu(record, rcu);
 }
 
@@ -46,11 +72,11 @@ static void destroy(struct latr_mm *record)
 void latr_mm_forget_fences(void)
 {
 	struct latr_mm *record;
-	int bucket;
 
 	rcu_read_lock();
-	hash_for_each_rcu(latr_mm_table, bucket, record, node)
-		WRITE_ONCE(record->fence, 0);
+	for_each_bucket(bucket)
+		hlist_for_each_entry_rcu(record, &bucket->records, node)
+			WRITE_ONCE(record->fence, 0);
 	rcu_read_unlock();
 }
 
@@ -59,12 +85,13 @@ bool latr_mm_any_marked(const struct latr_state_kind *kind)
 {
 	struct latr_mm *record;
 	bool marked = false;
-	int bucket;
 
 	rcu_read_lock();
-	hash_for_each_rcu(latr_mm_table, bucket, record, node)
-		/* Pairs with the end of a marked munmap(), whose state is then visible. */
-		marked |= smp_load_acquire(&record->mark.task) && READ_ONCE(record->mark.kind) == kind;
+	for_each_bucket(bucket)
+		hlist_for_each_entry_rcu(record, &bucket->records, node)
+			/* Pairs with the end of a marked munmap(), whose state is then visible. */
+			marked |= smp_load_acquire(&record->mark.task) &&
+				  READ_ONCE(record->mark.kind) == kind;
 	rcu_read_unlock();
 	return marked;
 }
@@ -74,10 +101,10 @@ void latr_mm_destroy_all(void)
 {
 	struct hlist_node *next;
 	struct latr_mm *record;
-	int bucket;
 
-	hash_for_each_safe(latr_mm_table, bucket, next, record, node)
-		destroy(record);
+	for_each_bucket(bucket)
+		hlist_for_each_entry_safe(record, next, &bucket->records, node)
+			destroy(record);
 }
 
 LATR_ORIGINAL(exit_mmap, void, struct mm_struct *);
@@ -93,6 +120,7 @@ static void exit_address_space(struct mm_struct *mm)
 		latr_rings_drain(latr_mm_rings(record));
 		destroy(record);
 	} else {
+		cmpxchg(&latr_mm_bucket(mm)->mm, mm, NULL);
 		record->mm = ERR_PTR(-ESRCH);
 	}
 	latr_original(exit_mmap)(mm);

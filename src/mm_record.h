@@ -2,7 +2,7 @@
 #ifndef LATR_MM_RECORD_H
 #define LATR_MM_RECORD_H
 
-#include <linux/hashtable.h>
+#include <linux/hash.h>
 #include <linux/sched.h>
 
 #include "quarantine.h"
@@ -12,7 +12,7 @@
 
 /**
  * struct latr_mm - what latr keeps for an address space
- * @node: in latr_mm_table
+ * @node: in its bucket
  * @mm: the address space; its exit_mmap() ends the record
  * @selftest: whether this is the self-test's scratch address space
  * @mark: the munmap() in progress. There is at most one, because each starts
@@ -56,23 +56,49 @@ static inline struct cpumask *latr_mm_retaining(struct latr_mm *record)
 	return to_cpumask(record->masks + cpumask_size() / sizeof(long));
 }
 
-#define LATR_MM_HASH_BITS 10
-extern DECLARE_HASHTABLE(latr_mm_table, LATR_MM_HASH_BITS);
+/**
+ * struct latr_mm_bucket - the records whose address spaces hash alike
+ * @mm: one of those address spaces, or NULL
+ * @record: the record of @mm. Its users can read both without RCU, as neither
+ *	changes before @mm exits
+ * @records: all of them, under RCU
+ */
+struct latr_mm_bucket {
+	const struct mm_struct *mm;
+	struct latr_mm *record;
+	struct hlist_head records;
+} __aligned(32);
 
-/* The record of @mm, if any. It stays valid while the caller is a user of @mm. */
-static __always_inline struct latr_mm *latr_mm_find(const struct mm_struct *mm)
+#define LATR_MM_HASH_BITS 10
+extern struct latr_mm_bucket latr_mm_table[1 << LATR_MM_HASH_BITS];
+
+static __always_inline struct latr_mm_bucket *latr_mm_bucket(const struct mm_struct *mm)
 {
-	struct hlist_head *bucket = &latr_mm_table[hash_ptr(mm, LATR_MM_HASH_BITS)];
+	return &latr_mm_table[hash_ptr(mm, LATR_MM_HASH_BITS)];
+}
+
+/* The long way. A caller that is no user of @mm takes it, and holds the RCU read lock. */
+static __always_inline struct latr_mm *latr_mm_search(const struct mm_struct *mm)
+{
 	struct latr_mm *record;
 
-	if (hlist_empty(bucket))
-		return NULL;
 	rcu_read_lock_sched();
-	hlist_for_each_entry_rcu(record, bucket, node)
+	hlist_for_each_entry_rcu(record, &latr_mm_bucket(mm)->records, node)
 		if (record->mm == mm)
 			break;
 	rcu_read_unlock_sched();
 	return record;
+}
+
+/* The record of @mm, if any. It stays valid while the caller is a user of @mm. */
+static __always_inline struct latr_mm *latr_mm_find(const struct mm_struct *mm)
+{
+	struct latr_mm_bucket *bucket = latr_mm_bucket(mm);
+
+	/* Pairs with enter(). */
+	if (likely(smp_load_acquire(&bucket->mm) == mm))
+		return READ_ONCE(bucket->record);
+	return likely(hlist_empty(&bucket->records)) ? NULL : latr_mm_search(mm);
 }
 
 /* The current task's record, if that task is inside a marked munmap(). */

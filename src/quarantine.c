@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The set of addresses that must not get a new translation yet.
+ * The addresses that must not get a new translation yet.
  *
- * It has a fixed size and may cover too much, which only costs a detour or a
- * flush. One merged set would never expire under a steady load, so there are
- * two epochs: the old one takes nothing new, and soon does.
+ * The quarantine has a fixed size and may cover too much, which only costs a
+ * detour or a flush. One merged set of ranges would never expire under a steady
+ * load, so there are two: the old one takes nothing new, and soon does.
  */
 #include "latr.h"
 
@@ -12,59 +12,77 @@
 
 #include "quarantine.h"
 
-static void join_with_next(struct latr_epoch *epoch, unsigned int index)
+static void join_with_next(struct latr_range_set *set, unsigned int index)
 {
-	struct latr_range *range = &epoch->ranges[index];
+	struct latr_range *range = &set->ranges[index];
 
 	range->end = max(range->end, range[1].end);
-	epoch->nr--;
-	memmove(range + 1, range + 2, (epoch->nr - index - 1) * sizeof(*range));
+	set->nr--;
+	memmove(range + 1, range + 2, (set->nr - index - 1) * sizeof(*range));
 }
 
-static void join_closest(struct latr_epoch *epoch)
+static void join_closest(struct latr_range_set *set)
 {
-	const struct latr_range *ranges = epoch->ranges;
+	const struct latr_range *ranges = set->ranges;
 	unsigned int i, best = 0;
 
-	for (i = 1; i + 1 < epoch->nr; i++)
+	for (i = 1; i + 1 < set->nr; i++)
 		if (ranges[i + 1].start - ranges[i].end < ranges[best + 1].start - ranges[best].end)
 			best = i;
-	join_with_next(epoch, best);
+	join_with_next(set, best);
 }
 
-static void insert(struct latr_epoch *epoch, unsigned long start, unsigned long end)
+/* Returns where the range went, unless a join has moved it. */
+static unsigned int insert(struct latr_range_set *set, unsigned long start, unsigned long end)
 {
-	struct latr_range *range = epoch->ranges;
+	struct latr_range *range = set->ranges;
 	unsigned int index;
 
-	for (index = 0; index < epoch->nr && range->end < start; index++)
+	for (index = 0; index < set->nr && range->end < start; index++)
 		range++;
 
-	if (index < epoch->nr && range->start <= end) {
+	if (index < set->nr && range->start <= end) {
 		range->start = min(range->start, start);
 		range->end = max(range->end, end);
-		while (index + 1 < epoch->nr && range[1].start <= range->end)
-			join_with_next(epoch, index);
-		return;
+		while (index + 1 < set->nr && range[1].start <= range->end)
+			join_with_next(set, index);
+		return index;
 	}
-	memmove(range + 1, range, (epoch->nr - index) * sizeof(*range));
+	memmove(range + 1, range, (set->nr - index) * sizeof(*range));
 	*range = (struct latr_range){ start, end };
-	if (++epoch->nr > LATR_EPOCH_RANGES)
-		join_closest(epoch);
+	if (++set->nr > LATR_SET_RANGES)
+		join_closest(set);
+	return min(index, set->nr - 1);
+}
+
+static noinline void add_anywhere(struct latr_quarantine *quarantine, unsigned long start,
+				  unsigned long end, u64 generation)
+{
+	struct latr_range_set *set;
+
+	latr_quarantine_expire(quarantine);
+	set = quarantine->old.nr ? &quarantine->young : &quarantine->old;
+	set->generation = generation;
+	set->last = insert(set, start, end);
+	/* A join may have covered any gap. */
+	quarantine->clear.start = quarantine->clear.end;
 }
 
 /* Generations must not fall from call to call. */
 void latr_quarantine_add(struct latr_quarantine *quarantine, unsigned long start,
 			 unsigned long end, u64 generation)
 {
-	struct latr_epoch *epoch;
+	struct latr_range *last = &quarantine->young.ranges[quarantine->young.last];
 
-	latr_quarantine_expire(quarantine);
-	if (!quarantine->epochs[!quarantine->young].nr)
-		quarantine->young = !quarantine->young;
-	epoch = &quarantine->epochs[quarantine->young];
-	epoch->generation = generation;
-	insert(epoch, start, end);
+	/* The usual case: steering gave out the top of what is clear, and here it comes back. */
+	if (likely(quarantine->young.nr && last->start == end && quarantine->clear.end == end &&
+		   quarantine->clear.start <= start && !latr_quarantine_may_expire(quarantine))) {
+		quarantine->young.generation = generation;
+		last->start = start;
+		quarantine->clear.end = start;
+	} else {
+		add_anywhere(quarantine, start, end, generation);
+	}
 }
 
 /*
@@ -79,40 +97,54 @@ void latr_quarantine_prove(struct latr_quarantine *quarantine, u64 generation)
 
 void latr_quarantine_expire(struct latr_quarantine *quarantine)
 {
-	u64 proven = latr_quarantine_proven(quarantine);
-	unsigned int i;
-
-	for (i = 0; i < ARRAY_SIZE(quarantine->epochs); i++) {
-		struct latr_epoch *epoch = &quarantine->epochs[i];
-
-		if (epoch->nr && epoch->generation <= proven) {
-			epoch->nr = 0;
-			quarantine->cursor = 0;
-		}
+	while (quarantine->old.nr && latr_quarantine_may_expire(quarantine)) {
+		quarantine->old = quarantine->young;
+		quarantine->young.nr = 0;
+		quarantine->clear = (struct latr_range){};
 	}
 }
 
 /* Call after a real flush of the whole mm. */
 void latr_quarantine_clear(struct latr_quarantine *quarantine)
 {
-	quarantine->epochs[0].nr = 0;
-	quarantine->epochs[1].nr = 0;
-	quarantine->cursor = 0;
+	quarantine->old.nr = 0;
+	quarantine->young.nr = 0;
+	quarantine->clear = (struct latr_range){};
+}
+
+/* From where up to @end @set has no range. */
+static unsigned long clear_from(const struct latr_range_set *set, unsigned long end)
+{
+	unsigned long start = 0;
+	unsigned int i;
+
+	for (i = 0; i < set->nr && set->ranges[i].start < end; i++)
+		start = min(set->ranges[i].end, end);
+	return start;
+}
+
+/* Remember how far down from @end there is no range. */
+void latr_quarantine_note_clear(struct latr_quarantine *quarantine, unsigned long end)
+{
+	quarantine->clear.start = max(clear_from(&quarantine->old, end),
+				      clear_from(&quarantine->young, end));
+	quarantine->clear.end = end;
+}
+
+static const struct latr_range *find(const struct latr_range_set *set, unsigned long start,
+				     unsigned long end)
+{
+	const struct latr_range *range = set->ranges, *last = range + set->nr;
+
+	for (; range < last && range->start < end; range++)
+		if (range->end > start)
+			return range;
+	return NULL;
 }
 
 /* Some range that overlaps @start up to @end, or NULL. */
 const struct latr_range *latr_quarantine_find(const struct latr_quarantine *quarantine,
 					      unsigned long start, unsigned long end)
 {
-	unsigned int i;
-
-	for (i = 0; i < ARRAY_SIZE(quarantine->epochs); i++) {
-		const struct latr_epoch *epoch = &quarantine->epochs[i];
-		const struct latr_range *range = epoch->ranges, *last = range + epoch->nr;
-
-		for (; range < last && range->start < end; range++)
-			if (range->end > start)
-				return range;
-	}
-	return NULL;
+	return find(&quarantine->old, start, end) ?: find(&quarantine->young, start, end);
 }

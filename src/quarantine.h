@@ -5,41 +5,52 @@
 #include <linux/atomic.h>
 #include <linux/types.h>
 
-#define LATR_EPOCH_RANGES 16
+#define LATR_SET_RANGES 16
 
 struct latr_range {
 	unsigned long start, end;
 };
 
-/* Sorted, separate ranges, which expire together when @generation is proven. */
-struct latr_epoch {
+/*
+ * Sorted ranges that do not overlap, and expire together when @generation is
+ * proven. @last is the index of the one that is likely to grow next.
+ */
+struct latr_range_set {
 	u64 generation;
-	unsigned int nr;
-	struct latr_range ranges[LATR_EPOCH_RANGES + 1];
+	unsigned int nr, last;
+	struct latr_range ranges[LATR_SET_RANGES + 1];
 };
 
 /**
  * struct latr_quarantine - addresses of one mm that other CPUs may still translate
  * @proven: every CPU has flushed up to this generation
- * @young: the index of the epoch that takes new ranges
- * @cursor: where steering left off, or 0 to start again from the top
- * @cursor_limit: the top of the searches that @cursor belongs to
- * @epochs: the young epoch, and an old one that only waits
+ * @clear: a range that overlaps no set. Steering goes on from its end, or if
+ *	that is 0, starts again from the top
+ * @clear_limit: the top of the searches that @clear belongs to
+ * @old: a set that only waits. It is empty only if @young is too
+ * @young: the set that takes new ranges
  *
  * All but @proven is protected by the mmap lock: the write lock, or the read
  * lock to which an unmap has downgraded it.
  */
 struct latr_quarantine {
 	atomic64_t proven;
-	unsigned int young;
-	unsigned long cursor, cursor_limit;
-	struct latr_epoch epochs[2];
+	struct latr_range clear;
+	unsigned long clear_limit;
+	struct latr_range_set old, young;
 };
 
 /* May be false although everything has expired. */
 static inline bool latr_quarantine_empty(const struct latr_quarantine *quarantine)
 {
-	return !(quarantine->epochs[0].nr | quarantine->epochs[1].nr);
+	return !quarantine->old.nr;
+}
+
+/* A quick way to rule out an overlap. False says nothing. */
+static inline bool latr_quarantine_is_clear(const struct latr_quarantine *quarantine,
+					    unsigned long start, unsigned long end)
+{
+	return start >= quarantine->clear.start && end <= quarantine->clear.end;
 }
 
 /* A generation that several CPUs advance never falls. */
@@ -57,11 +68,17 @@ static inline u64 latr_quarantine_proven(const struct latr_quarantine *quarantin
 	return atomic64_read_acquire(&quarantine->proven);
 }
 
+static inline bool latr_quarantine_may_expire(const struct latr_quarantine *quarantine)
+{
+	return quarantine->old.generation <= latr_quarantine_proven(quarantine);
+}
+
 void latr_quarantine_add(struct latr_quarantine *quarantine, unsigned long start,
 			 unsigned long end, u64 generation);
 void latr_quarantine_prove(struct latr_quarantine *quarantine, u64 generation);
 void latr_quarantine_expire(struct latr_quarantine *quarantine);
 void latr_quarantine_clear(struct latr_quarantine *quarantine);
+void latr_quarantine_note_clear(struct latr_quarantine *quarantine, unsigned long end);
 const struct latr_range *latr_quarantine_find(const struct latr_quarantine *quarantine,
 					      unsigned long start, unsigned long end);
 

@@ -18,16 +18,19 @@ struct ring {
 	struct peer *peers;
 	int cpu;
 
-	raw_spinlock_t lock;	/* the publisher's side, down to @targets */
+	raw_spinlock_t lock;	/* the publisher's side, down to @waiting */
 	u64 head;
 	u64 bytes_in;
 	unsigned long retained;	/* bytes of the budget that purged pages use */
 	unsigned long recycled;	/* and that this CPU's recycling bin uses */
 	bool deadline_armed;
 	cpumask_var_t waiting;	/* the peers that may owe a flush */
-	cpumask_var_t targets;	/* of the state being published */
 
-	struct mutex reaper;	/* the retiring side, down to @late */
+	/*
+	 * The retiring side, down to @late. Any user's munmap() takes this. Under
+	 * a mutex, one that is starved of CPU would hold up everybody's states.
+	 */
+	spinlock_t reaper;
 	u64 tail, proven;
 	u64 bytes_out;
 	cpumask_var_t late;

@@ -22,13 +22,7 @@ LATR_ORIGINAL(___pte_free_tlb, void, struct mmu_gather *, struct page *);
 
 static struct page *remove_spare(struct latr_spare *spare)
 {
-	struct page *table;
-
-	raw_spin_lock(&spare->lock);
-	table = spare->table;
-	WRITE_ONCE(spare->table, NULL);
-	raw_spin_unlock(&spare->lock);
-	return table;
+	return READ_ONCE(spare->table) ? xchg(&spare->table, NULL) : NULL;
 }
 
 /* Take the new table. An older spare goes in its place, behind the same flush. */
@@ -130,10 +124,8 @@ void latr_spare_prove(struct latr_mm *record, u64 generation)
 	raw_spin_lock(&spare->lock);
 	/* Pairs with latr_tables_proven(). */
 	smp_store_release(&spare->proven, max(spare->proven, generation));
-	if (spare->generation <= spare->proven) {
-		table = spare->table;
-		WRITE_ONCE(spare->table, NULL);
-	}
+	if (spare->generation <= spare->proven)
+		table = remove_spare(spare);
 	raw_spin_unlock(&spare->lock);
 	if (table)
 		latr_free_table(record->mm, table);

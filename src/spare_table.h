@@ -10,7 +10,7 @@ struct latr_mm;
 /**
  * struct latr_spare - an empty PTE table that munmap() has detached
  * @taken: the table of the munmap() in progress, which alone uses this field
- * @lock: protects the rest
+ * @lock: protects the rest, except that anybody may take @table with xchg()
  * @table: the table of an earlier munmap(), or NULL
  * @block: the first address that @table covered
  * @generation: that of the state which detached @table

@@ -23,6 +23,8 @@
 
 /* The most states that one munmap() retires for others, to bound its latency. */
 #define RETIRE_BATCH 64
+/* A batch ends early once it holds this much. */
+#define RETIRE_BYTES SZ_2M
 
 unsigned int latr_ring_states = 512;
 module_param_named(ring_states, latr_ring_states, uint, 0444);
@@ -39,8 +41,9 @@ struct inbox {
 DEFINE_PER_CPU_ALIGNED(struct ring, latr_rings);
 static DEFINE_PER_CPU_ALIGNED(struct inbox, inboxes);
 DEFINE_PER_CPU(bool, latr_sweep_due);
+DEFINE_PER_CPU(cpumask_var_t, latr_targets);
 
-static bool has_room(struct ring *ring, unsigned long bytes)
+static __always_inline bool has_room(struct ring *ring, unsigned long bytes)
 {
 	return has_slot(ring) && fits_budget(ring, bytes);
 }
@@ -52,16 +55,15 @@ static unsigned long deadline_jiffies(void)
 
 /*
  * Lock this CPU's ring and return its next state, or NULL if @bytes do not
- * fit. The caller, with preemption off, fills in the state and @*targets and
+ * fit. The caller, with preemption off, fills in the state and its targets and
  * publishes, or else cancels.
  */
-struct latr_state *latr_ring_reserve(unsigned long bytes, struct cpumask **targets)
+struct latr_state *latr_ring_reserve(unsigned long bytes)
 	__acquires(&ring->lock)
 {
 	struct ring *ring = this_cpu_ptr(&latr_rings);
 
 	raw_spin_lock(&ring->lock);
-	*targets = ring->targets;
 	return has_room(ring, bytes) ? state_at(ring, ring->head) : NULL;
 }
 
@@ -106,7 +108,7 @@ void latr_ring_publish(void)
 
 	/* With thousands of possible CPUs, for_each_cpu() costs a call for each step. */
 	for (word = 0; word < BITS_TO_LONGS(nr_cpu_ids); word++)
-		for (rest = cpumask_bits(ring->targets)[word]; rest; rest &= rest - 1)
+		for (rest = cpumask_bits(latr_ring_targets())[word]; rest; rest &= rest - 1)
 			notify(ring, word * BITS_PER_LONG + __ffs(rest), seq);
 	ring->deadline_armed = true;
 	raw_spin_unlock(&ring->lock);
@@ -213,7 +215,10 @@ static void force_proof(struct ring *ring, enum latr_stat reason)
 	WRITE_ONCE(ring->proven, head);
 }
 
-/* Release up to @limit proven states, and return the bytes that they held. */
+/*
+ * Release up to @limit proven states, and return the bytes that they held.
+ * Between batches the reaper lock may be dropped, and others may carry on.
+ */
 static unsigned long retire(struct ring *ring, unsigned int limit)
 {
 	u64 end = min(ring->proven, ring->tail + limit);
@@ -227,7 +232,7 @@ static unsigned long retire(struct ring *ring, unsigned int limit)
 		unsigned int nr;
 
 		for (nr = 0; nr < min_t(unsigned int, most, RETIRE_BATCH); nr++) {
-			if (first[nr].kind != first->kind)
+			if (first[nr].kind != first->kind || bytes >= RETIRE_BYTES)
 				break;
 			bytes += first[nr].bytes;
 		}
@@ -240,7 +245,7 @@ static unsigned long retire(struct ring *ring, unsigned int limit)
 		latr_count_many(LATR_RETIRED, nr);
 		trace_latr_retire(ring->cpu, ring->tail);
 		total += bytes;
-		cond_resched();
+		cond_resched_lock(&ring->reaper);
 	}
 	return total;
 }
@@ -271,16 +276,43 @@ static void deadline_work(struct work_struct *work)
 	struct ring *ring = container_of(to_delayed_work(work), struct ring, deadline);
 	u64 head;
 
-	mutex_lock(&ring->reaper);
+	spin_lock(&ring->reaper);
 	head = latr_ring_collect_proof(ring);
 	retire(ring, latr_ring_states);
-	if (ring->tail != head && !time_left(ring) && latr_guard(DEADLINE)) {
+	if (ring->tail < head && !time_left(ring) && latr_guard(DEADLINE)) {
 		force_proof(ring, LATR_FORCED_DEADLINE);
 		retire(ring, latr_ring_states);
 	}
 	if (latr_guard(DEADLINE))
 		rearm_deadline(ring);
-	mutex_unlock(&ring->reaper);
+	spin_unlock(&ring->reaper);
+}
+
+static bool may_retire(struct ring *ring)
+{
+	return READ_ONCE(ring->acknowledged) || READ_ONCE(ring->tail) != READ_ONCE(ring->proven);
+}
+
+static noinline void make_room(struct ring *ring, unsigned long bytes)
+{
+	if (may_retire(ring) && spin_trylock(&ring->reaper)) {
+		latr_ring_collect_proof(ring);
+		if (retire(ring, RETIRE_BATCH) && ring->tail == ring->proven)
+			rearm_deadline(ring);
+		spin_unlock(&ring->reaper);
+	}
+	if (likely(has_room(ring, bytes)))
+		return;
+
+	spin_lock(&ring->reaper);
+	latr_ring_collect_proof(ring);
+	retire(ring, latr_ring_states);
+	if (!has_room(ring, bytes)) {
+		force_proof(ring, has_slot(ring) ? LATR_FORCED_BUDGET : LATR_FORCED_RING_FULL);
+		retire(ring, latr_ring_states);
+	}
+	rearm_deadline(ring);
+	spin_unlock(&ring->reaper);
 }
 
 /*
@@ -291,34 +323,18 @@ void latr_ring_make_room(unsigned long bytes)
 {
 	struct ring *ring = raw_cpu_ptr(&latr_rings);
 
-	if ((READ_ONCE(ring->acknowledged) || READ_ONCE(ring->tail) != READ_ONCE(ring->proven)) &&
-	    mutex_trylock(&ring->reaper)) {
-		latr_ring_collect_proof(ring);
-		if (retire(ring, RETIRE_BATCH) && ring->tail == ring->proven)
-			rearm_deadline(ring);
-		mutex_unlock(&ring->reaper);
-	}
-	if (likely(has_room(ring, bytes)))
-		return;
-
-	mutex_lock(&ring->reaper);
-	latr_ring_collect_proof(ring);
-	retire(ring, latr_ring_states);
-	if (!has_room(ring, bytes)) {
-		force_proof(ring, has_slot(ring) ? LATR_FORCED_BUDGET : LATR_FORCED_RING_FULL);
-		retire(ring, latr_ring_states);
-	}
-	rearm_deadline(ring);
-	mutex_unlock(&ring->reaper);
+	if (unlikely(may_retire(ring) || !has_room(ring, bytes)))
+		make_room(ring, bytes);
 }
 
 static unsigned long drain_and_unlock(struct ring *ring)
+	__releases(&ring->reaper)
 {
 	unsigned long bytes;
 
 	force_proof(ring, LATR_FORCED_DRAIN);
 	bytes = retire(ring, latr_ring_states);
-	mutex_unlock(&ring->reaper);
+	spin_unlock(&ring->reaper);
 	return bytes;
 }
 
@@ -334,13 +350,13 @@ unsigned long latr_rings_drain(const struct cpumask *cpus)
 	for_each_cpu(cpu, cpus) {
 		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 
-		mutex_lock(&ring->reaper);
+		spin_lock(&ring->reaper);
 		bytes += drain_and_unlock(ring);
 	}
 	return bytes;
 }
 
-/* Drain, but pass over a ring that another task is retiring: that one may be throttled. */
+/* Drain, but pass over a ring that another task is retiring. */
 void latr_rings_try_drain(void)
 {
 	int cpu;
@@ -348,7 +364,7 @@ void latr_rings_try_drain(void)
 	for_each_possible_cpu(cpu) {
 		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 
-		if (mutex_trylock(&ring->reaper))
+		if (spin_trylock(&ring->reaper))
 			drain_and_unlock(ring);
 	}
 }
@@ -362,9 +378,9 @@ void latr_rings_restart(void)
 	for_each_possible_cpu(cpu) {
 		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 
-		mutex_lock(&ring->reaper);
+		spin_lock(&ring->reaper);
 		rearm_deadline(ring);
-		mutex_unlock(&ring->reaper);
+		spin_unlock(&ring->reaper);
 	}
 }
 
@@ -378,7 +394,7 @@ static bool allocate_ring(int cpu)
 	ring->peers = kvzalloc_node(nr_cpu_ids * sizeof(*ring->peers), GFP_KERNEL, node);
 	return ring->states && ring->peers &&
 	       zalloc_cpumask_var_node(&ring->waiting, GFP_KERNEL, node) &&
-	       zalloc_cpumask_var_node(&ring->targets, GFP_KERNEL, node) &&
+	       zalloc_cpumask_var_node(&per_cpu(latr_targets, cpu), GFP_KERNEL, node) &&
 	       zalloc_cpumask_var_node(&ring->late, GFP_KERNEL, node) &&
 	       zalloc_cpumask_var_node(&inbox->rings, GFP_KERNEL, node) &&
 	       zalloc_cpumask_var_node(&inbox->sweeping, GFP_KERNEL, node);
@@ -402,7 +418,7 @@ int latr_rings_init(void)
 
 		ring->cpu = cpu;
 		raw_spin_lock_init(&ring->lock);
-		mutex_init(&ring->reaper);
+		spin_lock_init(&ring->reaper);
 		INIT_DELAYED_WORK(&ring->deadline, deadline_work);
 		allocated = allocated && allocate_ring(cpu);
 	}
@@ -426,7 +442,7 @@ void latr_rings_exit(void)
 		kvfree(ring->states);
 		kvfree(ring->peers);
 		free_cpumask_var(ring->waiting);
-		free_cpumask_var(ring->targets);
+		free_cpumask_var(per_cpu(latr_targets, cpu));
 		free_cpumask_var(ring->late);
 		free_cpumask_var(inbox->rings);
 		free_cpumask_var(inbox->sweeping);

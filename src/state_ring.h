@@ -14,8 +14,7 @@ struct latr_state;
  * struct latr_state_kind - what a feature's states have in common
  * @name: the reason that debugfs shows
  * @counter: counts these states as they are published
- * @release: gives up what @nr consecutive states held; may sleep, but never
- *	waits for memory or for a lock that a reclaiming task could hold
+ * @release: gives up what @nr consecutive states held; runs under a spinlock_t
  */
 struct latr_state_kind {
 	const char *name;
@@ -26,7 +25,10 @@ struct latr_state_kind {
 /* A flush that other CPUs still owe, and what must wait for it. */
 struct latr_state {
 	const struct latr_state_kind *kind;
-	struct latr_mm *record;
+	union {
+		struct latr_mm *record;
+		struct latr_epoch *epoch;
+	};
 	unsigned long start, end;
 	u64 generation;
 	unsigned long published;	/* jiffies */
@@ -42,6 +44,14 @@ extern struct workqueue_struct *latr_workqueue;
 
 /* Whether some ring waits for this CPU: all that an idle sweep reads. */
 DECLARE_PER_CPU(bool, latr_sweep_due);
+
+DECLARE_PER_CPU(cpumask_var_t, latr_targets);
+
+/* The targets of the state that this CPU has reserved. */
+static inline struct cpumask *latr_ring_targets(void)
+{
+	return this_cpu_cpumask_var_ptr(latr_targets);
+}
 
 static inline unsigned long latr_budget(void)
 {
@@ -64,7 +74,7 @@ int latr_rings_init(void);
 void latr_rings_exit(void);
 
 void latr_ring_make_room(unsigned long bytes);
-struct latr_state *latr_ring_reserve(unsigned long bytes, struct cpumask **targets);
+struct latr_state *latr_ring_reserve(unsigned long bytes);
 void latr_ring_publish(void);
 void latr_ring_cancel(void);
 

@@ -9,18 +9,7 @@
 #include "mm_record.h"
 #include "steering.h"
 
-LATR_DATA(sysctl_max_map_count);
-
-/*
- * A steered mapping cannot merge with a neighbour across the quarantine, and
- * the gap may stay for good. Stop making gaps long before mmap() could fail.
- */
-bool latr_short_of_mappings(const struct mm_struct *mm)
-{
-	const int *limit = (int *)latr_symbol(sysctl_max_map_count).address;
-
-	return mm->map_count > READ_ONCE(*limit) / 8 && latr_guard(MAP_COUNT);
-}
+struct latr_symbol latr_symbol(sysctl_max_map_count) = { .name = "sysctl_max_map_count" };
 
 LATR_ORIGINAL(vm_unmapped_area, unsigned long, struct vm_unmapped_area_info *);
 
@@ -32,9 +21,9 @@ static bool resume_search(struct latr_quarantine *quarantine, struct vm_unmapped
 {
 	const struct latr_range *range;
 
-	if (!quarantine->cursor || quarantine->cursor_limit != search->high_limit)
+	if (!quarantine->clear.end || quarantine->clear_limit != search->high_limit)
 		return false;
-	search->high_limit = quarantine->cursor;
+	search->high_limit = quarantine->clear.end;
 	while ((range = latr_quarantine_find(quarantine, search->high_limit - 1, search->high_limit)))
 		search->high_limit = range->start;
 	return true;
@@ -45,15 +34,28 @@ static bool resume_search(struct latr_quarantine *quarantine, struct vm_unmapped
  * without a search. Anything with rules of its own is left to the
  * kernel: alignment, guard gaps, and the lowest addresses.
  */
-static bool top_is_free(const struct vm_unmapped_area_info *search)
+static __always_inline bool top_is_free(const struct vm_unmapped_area_info *search,
+					unsigned long top)
 {
-	unsigned long start = search->high_limit - search->length;
+	unsigned long start = top - search->length;
 	const struct vm_area_struct *next;
 
 	if (search->align_mask || latr_start_gap(search) || start < SZ_1G)
 		return false;
-	next = find_vma(current->mm, start);
-	return next && next->vm_start > search->high_limit && !(next->vm_flags & VM_GROWSDOWN);
+	next = mt_find(&current->mm->mm_mt, &start, ULONG_MAX);
+	return next && next->vm_start > top && !(next->vm_flags & VM_GROWSDOWN);
+}
+
+/* Whether the answer lies right at the end of what is known to be clear. */
+static bool next_is_clear(const struct latr_quarantine *quarantine,
+			  const struct vm_unmapped_area_info *info)
+{
+	unsigned long top = quarantine->clear.end;
+
+	return (info->flags & VM_UNMAPPED_AREA_TOPDOWN) &&
+	       quarantine->clear_limit == info->high_limit &&
+	       max(quarantine->clear.start, info->low_limit) + info->length <= top &&
+	       !latr_quarantine_may_expire(quarantine) && top_is_free(info, top);
 }
 
 /* The best free area outside the quarantine. Each range costs at most one retry. */
@@ -69,15 +71,15 @@ static unsigned long search_around(struct latr_quarantine *quarantine,
 		unsigned long start = search.high_limit - search.length;
 		const struct latr_range *range;
 
-		if (!resumed || !top_is_free(&search))
+		if (!resumed || !top_is_free(&search, search.high_limit))
 			start = latr_original(vm_unmapped_area)(&search);
 		if (IS_ERR_VALUE(start))
 			break;
 		range = latr_quarantine_find(quarantine, start, start + search.length);
 		if (!range) {
 			if (down) {
-				quarantine->cursor = start + search.length;
-				quarantine->cursor_limit = info->high_limit;
+				latr_quarantine_note_clear(quarantine, start + search.length);
+				quarantine->clear_limit = info->high_limit;
 			}
 			return start;
 		}
@@ -89,9 +91,8 @@ static unsigned long search_around(struct latr_quarantine *quarantine,
 	return -ENOMEM;
 }
 
-static unsigned long steer(struct vm_unmapped_area_info *info)
+static noinline unsigned long search(struct latr_mm *record, struct vm_unmapped_area_info *info)
 {
-	struct latr_mm *record = latr_mm_find(current->mm);
 	unsigned long start = -ENOMEM;
 
 	latr_quarantine_expire(&record->quarantine);
@@ -99,9 +100,23 @@ static unsigned long steer(struct vm_unmapped_area_info *info)
 		start = search_around(&record->quarantine, info);
 	/* With no room elsewhere, give the kernel's answer. The backstop will flush. */
 	if (IS_ERR_VALUE(start))
-		start = latr_original(vm_unmapped_area)(info);
-	else if (!record->selftest)
+		return latr_original(vm_unmapped_area)(info);
+	if (!record->selftest)
 		latr_count(LATR_STEERED);
+	return start;
+}
+
+static unsigned long steer(struct vm_unmapped_area_info *info)
+{
+	struct latr_mm *record = latr_mm_find(current->mm);
+	unsigned long start;
+
+	if (likely(next_is_clear(&record->quarantine, info))) {
+		start = record->quarantine.clear.end - info->length;
+		latr_count_many(LATR_STEERED, !record->selftest);
+	} else {
+		start = search(record, info);
+	}
 	latr_wrapper_done();
 	return start;
 }

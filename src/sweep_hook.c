@@ -11,6 +11,8 @@
 #include "state_ring.h"
 #include "sweep_hook.h"
 
+DEFINE_PER_CPU(struct folio *, latr_last_large);
+
 /*
  * The state will prove earlier recycled unmaps too, which a flush of its range
  * would miss. Then flush everything, and keep the range out of the flush log,
@@ -32,13 +34,13 @@ static void flush_here(struct latr_mm *record, const struct flush_tlb_info *info
 
 /* With preemption off: do this CPU's share of the flush, and publish the rest. */
 static enum latr_stat publish(struct latr_mm *record, const struct cpumask *cpus,
-			      const struct flush_tlb_info *info, const struct latr_flush *flush)
+			      const struct flush_tlb_info *info, struct latr_flush flush)
 {
 	struct latr_mark *mark = &record->mark;
+	unsigned long bytes = latr_mark_charge(mark);
 	struct latr_state *state;
-	struct cpumask *targets;
 
-	state = latr_ring_reserve(latr_guard(BUDGET) ? mark->bytes : 0, &targets);
+	state = latr_ring_reserve(latr_guard(BUDGET) ? bytes : 0);
 	/* Under the ring's lock, so a drain that follows a pause cannot miss us. */
 	if (!state || latr_holding_paused()) {
 		latr_ring_cancel();
@@ -46,12 +48,12 @@ static enum latr_stat publish(struct latr_mm *record, const struct cpumask *cpus
 	}
 
 	flush_here(record, info);
-	state->targets = latr_tlb_targets(targets, cpus, info);
+	state->targets = latr_tlb_targets(latr_ring_targets(), cpus, info);
 	if (!state->targets) {
 		latr_ring_cancel();
 		/* Every other CPU flushes before it runs the mm, so the next flush may be small. */
 		if (unlikely(record->withheld.generation))
-			latr_quarantine_prove(&record->quarantine, flush->generation);
+			latr_quarantine_prove(&record->quarantine, flush.generation);
 		return LATR_GO_AHEAD;
 	}
 
@@ -59,12 +61,13 @@ static enum latr_stat publish(struct latr_mm *record, const struct cpumask *cpus
 	state->record = record;
 	state->start = mark->start;
 	state->end = mark->end;
-	state->bytes = mark->bytes;
-	state->generation = flush->generation;
-	state->frees_tables = flush->frees_tables;
+	state->bytes = bytes;
+	__this_cpu_write(latr_last_large, mark->cost.large);
+	state->generation = flush.generation;
+	state->frees_tables = flush.frees_tables;
 	latr_mark_take_pages(mark, &state->held);
 	latr_mm_note_ring(record, smp_processor_id());
-	mark->generation = flush->generation;
+	mark->generation = flush.generation;
 	latr_ring_publish();
 	return LATR_GO_AHEAD;
 }
@@ -74,14 +77,14 @@ LATR_ORIGINAL(native_flush_tlb_multi, void, const struct cpumask *, const struct
 static void defer_flush(const struct cpumask *cpus, const struct flush_tlb_info *info)
 {
 	struct latr_mm *record = latr_mm_find(current->mm);
-	struct latr_flush flush = latr_tlb_describe(info);
+	struct latr_flush flush = latr_tlb_describe(info, record->mm);
 	struct latr_mark *mark = &record->mark;
 	enum latr_stat fallback = mark->fallback;
 
 	if (fallback == LATR_GO_AHEAD) {
-		if (mark->armed && mark->kind && flush.mm == record->mm) {
+		if (mark->armed && mark->kind && flush.is_of_mm) {
 			preempt_disable();
-			fallback = publish(record, cpus, info, &flush);
+			fallback = publish(record, cpus, info, flush);
 			preempt_enable();
 		} else {
 			fallback = LATR_FALLBACK_MID_UNMAP;

@@ -12,7 +12,7 @@
  * @kind: of the state to publish, or NULL for recycle_flush.c
  * @start: first address that was unmapped
  * @end: first address after them
- * @bytes: the memory that the state would hold
+ * @cost: the memory that the state would hold
  * @armed: set just before the flush to defer; earlier ones stay real
  * @fallback: why not to defer it after all, or LATR_GO_AHEAD
  * @generation: the result: that of the deferred flush, or 0 if there is none
@@ -24,13 +24,30 @@ struct latr_mark {
 	struct mmu_gather *gather;
 	const struct latr_state_kind *kind;
 	unsigned long start, end;
-	unsigned long bytes;
+	struct latr_cost cost;
 	bool armed;
 	enum latr_stat fallback;
 	u64 generation;
 	bool frees_tables;
 	struct latr_held held;
 };
+
+/* The large folio of this CPU's last unmap. Only ever compared. */
+DECLARE_PER_CPU(struct folio *, latr_last_large);
+
+/*
+ * What to charge this CPU's budget. Its last state has paid for a large folio
+ * that is unmapped piece by piece. States retire in order, so a ring holds at
+ * most one folio whose payer has gone.
+ */
+static inline unsigned long latr_mark_charge(const struct latr_mark *mark)
+{
+	struct folio *large = mark->cost.large;
+
+	if (unlikely(large) && large == this_cpu_read(latr_last_large))
+		return mark->cost.bytes - folio_size(large);
+	return mark->cost.bytes;
+}
 
 static inline void latr_mark_take_pages(const struct latr_mark *mark, struct latr_held *held)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Take pages out of the kernel's mmu_gather, and later free them as it would have. */
+/* Take pages out of the kernel's mmu_gather, and later free them without sleeping. */
 #include "compat/built_in.h"
 
 #include "latr.h"
@@ -31,22 +31,25 @@ static void **entries(struct mmu_gather_batch *batch)
 #endif
 }
 
+static struct page *page_of(void *entry)
+{
+#ifdef LATR_HAVE_ENCODED_PAGES
+	return encoded_page_ptr(entry);
+#else
+	return entry;
+#endif
+}
+
 /* The folio at @*index, which moves past it and past a page count, if any. */
 static struct folio *next_folio(void *const *pages, unsigned int *index)
 {
-#ifdef LATR_HAVE_ENCODED_PAGES
-	struct encoded_page *entry = pages[(*index)++];
+	void *entry = pages[(*index)++];
 
 #ifdef ENCODED_PAGE_BIT_NR_PAGES_NEXT
 	if (encoded_page_flags(entry) & ENCODED_PAGE_BIT_NR_PAGES_NEXT)
 		(*index)++;
 #endif
-	return page_folio(encoded_page_ptr(entry));
-#else
-	struct page *page = pages[(*index)++];
-
-	return page_folio(page);
-#endif
+	return page_folio(page_of(entry));
 }
 
 static struct mmu_table_batch **table_batch(struct mmu_gather *tlb)
@@ -60,7 +63,8 @@ static struct mmu_table_batch **table_batch(struct mmu_gather *tlb)
 
 /*
  * One reference keeps a whole large folio. That counts in full if nothing else
- * keeps it; if a mapping or the page cache does, only our @length bytes count.
+ * keeps it; if a mapping or the page cache does, only @length bytes count. Pass
+ * ULONG_MAX unless we let go of the folio before they do.
  */
 unsigned long latr_folio_cost(struct folio *folio, unsigned long length)
 {
@@ -81,27 +85,44 @@ unsigned long latr_tables_cost(const struct mmu_table_batch *tables)
 	return 0;
 }
 
-/* The memory that we would hold by taking @tlb, an unmap of @length bytes. */
-unsigned long latr_gather_bytes(struct mmu_gather *tlb, unsigned long length)
+static noinline struct latr_cost any_gather_cost(struct mmu_gather *tlb, unsigned long length)
 {
+	struct latr_cost cost = { table_batch(tlb) ? latr_tables_cost(*table_batch(tlb)) : 0 };
 	struct mmu_gather_batch *batch;
-	struct folio *previous = NULL;
-	unsigned long bytes = 0;
 
 	for (batch = &tlb->local; batch; batch = batch->next) {
 		unsigned int index = 0;
 
 		if (batch != &tlb->local)
-			bytes += PAGE_SIZE;
+			cost.bytes += PAGE_SIZE;
 		while (index < batch->nr) {
-			struct folio *folio = next_folio(entries(batch), &index);
+			struct folio *folio;
 
-			if (folio != previous)
-				bytes += latr_folio_cost(folio, length);
-			previous = folio;
+			if (!PageCompound(page_of(entries(batch)[index]))) {
+				cost.bytes += PAGE_SIZE;
+				index++;
+				continue;
+			}
+			folio = next_folio(entries(batch), &index);
+			if (folio != cost.large)
+				cost.bytes += latr_folio_cost(folio, length);
+			cost.large = folio;
 		}
 	}
-	return table_batch(tlb) ? bytes + latr_tables_cost(*table_batch(tlb)) : bytes;
+	return cost;
+}
+
+/* The memory that we would hold by taking @tlb. @length is that of latr_folio_cost(). */
+struct latr_cost latr_gather_cost(struct mmu_gather *tlb, unsigned long length)
+{
+	void **entry = entries(&tlb->local), **end = entry + tlb->local.nr;
+
+	if (unlikely(tlb->local.next || (table_batch(tlb) && *table_batch(tlb))))
+		return any_gather_cost(tlb, length);
+	for (; entry < end; entry++)
+		if (unlikely(PageCompound(page_of(*entry))))
+			return any_gather_cost(tlb, length);
+	return (struct latr_cost){ tlb->local.nr * PAGE_SIZE };
 }
 
 /* Widen the next flush of @tlb to every address. */
@@ -149,22 +170,21 @@ static void init_flushed_gather(struct mmu_gather *tlb, struct mm_struct *mm)
 	tlb->local.max = ARRAY_SIZE(tlb->__pages);
 }
 
+/* The kernel's own loop over the batches would reschedule, so only the tables go through it. */
 static noinline void free_batches(struct latr_held *held)
 {
 	struct mmu_gather_batch *batch, *next;
 	struct mmu_gather tlb;
 
-	init_flushed_gather(&tlb, NULL);
-	if (held->tables)
+	if (held->tables) {
+		init_flushed_gather(&tlb, NULL);
 		*table_batch(&tlb) = held->tables;
-	/* The kernel stops at the first empty batch, so lend it the inline pages too. */
-	memcpy(entries(&tlb.local), held->pages, held->nr * sizeof(void *));
-	tlb.local.nr = held->nr;
-	tlb.local.next = held->batches;
-	latr_call(tlb_flush_mmu)(&tlb);
-
+		latr_call(tlb_flush_mmu)(&tlb);
+	}
+	latr_call(free_pages_and_swap_cache)(held->pages, held->nr);
 	for (batch = held->batches; batch; batch = next) {
 		next = batch->next;
+		latr_call(free_pages_and_swap_cache)(entries(batch), batch->nr);
 		free_page((unsigned long)batch);
 	}
 }
@@ -176,29 +196,32 @@ void latr_release_finish(struct latr_release *release)
 	release->nr = 0;
 }
 
-/* Free @held, at the latest in latr_release_finish(). May sleep. */
+/* Free @held, at the latest in latr_release_finish(). */
 void latr_release_add(struct latr_release *release, struct latr_held *held)
 {
-	unsigned int i;
+	void **to = release->pages + release->nr, **from, **end;
 
-	if (held->batches || held->tables) {
+	if (unlikely(held->batches || held->tables)) {
 		free_batches(held);
 		return;
 	}
-	if (release->nr + held->nr > LATR_RELEASE_PAGES)
+	release->nr += held->nr;
+	for (from = held->pages, end = from + held->nr; from < end;)
+		*to++ = *from++;
+	if (release->nr > LATR_RELEASE_PAGES - LATR_INLINE_PAGES)
 		latr_release_finish(release);
-	for (i = 0; i < held->nr; i++)
-		release->pages[release->nr++] = held->pages[i];
 }
 
-/* Free a detached PTE table that no CPU can reach any more. May sleep. */
+/* Free a detached PTE table that no CPU can reach any more. */
 void latr_free_table(struct mm_struct *mm, struct page *table)
 {
+	struct latr_held held;
 	struct mmu_gather tlb;
 
 	init_flushed_gather(&tlb, mm);
 	/* CONFIG_DEBUG_VM insists on a range. Only the cleared_* bits would cause a flush. */
 	tlb.end = PAGE_SIZE;
 	latr_call(___pte_free_tlb)(&tlb, table);
-	latr_call(tlb_flush_mmu)(&tlb);
+	latr_gather_take(&held, &tlb);
+	free_batches(&held);
 }

@@ -15,6 +15,12 @@ struct latr_held {
 	void *pages[LATR_INLINE_PAGES];
 };
 
+/* The memory that a gather holds, and the last of its large folios, if any. */
+struct latr_cost {
+	unsigned long bytes;
+	struct folio *large;
+};
+
 /* A place among the pages of a struct latr_held. */
 struct latr_held_walk {
 	void *const *pages;
@@ -32,7 +38,7 @@ struct latr_release {
 
 unsigned long latr_folio_cost(struct folio *folio, unsigned long length);
 unsigned long latr_tables_cost(const struct mmu_table_batch *tables);
-unsigned long latr_gather_bytes(struct mmu_gather *tlb, unsigned long length);
+struct latr_cost latr_gather_cost(struct mmu_gather *tlb, unsigned long length);
 void latr_gather_flush_all(struct mmu_gather *tlb);
 void latr_gather_take(struct latr_held *held, struct mmu_gather *tlb);
 struct folio *latr_held_next(struct latr_held_walk *walk);

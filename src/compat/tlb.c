@@ -28,9 +28,9 @@ struct latr_symbol *const latr_tlb_symbols[] = {
 	NULL
 };
 
-struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info)
+struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info, const struct mm_struct *mm)
 {
-	return (struct latr_flush){ info->mm, info->new_tlb_gen, info->freed_tables };
+	return (struct latr_flush){ info->new_tlb_gen, info->mm == mm, info->freed_tables };
 }
 
 /*

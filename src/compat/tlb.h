@@ -7,14 +7,14 @@
 
 struct flush_tlb_info;
 
-/* What we need to know of a flush. */
+/* What we need to know of a flush. It fits two registers. */
 struct latr_flush {
-	struct mm_struct *mm;
 	u64 generation;
+	bool is_of_mm;
 	bool frees_tables;
 };
 
-struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info);
+struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info, const struct mm_struct *mm);
 bool latr_tlb_has_loaded(int cpu, const struct mm_struct *mm);
 unsigned int latr_tlb_targets(struct cpumask *targets, const struct cpumask *cpus,
 			      const struct flush_tlb_info *info);
