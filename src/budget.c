@@ -86,6 +86,19 @@ bool latr_rings_have_states(void)
 	return count_pending(false);
 }
 
+bool latr_rings_have_large_folios(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
+
+		if (READ_ONCE(ring->tail) < READ_ONCE(ring->large_end))
+			return true;
+	}
+	return false;
+}
+
 u64 latr_rings_held_bytes(void)
 {
 	u64 sum = 0;

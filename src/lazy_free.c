@@ -87,7 +87,7 @@ static noinline enum latr_stat judge_each(struct maple_tree *vmas)
 	return LATR_GO_AHEAD;
 }
 
-static enum latr_stat judge(struct mm_struct *mm, struct latr_unmap unmap)
+static __always_inline enum latr_stat judge(struct mm_struct *mm, struct latr_unmap unmap)
 {
 	/* Devices and virtual machines have TLBs that our sweeps do not reach. */
 	if (mm_has_notifiers(mm) && latr_guard(NOTIFIER))
@@ -120,26 +120,14 @@ static noinline bool may_recycle(const struct latr_mm *record, struct maple_tree
 	       latr_recycle_accepts(&(struct latr_unmap){ vmas, first, start, end });
 }
 
-/* Only a munmap() comes without a record. */
-static noinline struct latr_mm *first_munmap(struct vm_area_struct *vma)
+/* Never sleeps. */
+static __always_inline void mark_munmap(struct latr_mm *record, struct mmu_gather *tlb,
+					struct latr_unmap unmap)
 {
-	struct latr_mm *record;
-
-	if (!(READ_ONCE(active) || latr_recycle_wanted(vma)) || !latr_in_scope(current->mm))
-		return NULL;
-	record = latr_mm_create(current->mm);
-	if (!record)
-		latr_fall_back(LATR_FALLBACK_NO_MEMORY);
-	return record;
-}
-
-static void mark_munmap(struct mmu_gather *tlb, struct latr_unmap unmap)
-{
-	struct latr_mm *record = latr_mm_find(current->mm) ?: first_munmap(unmap.first);
 	bool stack, recycle, marked;
 	struct latr_mark *mark;
 
-	if (!record)
+	if (!unmap.first || unmap.first->vm_mm != record->mm)
 		return;
 	stack = latr_stack_may_reach(record, unmap.end);
 	if (!in_munmap_syscall() && latr_guard(ONLY_MUNMAP))
@@ -167,24 +155,48 @@ static void mark_munmap(struct mmu_gather *tlb, struct latr_unmap unmap)
 
 LATR_ORIGINAL(unmap_vmas, void, LATR_UNMAP_PARAMS);
 
-static void begin_unmap(LATR_UNMAP_PARAMS)
+static __always_inline bool layout_proven(void)
 {
-	struct latr_unmap unmap = LATR_UNMAP_VIEW(READ_ONCE(active) || READ_ONCE(latr_recycling));
+	return READ_ONCE(active) || READ_ONCE(latr_recycling);
+}
 
-	if (unmap.first && unmap.first->vm_mm == current->mm)
-		mark_munmap(tlb, unmap);
+/* Making a record may sleep on PREEMPT_RT, which only a wrapper can. */
+static void first_munmap(LATR_UNMAP_PARAMS)
+{
+	struct latr_unmap unmap = LATR_UNMAP_VIEW(layout_proven());
+	struct latr_mm *record;
+
+	if (unmap.first && (READ_ONCE(active) || latr_recycle_wanted(unmap.first)) &&
+	    latr_in_scope(current->mm)) {
+		record = latr_mm_create(current->mm);
+		if (record)
+			mark_munmap(record, tlb, unmap);
+		else
+			latr_fall_back(LATR_FALLBACK_NO_MEMORY);
+	}
 	latr_original(unmap_vmas)(LATR_UNMAP_ARGS);
 	latr_wrapper_done();
 }
 
-static bool unmap_concerns_us(struct ftrace_regs *regs)
+static noinline void mark_from_regs(struct latr_mm *record, struct ftrace_regs *regs)
 {
-	struct mm_struct *mm = current->mm;
-
-	return mm && (latr_mm_find(mm) || (atomic_read(&mm->mm_users) > 1 && in_munmap_syscall()));
+	mark_munmap(record, (struct mmu_gather *)latr_arg(regs, 0),
+		    latr_unmap_from_regs(regs, layout_proven()));
 }
 
-LATR_WRAPPER(unmap_vmas, unmap_concerns_us, begin_unmap, .hot = true);
+/* Marks the call by itself, and asks for the wrapper only if a record is needed. */
+static bool begin_unmap(struct ftrace_regs *regs)
+{
+	struct mm_struct *mm = current->mm;
+	struct latr_mm *record = latr_mm_find(mm);
+
+	if (!record)
+		return mm && atomic_read(&mm->mm_users) > 1 && in_munmap_syscall();
+	mark_from_regs(record, regs);
+	return false;
+}
+
+LATR_WRAPPER(unmap_vmas, begin_unmap, first_munmap, .hot = true);
 
 LATR_ORIGINAL(tlb_finish_mmu, void, struct mmu_gather *);
 
@@ -212,14 +224,12 @@ static enum latr_stat make_room(const struct latr_mark *mark)
 	return LATR_GO_AHEAD;
 }
 
-static void finish_unmap(struct mmu_gather *tlb)
+static void finish_unmap(struct mmu_gather *tlb, void *unused, struct latr_mm *record)
 {
-	struct latr_mm *record = latr_mm_find(current->mm);
 	struct latr_mark *mark = &record->mark;
 
 	if (mark->fallback == LATR_GO_AHEAD) {
-		/* A bin lets go of a folio before its file does. A state may be its last holder. */
-		mark->cost = latr_gather_cost(tlb, mark->kind ? ULONG_MAX : mark->end - mark->start);
+		mark->cost = latr_gather_cost(tlb, mark->end - mark->start);
 		mark->cost.bytes += record->spare.taken ? PAGE_SIZE : 0;
 		mark->fallback = make_room(mark);
 	}
@@ -239,14 +249,12 @@ static void finish_unmap(struct mmu_gather *tlb)
 	latr_wrapper_done();
 }
 
-static bool gather_is_marked(struct ftrace_regs *regs)
+static struct latr_mm *marked_gather(struct ftrace_regs *regs)
 {
-	struct latr_mm *record = latr_mm_marked();
-
-	return record && record->mark.gather == (void *)latr_arg(regs, 0);
+	return latr_mm_marked_with((struct mmu_gather *)latr_arg(regs, 0));
 }
 
-LATR_WRAPPER(tlb_finish_mmu, gather_is_marked, finish_unmap, .hot = true);
+LATR_WRAPPER_WITH(tlb_finish_mmu, marked_gather, finish_unmap);
 
 /* With the hooks attached: prove that they work, and set a feature's @switched_on. */
 int latr_start_marking(bool *switched_on)

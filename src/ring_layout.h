@@ -20,6 +20,7 @@ struct ring {
 
 	raw_spinlock_t lock;	/* the publisher's side, down to @waiting */
 	u64 head;
+	u64 large_end;		/* no state from here on has a large folio */
 	u64 bytes_in;
 	unsigned long retained;	/* bytes of the budget that purged pages use */
 	unsigned long recycled;	/* and that this CPU's recycling bin uses */

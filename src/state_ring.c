@@ -99,6 +99,8 @@ void latr_ring_publish(void)
 	latr_count_many(LATR_IPIS_AVOIDED, state->targets);
 	trace_latr_publish(seq, state->start, state->end, state->bytes, state->targets);
 
+	if (unlikely(state->has_large_folio))
+		WRITE_ONCE(ring->large_end, seq + 1);
 	WRITE_ONCE(ring->bytes_in, ring->bytes_in + state->bytes);
 	/*
 	 * Pairs with the xchg() in sweep(). If we find our bit still

@@ -35,7 +35,7 @@ struct latr_state {
 	pid_t pid;
 	unsigned int bytes;
 	u16 targets;
-	bool frees_tables;
+	bool frees_tables, has_large_folio;
 	struct latr_held held;
 };
 
@@ -85,6 +85,7 @@ void latr_rings_restart(void);
 
 u64 latr_rings_pending(void);
 bool latr_rings_have_states(void);
+bool latr_rings_have_large_folios(void);
 u64 latr_rings_held_bytes(void);
 
 #endif /* LATR_STATE_RING_H */

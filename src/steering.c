@@ -106,9 +106,8 @@ static noinline unsigned long search(struct latr_mm *record, struct vm_unmapped_
 	return start;
 }
 
-static unsigned long steer(struct vm_unmapped_area_info *info)
+static unsigned long steer(struct vm_unmapped_area_info *info, void *unused, struct latr_mm *record)
 {
-	struct latr_mm *record = latr_mm_find(current->mm);
 	unsigned long start;
 
 	if (likely(next_is_clear(&record->quarantine, info))) {
@@ -121,12 +120,12 @@ static unsigned long steer(struct vm_unmapped_area_info *info)
 	return start;
 }
 
-static bool needs_steering(struct ftrace_regs *regs)
+static struct latr_mm *needs_steering(struct ftrace_regs *regs)
 {
-	return latr_mm_quarantined(current->mm) && latr_guard(STEER);
+	return latr_guard(STEER) ? latr_mm_quarantined(current->mm) : NULL;
 }
 
-LATR_WRAPPER(vm_unmapped_area, needs_steering, steer, .hot = true);
+LATR_WRAPPER_WITH(vm_unmapped_area, needs_steering, steer);
 
 struct latr_symbol *const latr_steering_symbols[] = {
 	&latr_hook(vm_unmapped_area),

@@ -44,7 +44,7 @@ static inline unsigned long latr_mark_charge(const struct latr_mark *mark)
 {
 	struct folio *large = mark->cost.large;
 
-	if (unlikely(large) && large == this_cpu_read(latr_last_large))
+	if (unlikely(large) && large == this_cpu_read(latr_last_large) && !latr_on_disk(large))
 		return mark->cost.bytes - folio_size(large);
 	return mark->cost.bytes;
 }

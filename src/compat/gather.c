@@ -62,17 +62,13 @@ static struct mmu_table_batch **table_batch(struct mmu_gather *tlb)
 }
 
 /*
- * One reference keeps a whole large folio. That counts in full if nothing else
- * keeps it; if a mapping or the page cache does, only @length bytes count. Pass
- * ULONG_MAX unless we let go of the folio before they do.
+ * One reference keeps a whole large folio, so that counts in full. Only on a
+ * disk's file do our @length bytes count alone: the page cache keeps the rest,
+ * and we let go before it does.
  */
 unsigned long latr_folio_cost(struct folio *folio, unsigned long length)
 {
-	if (!folio_test_large(folio))
-		return PAGE_SIZE;
-	if (folio_test_anon(folio) && !folio_mapped(folio))
-		return folio_size(folio);
-	return min(folio_size(folio), length);
+	return latr_on_disk(folio) ? min(folio_size(folio), length) : folio_size(folio);
 }
 
 /* A batch of page tables, and the page that lists them. */
@@ -112,7 +108,7 @@ static noinline struct latr_cost any_gather_cost(struct mmu_gather *tlb, unsigne
 	return cost;
 }
 
-/* The memory that we would hold by taking @tlb. @length is that of latr_folio_cost(). */
+/* The memory that we would hold by taking @tlb, an unmap of @length bytes. */
 struct latr_cost latr_gather_cost(struct mmu_gather *tlb, unsigned long length)
 {
 	void **entry = entries(&tlb->local), **end = entry + tlb->local.nr;

@@ -2,7 +2,7 @@
 #ifndef LATR_COMPAT_GATHER_H
 #define LATR_COMPAT_GATHER_H
 
-#include <linux/mm_types.h>
+#include <linux/mm.h>
 
 #define LATR_INLINE_PAGES	8
 #define LATR_RELEASE_PAGES	64
@@ -35,6 +35,11 @@ struct latr_release {
 	unsigned int nr;
 	void *pages[LATR_RELEASE_PAGES];
 };
+
+static inline bool latr_on_disk(struct folio *folio)
+{
+	return !folio_test_anon(folio) && !folio_test_swapbacked(folio);
+}
 
 unsigned long latr_folio_cost(struct folio *folio, unsigned long length);
 unsigned long latr_tables_cost(const struct mmu_table_batch *tables);

@@ -20,6 +20,7 @@ struct latr_unmap {
 	struct vm_area_struct *first, unsigned long start, unsigned long end
 #define LATR_UNMAP_ARGS	tlb, tree, first, start, end
 #define LATR_UNMAP_VIEW(proven)	{ tree, first, start, end }
+#define LATR_UNMAP_TREE(arg)	((struct maple_tree *)(arg))
 
 static_assert(__same_type(unmap_vmas, void (LATR_UNMAP_PARAMS)));
 
@@ -31,6 +32,7 @@ static_assert(__same_type(unmap_vmas, void (LATR_UNMAP_PARAMS)));
 	unsigned long tree_end, bool write_locked
 #define LATR_UNMAP_ARGS	tlb, mas, first, start, end, tree_end, write_locked
 #define LATR_UNMAP_VIEW(proven)	{ mas->tree, first, start, end }
+#define LATR_UNMAP_TREE(arg)	(((struct ma_state *)(arg))->tree)
 
 static_assert(__same_type(unmap_vmas, void (LATR_UNMAP_PARAMS)));
 
@@ -48,7 +50,8 @@ struct latr_unmap_desc {
 	unsigned long start, end;
 };
 
-static inline struct latr_unmap latr_unmap_view(const struct latr_unmap_desc *desc, bool proven)
+static __always_inline struct latr_unmap latr_unmap_view(const struct latr_unmap_desc *desc,
+							 bool proven)
 {
 	struct latr_unmap view = { NULL, desc->first, desc->start, desc->end };
 	unsigned long start;
@@ -66,5 +69,16 @@ static inline struct latr_unmap latr_unmap_view(const struct latr_unmap_desc *de
 #define LATR_UNMAP_VIEW(proven)	latr_unmap_view(desc, proven)
 
 #endif
+
+/* The same view, on entry to unmap_vmas(). */
+static __always_inline struct latr_unmap latr_unmap_from_regs(struct ftrace_regs *regs, bool proven)
+{
+#ifdef LATR_UNMAP_TREE
+	return (struct latr_unmap){ LATR_UNMAP_TREE(latr_arg(regs, 1)), (void *)latr_arg(regs, 2),
+				    latr_arg(regs, 3), latr_arg(regs, 4) };
+#else
+	return latr_unmap_view((void *)latr_arg(regs, 1), proven);
+#endif
+}
 
 #endif /* LATR_COMPAT_UNMAP_H */
