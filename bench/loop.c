@@ -41,6 +41,8 @@ static pthread_barrier_t barrier;
 static long count;
 static size_t map_size = PAGE, purge_size = 4 * PAGE;
 static cpu_set_t cpus;
+/* So that the address space has the same mappings in any company. */
+static _Alignas(PAGE) char stacks[CPU_SETSIZE][16 * PAGE];
 static atomic_bool *give_way;
 static unsigned int *costs;
 static int file, ping[2], pong[2];
@@ -122,6 +124,12 @@ static void switch_context(void)
 		err(1, "pipe");
 }
 
+static void run_command(void)
+{
+	if (!getenv("COMMAND") || system(getenv("COMMAND")))
+		errx(1, "the command in $COMMAND failed");
+}
+
 static void repeat(long times)
 {
 	while (times--)
@@ -190,14 +198,18 @@ static void start_process(void *(*body)(void *), long cpu)
 static long start_company(const char *company)
 {
 	long workers = strcmp(company, "everyone") ? 1 : CPU_COUNT(&cpus);
+	pthread_attr_t attributes;
 	pthread_t thread;
 
+	pthread_attr_init(&attributes);
 	pthread_barrier_init(&barrier, NULL, workers);
 	for (long cpu = next_cpu(next_cpu(-1)); cpu < CPU_SETSIZE; cpu = next_cpu(cpu)) {
+		pthread_attr_setstack(&attributes, stacks[cpu], sizeof(stacks[cpu]));
 		if (!strcmp(company, "processes"))
 			start_process(spin, cpu);
 		else if (!strcmp(company, "threads") || workers > 1)
-			pthread_create(&thread, NULL, workers > 1 ? take_part : spin, (void *)cpu);
+			pthread_create(&thread, &attributes, workers > 1 ? take_part : spin,
+				       (void *)cpu);
 		else
 			errx(2, "unknown company %s", company);
 	}
@@ -226,6 +238,8 @@ static void prepare(const char *name)
 		if (write(file, text, sizeof(text)) != sizeof(text) || close(file))
 			err(1, "/tmp/loop");
 		file = open("/tmp/loop", O_RDONLY);
+	} else if (!strcmp(name, "command")) {
+		operation = run_command;
 	} else if (!strcmp(name, "switch")) {
 		operation = switch_context;
 		if (pipe(ping) || pipe(pong))

@@ -1,0 +1,171 @@
+# SPDX-License-Identifier: GPL-2.0
+"""latr's own cost, in instructions. Under QEMU's -icount the guest's clock counts them."""
+
+from dataclasses import replace
+from statistics import mean
+
+from bench.munmap import ONLINE, doubling
+from bench.plan import Part, Plan
+from bench.sample import Sample, Workload, boot, measure, parse
+from bench.table import Cell, Plot, Spread, Table
+from lab.build import Kernel, progress
+from lab.guest import Guest, Machine
+
+# Without RDRAND the kernel's random numbers stay unseeded, and add 5% to any loop.
+COUNTING = Machine(count_instructions=True, qemu_options=("-cpu", "qemu64,+rdrand"))
+
+LOOPS = {
+    "`munmap`, 1 anonymous page": "anonymous",
+    "`munmap`, 10 KiB file": "file",
+    "Purge of 4 pages, reused": "purge",
+    "Purge of 4 pages, never reused": "abandon",
+}
+IDLE_CALLS = {
+    "`mmap`, a touch and `munmap`": "anonymous",
+    "A purge of 4 pages and their reuse": "purge",
+    "Two context switches": "switch",
+}
+PROGRAMS = {
+    "A shell that starts 50 programs": "for i in $(seq 50); do /bin/true; done",
+    "A pipeline of `sort`, `uniq` and `gzip`": "sort /tmp/text | uniq | gzip -1 >/dev/null",
+    "`awk` filling a table": 'awk "{ n[\\$1] = NR }" /tmp/text',
+    "`tar` packing and unpacking": "tar c -C / bin/busybox bin/loop | tar x -C /tmp",
+}
+
+
+def counted(operation: str, company: str, calls: int, pages: int | None = None) -> Workload:
+    return lambda guest: parse(guest.run(f"loop -i {operation} {company} {calls} {pages or ''}"))
+
+
+def program(command: str) -> Workload:
+    return lambda guest: parse(guest.run(f"COMMAND='{command}' loop -i command processes 1"))
+
+
+def runs_of(guest: Guest, workloads: dict[str, Workload], runs: int) -> dict[str, list[Sample]]:
+    return {name: [workload(guest) for _ in range(runs)] for name, workload in workloads.items()}
+
+
+def average(runs: list[Sample], key: str = "ns") -> float:
+    return mean(run[key] for run in runs)
+
+
+def ratio(runs: list[Sample], base: list[Sample]) -> Spread:
+    """Each run has another address-space layout, so their mean is what a program can expect."""
+    ratios = [run["ns"] / average(base) for run in runs]
+    return Spread(mean(ratios), min(ratios), max(ratios))
+
+
+def percent(spread: Spread) -> Spread:
+    return Spread(*(100 * (value - 1) for value in (spread.middle, spread.low, spread.high)))
+
+
+def count_on(plan: Plan, kernel: Kernel) -> dict[str, dict[str, Cell]]:
+    """For each table of `costs`, this kernel's column."""
+    progress(f"{kernel.series}: counting instructions")
+    runs, calls = plan.size(5, 1), plan.size(5000, 50)
+
+    def loops(company: str) -> dict[str, Workload]:
+        sized = {name: calls // 5 if op == "abandon" else calls for name, op in LOOPS.items()}
+        return {name: counted(op, company, sized[name]) for name, op in LOOPS.items()}
+
+    idle = {name: counted(op, "processes", calls // 10) for name, op in IDLE_CALLS.items()}
+    programs = {name: program(command) for name, command in PROGRAMS.items()}
+    with boot(kernel, COUNTING) as guest:
+        guest.run("base64 /bin/busybox | head -n 4000 >/tmp/text")
+        sides = []
+        for command, company in (("disable", "processes"), ("enable", "threads")):
+            guest.run(f"latrctl {command}; sleep 2")
+            sides.append(
+                runs_of(guest, loops(company), runs)
+                | runs_of(guest, idle, 1)
+                | runs_of(guest, programs, plan.size(3, 1))
+            )
+    stock, lazy = sides
+    return {
+        "loops": {name: percent(ratio(lazy[name], stock[name])) for name in LOOPS},
+        "limits": {name: round(average(stock[name])) for name in LOOPS},
+        "programs": {name: percent(ratio(lazy[name], stock[name])) for name in PROGRAMS},
+        "hooks": {
+            name: round(average(lazy[name], "median") - average(stock[name], "median"))
+            for name in IDLE_CALLS
+        },
+    }
+
+
+def costs(plan: Plan) -> list[Table]:
+    columns = {kernel.series: count_on(plan, kernel) for kernel in plan.kernels}
+    captions = {
+        "loops": "% over the limit",
+        "limits": "The limit, in instructions",
+        "programs": "% over stock",
+        "hooks": "Instructions added",
+    }
+    return [
+        Table(
+            f"instruction-{name}",
+            f"Instructions, emulated: {name}",
+            [caption, *columns],
+            [
+                [row, *(column[name][row] for column in columns.values())]
+                for row in columns[plan.kernel.series][name]
+            ],
+            facts={"series": plan.kernel.series},
+        )
+        for name, caption in captions.items()
+    ]
+
+
+def over_pages(plan: Plan) -> list[Table]:
+    progress("counting instructions for larger and larger mappings")
+    sizes, runs = doubling(1, 512), plan.size(3, 1)
+    with boot(plan.kernel, COUNTING) as guest:
+        sides = []
+        for command, company in (("disable", "processes"), ("enable", "threads")):
+            guest.run(f"latrctl {command}; sleep 2")
+            calls = {pages: plan.size(max(12000 // (pages + 3), 40), 2) for pages in sizes}
+            loops = {str(n): counted("anonymous", company, calls[n], n) for n in sizes}
+            sides.append(runs_of(guest, loops, runs))
+    limit, lazy = sides
+    rows: list[list[Cell]] = [
+        [int(n), round(average(limit[n])), round(average(lazy[n])), percent(ratio(lazy[n], limit[n]))]
+        for n in limit
+    ]
+    header = ["Pages", "Limit", "latr", "% over the limit"]
+    plots = [
+        Plot("Instructions per call", ["Limit", "latr"], logarithmic=True),
+        Plot("% over the limit", ["% over the limit"]),
+    ]
+    return [Table("instruction-pages", "Instructions, emulated, by size", header, rows, plots)]
+
+
+def over_cpus(plan: Plan) -> list[Table]:
+    most, calls = plan.size(64, 4), plan.size(300, 20)
+    rows: list[list[Cell]] = []
+    first = 0.0
+    machine = replace(COUNTING, cpus=most, memory_mib=2048, cmdline="maxcpus=2 norandmaps")
+    with boot(plan.kernel, machine) as guest:
+        for cpus in doubling(2, most):
+            progress(f"{cpus} CPUs: counting instructions")
+            guest.run(ONLINE.format(last=cpus - 1), timeout=900)
+            sides = []
+            for command, company in (("disable", "processes"), ("enable", "threads")):
+                guest.run(f"latrctl {command}", timeout=900)
+                loops = counted("anonymous", company, calls), counted("switch", "processes", calls)
+                sides.append([measure(guest, loop, runs=1)["median"] for loop in loops])
+            (limit, switches), (lazy, sweeping) = sides
+            first = first or lazy
+            each: Cell = (lazy - first) / (cpus - 2) if cpus > 2 else ""
+            rows.append([cpus, round(limit), round(lazy), each, (sweeping - switches) / 2])
+    header = ["CPUs", "Limit", "latr", "For each further target", "Empty sweep"]
+    plots = [
+        Plot("Instructions per call", ["Limit", "latr"]),
+        Plot("Instructions per empty sweep", ["Empty sweep"]),
+    ]
+    return [Table("instruction-cpus", "Instructions, emulated, by CPUs", header, rows, plots)]
+
+
+PARTS: dict[str, Part] = {
+    "instructions": costs,
+    "instructions-over-pages": over_pages,
+    "instructions-over-cpus": over_cpus,
+}
