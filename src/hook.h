@@ -7,6 +7,9 @@
  * reaches the function through latr_original(), and ends with
  * latr_wrapper_done(). A hot hook is a little quicker to enter, and slower to
  * remove.
+ *
+ * A filter cannot hand its wrapper anything in a spare register: a BPF program
+ * on the same function runs between the two, and keeps only the arguments.
  */
 #ifndef LATR_HOOK_H
 #define LATR_HOOK_H
@@ -52,21 +55,11 @@ DECLARE_PER_CPU(long, latr_lingering_calls);
 
 #define LATR_ORIGINAL(id, result, ...)	LATR_STATIC_CALL(original_##id, result, __VA_ARGS__)
 
-#define LATR_REDIRECT(id, handler, ...) \
-	LATR_FTRACE_OPS(id, handler); \
+#define LATR_WRAPPER(id, filter, wrapper, ...) \
+	LATR_FTRACE_OPS(id, latr_redirect(regs, filter(regs), wrapper)); \
 	static struct latr_symbol latr_hook(id) = { \
 		.name = #id, .ops = &latr_ops_##id, LATR_BINDS(original_##id), __VA_ARGS__ \
 	}
-
-#define LATR_WRAPPER(id, filter, wrapper, ...) \
-	LATR_REDIRECT(id, latr_redirect(regs, filter(regs), wrapper), __VA_ARGS__)
-
-/*
- * A hot wrapper of a function with at most two arguments. Its filter returns a
- * pointer, or NULL to leave the call alone. The wrapper gets that as its third.
- */
-#define LATR_WRAPPER_WITH(id, filter, wrapper) \
-	LATR_REDIRECT(id, latr_redirect_with(regs, filter(regs), wrapper), .hot = true)
 
 #define latr_hook(id)		latr_hook_##id
 #define latr_original(id)	latr_call(original_##id)
@@ -77,13 +70,6 @@ static __always_inline void latr_redirect(struct ftrace_regs *regs, bool wanted,
 		this_cpu_inc(latr_wrapper_calls);
 		latr_set_ip(regs, (unsigned long)wrapper);
 	}
-}
-
-static __always_inline void latr_redirect_with(struct ftrace_regs *regs, void *found, void *wrapper)
-{
-	if (found)
-		latr_third_arg(regs) = (unsigned long)found;
-	latr_redirect(regs, found, wrapper);
 }
 
 static inline void latr_wrapper_done(void)

@@ -224,8 +224,9 @@ static enum latr_stat make_room(const struct latr_mark *mark)
 	return LATR_GO_AHEAD;
 }
 
-static void finish_unmap(struct mmu_gather *tlb, void *unused, struct latr_mm *record)
+static void finish_unmap(struct mmu_gather *tlb)
 {
+	struct latr_mm *record = latr_mm_find(current->mm);
 	struct latr_mark *mark = &record->mark;
 
 	if (mark->fallback == LATR_GO_AHEAD) {
@@ -249,12 +250,14 @@ static void finish_unmap(struct mmu_gather *tlb, void *unused, struct latr_mm *r
 	latr_wrapper_done();
 }
 
-static struct latr_mm *marked_gather(struct ftrace_regs *regs)
+static bool gather_is_marked(struct ftrace_regs *regs)
 {
-	return latr_mm_marked_with((struct mmu_gather *)latr_arg(regs, 0));
+	struct latr_mm *record = latr_mm_marked();
+
+	return record && record->mark.gather == (void *)latr_arg(regs, 0);
 }
 
-LATR_WRAPPER_WITH(tlb_finish_mmu, marked_gather, finish_unmap);
+LATR_WRAPPER(tlb_finish_mmu, gather_is_marked, finish_unmap, .hot = true);
 
 /* With the hooks attached: prove that they work, and set a feature's @switched_on. */
 int latr_start_marking(bool *switched_on)

@@ -109,13 +109,6 @@ static __always_inline struct latr_mm *latr_mm_marked(void)
 	return record && READ_ONCE(record->mark.task) == current ? record : NULL;
 }
 
-static __always_inline struct latr_mm *latr_mm_marked_with(const struct mmu_gather *tlb)
-{
-	struct latr_mm *record = latr_mm_marked();
-
-	return record && record->mark.gather == tlb ? record : NULL;
-}
-
 /* The record of @mm, if that may have addresses in quarantine. */
 static __always_inline struct latr_mm *latr_mm_quarantined(struct mm_struct *mm)
 {

@@ -26,8 +26,9 @@ static struct page *remove_spare(struct latr_spare *spare)
 }
 
 /* Take the new table. An older spare goes in its place, behind the same flush. */
-static void take_table(struct mmu_gather *tlb, struct page *table, struct latr_mm *record)
+static void take_table(struct mmu_gather *tlb, struct page *table)
 {
+	struct latr_mm *record = latr_mm_find(current->mm);
 	struct latr_spare *spare = &record->spare;
 
 	spare->taken = table;
@@ -44,18 +45,17 @@ static void take_table(struct mmu_gather *tlb, struct page *table, struct latr_m
 	latr_wrapper_done();
 }
 
-static struct latr_mm *wants_table(struct ftrace_regs *regs)
+static bool table_is_worth_keeping(struct ftrace_regs *regs)
 {
-	struct latr_mm *record = latr_mm_marked_with((struct mmu_gather *)latr_arg(regs, 0));
+	struct latr_mm *record = latr_mm_marked();
 
-	if (!record || record->mark.fallback != LATR_GO_AHEAD || record->spare.taken ||
-	    !latr_inside_block(record->mark.start, record->mark.end - record->mark.start) ||
-	    latr_quarantine_empty(&record->quarantine))
-		return NULL;
-	return record;
+	return record && record->mark.gather == (void *)latr_arg(regs, 0) &&
+	       record->mark.fallback == LATR_GO_AHEAD && !record->spare.taken &&
+	       latr_inside_block(record->mark.start, record->mark.end - record->mark.start) &&
+	       !latr_quarantine_empty(&record->quarantine);
 }
 
-LATR_WRAPPER_WITH(___pte_free_tlb, wants_table, take_table);
+LATR_WRAPPER(___pte_free_tlb, table_is_worth_keeping, take_table, .hot = true);
 
 struct latr_symbol *const latr_spare_symbols[] = {
 	&latr_hook(___pte_free_tlb),

@@ -106,8 +106,9 @@ static noinline unsigned long search(struct latr_mm *record, struct vm_unmapped_
 	return start;
 }
 
-static unsigned long steer(struct vm_unmapped_area_info *info, void *unused, struct latr_mm *record)
+static unsigned long steer(struct vm_unmapped_area_info *info)
 {
+	struct latr_mm *record = latr_mm_find(current->mm);
 	unsigned long start;
 
 	if (likely(next_is_clear(&record->quarantine, info))) {
@@ -120,12 +121,12 @@ static unsigned long steer(struct vm_unmapped_area_info *info, void *unused, str
 	return start;
 }
 
-static struct latr_mm *needs_steering(struct ftrace_regs *regs)
+static bool needs_steering(struct ftrace_regs *regs)
 {
-	return latr_guard(STEER) ? latr_mm_quarantined(current->mm) : NULL;
+	return latr_mm_quarantined(current->mm) && latr_guard(STEER);
 }
 
-LATR_WRAPPER_WITH(vm_unmapped_area, needs_steering, steer);
+LATR_WRAPPER(vm_unmapped_area, needs_steering, steer, .hot = true);
 
 struct latr_symbol *const latr_steering_symbols[] = {
 	&latr_hook(vm_unmapped_area),

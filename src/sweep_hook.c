@@ -75,9 +75,9 @@ static enum latr_stat publish(struct latr_mm *record, const struct cpumask *cpus
 
 LATR_ORIGINAL(native_flush_tlb_multi, void, const struct cpumask *, const struct flush_tlb_info *);
 
-static void defer_flush(const struct cpumask *cpus, const struct flush_tlb_info *info,
-			struct latr_mm *record)
+static void defer_flush(const struct cpumask *cpus, const struct flush_tlb_info *info)
 {
+	struct latr_mm *record = latr_mm_find(current->mm);
 	struct latr_flush flush = latr_tlb_describe(info, record->mm);
 	struct latr_mark *mark = &record->mark;
 	enum latr_stat fallback = mark->fallback;
@@ -99,12 +99,12 @@ static void defer_flush(const struct cpumask *cpus, const struct flush_tlb_info 
 	latr_wrapper_done();
 }
 
-static struct latr_mm *marked_flush(struct ftrace_regs *regs)
+static bool flush_is_marked(struct ftrace_regs *regs)
 {
-	return in_task() ? latr_mm_marked() : NULL;
+	return in_task() && latr_mm_marked();
 }
 
-LATR_WRAPPER_WITH(native_flush_tlb_multi, marked_flush, defer_flush);
+LATR_WRAPPER(native_flush_tlb_multi, flush_is_marked, defer_flush, .hot = true);
 
 static void sweep_at_tick(struct ftrace_regs *regs)
 {

@@ -38,14 +38,14 @@ DECLARE_PER_CPU(struct folio *, latr_last_large);
 /*
  * What to charge this CPU's budget. Its last state has paid for a large folio
  * that is unmapped piece by piece. States retire in order, so a ring holds at
- * most one folio whose payer has gone.
+ * most one folio whose payer has gone. A page is left, for the drains to see.
  */
 static inline unsigned long latr_mark_charge(const struct latr_mark *mark)
 {
 	struct folio *large = mark->cost.large;
 
 	if (unlikely(large) && large == this_cpu_read(latr_last_large) && !latr_on_disk(large))
-		return mark->cost.bytes - folio_size(large);
+		return mark->cost.bytes - folio_size(large) + PAGE_SIZE;
 	return mark->cost.bytes;
 }
 

@@ -85,7 +85,7 @@ static bool conclude(struct latr_taken *taken)
 
 static void count_release(struct mm_struct *mm, unsigned int ipis, unsigned int pages)
 {
-	struct latr_mm *record = latr_mm_find(mm);
+	struct latr_mm *record = latr_mm_search(mm);
 
 	if (record && record->selftest)
 		return;

@@ -26,13 +26,6 @@
 #define latr_set_ip(regs, ip)	ftrace_instruction_pointer_set(regs, ip)
 #endif
 
-/* ftrace's trampoline restores every register that can hold an argument. */
-#ifdef arch_ftrace_regs
-#define latr_third_arg(fregs)	(arch_ftrace_regs(fregs)->regs.dx)
-#else
-#define latr_third_arg(fregs)	((fregs)->regs.dx)
-#endif
-
 #ifdef LATR_HAVE_SCHED_TICK
 #define LATR_TICK_FUNCTION	"sched_tick"
 #else
