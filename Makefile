@@ -111,6 +111,10 @@ soak:
 	@lab/enter env PYTHONPATH=.:tests python3 tests/slow/soak.py \
 		--kernels "$(KERNELS)" --minutes $(MINUTES) $(ARGS)
 
+model:
+	@lab/add spin
+	@lab/enter python3 -m model $(ARGS)
+
 lint:
 	@lab/add python3-jinja2
 	@lab/enter python3 -m lab.lint
@@ -124,5 +128,5 @@ clean: clean-tools
 
 .PHONY: bench-page test-bench
 .PHONY: all modules tools install install-source install-tools uninstall deb rpm
-.PHONY: demo bench test test-debug test-rt test-pcid test-top test-deb lint clean-tools clean
+.PHONY: demo bench test test-debug test-rt test-pcid test-top test-deb model lint clean-tools clean
 .PHONY: test-upstream soak

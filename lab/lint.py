@@ -8,7 +8,7 @@ from pathlib import Path
 from lab import build
 
 LINTERS = build.BUILD / "linters"
-DIRECTORIES = (".ci", "bench", "debian", "lab", "packaging", "src", "tests", "tools")
+DIRECTORIES = (".ci", "bench", "debian", "lab", "model", "packaging", "src", "tests", "tools")
 
 CHECKPATCH = (LINTERS / "checkpatch.pl", "--no-tree", "--terse", "--show-types", "--file")
 # The lists of counters and guards are macros that expand to declarations.
