@@ -43,18 +43,6 @@ static unsigned long drain(void)
 	return latr_rings_drain(cpu_possible_mask) + latr_bins_drain(true);
 }
 
-static bool may_hold_file(const struct address_space *mapping)
-{
-	return latr_rings_have_states() || (mapping && latr_bins_may_hold(mapping));
-}
-
-/* A bin that has nothing of this file stays, as emptying it would flush other threads. */
-static void drain_file(const struct address_space *mapping)
-{
-	latr_rings_drain(cpu_possible_mask);
-	latr_bins_drop_file(mapping);
-}
-
 /* Nothing is held from here until latr_resume_holding(). */
 void latr_pause_holding(void)
 {
@@ -232,51 +220,6 @@ static bool offlining_needs_drain(struct ftrace_regs *regs)
 LATR_WRAPPER(soft_offline_page, offlining_needs_drain, drain_then_offline);
 #endif
 
-LATR_ORIGINAL(invalidate_mapping_pages, unsigned long, struct address_space *, pgoff_t, pgoff_t);
-
-/* This skips pages with stray references, and 9p would go on serving their old data. */
-static unsigned long drain_then_invalidate(struct address_space *mapping, pgoff_t first,
-					   pgoff_t last)
-{
-	unsigned long dropped;
-
-	drain_file(mapping);
-	dropped = latr_original(invalidate_mapping_pages)(mapping, first, last);
-	latr_wrapper_done();
-	return dropped;
-}
-
-static bool invalidation_needs_drain(struct ftrace_regs *regs)
-{
-	const struct address_space *mapping = (void *)latr_arg(regs, 0);
-
-	return READ_ONCE(mapping->nrpages) && may_hold_file(mapping) && latr_guard(INVALIDATE);
-}
-
-LATR_WRAPPER(invalidate_mapping_pages, invalidation_needs_drain, drain_then_invalidate);
-
-LATR_ORIGINAL(truncate_inode_partial_folio, bool, struct folio *, loff_t, loff_t);
-
-/* A hole in a large folio frees nothing unless the folio can be split. */
-static bool drain_then_split(struct folio *folio, loff_t start, loff_t end)
-{
-	bool gone;
-
-	drain_file(folio->mapping);
-	gone = latr_original(truncate_inode_partial_folio)(folio, start, end);
-	latr_wrapper_done();
-	return gone;
-}
-
-static bool hole_needs_drain(struct ftrace_regs *regs)
-{
-	struct folio *folio = (struct folio *)latr_arg(regs, 0);
-
-	return folio_test_large(folio) && may_hold_file(folio->mapping) && latr_guard(TRUNCATE);
-}
-
-LATR_WRAPPER(truncate_inode_partial_folio, hole_needs_drain, drain_then_split);
-
 LATR_ORIGINAL(lru_add_drain_all, void, void);
 
 static bool lru_needs_drain(struct ftrace_regs *regs)
@@ -333,8 +276,6 @@ struct latr_symbol *const latr_drain_symbols[] = {
 #ifdef CONFIG_MEMORY_FAILURE
 	&latr_hook(soft_offline_page),
 #endif
-	&latr_hook(invalidate_mapping_pages),
-	&latr_hook(truncate_inode_partial_folio),
 	&latr_hook(lru_add_drain_all),
 	&latr_hook(memfd_fcntl),
 	&latr_symbol(lru_disable_count),

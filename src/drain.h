@@ -9,6 +9,6 @@ void latr_lru_add_drain_all(void);
 int latr_drains_start(void);
 void latr_drains_stop(void);
 
-extern struct latr_symbol *const latr_drain_symbols[];
+extern struct latr_symbol *const latr_drain_symbols[], *const latr_drain_file_symbols[];
 
 #endif /* LATR_DRAIN_H */

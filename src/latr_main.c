@@ -43,6 +43,7 @@ static struct latr_symbol *const *const core_tables[] = {
 	latr_sweep_symbols,
 	latr_mm_symbols,
 	latr_drain_symbols,
+	latr_drain_file_symbols,
 	latr_mapcount_symbols,
 	latr_selftest_symbols,
 	NULL

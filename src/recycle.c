@@ -80,41 +80,6 @@ bool latr_recycle_accepts(const struct latr_unmap *unmap)
 	return accepted;
 }
 
-LATR_ORIGINAL(truncate_inode_pages_range, void, struct address_space *, loff_t, loff_t);
-
-/* Truncation, deletion and unmounting would succeed anyway, but free no page that is in a bin. */
-static void empty_then_truncate(struct address_space *mapping, loff_t start, loff_t end)
-{
-	latr_bins_drop_file(mapping);
-	latr_original(truncate_inode_pages_range)(mapping, start, end);
-	latr_bins_drop_file(mapping);
-	latr_wrapper_done();
-}
-
-static bool file_may_be_held(struct ftrace_regs *regs)
-{
-	return latr_bins_may_hold((void *)latr_arg(regs, 0)) && latr_guard(RECYCLE_TRUNCATE);
-}
-
-LATR_WRAPPER(truncate_inode_pages_range, file_may_be_held, empty_then_truncate);
-
-LATR_ORIGINAL(invalidate_inode_pages2_range, int, struct address_space *, pgoff_t, pgoff_t);
-
-/* As for O_DIRECT. The budget counts on the page cache to keep the rest of a large folio. */
-static int empty_then_invalidate(struct address_space *mapping, pgoff_t first, pgoff_t last)
-{
-	int result;
-
-	latr_bins_drop_file(mapping);
-	result = latr_original(invalidate_inode_pages2_range)(mapping, first, last);
-	/* That may have slept while readers went on. */
-	latr_bins_drop_file(mapping);
-	latr_wrapper_done();
-	return result;
-}
-
-LATR_WRAPPER(invalidate_inode_pages2_range, file_may_be_held, empty_then_invalidate);
-
 #ifdef CONFIG_MEMORY_FAILURE
 LATR_ORIGINAL(memory_failure, int, unsigned long, int);
 
@@ -164,8 +129,6 @@ static bool shed_bins(bool wait)
 }
 
 static struct latr_symbol *const recycle_symbols[] = {
-	&latr_hook(truncate_inode_pages_range),
-	&latr_hook(invalidate_inode_pages2_range),
 #ifdef CONFIG_MEMORY_FAILURE
 	&latr_hook(memory_failure),
 #endif
