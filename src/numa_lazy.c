@@ -20,6 +20,9 @@
 
 #define JOB_RANGES	240
 
+/* No cgroup pays for a job, and its worker may wait for as long as the program likes. */
+#define JOBS_PER_CPU	16
+
 /* The most to walk without looking for a waiter on the mmap lock. */
 #define CHUNK		SZ_32M
 
@@ -139,6 +142,10 @@ static struct job *job_for(struct mm_struct *mm)
 	list_for_each_entry(job, &open_jobs, node)
 		if (job->mm == mm)
 			return job;
+	if (nr_jobs >= JOBS_PER_CPU * num_online_cpus()) {
+		latr_fall_back(LATR_FALLBACK_NO_ROOM);
+		return NULL;
+	}
 	job = kmalloc(sizeof(*job), GFP_NOWAIT | __GFP_NOWARN);
 	if (!job) {
 		latr_fall_back(LATR_FALLBACK_NO_MEMORY);

@@ -276,6 +276,12 @@ static bool spreads_too_far(const struct context *context)
 	       latr_guard(RECYCLE_SPAN);
 }
 
+/* Whether latr_bin_add() would wait here, perhaps for a task that has lost the CPU for long. */
+bool latr_bin_is_busy(void)
+{
+	return mutex_is_locked(&this_cpu_ptr(bins)->lock);
+}
+
 /* Take over the pages of @record's mark, whose flush was withheld. May sleep. */
 void latr_bin_add(struct latr_mm *record)
 {
@@ -307,9 +313,8 @@ void latr_bin_give_way(unsigned long bytes)
 {
 	struct bin *bin = raw_cpu_ptr(bins);
 
-	if (!READ_ONCE(bin->bytes) || latr_budget_fits(bin->cpu, bytes))
+	if (!READ_ONCE(bin->bytes) || latr_budget_fits(bin->cpu, bytes) || !mutex_trylock(&bin->lock))
 		return;
-	mutex_lock(&bin->lock);
 	empty(bin, LATR_FORCED_RECYCLE);
 	mutex_unlock(&bin->lock);
 }

@@ -11,6 +11,7 @@ struct seq_file;
 int latr_bins_init(void);
 void latr_bins_exit(void);
 
+bool latr_bin_is_busy(void);
 void latr_bin_add(struct latr_mm *record);
 void latr_bin_give_way(unsigned long bytes);
 void latr_bin_show(struct seq_file *out, int cpu);

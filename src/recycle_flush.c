@@ -19,6 +19,7 @@
 #include "drain.h"
 #include "hook.h"
 #include "mm_record.h"
+#include "recycle_bin.h"
 
 static struct latr_recycler *slot_of(struct latr_mm *record, const struct task_struct *task)
 {
@@ -60,6 +61,10 @@ static bool withhold(struct latr_mm *record, unsigned long start, unsigned long 
 		return false;
 	if (latr_holding_paused()) {
 		mark->fallback = LATR_FALLBACK_PAUSED;
+		return false;
+	}
+	if (latr_bin_is_busy()) {
+		mark->fallback = LATR_FALLBACK_BUSY;
 		return false;
 	}
 

@@ -24,6 +24,8 @@
 #include "zero_release.h"
 
 #define PERIOD		(HZ / 4)
+/* Naps of half a millisecond: longer than a release takes, unless its task has lost the CPU. */
+#define MAX_NAPS	100
 #define MAX_CHUNKS	256
 #define SLOT_BITS	9
 /*
@@ -46,6 +48,8 @@ struct latr_retained {
 	struct store *store;
 	struct delayed_work ageing;
 	int cpu;
+	atomic_t nappers;	/* purges that wait for @lock, whom a new one must not overtake */
+	bool stuck;		/* a purge has given up on the present holder of @lock */
 };
 
 static DEFINE_PER_CPU_ALIGNED(struct latr_retained, tables);
@@ -202,6 +206,27 @@ static bool try_claim(struct latr_claim *claim, struct mm_struct *mm, struct ano
 }
 
 /*
+ * The holder may be another user's task that will not run again for seconds,
+ * being throttled or of the idle class. The kernel's own purge is then quicker.
+ */
+static noinline bool wait_for_table(struct latr_retained *table)
+{
+	bool locked = false;
+	unsigned int naps;
+
+	if (READ_ONCE(table->stuck))
+		return mutex_trylock(&table->lock);
+	atomic_inc(&table->nappers);
+	for (naps = 0; naps < MAX_NAPS && !locked; naps++) {
+		usleep_range(400, 600);
+		locked = mutex_trylock(&table->lock);
+	}
+	atomic_dec(&table->nappers);
+	WRITE_ONCE(table->stuck, !locked);
+	return locked;
+}
+
+/*
  * Make room to retain @pages, which are bits of the chunk at @index. Unless
  * this returns a reason to fall back, latr_claim_end() must follow. The caller
  * has the VMA locked.
@@ -212,7 +237,9 @@ enum latr_stat latr_claim_begin(struct latr_claim *claim, struct latr_mm *record
 	struct latr_retained *table = raw_cpu_ptr(&tables);
 
 	claim->table = table;
-	mutex_lock(&table->lock);
+	if ((atomic_read(&table->nappers) || !mutex_trylock(&table->lock)) && !wait_for_table(table))
+		return LATR_FALLBACK_BUSY;
+	WRITE_ONCE(table->stuck, false);
 	/* Under the table's lock, so a release that follows a pause cannot miss us. */
 	if (!table->store || latr_holding_paused()) {
 		mutex_unlock(&table->lock);
