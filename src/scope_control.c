@@ -74,6 +74,17 @@ static int replace(struct latr_claim *claim, struct latr_scope *scope)
 	return error;
 }
 
+/* Refuse a write of @length bytes unless @text is all of it. What is lost could be an exclusion. */
+int latr_check_write(const char *file, const char *text, size_t length)
+{
+	/* A longer write is cut to this length before it reaches us. */
+	if (length >= PAGE_SIZE)
+		return latr_fail(-E2BIG, "%s takes text shorter than %lu bytes", file, PAGE_SIZE);
+	if (strlen(text) + 1 < length)
+		return latr_fail(-EINVAL, "%s takes text with no NUL byte in it", file);
+	return 0;
+}
+
 int latr_claim_write(struct latr_claim *claim, const char *text)
 {
 	return replace(claim, latr_scope_parse(text));

@@ -5,6 +5,7 @@
 #include "scope_rules.h"
 
 /* scope_control.c. All need latr_control_lock, and a failure changes nothing. */
+int latr_check_write(const char *file, const char *text, size_t length);
 int latr_claim_write(struct latr_claim *claim, const char *text);
 void latr_claim_add(struct latr_claim *claim);
 void latr_claim_remove(struct latr_claim *claim);

@@ -45,13 +45,17 @@ static int open_lease(struct inode *inode, struct file *file)
 	return 0;
 }
 
-static int change(struct lease *lease, const char *text)
+static int change(struct lease *lease, const char *text, size_t length)
 {
 	int error = mutex_lock_killable(&latr_control_lock);
 
 	if (error)
 		return error;
-	error = lease->claim.revoked ? -ECANCELED : latr_claim_write(&lease->claim, text);
+	if (lease->claim.revoked)
+		error = -ECANCELED;
+	else
+		error = latr_check_write("a lease", text, length) ?:
+			latr_claim_write(&lease->claim, text);
 	strscpy(lease->error, error ? latr_error : "", sizeof(lease->error));
 	mutex_unlock(&latr_control_lock);
 	return error;
@@ -65,11 +69,7 @@ static ssize_t write_lease(struct file *file, const char __user *from, size_t le
 
 	if (IS_ERR(text))
 		return PTR_ERR(text);
-	/* What follows a NUL would be lost, and could be an exclusion. */
-	if (!length || strlen(text) != min(length, PAGE_SIZE))
-		error = -EINVAL;
-	else
-		error = change(lease, text);
+	error = length ? change(lease, text, length) : -EINVAL;
 	kfree(text);
 	return error ?: length;
 }

@@ -179,19 +179,22 @@ static int parse_line(struct latr_scope *scope, char *line)
 
 static int parse_lines(struct latr_scope *scope, const char *text)
 {
-	char *lines, *rest, *line;
+	char *lines = kstrdup(text, GFP_KERNEL), *rest = lines, *line;
+	unsigned int number;
 	int error = 0;
 
-	/* A longer write is cut to this length before it reaches us. */
-	if (strlen(text) >= PAGE_SIZE)
-		return latr_fail(-E2BIG, "a scope must be shorter than %lu bytes", PAGE_SIZE);
-	lines = kstrdup(text, GFP_KERNEL);
 	if (!lines)
 		return latr_fail(-ENOMEM, "out of memory");
-	for (rest = lines; !error && (line = strsep(&rest, "\n"));)
+	for (number = 0; !error && (line = strsep(&rest, "\n")); number++)
 		if (*line)
 			error = parse_line(scope, line);
 	kfree(lines);
+	/* The other refusals reach latrctl's users too, who never see these lines. */
+	if (error == -EINVAL) {
+		size_t used = strlen(latr_error);
+
+		snprintf(latr_error + used, sizeof(latr_error) - used, " (line %u)", number);
+	}
 	return error;
 }
 

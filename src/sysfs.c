@@ -183,10 +183,7 @@ static ssize_t store_file(struct kobject *directory, struct kobj_attribute *attr
 	if (error)
 		return error;
 	latr_error[0] = '\0';
-	if (strlen(text) + 1 < length)
-		error = latr_fail(-EINVAL, "%s takes text with no NUL byte in it", attribute->attr.name);
-	else
-		error = file->store(file->data, text);
+	error = latr_check_write(attribute->attr.name, text, length) ?: file->store(file->data, text);
 	mutex_unlock(&latr_control_lock);
 	return error ?: length;
 }
