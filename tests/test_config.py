@@ -91,6 +91,16 @@ def test_mistake_names_its_file_and_line(check, line, advice):
     assert re.search(f"^latrctl: my.conf:4: .*{re.escape(advice)}", result.stderr, re.MULTILINE)
 
 
+def test_half_a_surrogate_pair_is_not_dropped(check):
+    result = check("\ufeff\nbudget_kb = 1\ud83d28".encode("utf-16-le", "surrogatepass"))
+    assert "my.conf:2: this is not text" in result.stderr
+
+
+@pytest.mark.parametrize("value", ['"/a #b"', '"/a "', "'/a\" ;b'"])
+def test_report_quotes_what_would_read_otherwise(check, value):
+    assert f"cgroup = {value}\n" in meaning(check(f"cgroup = {value}".encode()))
+
+
 def test_sample_is_off_and_shows_the_defaults(check):
     defaults = meaning(check(b""))
     assert "enabled = no" in defaults
@@ -129,6 +139,16 @@ def test_latrctl_and_the_module_agree_on_defaults_and_ranges(guest, check):
         assert guest.run(f"! echo 0 >{LATR}/{key}; cat {LATR}/error") in (
             check(f"{key} = 0".encode()).stderr
         )
+
+
+@one_kernel
+def test_write_is_never_taken_in_part_and_its_refusal_has_a_reason(guest):
+    long_write = f"printf %04096d9 128 >/tmp/text; dd bs=8k if=/tmp/text of={LATR}/budget_kb"
+    assert "shorter than 4096" in guest.run(f"! {{ {long_write}; }}; cat {LATR}/error")
+    assert guest.run(f"cat {LATR}/budget_kb") == "4096"
+    lease = "exec 9<>/proc/latr_lease; ! printf '{}' >&9; cat <&9"
+    assert "NUL byte" in guest.run(lease.format(r"\0\n"))
+    assert "(line 3)" in guest.run(lease.format(r"include system\n\nwarp"))
 
 
 def check_kept_off(guest):

@@ -100,6 +100,8 @@ CASES = {
     "cfi": (UNLOADED | {CONFIG: f"{OPTIONS}CONFIG_CFI_CLANG=y\n"}, "cfi", "failure", "kCFI"),
     "ibt": ({"proc/cpuinfo": "processor: 0\nflags\t: fpu ibt\n"}, "ibt", "note", "spare machine"),
     "off": ({"proc/cmdline": "ro latr.off=1\n"}, "boot-switch", "failure", "boot loader"),
+    "off_in_quotes": ({"proc/cmdline": '"latr.off=1"\n'}, "boot-switch", "failure", "boot loader"),
+    "off_in_a_value": ({"proc/cmdline": 'note="no latr.off here"\n'}, "boot-switch", "ok", ""),
     "off_undone": ({"proc/cmdline": "latr.off latr.off=0 -- latr.off\n"}, "boot-switch", "ok", ""),
     "no_key": (SECURE_BOOT | {"var/lib/dkms/mok.pub": None}, "signing", "failure", "no key yet"),
     "other_key": (SECURE_BOOT | {ENROLLED: "our\0kin"}, "signing", "failure", "mokutil --import"),

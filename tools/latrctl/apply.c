@@ -12,16 +12,8 @@
 static bool switched_off(void)
 {
 	const char *parameter = read_text_file("/sys/module/latr/parameters/off", NULL);
-	char *rest = read_text_file("/proc/cmdline", NULL), *word;
-	bool off = false;
 
-	while ((word = strsep(&rest, "\n ")) && strcmp(word, "--")) {
-		const char *name = strsep(&word, "=");
-
-		if (!strcmp(name, "latr.off"))
-			off = !word || !(strspn(word, "0nNfF") || !strcasecmp(word, "off"));
-	}
-	return off || (parameter && *parameter == 'Y');
+	return (parameter && *parameter == 'Y') || booted_with_latr_off();
 }
 
 static void require_support(const struct config *config)
@@ -71,6 +63,13 @@ static void apply_config(const struct config *config)
 	print_outcome();
 }
 
+static void print_cgroups(const char *key, const struct targets *list)
+{
+	for_each_target(target, list)
+		printf("  %s = %s\n", key, terminal_text(quoted_value(target->cgroup)));
+}
+
+/* Below its first line, this is a configuration file again. */
 static void print_meaning(const struct config *config)
 {
 	const struct scope *scope = &config->scope;
@@ -78,10 +77,8 @@ static void print_meaning(const struct config *config)
 	printf("%s is valid\n", terminal_text(config->path));
 	printf("  enabled = %s\n", config->enabled ? "yes" : "no");
 	printf("  features = %s\n", scope->features.count ? join_features(&scope->features) : "default");
-	for_each_target(target, &scope->included)
-		printf("  cgroup = %s\n", terminal_text(target->cgroup));
-	for_each_target(target, &scope->excluded)
-		printf("  exclude_cgroup = %s\n", terminal_text(target->cgroup));
+	print_cgroups("cgroup", &scope->included);
+	print_cgroups("exclude_cgroup", &scope->excluded);
 	for (size_t i = 0; i < NR_TUNABLES; i++)
 		printf("  %s = %lu\n", tunables[i].name, config->values[i]);
 }

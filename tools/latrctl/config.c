@@ -130,6 +130,17 @@ static const char *bare_value(char **value)
 	return NULL;
 }
 
+/* @value as a file must spell it. */
+const char *quoted_value(const char *value)
+{
+	char *bare = must(strdup(value));
+	char quote = strchr(value, '"') ? '\'' : '"';
+
+	if (!bare_value(&bare) && !strcmp(bare, value))
+		return value;
+	return text_of("%c%s%c", quote, value, quote);
+}
+
 static const char *take_line(struct config *config, char *text, unsigned int line)
 {
 	char *value = strchr(text, '=');

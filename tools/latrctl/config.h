@@ -25,6 +25,7 @@ struct config {
 
 /* config.c. Reports every mistake, and then exits if there was one. */
 void read_config(struct config *config, const char *path);
+const char *quoted_value(const char *value);
 
 /* config_text.c */
 char *decode_config(const char *bytes, size_t length, unsigned int *bad_line);

@@ -14,6 +14,7 @@ static void put_utf8(FILE *file, unsigned int code)
 		fputc(0x80 | (code >> 6 * more & 0x3f), file);
 }
 
+/* Half a surrogate pair or half a unit becomes a NUL, which is no text. */
 static void put_utf16(FILE *file, const unsigned char *byte, size_t length)
 {
 	bool big_endian = *byte == 0xfe;
@@ -22,7 +23,9 @@ static void put_utf16(FILE *file, const unsigned char *byte, size_t length)
 	for (size_t at = 0; at + 1 < length; at += 2) {
 		unsigned int unit = byte[at + !big_endian] << 8 | byte[at + big_endian];
 
-		if (high && unit >> 10 == 0xdc00 >> 10)
+		if (!high != (unit >> 10 != 0xdc00 >> 10))
+			unit = 0;
+		else if (high)
 			unit = 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff));
 		high = unit >> 10 == 0xd800 >> 10 ? unit : 0;
 		if (!high)

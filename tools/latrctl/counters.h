@@ -12,7 +12,7 @@ struct counter {
 	unsigned long long shown;	/* the rise since the sample before, or a gauge's value */
 };
 
-/* stats.c */
+/* counters.c */
 bool is_gauge(const char *name);
 struct counter *list_counters(void);
 void sample_counters(struct counter *counters);

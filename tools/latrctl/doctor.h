@@ -20,9 +20,13 @@ void report(const char *check, enum verdict verdict, const char *finding, const 
 char *read_line(const char *path);
 bool kernel_has(const struct patient *patient, const char *option);
 
-/* doctor_kernel.c, doctor_machine.c and doctor_signing.c */
+/* doctor_module.c */
+bool feature_is_supported(const char *feature);
+
+/* Each has a file of its own. */
 void examine_kernel(const struct patient *patient);
 void examine_machine(const struct patient *patient);
+void examine_module(const struct patient *patient);
 void examine_signing(const struct patient *patient);
 
 #endif /* LATRCTL_DOCTOR_H */

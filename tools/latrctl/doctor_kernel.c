@@ -82,22 +82,9 @@ static void check_cfi(const struct patient *patient)
 	}
 }
 
-/* As the kernel reads it: the last one counts, and what follows "--" is for init. */
 static void check_off_switch(void)
 {
-	char *line = read_line("/proc/cmdline");
-	bool off = false;
-
-	for (char *word; (word = strsep(&line, " \t")) && strcmp(word, "--");) {
-		if (!strcmp(word, "latr.off")) {
-			off = true;
-		} else if (!strncmp(word, "latr.off=", strlen("latr.off="))) {
-			word += strlen("latr.off=");
-			word += *word == '"';
-			off = !(*word && strchr("0nNfF", *word)) && strncasecmp(word, "of", 2);
-		}
-	}
-	if (off)
+	if (booted_with_latr_off())
 		report("boot-switch", FAILURE, "latr.off on the kernel's command line keeps latr off",
 		       "remove it from the boot loader's configuration, and reboot");
 	else

@@ -40,6 +40,23 @@ struct command {
 /* main.c */
 void add_command(struct command *command);
 int next_option(int argc, char **argv, const char *letters, const struct option *names);
+
+/* How often to report, and how. A number that was not given is 0. */
+struct pace {
+	double interval;	/* seconds */
+	unsigned long count;
+	bool json;
+};
+
+#define PACE_LETTERS "ji:c:"
+#define PACE_OPTIONS					\
+	{ "json", no_argument, NULL, 'j' },		\
+	{ "interval", required_argument, NULL, 'i' },	\
+	{ "count", required_argument, NULL, 'c' }
+
+/* arguments.c */
+void take_pace_option(struct pace *pace, int option, const char *value);
+void take_pace_arguments(struct pace *pace, int argc, char **argv);
 void no_more_arguments(int argc, char **argv);
 bool parse_json_only(int argc, char **argv);
 void parse_nothing(int argc, char **argv);
@@ -67,6 +84,9 @@ struct buffer {
 void open_buffer(struct buffer *buffer);
 char *close_buffer(struct buffer *buffer);
 char *read_text_file(const char *path, size_t *length);
+
+/* off_switch.c */
+bool booted_with_latr_off(void);
 
 /* save.c */
 void require_writable(const char *path);

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Find the command, and help it to parse its arguments. */
-#include <ctype.h>
-#include <errno.h>
+/* Find the command, and deal with the options that every command has. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -110,53 +108,6 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 	return option;
 }
 
-void no_more_arguments(int argc, char **argv)
-{
-	if (optind < argc)
-		die(EXIT_USAGE, "unexpected argument '%s'", argv[optind]);
-}
-
-/* For a command whose only argument is --json. Returns whether it was given. */
-bool parse_json_only(int argc, char **argv)
-{
-	static const struct option names[] = { { "json", no_argument, NULL, 'j' }, {} };
-	bool json = false;
-
-	while (next_option(argc, argv, "j", names) != -1)
-		json = true;
-	no_more_arguments(argc, argv);
-	return json;
-}
-
-void parse_nothing(int argc, char **argv)
-{
-	next_option(argc, argv, "", NULL);
-	no_more_arguments(argc, argv);
-}
-
-/* @what names the value in the complaint, such as "the interval". */
-double parse_seconds(const char *what, const char *text)
-{
-	char *end;
-	double seconds = strtod(text, &end);
-
-	if (*end || !(seconds >= 0.01 && seconds <= 86400))
-		die(EXIT_USAGE, "%s must be from 0.01 to 86400 seconds, not '%s'", what, text);
-	return seconds;
-}
-
-unsigned long parse_count(const char *what, const char *text, unsigned long least)
-{
-	unsigned long count;
-	char *end;
-
-	errno = 0;
-	count = strtoul(text, &end, 10);
-	if (!isdigit((unsigned char)*text) || *end || errno || count < least)
-		die(EXIT_USAGE, "%s must be a whole number from %lu up, not '%s'", what, least, text);
-	return count;
-}
-
 static const struct command *find_command(const char *name)
 {
 	for (const struct command *command = commands; command; command = command->next)
@@ -168,14 +119,9 @@ static const struct command *find_command(const char *name)
 /* The index of the command's name, or argc. Only these options may come before it. */
 static int skip_leading_options(int argc, char **argv)
 {
-	static const struct option names[] = {
-		{ "json", no_argument, NULL, 'j' },
-		{ "interval", required_argument, NULL, 'i' },
-		{ "count", required_argument, NULL, 'c' },
-		{}
-	};
+	static const struct option names[] = { PACE_OPTIONS, {} };
 
-	while (next_option(argc, argv, "+ji:c:", names) != -1)
+	while (next_option(argc, argv, "+" PACE_LETTERS, names) != -1)
 		;
 	return optind;
 }

@@ -2,57 +2,11 @@
 /* latrctl stats: every counter that the module has, in total or for each interval. */
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 #include "counters.h"
 
 #define NSEC_PER_SEC 1000000000L
-
-struct options {
-	bool json, prometheus;
-	const char *output;
-	double interval;	/* seconds, or 0 for one report of totals */
-	unsigned long count;	/* of intervals, or 0 for no end */
-};
-
-/* These describe the present moment, so an interval does not subtract them. */
-bool is_gauge(const char *name)
-{
-	size_t length = strlen(name);
-
-	return !strcmp(name, "pending_states") ||
-	       (length > 6 && !strcmp(name + length - 6, "_bytes"));
-}
-
-struct counter *list_counters(void)
-{
-	char **names = sysfs_list("stats");
-	struct counter *counters;
-	size_t count = 0;
-
-	while (names[count])
-		count++;
-	counters = calloc(count + 1, sizeof(*counters));
-	if (!counters)
-		die(EXIT_FAILED, "out of memory");
-	while (count--)
-		counters[count].name = names[count];
-	return counters;
-}
-
-void sample_counters(struct counter *counter)
-{
-	for (; counter->name; counter++) {
-		unsigned long long now = sysfs_number("stats", counter->name);
-		/* A counter falls only if the module was loaded again. */
-		bool absolute = is_gauge(counter->name) || now < counter->total;
-
-		counter->shown = absolute ? now : now - counter->total;
-		counter->total = now;
-	}
-}
 
 static void report(const struct counter *first, bool json)
 {
@@ -77,23 +31,24 @@ static void sleep_past(struct timespec *time, double seconds)
 		;
 }
 
-static void watch(const struct options *options)
+/* With no interval, one report of the totals. With no count, no end. */
+static void watch(const struct pace *pace)
 {
 	struct counter *counters = list_counters();
 	struct timespec time;
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
 	sample_counters(counters);
-	if (!options->interval) {
-		report(counters, options->json);
+	if (!pace->interval) {
+		report(counters, pace->json);
 		return;
 	}
-	for (unsigned long done = 0; !options->count || done < options->count; done++) {
-		sleep_past(&time, options->interval);
+	for (unsigned long done = 0; !pace->count || done < pace->count; done++) {
+		sleep_past(&time, pace->interval);
 		sample_counters(counters);
-		if (!options->json)
-			printf("%sin the last %g s:\n", done ? "\n" : "", options->interval);
-		report(counters, options->json);
+		if (!pace->json)
+			printf("%sin the last %g s:\n", done ? "\n" : "", pace->interval);
+		report(counters, pace->json);
 		flush_output();
 	}
 }
@@ -115,45 +70,37 @@ static void export(const char *path)
 static int show_stats(int argc, char **argv)
 {
 	static const struct option names[] = {
-		{ "json", no_argument, NULL, 'j' },
-		{ "interval", required_argument, NULL, 'i' },
-		{ "count", required_argument, NULL, 'c' },
+		PACE_OPTIONS,
 		{ "prometheus", no_argument, NULL, 'p' },
 		{ "output", required_argument, NULL, 'o' },
 		{}
 	};
-	struct options options = {};
+	const char *output = NULL;
+	bool prometheus = false;
+	struct pace pace = {};
 	int option;
 
-	while ((option = next_option(argc, argv, "ji:c:", names)) != -1) {
-		if (option == 'j')
-			options.json = true;
-		else if (option == 'p')
-			options.prometheus = true;
+	while ((option = next_option(argc, argv, PACE_LETTERS, names)) != -1) {
+		if (option == 'p')
+			prometheus = true;
 		else if (option == 'o')
-			options.output = optarg;
-		else if (option == 'i')
-			options.interval = parse_seconds("the interval", optarg);
+			output = optarg;
 		else
-			options.count = parse_count("the count", optarg, 1);
+			take_pace_option(&pace, option, optarg);
 	}
-	if (optind < argc && !options.interval)
-		options.interval = parse_seconds("the interval", argv[optind++]);
-	if (optind < argc && !options.count)
-		options.count = parse_count("the count", argv[optind++], 1);
-	no_more_arguments(argc, argv);
-	if (options.count && !options.interval)
+	take_pace_arguments(&pace, argc, argv);
+	if (pace.count && !pace.interval)
 		die(EXIT_USAGE, "a count needs an interval");
-	if (options.prometheus && (options.json || options.interval))
+	if (prometheus && (pace.json || pace.interval))
 		die(EXIT_USAGE, "--prometheus prints totals once, and takes no --json or interval");
-	if (options.output && !options.prometheus)
+	if (output && !prometheus)
 		die(EXIT_USAGE, "--output is for --prometheus");
 
 	require_module();
-	if (options.prometheus)
-		export(options.output);
+	if (prometheus)
+		export(output);
 	else
-		watch(&options);
+		watch(&pace);
 	return EXIT_OK;
 }
 

@@ -113,9 +113,7 @@ char **sysfs_list(const char *directory)
 	count = scandir(path, &entries, is_visible, alphasort);
 	if (count < 0)
 		die_reading(path);
-	names = calloc(count + 1, sizeof(*names));
-	if (!names)
-		die(EXIT_FAILED, "out of memory");
+	names = must(calloc(count + 1, sizeof(*names)));
 	while (count--)
 		names[count] = entries[count]->d_name;
 	return names;

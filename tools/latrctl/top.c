@@ -18,9 +18,8 @@
 #define LEAVE_SCREEN	"\033[?7h\033[?25h\033[?1049l"
 
 struct request {
-	double interval;
-	unsigned long count;
-	bool json, live;
+	struct pace pace;
+	bool live;
 };
 
 enum event { TIME_UP, TRACER_SPOKE, REDRAW, QUIT };
@@ -127,15 +126,12 @@ static enum event next_event(void)
 /* The module may come and go while we watch, so a missing file reads as 0. */
 static unsigned long long module_number(const char *name)
 {
-	char *path = text_of("/sys/kernel/latr/%s", name), text[32] = "";
-	FILE *file = fopen(path, "r");
+	char *path = text_of("/sys/kernel/latr/%s", name), *text = read_text_file(path, NULL);
+	unsigned long long number = text ? strtoull(text, NULL, 10) : 0;
 
+	free(text);
 	free(path);
-	if (file && !fgets(text, sizeof(text), file))
-		*text = '\0';
-	if (file)
-		fclose(file);
-	return strtoull(text, NULL, 10);
+	return number;
 }
 
 static unsigned long long growth(const char *counter, unsigned long long *last)
@@ -166,45 +162,30 @@ static void show(const struct request *request, const struct survey *survey)
 	if (request->live && !on_screen)
 		enter_screen();
 	ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-	if (request->json)
+	if (request->pace.json)
 		print_survey_json(survey);
 	else
 		print_survey(survey, size.ws_row ?: 24, size.ws_col ?: 80, request->live);
-	if (!request->json && !request->live && request->count > 1)
+	if (!request->pace.json && !request->live && request->pace.count > 1)
 		putchar('\n');
 	flush_output();
 }
 
 static struct request parse_request(int argc, char **argv)
 {
-	static const struct option names[] = {
-		{ "json", no_argument, NULL, 'j' },
-		{ "interval", required_argument, NULL, 'i' },
-		{ "count", required_argument, NULL, 'c' },
-		{}
-	};
+	static const struct option names[] = { PACE_OPTIONS, {} };
 	const char *terminal = getenv("TERM");
 	struct request request = {};
 	int option;
 
-	while ((option = next_option(argc, argv, "ji:c:", names)) != -1) {
-		if (option == 'j')
-			request.json = true;
-		else if (option == 'i')
-			request.interval = parse_seconds("the interval", optarg);
-		else
-			request.count = parse_count("the count", optarg, 1);
-	}
-	if (optind < argc && !request.interval)
-		request.interval = parse_seconds("the interval", argv[optind++]);
-	if (optind < argc && !request.count)
-		request.count = parse_count("the count", argv[optind++], 1);
-	no_more_arguments(argc, argv);
+	while ((option = next_option(argc, argv, PACE_LETTERS, names)) != -1)
+		take_pace_option(&request.pace, option, optarg);
+	take_pace_arguments(&request.pace, argc, argv);
 
-	request.live = !request.json && !request.count && isatty(STDOUT_FILENO) &&
+	request.live = !request.pace.json && !request.pace.count && isatty(STDOUT_FILENO) &&
 		       !(terminal && !strcmp(terminal, "dumb"));
-	request.interval = request.interval ?: request.live ? 1 : 2;
-	request.count = request.count ?: 1;
+	request.pace.interval = request.pace.interval ?: request.live ? 1 : 2;
+	request.pace.count = request.pace.count ?: 1;
 	return request;
 }
 
@@ -231,11 +212,12 @@ static int run_top(int argc, char **argv)
 
 	/* Drop what was counted while only some probes were attached. */
 	take_survey(&survey);
-	start_timer(request.interval);
+	start_timer(request.pace.interval);
 	if (!request.live)
-		notice("tracing for %g s; Ctrl-C ends it early", request.interval * request.count);
+		notice("tracing for %g s; Ctrl-C ends it early",
+		       request.pace.interval * request.pace.count);
 
-	while (request.live || (shown < request.count && event != QUIT)) {
+	while (request.live || (shown < request.pace.count && event != QUIT)) {
 		event = next_event();
 		if (event == QUIT && request.live)
 			break;
