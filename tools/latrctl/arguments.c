@@ -53,7 +53,14 @@ unsigned long parse_count(const char *what, const char *text, unsigned long leas
 	return count;
 }
 
-/* @option is one of PACE_OPTIONS. */
+const struct option pace_options[] = {
+	{ "json", no_argument, NULL, 'j' },
+	{ "interval", required_argument, NULL, 'i' },
+	{ "count", required_argument, NULL, 'c' },
+	{}
+};
+
+/* @option is one of those. */
 void take_pace_option(struct pace *pace, int option, const char *value)
 {
 	if (option == 'j')

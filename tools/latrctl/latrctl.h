@@ -49,12 +49,9 @@ struct pace {
 };
 
 #define PACE_LETTERS "ji:c:"
-#define PACE_OPTIONS					\
-	{ "json", no_argument, NULL, 'j' },		\
-	{ "interval", required_argument, NULL, 'i' },	\
-	{ "count", required_argument, NULL, 'c' }
 
 /* arguments.c */
+extern const struct option pace_options[];
 void take_pace_option(struct pace *pace, int option, const char *value);
 void take_pace_arguments(struct pace *pace, int argc, char **argv);
 void no_more_arguments(int argc, char **argv);

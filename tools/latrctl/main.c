@@ -119,9 +119,7 @@ static const struct command *find_command(const char *name)
 /* The index of the command's name, or argc. Only these options may come before it. */
 static int skip_leading_options(int argc, char **argv)
 {
-	static const struct option names[] = { PACE_OPTIONS, {} };
-
-	while (next_option(argc, argv, "+" PACE_LETTERS, names) != -1)
+	while (next_option(argc, argv, "+" PACE_LETTERS, pace_options) != -1)
 		;
 	return optind;
 }

@@ -70,7 +70,9 @@ static void export(const char *path)
 static int show_stats(int argc, char **argv)
 {
 	static const struct option names[] = {
-		PACE_OPTIONS,
+		{ "json", no_argument, NULL, 'j' },
+		{ "interval", required_argument, NULL, 'i' },
+		{ "count", required_argument, NULL, 'c' },
 		{ "prometheus", no_argument, NULL, 'p' },
 		{ "output", required_argument, NULL, 'o' },
 		{}

@@ -173,12 +173,11 @@ static void show(const struct request *request, const struct survey *survey)
 
 static struct request parse_request(int argc, char **argv)
 {
-	static const struct option names[] = { PACE_OPTIONS, {} };
 	const char *terminal = getenv("TERM");
 	struct request request = {};
 	int option;
 
-	while ((option = next_option(argc, argv, PACE_LETTERS, names)) != -1)
+	while ((option = next_option(argc, argv, PACE_LETTERS, pace_options)) != -1)
 		take_pace_option(&request.pace, option, optarg);
 	take_pace_arguments(&request.pace, argc, argv);
 
