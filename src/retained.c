@@ -48,7 +48,7 @@ struct latr_retained {
 	struct store *store;
 	struct delayed_work ageing;
 	int cpu;
-	atomic_t nappers;	/* purges that wait for @lock, whom a new one must not overtake */
+	bool wanted;		/* a purge waits for @lock, so a new one lets it go first */
 	bool stuck;		/* a purge has given up on the present holder of @lock */
 };
 
@@ -216,12 +216,12 @@ static noinline bool wait_for_table(struct latr_retained *table)
 
 	if (READ_ONCE(table->stuck))
 		return mutex_trylock(&table->lock);
-	atomic_inc(&table->nappers);
 	for (naps = 0; naps < MAX_NAPS && !locked; naps++) {
+		WRITE_ONCE(table->wanted, true);
 		usleep_range(400, 600);
 		locked = mutex_trylock(&table->lock);
 	}
-	atomic_dec(&table->nappers);
+	WRITE_ONCE(table->wanted, false);
 	WRITE_ONCE(table->stuck, !locked);
 	return locked;
 }
@@ -237,7 +237,7 @@ enum latr_stat latr_claim_begin(struct latr_claim *claim, struct latr_mm *record
 	struct latr_retained *table = raw_cpu_ptr(&tables);
 
 	claim->table = table;
-	if ((atomic_read(&table->nappers) || !mutex_trylock(&table->lock)) && !wait_for_table(table))
+	if ((READ_ONCE(table->wanted) || !mutex_trylock(&table->lock)) && !wait_for_table(table))
 		return LATR_FALLBACK_BUSY;
 	WRITE_ONCE(table->stuck, false);
 	/* Under the table's lock, so a release that follows a pause cannot miss us. */
