@@ -2,15 +2,18 @@
 # The programs that the tests run in their guests.
 BUILD = $(CC) -O2 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -static -pthread -o $@ $(filter %.c,$^)
 
-all: $(O)/coherence $(O)/coherence32 $(patsubst %.c,$(O)/%,$(wildcard *.c))
+all: $(O)/coherence $(O)/coherence32 $(O)/crowd $(patsubst %.c,$(O)/%,$(wildcard *.c))
 
 $(O)/coherence: $(wildcard coherence/*) program.h
 	$(BUILD)
 
 # Nothing that these files test depends on the system-call ABI.
-$(O)/coherence32: $(filter-out $(patsubst %,coherence/%.c,drains parking proof release scopes), \
+$(O)/coherence32: $(filter-out $(patsubst %,coherence/%.c,budget drains parking proof release scopes), \
 		$(wildcard coherence/*)) program.h
 	$(BUILD) -m32
+
+$(O)/crowd: $(wildcard crowd/*) program.h
+	$(BUILD)
 
 $(O)/%: %.c program.h
 	$(BUILD)

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The budget counts what a reference really keeps. */
+#include "harness.h"
+
+/* The program can free the rest behind latr's back. Anything may drain the ring meanwhile. */
+TEST(part_of_a_huge_page_counts_as_all_of_it, .shows = "munmap_deferred", .rounds = 5)
+{
+	long held;
+
+	hold_for_long();
+	peer_touch(map_huge(ARENA), PAGE);
+	unmap(ARENA + HUGE - PAGE, PAGE);
+	held = counter("held_bytes");
+	CHECK(!held || held >= (long)HUGE);
+}
