@@ -9,11 +9,6 @@
 #include "recycle_bin.h"
 #include "state_ring.h"
 
-static bool may_hold_file(const struct address_space *mapping)
-{
-	return latr_rings_have_states() || (mapping && latr_bins_may_hold(mapping));
-}
-
 /* A bin that has nothing of this file stays, as emptying it would flush other threads. */
 static void drain_file(const struct address_space *mapping)
 {
@@ -39,7 +34,8 @@ static bool invalidation_needs_drain(struct ftrace_regs *regs)
 {
 	const struct address_space *mapping = (void *)latr_arg(regs, 0);
 
-	return READ_ONCE(mapping->nrpages) && may_hold_file(mapping) && latr_guard(INVALIDATE);
+	return READ_ONCE(mapping->nrpages) &&
+	       (latr_rings_have_states() || latr_bins_may_hold(mapping)) && latr_guard(INVALIDATE);
 }
 
 LATR_WRAPPER(invalidate_mapping_pages, invalidation_needs_drain, drain_then_invalidate);
@@ -61,7 +57,9 @@ static bool hole_needs_drain(struct ftrace_regs *regs)
 {
 	struct folio *folio = (struct folio *)latr_arg(regs, 0);
 
-	return folio_test_large(folio) && may_hold_file(folio->mapping) && latr_guard(TRUNCATE);
+	return folio_test_large(folio) && latr_guard(TRUNCATE) &&
+	       (latr_rings_have_large_folios() ||
+		(folio->mapping && latr_bins_may_hold(folio->mapping)));
 }
 
 LATR_WRAPPER(truncate_inode_partial_folio, hole_needs_drain, drain_then_split);
@@ -88,7 +86,7 @@ static bool removal_needs_drain(struct ftrace_regs *regs)
 	if (latr_bins_may_hold(mapping))
 		return latr_guard(RECYCLE_TRUNCATE);
 	return READ_ONCE(mapping->nrpages) > 1 && mapping_large_folio_support(mapping) &&
-	       latr_rings_have_states() && latr_guard(TRUNCATE);
+	       latr_rings_have_large_folios() && latr_guard(TRUNCATE);
 }
 
 LATR_WRAPPER(truncate_inode_pages_range, removal_needs_drain, drain_then_truncate);
