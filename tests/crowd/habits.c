@@ -11,7 +11,7 @@
 #define MAX_PURGE	(MIB / 4)
 
 /* More than the budgets of both CPUs. */
-#define PLENTY		(12 * MIB)
+#define PLENTY		(14 * MIB)
 
 /* Aligned for huge pages, and far from all that mmap() hands out. */
 #define ARENA		((char *)(1UL << 40))

@@ -12,6 +12,8 @@ CROWDS = pytest.mark.parametrize("crowd", [USUAL, TENFOLD], ids=["usual", "tenfo
 # In KiB. The kernel's figures also move by its per-CPU caches and its own work.
 BUDGET = 2 * 4096
 NOISE = 512
+# Each ring may hold one huge page that an earlier state paid for.
+UNPAID = 2 * 2048
 # What the module may add for each process, outside the budget.
 RECORD = 4
 
@@ -23,7 +25,7 @@ def run_crowd(guest, job, crowd, *habits):
     """For each habit, the figures that tests/crowd prints."""
     guest.run(f"""
         mkdir -p {CGROUPS}/crowd; chmod 777 /mnt; mount -o remount,huge=always /tmp
-        [ -e /mnt/crowd ] || dd if=/dev/zero of=/mnt/crowd bs=1M count=12 conv=fsync
+        [ -e /mnt/crowd ] || dd if=/dev/zero of=/mnt/crowd bs=1M count=14 conv=fsync
         echo on >{LATR}/features/recycle/state
     """)
     output = guest.run(
@@ -46,8 +48,7 @@ def test_memory_stays_within_the_budget(guest, crowd):
     assert weights.pop("slab")["uncharged"] <= crowd[0] * RECORD + 8 * NOISE
     for habit, kib in weights.items():
         assert kib["gauges"] <= BUDGET, habit
-        assert kib["cgroup"] <= BUDGET + NOISE, habit
-        assert kib["machine"] <= BUDGET + NOISE, habit
+        assert max(kib["cgroup"], kib["machine"]) <= kib["gauges"] + UNPAID + NOISE, habit
         assert kib["gauges"] >= (1024 if habit in HOARDING else 4), f"{habit} was not lazy"
     left = stats(guest)
     assert left["pending_states"] == left["held_bytes"] == 0
@@ -58,7 +59,7 @@ def test_memory_stays_within_the_budget(guest, crowd):
 def test_the_kernel_shows_the_excess_without_the_guards(guest):
     guest.run(f"echo BUDGET,RETAIN_BUDGET >{FAULTS}")
     kib = run_crowd(guest, "weigh", USUAL, "oversized_unmap")["oversized_unmap"]
-    assert min(kib.values()) > BUDGET + NOISE
+    assert min(kib.values()) > BUDGET + UNPAID + NOISE
 
 
 @CROWDS
