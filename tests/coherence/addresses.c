@@ -46,12 +46,25 @@ TEST(mmap_is_steered_and_needs_no_flush, .guards = "STEER", .shows = "munmap_def
 	CHECK(counter("forced_backstop") == flushes);
 }
 
-/* Large mappings soon lead the search into blocks that have no page table. */
+/* Take the rest of the lowest block in use, so that the search goes on in one with no page table. */
+static void fill_lowest_block(void)
+{
+	char *filler = mmap(NULL, HUGE + PAGE, PROT_NONE, PRIVATE, -1, 0);
+
+	NEED(filler != MAP_FAILED);
+	munmap(filler, -(unsigned long)filler % HUGE);
+}
+
 TEST(reused_page_table_shows_only_the_new_mapping, .guards = "MMAP,STEER",
 	.shows = "munmap_deferred tables_reused", .rounds = 400)
 {
-	char *memory = map_fresh(NULL, 64 * PAGE);
+	static bool filled;
+	char *memory;
 
+	if (!filled)
+		fill_lowest_block();
+	filled = true;
+	memory = map_fresh(NULL, 64 * PAGE);
 	CHECK(peer_read(memory) == 0);
 	check_shared_view(memory);
 	unmap(memory, 64 * PAGE);
