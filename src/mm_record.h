@@ -9,6 +9,7 @@
 #include "recycle_flush.h"
 #include "spare_table.h"
 #include "sweep_hook.h"
+#include "vacancy.h"
 
 /**
  * struct latr_mm - what latr keeps for an address space
@@ -18,6 +19,7 @@
  * @mark: the munmap() in progress. There is at most one, because each starts
  *	under the mmap write lock and keeps at least the read lock to its end
  * @quarantine: addresses that other CPUs may still translate
+ * @vacancy: where steering need not look for mappings
  * @fence: a mapped address below every stack, which saves munmap() a lookup; or 0
  * @stack_pages: the size of all stacks when @fence was set
  * @spare: an empty page table, kept for the next mapping
@@ -31,6 +33,7 @@ struct latr_mm {
 	bool selftest;
 	struct latr_mark mark;
 	struct latr_quarantine quarantine;
+	struct latr_vacancy vacancy;
 	unsigned long fence, stack_pages;
 	struct latr_spare spare;
 	struct latr_withheld withheld;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Make mmap() pick addresses outside the quarantine. This is only there for
- * speed: safety rests on the backstops.
+ * speed: the backstops keep stale translations from doing harm.
  */
 #include "latr.h"
 
@@ -34,34 +34,31 @@ static bool resume_search(struct latr_quarantine *quarantine, struct vm_unmapped
  * without a search. Anything with rules of its own is left to the
  * kernel: alignment, guard gaps, and the lowest addresses.
  */
-static __always_inline bool top_is_free(const struct vm_unmapped_area_info *search,
-					unsigned long top)
+static __always_inline bool top_is_free(struct latr_mm *record,
+					const struct vm_unmapped_area_info *search, unsigned long top)
 {
 	unsigned long start = top - search->length;
-	const struct vm_area_struct *next;
 
-	if (search->align_mask || latr_start_gap(search) || start < SZ_1G)
-		return false;
-	next = mt_find(&current->mm->mm_mt, &start, ULONG_MAX);
-	return next && next->vm_start > top && !(next->vm_flags & VM_GROWSDOWN);
+	return !search->align_mask && !latr_start_gap(search) && start >= SZ_1G &&
+	       latr_vacant(&record->vacancy, start, top);
 }
 
 /* Whether the answer lies right at the end of what is known to be clear. */
-static bool next_is_clear(const struct latr_quarantine *quarantine,
-			  const struct vm_unmapped_area_info *info)
+static bool next_is_clear(struct latr_mm *record, const struct vm_unmapped_area_info *info)
 {
+	const struct latr_quarantine *quarantine = &record->quarantine;
 	unsigned long top = quarantine->clear.end;
 
 	return (info->flags & VM_UNMAPPED_AREA_TOPDOWN) &&
 	       quarantine->clear_limit == info->high_limit &&
 	       max(quarantine->clear.start, info->low_limit) + info->length <= top &&
-	       !latr_quarantine_may_expire(quarantine) && top_is_free(info, top);
+	       !latr_quarantine_may_expire(quarantine) && top_is_free(record, info, top);
 }
 
 /* The best free area outside the quarantine. Each range costs at most one retry. */
-static unsigned long search_around(struct latr_quarantine *quarantine,
-				   const struct vm_unmapped_area_info *info)
+static unsigned long search_around(struct latr_mm *record, const struct vm_unmapped_area_info *info)
 {
+	struct latr_quarantine *quarantine = &record->quarantine;
 	bool down = info->flags & VM_UNMAPPED_AREA_TOPDOWN;
 	struct vm_unmapped_area_info search = *info;
 	bool resumed = down && resume_search(quarantine, &search);
@@ -71,7 +68,8 @@ static unsigned long search_around(struct latr_quarantine *quarantine,
 		unsigned long start = search.high_limit - search.length;
 		const struct latr_range *range;
 
-		if (!resumed || !top_is_free(&search, search.high_limit))
+		latr_vacancy_forget(&record->vacancy);
+		if (!resumed || !top_is_free(record, &search, search.high_limit))
 			start = latr_original(vm_unmapped_area)(&search);
 		if (IS_ERR_VALUE(start))
 			break;
@@ -97,7 +95,8 @@ static noinline unsigned long search(struct latr_mm *record, struct vm_unmapped_
 
 	latr_quarantine_expire(&record->quarantine);
 	if (!latr_quarantine_empty(&record->quarantine))
-		start = search_around(&record->quarantine, info);
+		start = search_around(record, info);
+	latr_vacancy_forget(&record->vacancy);
 	/* With no room elsewhere, give the kernel's answer. The backstop will flush. */
 	if (IS_ERR_VALUE(start))
 		return latr_original(vm_unmapped_area)(info);
@@ -111,7 +110,7 @@ static unsigned long steer(struct vm_unmapped_area_info *info)
 	struct latr_mm *record = latr_mm_find(current->mm);
 	unsigned long start;
 
-	if (likely(next_is_clear(&record->quarantine, info))) {
+	if (likely(next_is_clear(record, info))) {
 		start = record->quarantine.clear.end - info->length;
 		latr_count_many(LATR_STEERED, !record->selftest);
 	} else {

@@ -71,6 +71,14 @@ static inline void latr_mremap_growth(struct ftrace_regs *regs,
 #define latr_start_gap(search)	0
 #endif
 
+/* Rises by LATR_MMAP_WRITER for each writer of the mmap lock, or never if the kernel keeps no count. */
+#define LATR_MMAP_WRITER	2
+#if defined(LATR_HAVE_MMAP_SEQCOUNT) && defined(CONFIG_PER_VMA_LOCK)
+#define latr_mmap_writers(mm)	raw_read_seqcount(&(mm)->mm_lock_seq)
+#else
+#define latr_mmap_writers(mm)	0
+#endif
+
 /* The hooks of mmap_region() take its flags from one register. */
 #ifdef NUM_VMA_FLAG_BITS
 static_assert(NUM_VMA_FLAG_BITS == BITS_PER_LONG);

@@ -20,3 +20,4 @@ ccflags-y += $(call latr-probe,PROTECTION_ARG,include/linux/mm.h,unsigned long e
 ccflags-y += $(call latr-probe,MEMCG_COUNTS_SCANS,include/linux/memcontrol.h,void count_memcg_events_mm)
 ccflags-y += $(call latr-probe,MEMCG_IRQ_COUNT,include/linux/memcontrol.h,void __count_memcg_events)
 ccflags-y += $(call latr-probe,RECENCY,include/linux/mm_inline.h,vma_has_recency)
+ccflags-y += $(call latr-probe,MMAP_SEQCOUNT,include/linux/mm_types.h,seqcount_t mm_lock_seq)

@@ -70,6 +70,51 @@ TEST(reused_page_table_shows_only_the_new_mapping, .guards = "MMAP,STEER",
 	unmap(memory, 64 * PAGE);
 }
 
+/* Steering walks down, one mapping at a time. Returns the last, which is gone. */
+static char *walk_down(void)
+{
+	char *last = NULL;
+
+	for (int call = 0; call < 6; call++) {
+		last = map_fresh(NULL, 8 * PAGE);
+		*last = OLD;
+		unmap(last, 8 * PAGE);
+	}
+	return last;
+}
+
+static void next_mapping_must_spare(char *live)
+{
+	char *next;
+
+	*live = STORED;
+	next = map_fresh(NULL, 8 * PAGE);
+	CHECK(*live == STORED);
+	unmap(next, 8 * PAGE);
+	unmap(live, PAGE);
+}
+
+TEST(steering_never_lands_on_a_live_mapping, .guards = "VACANCY", .shows = "steered")
+{
+	char *live = mmap(walk_down() - PAGE, PAGE, READ_WRITE, PRIVATE | MAP_FIXED_NOREPLACE, -1, 0);
+
+	if (live != MAP_FAILED)
+		next_mapping_must_spare(live);
+}
+
+/* Two calls that leave as many pages mapped as before, like a plain mmap() and munmap(). */
+TEST(steering_never_lands_on_what_mremap_moved, .guards = "VACANCY", .shows = "steered")
+{
+	char *live = map_fresh(ARENA, 2 * PAGE);
+
+	walk_down();
+	live = mremap(live, PAGE, 8 * PAGE, MREMAP_MAYMOVE);
+	NEED(live != MAP_FAILED);
+	live[PAGE] = OLD;
+	unmap(live + PAGE, 7 * PAGE);
+	next_mapping_must_spare(live);
+}
+
 TEST(mmap_succeeds_when_only_a_stale_address_is_free, .guards = "MMAP", .shows = BACKSTOP)
 {
 	static char *hole;
