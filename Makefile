@@ -96,6 +96,14 @@ test-bench:
 	@lab/add $(BENCH_PACKAGES)
 	@lab/enter pytest tests/slow/bench_on_hardware.py $(ARGS)
 
+test-limits:
+	@lab/enter pytest --kernels "$(KERNELS)" -rP tests/slow/limits.py $(ARGS)
+
+test-parsers:
+	@lab/add python3-hypothesis
+	@lab/enter pytest --kernels "$(KERNELS)" tests/slow/config_parser.py \
+		tests/slow/module_parsers.py $(ARGS)
+
 test-deb:
 	@lab/add $(DEB_PACKAGES)
 	@lab/deb-trees
@@ -129,4 +137,4 @@ clean: clean-tools
 .PHONY: bench-page test-bench
 .PHONY: all modules tools install install-source install-tools uninstall deb rpm
 .PHONY: demo bench test test-debug test-rt test-pcid test-top test-deb model lint clean-tools clean
-.PHONY: test-upstream soak
+.PHONY: test-upstream soak test-limits test-parsers
