@@ -70,9 +70,10 @@ LATR_ORIGINAL(truncate_inode_pages_range, void, struct address_space *, loff_t, 
 static void drain_then_truncate(struct address_space *mapping, loff_t start, loff_t end)
 {
 	drain_file(mapping);
+	latr_wrapper_linger();
 	latr_original(truncate_inode_pages_range)(mapping, start, end);
 	latr_bins_drop_file(mapping);
-	latr_wrapper_done();
+	latr_linger_done();
 }
 
 /*
@@ -99,10 +100,11 @@ static int drain_then_remove(struct address_space *mapping, pgoff_t first, pgoff
 	int result;
 
 	drain_file(mapping);
+	latr_wrapper_linger();
 	result = latr_original(invalidate_inode_pages2_range)(mapping, first, last);
 	/* That may have slept while readers went on. */
 	latr_bins_drop_file(mapping);
-	latr_wrapper_done();
+	latr_linger_done();
 	return result;
 }
 

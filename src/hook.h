@@ -78,9 +78,9 @@ static inline void latr_wrapper_done(void)
 }
 
 /*
- * Ends a wrapper that has only to call its original, which may sleep for as long
- * as a user likes. From here to latr_linger_done() it holds up rmmod alone, and
- * must use nothing that a feature or the core sets up.
+ * Ends a wrapper before it calls an original that may sleep for as long as a
+ * user likes. From here to latr_linger_done() it holds up rmmod alone, and must
+ * use nothing that goes away when latr is disabled.
  */
 static inline void latr_wrapper_linger(void)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The inside of a ring, for state_ring.c, budget.c and debugfs.c alone. */
+/* The inside of a ring, for state_ring.c, ring_retire.c, budget.c and debugfs.c alone. */
 #ifndef LATR_RING_LAYOUT_H
 #define LATR_RING_LAYOUT_H
 
@@ -70,6 +70,18 @@ static inline bool fits_budget(struct ring *ring, unsigned long bytes)
 	       latr_budget();
 }
 
+static __always_inline bool has_room(struct ring *ring, unsigned long bytes)
+{
+	return has_slot(ring) && fits_budget(ring, bytes);
+}
+
+static inline unsigned long deadline_jiffies(void)
+{
+	return msecs_to_jiffies(READ_ONCE(latr_deadline_ms));
+}
+
+void latr_ring_sweep_for(int initiator);
 u64 latr_ring_collect_proof(struct ring *ring);
+void latr_ring_deadline_work(struct work_struct *work);
 
 #endif /* LATR_RING_LAYOUT_H */

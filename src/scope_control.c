@@ -78,7 +78,7 @@ static int replace(struct latr_claim *claim, struct latr_scope *scope)
 int latr_check_write(const char *file, const char *text, size_t length)
 {
 	/* A longer write is cut to this length before it reaches us. */
-	if (length >= PAGE_SIZE)
+	if (strlen(text) >= PAGE_SIZE)
 		return latr_fail(-E2BIG, "%s takes text shorter than %lu bytes", file, PAGE_SIZE);
 	if (strlen(text) + 1 < length)
 		return latr_fail(-EINVAL, "%s takes text with no NUL byte in it", file);

@@ -19,10 +19,11 @@
  * @answer: its first address, or 0
  * @pages: the size of all mappings
  * @writers: see latr_mmap_writers()
+ * @time: in jiffies, so that @writers cannot have wrapped around
  */
 struct latr_vacancy {
 	unsigned long start, answer;
-	unsigned long pages;
+	unsigned long pages, time;
 	unsigned int writers;
 };
 
@@ -38,7 +39,7 @@ static __always_inline bool latr_vacant(struct latr_vacancy *vacancy, unsigned l
 	const struct mm_struct *mm = current->mm;
 	unsigned int writers = latr_mmap_writers(mm);
 	bool known = top <= vacancy->answer && writers == vacancy->writers + 2 * LATR_MMAP_WRITER &&
-		     mm->total_vm == vacancy->pages;
+		     mm->total_vm == vacancy->pages && vacancy->time == jiffies;
 
 	if (!latr_guard(VACANCY))
 		known = vacancy->answer;
@@ -49,6 +50,7 @@ static __always_inline bool latr_vacant(struct latr_vacancy *vacancy, unsigned l
 	vacancy->answer = start;
 	vacancy->pages = mm->total_vm;
 	vacancy->writers = writers;
+	vacancy->time = jiffies;
 	return true;
 }
 
