@@ -53,7 +53,7 @@ static long context_switches(void *unused)
 TEST(tick_sweeps_a_thread_that_never_leaves_its_cpu, .guards = "TICK",
 	.shows = "munmap_deferred sweeps", .rounds = 1)
 {
-	bool swept = false;
+	bool swept = false, undisturbed = false;
 
 	if (number_after("/sys/devices/system/cpu/nohz_full", ""))
 		finish(SKIPPED, "the peer has no tick");
@@ -63,8 +63,13 @@ TEST(tick_sweeps_a_thread_that_never_leaves_its_cpu, .guards = "TICK",
 
 		unmap(map_used(NULL, PAGE), PAGE);
 		usleep(20000);
-		swept = counter("sweeps") > sweeps && peer_call(context_switches, NULL) == switches;
+		sweeps = counter("sweeps") - sweeps;
+		switches = peer_call(context_switches, NULL) - switches;
+		undisturbed |= !switches;
+		swept = sweeps && !switches;
 	}
+	if (!undisturbed && !access("/sys/kernel/realtime", F_OK))
+		finish(SKIPPED, "PREEMPT_RT switches to a softirq thread after most ticks");
 	CHECK(swept);
 }
 
