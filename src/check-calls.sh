@@ -11,7 +11,7 @@ shift
 status=0
 for object; do
 	case ${object##*/} in
-	hook.o | latr_main.o | state_ring.o | sysfs.o | trace.o) continue ;;
+	hook.o | latr_main.o | ring_retire.o | sysfs.o | trace.o) continue ;;
 	esac
 	listing=$("$objdump" -dr --no-show-raw-insn "$object") || exit 1
 	printf '%s\n' "$listing" | awk -v object="$object" '
