@@ -143,6 +143,8 @@ class Soak:
     def collect(self, lane, job, status, seconds):
         output = self.run(f"cat /run/{lane}.log; rm /run/{lane}.log /run/{lane}.status")
         self.note(f"{lane} ends: {job.kind}, status {status}, {seconds:.0f} s")
+        for line in re.findall(r"^(?:not ok|Bail out|ERROR).*", output, re.M):
+            self.note(f"{lane} reports: {line}")
         stressor = job.kind == "stress-ng"
         if status not in (0, jobs.NOT_NOW) or (stressor and "fail:" in output):
             self.faults.append(f"{job.kind} failed")

@@ -24,7 +24,7 @@ FUNCTIONS = f"""
         for gauge in {" ".join(GAUGES)}; do grep -Hx 0 {LATR}/stats/$gauge; done
     }}
     start() {{
-        cgroup=/sys/fs/cgroup/$lane; mkdir $cgroup /mnt/$lane; chmod 777 /mnt/$lane
+        cgroup=/sys/fs/cgroup/$lane; mkdir $cgroup; mkdir -p /mnt/$lane
         echo $1 >$cgroup/memory.high; echo $2 >$cgroup/memory.swap.max; shift 2
         echo 192M >$cgroup/memory.max
         (echo 0 >$cgroup/cgroup.procs; cd /mnt/$lane; exec "$@") &
@@ -33,10 +33,14 @@ FUNCTIONS = f"""
         status=0; wait $! || status=$?
         echo 1 >$cgroup/cgroup.kill
         until rmdir $cgroup 2>/dev/null; do sleep 0.5; done
-        rm -rf /mnt/$lane; return $status
+        rm -rf /mnt/$lane/*; return $status
     }}
     # Status 4 is a skip in both suites, and 3 is stress-ng's lack of resources.
     finish_or_skip() {{ finish || case $? in 3 | 4) exit {NOT_NOW} ;; *) exit $status ;; esac; }}
+    end_within() {{
+        for second in $(seq $1); do [ ! -d /proc/$! ] || sleep 1; done
+        echo 1 >$cgroup/cgroup.kill; finish || true
+    }}
     # A checker is ready for SIGTERM once it has a second thread.
     stop_after() {{
         while grep -qsx 'Threads:.1' /proc/$!/status; do sleep 0.5; done
@@ -44,11 +48,16 @@ FUNCTIONS = f"""
     }}
 """
 
-# The other selftests look at residence, placement or system-wide settings, all of which the
-# soak changes under them, or take minutes in so busy a guest.
 SELFTESTS = (
-    *("map_fixed_noreplace", "map_populate", "mdwe_test", "merge"),
-    *("mlock-random-test", "mremap_dontunmap", "mseal_test", "on-fault-limit"),
+    *("map_fixed_noreplace", "map_populate", "mlock-random-test", "mremap_dontunmap"),
+    *("mseal_test", "on-fault-limit"),
+)
+# These take minutes in so busy a guest, or look at residence and placement, which the soak
+# changes under them. So they run for a while as load, and the journal lists what they report.
+SELFTESTS_AS_LOAD = (
+    *("cow", "guard-regions", "gup_longterm", "madv_populate", "mdwe_test", "merge", "mkdirty"),
+    *("mlock2-tests", "mrelease_test", "mremap_test", "pagemap_ioctl", "process_madv"),
+    *("soft-dirty", "uffd-stress", "uffd-unit-tests", "userfaultfd"),
 )
 
 
@@ -95,20 +104,19 @@ def writers(dice, kernel):
 
 
 def selftests_and_stressors(dice, kernel):
-    runs = [run for run in foreign.selftest_runs(kernel) if run.split()[0] in SELFTESTS]
-    selftests = [
-        Job("selftest", f"start max 64M {foreign.selftest_command(run)}; finish_or_skip")
-        for run in runs
-    ]
-    stressors = [
-        Job(
-            "stress-ng",
-            f"start max 64M {foreign.stressor_command(name, 4, dice.randrange(10**6))}\n"
-            "finish_or_skip",
-        )
-        for name in foreign.STRESSORS
-    ]
-    return selftests + stressors
+    hand = []
+
+    def add(kind, command, ending):
+        hand.append(Job(kind, f"start max 64M {command}; {ending}"))
+
+    for run in foreign.selftest_runs(kernel):
+        if run.split()[0] in SELFTESTS:
+            add("selftest", foreign.selftest_command(run), "finish_or_skip")
+        elif run.split()[0] in SELFTESTS_AS_LOAD and "huge" not in run:
+            add("selftest as load", foreign.selftest_command(run), "end_within 15")
+    for name in foreign.STRESSORS:
+        add("stress-ng", foreign.stressor_command(name, 4, dice.randrange(10**6)), "finish_or_skip")
+    return hand
 
 
 def hotplug(cpus):
@@ -168,8 +176,10 @@ LANES = {
 
 SETUP = f"""
     # Fill the RAM disks now, or their growth would look like a leak.
-    for disk in ram0 ram1; do dd if=/dev/zero of=/dev/$disk bs=1M count=64 oflag=direct; done
+    for disk in 0 1 2; do dd if=/dev/zero of=/dev/ram$disk bs=1M count=64 oflag=direct; done
     mke2fs -b 4096 /dev/ram0; mount -t ext4 /dev/ram0 /mnt; mkswap /dev/ram1; mkswap /dev/vda
+    # stress-ng may fill its disk, and the checkers need room on theirs.
+    mke2fs -b 4096 /dev/ram2; mkdir /mnt/foreign; mount -t ext4 /dev/ram2 /mnt/foreign
     {foreign.SETUP}
     echo 200 >{VM}/swappiness; echo 300 >{KSM}/pages_to_scan; echo 100 >{KSM}/sleep_millisecs
     echo 60000 >/sys/power/pm_freeze_timeout; echo 0 >/sys/power/sync_on_suspend
@@ -182,4 +192,4 @@ BEGIN = f"""
     insmod /latr.ko; enable"""
 END = f"""
     rmmod latr; echo 0 >{BALANCING}; echo 2 >{KSM}/run; swapoff /dev/ram1; swapoff /dev/vda
-    rm -rf /tmp/* /dev/shm/* /mnt/*"""
+    echo 0 >{VM}/nr_hugepages; rm -rf /tmp/* /dev/shm/*"""

@@ -8,7 +8,7 @@ build/upstream/ keeps all output.
 import re
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import foreign
 import pytest
@@ -45,13 +45,16 @@ class Pair:
         self.logs = build.BUILD / "upstream" / kernel.series
         self.logs.mkdir(parents=True, exist_ok=True)
         self.guests = {}
+        # A guest dies with the thread that started it, so the threads must last.
+        self.pool = ThreadPoolExecutor(2)
         self.counted = {"selftests": Counter(), "stress-ng": Counter()}
         self.tally = Counter()
 
     def both(self, action):
         foreign.files(self.kernel)
-        with ThreadPoolExecutor() as pool:
-            return list(pool.map(action, ("stock", "latr")))
+        sides = [self.pool.submit(action, side) for side in ("stock", "latr")]
+        wait(sides)
+        return [side.result() for side in sides]
 
     def guest(self, side):
         if side not in self.guests:
@@ -88,6 +91,7 @@ class Pair:
     def close(self):
         while self.guests:
             self.guests.popitem()[1].close()
+        self.pool.shutdown()
 
 
 def pytest_generate_tests(metafunc):
