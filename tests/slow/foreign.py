@@ -149,7 +149,7 @@ def files(kernel):
     flags = ("-O2", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-shared", "-fPIC")
     build.run("cc", *flags, "-o", sibling, build.SOURCE / "tests/slow/sibling.c")
     tests = selftests(kernel)
-    libraries = with_libraries("/usr/bin/stress-ng", *map(str, tests.values()))
+    libraries = with_libraries("/usr/bin/stress-ng", "/usr/sbin/mke2fs", *map(str, tests.values()))
     return {
         **{name: path for name, path in libraries.items() if not path.is_relative_to(CACHE)},
         **{f"selftests/{name}": path for name, path in tests.items()},

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import foreign
 import pytest
-from machines import ENABLE, LATR
+from machines import ENABLE, KSM, LATR
 
 from lab import build
 from lab.guest import GuestError, Machine, has_kvm
@@ -28,7 +28,10 @@ MACHINE = Machine(
     qemu_options=() if has_kvm() else ("-cpu", "qemu64,+xsave,+xsaveopt,+pku"),
 )
 SETUP = f"""
-    mke2fs -b 4096 /dev/ram0; mount -t ext4 /dev/ram0 /mnt; mkswap /dev/ram1; swapon /dev/ram1
+    /usr/sbin/mke2fs -b 4096 -O extent /dev/ram0; mount -t ext4 /dev/ram0 /mnt
+    mkswap /dev/ram1; swapon /dev/ram1
+    # ksm_tests expects a merge within two scans, and a smart scan skips pages.
+    [ ! -e {KSM}/smart_scan ] || echo 0 >{KSM}/smart_scan
     {foreign.SETUP}"""
 HUGE_PAGES = {"hugetlb_fault_after_madv": 1, "hugetlb_madv_vs_map": 1}
 PATIENCE = 600
@@ -70,8 +73,8 @@ class Pair:
         try:
             result = guest.attempt(
                 f"""
-                echo {huge_pages} >/proc/sys/vm/nr_hugepages; echo 2 >/sys/kernel/mm/ksm/run
-                echo 0 >/sys/kernel/mm/ksm/run; {stats}
+                echo {huge_pages} >/proc/sys/vm/nr_hugepages; echo 2 >{KSM}/run
+                echo 0 >{KSM}/run; {stats}
                 cd /mnt; timeout -s KILL {PATIENCE} {command} >/run/log 2>&1; status=$?
                 cat /run/log; rm -rf /mnt/* /huge/* /tmp/*; {stats}; exit $status""",
                 timeout=PATIENCE + 60,
