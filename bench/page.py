@@ -89,6 +89,7 @@ def render(record: Record, directory: Path) -> str:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        keep_trailing_newline=True,
     )
     figures = Figures(record)
     environment.filters |= {"figure": figure}

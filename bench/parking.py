@@ -26,7 +26,7 @@ def on_lru(name: str, workload: Workload, guest: Guest) -> Sample:
 
 
 def pages(plan: Plan) -> list[Table]:
-    swap_mib, reads, seconds = plan.size((24, 16000, 4), (4, 500, 1))
+    swap_mib, reads, seconds = plan.size((24, 16000, 4), (4, 6000, 1))
     compact_mib, merge_mib = plan.size((64, 4), (2, 1))
     sizes = {
         "Swap-out": pressure.swap(swap_mib),

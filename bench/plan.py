@@ -61,7 +61,8 @@ class Plan:
         return sorted({2, 4 if self.emulated else self.most_cpus})
 
     def title(self, text: str) -> str:
-        return f"{text}; Linux {self.kernel.release}, {PLACES[self.on]}"
+        cores = f" on {len(os.sched_getaffinity(0))} cores" if self.emulated else ""
+        return f"{text}; Linux {self.kernel.release}, {PLACES[self.on]}{cores}"
 
     def start(
         self, machine: Machine, files: dict[str, Path] | None = None

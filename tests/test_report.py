@@ -5,11 +5,13 @@ import io
 import json
 import os
 from argparse import Namespace
+from dataclasses import replace
 
 import pytest
 
 from bench import __main__ as command
 from bench import hardware, measuring, page, report
+from bench.parts import left_out_on_hardware
 from bench.record import Record
 from bench.table import Plot, Spread, Table
 from lab.guest import GuestError
@@ -17,15 +19,32 @@ from lab.guest import GuestError
 TABLE = Table("t", "µs", ["N", "A"], [[1, Spread(2.0, 1.0, 3.0)], [2, ""]], [Plot("y", ["A"])])
 
 
-@pytest.mark.skipif(not (page.DOCS / page.DATA).exists(), reason="no run has been published")
-def test_the_committed_page_is_what_the_committed_data_renders_to():
-    record = Record.load(page.DOCS / page.DATA)
+@pytest.fixture
+def record():
+    if not (page.DOCS / page.DATA).exists():
+        pytest.skip("no run has been published")
+    return Record.load(page.DOCS / page.DATA)
+
+
+def test_the_committed_page_is_what_the_committed_data_renders_to(record):
     cure = "edit bench/page/, and run `make bench-page`"
     assert (page.DOCS / page.PAGE).read_text() == page.render(record, page.DOCS), cure
     assert not record.setup.quick
     for table in record.tables.values():
         if table.plots:
             assert page.plot_stamp(table) in (page.DOCS / page.plot_path(table)).read_text(), cure
+
+
+@pytest.mark.parametrize("on", ["kvm", "hardware"])
+def test_a_users_report_renders_without_the_parts_that_were_left_out(record, on, tmp_path):
+    record.setup = replace(record.setup, on=on)
+    if on == "hardware":
+        record.left_out = left_out_on_hardware({"recycle": "it is unsupported"})
+    for name in record.left_out:
+        del record.parts[name]
+    text = page.render(record, tmp_path)
+    assert "QEMU's emulation (TCG)" not in text and ". Time " in text
+    assert text.count("Left out:") == len(record.left_out)
 
 
 class Bench:

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from bench.parts import PARTS
 from lab import build, server
 from lab.guest import Guest, Machine
 
@@ -67,16 +68,15 @@ def test_a_run_that_is_ended_midway_restores_the_machine(guest):
     assert guest.run(STATE) == before
 
 
-def test_a_whole_run_reports_the_saving_and_restores_the_machine(guest):
+def test_the_parts_show_the_saving_and_restore_the_machine(guest):
+    # The last three parts use no module, and would take long here.
+    parts = " ".join(list(PARTS)[:-3])
     before = guest.run(STATE)
-    guest.run(make("YES=1"), timeout=3600)
-    assert guest.run(STATE) == before
-    guest.run("diff /lab/src/docs/performance.md /machine/src/docs/performance.md")
-
-    report = "/machine/src/build/report/hardware-quick"
-    text = guest.run(f"test -s {report}/performance/over-cpus.svg; cat {report}/performance.md")
+    text = guest.run(make(f"YES=1 PARTS='{parts}' 2>&1"), timeout=3600)
     print(text)
-    assert "this machine's own kernel" in text and "Left out: `memcached`" in text
+    assert guest.run(STATE) == before
+    assert "leaving out memcached" in text and "part recycle-apache took" in text
+
     row = next(line for line in text.splitlines() if line.startswith("| 1 anonymous page"))
     stock, lazy = map(float, row.split("|")[3:5])
     assert lazy < stock / 2
