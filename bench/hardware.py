@@ -60,7 +60,7 @@ def ask(agreed: bool) -> None:
         sys.exit("bench: nothing was loaded")
 
 
-def _kmod(*command: str | Path, cure: str) -> None:
+def _or_exit(*command: str | Path, cure: str) -> None:
     done = subprocess.run(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
     if done.returncode:
         sys.exit(f"{done.stderr}bench: {cure}")
@@ -70,14 +70,16 @@ def _kmod(*command: str | Path, cure: str) -> None:
 def start(cpus: int, files: dict[str, Path]) -> Iterator[Guest]:
     """A kernel that has complained is no place to go on, so any failure ends the run."""
     files = build.programs() | files
-    _kmod("insmod", MODULE, cure="latr.ko did not load; `latrctl doctor` and dmesg say why")
+    _or_exit("insmod", MODULE, cure="latr.ko did not load; `latrctl doctor` and dmesg say why")
     try:
         with Host(cpus, files) as host:
             yield host
     except GuestError as error:
-        sys.exit(f"bench: {error}")
+        build.progress(str(error))
+        sys.exit("bench: stopping, as that was the running kernel")
     finally:
-        _kmod("rmmod", "latr", cure="latr is still loaded; `rmmod latr` removes it")
+        # kmod's rmmod wants a /sys, which the lab lacks.
+        _or_exit("busybox", "rmmod", "latr", cure="latr is still loaded; `rmmod latr` removes it")
 
 
 def unsupported() -> dict[str, str]:

@@ -10,15 +10,16 @@ from lab import build, server
 from lab.guest import Guest, Machine
 
 SHARE = "local,path=/,mount_tag=lab,security_model=none,readonly=on,multidevs=remap"
-# The guest's lab is its own root again. It is given the module, as compiling would take minutes.
+# The guest's lab is its own root again, with no bookworm.
+# It is given the module, as compiling would take minutes.
 SETUP = """
     mkdir /lab /disk /machine; mke2fs -q /dev/vda; mount -t ext4 /dev/vda /disk
     mount -t 9p -o ro,trans=virtio,cache=loose,msize=524288 lab /lab
     mkdir /disk/upper /disk/work
     mount -t overlay -o lowerdir=/lab,upperdir=/disk/upper,workdir=/disk/work overlay /machine
     cd /machine; mount -t proc proc proc; mount -t devtmpfs dev dev; ln -s /proc/self/fd dev/fd
-    mkdir -p cache/trixie cache/bookworm
-    mount --bind . cache/trixie; mount --bind bookworm cache/bookworm
+    mkdir -p cache/trixie cache/bookworm; mount --bind . cache/trixie
+    (cd cache/bookworm; mkdir src proc dev tmp; cp /machine/.recipe .)
     cp /latr.ko src/latr.ko; rm -rf src/build/bench src/build/report"""
 # All that a run may not leave changed.
 STATE = """
@@ -58,7 +59,7 @@ def test_a_run_that_is_ended_midway_restores_the_machine(guest):
         f"""
         {make("YES=1 PARTS=recycle-mixes")} >/tmp/log 2>&1 &
         until pidof mixes && grep -qx 1 /sys/kernel/latr/enabled; do
-            kill -0 $! || {{ cat /tmp/log; exit 1; }}; sleep 0.2
+            kill -0 $! || {{ cat /tmp/log; exit 1; }}; sleep 0.5
         done
         cat /sys/kernel/latr/scope; kill $(pidof python3); wait $! || cat /tmp/log""",
         timeout=900,
