@@ -19,7 +19,9 @@ SWEEP_PLOTS = [
 CPUS_FOR_SIZES = 16
 # With this many emulated vCPUs, there is time for only one run.
 SLOW = 32
-ONLINE = "for cpu in $(seq {last}); do echo 1 >/sys/devices/system/cpu/cpu$cpu/online; done"
+ONLINE = """
+    latrctl disable
+    for cpu in $(seq {last}); do echo 1 >/sys/devices/system/cpu/cpu$cpu/online; done"""
 
 
 def loops(company: str, calls: int) -> dict[str, Workload]:

@@ -56,15 +56,6 @@ def measure(guest: Guest, workload: Workload, runs: int) -> Sample:
     return {key: median(sample[key] for sample in samples) for key in samples[0]}
 
 
-def compare(guest: Guest, workloads: Sequence[Workload], runs: int) -> list[tuple[Sample, Sample]]:
-    """For each workload, its figures on the stock kernel and under latr."""
-    stock = [measure(guest, workload, runs) for workload in workloads]
-    guest.run("latrctl enable")
-    lazy = [measure(guest, workload, runs) for workload in workloads]
-    guest.run("latrctl disable")
-    return list(zip(stock, lazy, strict=True))
-
-
 def turns(names: Sequence[str], runs: int) -> Iterator[str]:
     """Forwards and backwards, so that drift meets all alike."""
     for turn in range(runs):

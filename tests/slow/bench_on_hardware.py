@@ -70,8 +70,8 @@ def test_a_run_that_is_ended_midway_restores_the_machine(guest):
 
 
 def test_the_parts_show_the_saving_and_restore_the_machine(guest):
-    # The last three parts use no module, and would take long here.
-    parts = " ".join(list(PARTS)[:-3])
+    # Those that use no module would take long here.
+    parts = " ".join(name for name in PARTS if name != "host" and "malloc" not in name)
     before = guest.run(STATE)
     text = guest.run(make(f"YES=1 PARTS='{parts}' 2>&1"), timeout=3600)
     print(text)
