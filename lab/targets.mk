@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: GPL-2.0
+# The targets that run in the lab.
+
+# The series to run, such as "6.1 6.12". By default test and bench run all, and demo 6.12.
+KERNELS ?=
+# How long soak runs on each.
+MINUTES ?= 30
+# Where bench runs: emulator, kvm or hardware. These come only from the command line.
+ON = emulator
+QUICK =
+FRESH =
+YES =
+BENCH_OPTIONS = --on "$(ON)" --kernels "$(KERNELS)" $(if $(filter 1,$(QUICK)),--quick) \
+	$(if $(filter 1,$(FRESH)),--fresh) $(if $(filter 1,$(YES)),--yes)
+
+# Debian packages that the lab gets when a target first needs them.
+TEST_PACKAGES := promtool python3-jinja2
+PAGE_PACKAGES := python3-jinja2 python3-matplotlib
+BENCH_PACKAGES := $(PAGE_PACKAGES) memcached iproute2 liblmdb-dev \
+	libjemalloc2 libmimalloc3 libtcmalloc-minimal4t64 libvips-tools pbzip2 time
+DEB_PACKAGES := build-essential debhelper dh-dkms lintian rpm elfutils
+DEBUG_SERIES := $(or $(KERNELS),6.12)
+DEBUG_PACKAGES := $(DEBUG_SERIES:%=linux-source-%) flex bison bc libelf-dev libssl-dev
+UPSTREAM_PACKAGES := stress-ng libcap-dev libnuma-dev liburing-dev
+PCID_PACKAGES := bochs bochsbios bochs-term vgabios isolinux syslinux-common xorriso
+
+demo:
+	@lab/enter python3 -m bench demo $(PARTS) --kernels "$(KERNELS)"
+
+bench: $(if $(filter hardware,$(ON)),modules)
+	@lab/add $(BENCH_PACKAGES)
+	@lab/enter python3 -m bench bench $(PARTS) $(BENCH_OPTIONS) \
+		--commit "$$(git describe --always --dirty 2>/dev/null || echo unknown)"
+
+bench-page:
+	@lab/add $(PAGE_PACKAGES)
+	@lab/enter python3 -m bench page $(BENCH_OPTIONS)
+
+lint:
+	@lab/add python3-jinja2
+	@lab/enter python3 -m lab.lint
+
+test:
+	@lab/add $(TEST_PACKAGES)
+	@lab/enter pytest --kernels "$(KERNELS)" $(ARGS)
+
+model:
+	@lab/add spin
+	@lab/enter python3 -m model $(ARGS)
+
+test-debug:
+	@lab/add $(TEST_PACKAGES) $(DEBUG_PACKAGES)
+	@for series in $(DEBUG_SERIES); do lab/enter lab/debug-kernel $$series || exit; done
+	@lab/enter pytest --kernels "$(KERNELS)" --flavour debug \
+		tests/test_*.py tests/slow/allocations.py $(ARGS)
+	@lab/enter pytest --kernels "$(KERNELS)" --flavour failing \
+		$(patsubst %,tests/test_%.py,coherence load parking recycle) $(ARGS)
+
+test-rt:
+	@lab/add $(TEST_PACKAGES)
+	@lab/enter lab/rt-kernel
+	@lab/enter pytest --flavour rt $(ARGS)
+
+test-upstream:
+	@lab/add $(UPSTREAM_PACKAGES)
+	@lab/enter pytest --kernels "$(KERNELS)" tests/slow/upstream.py $(ARGS)
+
+soak:
+	@lab/add $(UPSTREAM_PACKAGES)
+	@lab/enter env PYTHONPATH=.:tests python3 tests/slow/soak.py \
+		--kernels "$(KERNELS)" --minutes $(MINUTES) $(ARGS)
+
+test-limits:
+	@lab/enter pytest --kernels "$(KERNELS)" -rP tests/slow/limits.py $(ARGS)
+
+test-parsers:
+	@lab/add python3-hypothesis
+	@lab/enter pytest --kernels "$(KERNELS)" tests/slow/config_parser.py \
+		tests/slow/module_parsers.py $(ARGS)
+
+test-pcid:
+	@lab/add $(PCID_PACKAGES)
+	@lab/enter pytest --kernels "$(KERNELS)" --bochs tests/test_coherence.py $(ARGS)
+
+test-top:
+	@lab/add bpftrace
+	@lab/enter pytest --kernels "$(KERNELS)" tests/slow/top.py $(ARGS)
+
+test-bench:
+	@lab/add $(BENCH_PACKAGES)
+	@lab/enter pytest tests/slow/bench_on_hardware.py $(ARGS)
+
+test-deb:
+	@lab/add $(DEB_PACKAGES)
+	@lab/deb-trees
+	@lab/enter pytest tests/slow/packages.py $(ARGS)
+
+.PHONY: demo bench bench-page lint test model test-debug test-rt test-upstream soak
+.PHONY: test-limits test-parsers test-pcid test-top test-bench test-deb
