@@ -127,7 +127,12 @@ def over_pages(plan: Plan) -> list[Table]:
             sides.append(runs_of(guest, loops, runs))
     limit, lazy = sides
     rows: list[list[Cell]] = [
-        [int(n), round(average(limit[n])), round(average(lazy[n])), percent(ratio(lazy[n], limit[n]))]
+        [
+            int(n),
+            round(average(limit[n])),
+            round(average(lazy[n])),
+            percent(ratio(lazy[n], limit[n])),
+        ]
         for n in limit
     ]
     header = ["Pages", "Limit", "latr", "% over the limit"]

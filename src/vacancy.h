@@ -39,7 +39,7 @@ static __always_inline bool latr_vacant(struct latr_vacancy *vacancy, unsigned l
 	const struct mm_struct *mm = current->mm;
 	unsigned int writers = latr_mmap_writers(mm);
 	bool known = top <= vacancy->answer && writers == vacancy->writers + 2 * LATR_MMAP_WRITER &&
-		     mm->total_vm == vacancy->pages && vacancy->time == jiffies;
+		     mm->total_vm == vacancy->pages && !time_after(jiffies, vacancy->time);
 
 	if (!latr_guard(VACANCY))
 		known = vacancy->answer;
