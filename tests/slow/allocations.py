@@ -68,7 +68,8 @@ def starved_runs(request, guest, command, undo):
 
     # kvmalloc() survives a single failure, and the self-test runs in a worker.
     assert not run_out(guest, command, PLENTY).status
-    needed = PLENTY - int(guest.run(f"cat {FAILSLAB}/space; echo 0 >{FAILSLAB}/space; {undo}"))
+    needed = PLENTY - int(guest.run(f"cat {FAILSLAB}/space"))
+    guest.run(undo)
     steps = 100 if every else 8
     for step in range(steps):
         result = run_out(guest, command, needed * step // steps)
