@@ -14,6 +14,9 @@ from lab.guest import Guest, Machine
 # Without RDRAND the kernel's random numbers stay unseeded, and add 5% to any loop.
 COUNTING = Machine(count_instructions=True, qemu_options=("-cpu", "qemu64,+rdrand"))
 
+# Waiting for a clock costs a turn of every vCPU for each few instructions, so leave out the waits.
+MANY_CPUS = "maxcpus=2 norandmaps tsc=reliable cpu_init_udelay=0 lpj=4000000"
+
 LOOPS = {
     "`munmap`, 1 anonymous page": "anonymous",
     "`munmap`, 10 KiB file": "file",
@@ -146,8 +149,8 @@ def over_pages(plan: Plan) -> list[Table]:
 def over_cpus(plan: Plan) -> list[Table]:
     most, calls = plan.size(64, 4), plan.size(300, 20)
     rows: list[list[Cell]] = []
-    first = 0.0
-    machine = replace(COUNTING, cpus=most, memory_mib=2048, cmdline="maxcpus=2 norandmaps")
+    added: list[float] = []
+    machine = replace(COUNTING, cpus=most, memory_mib=2048, cmdline=MANY_CPUS)
     with boot(plan.kernel, machine) as guest:
         for cpus in doubling(2, most):
             progress(f"{cpus} CPUs: counting instructions")
@@ -155,11 +158,11 @@ def over_cpus(plan: Plan) -> list[Table]:
             sides = []
             for command, company in (("disable", "processes"), ("enable", "threads")):
                 guest.run(f"latrctl {command}", timeout=900)
-                loops = counted("anonymous", company, calls), counted("switch", "processes", calls)
+                loops = counted("file", company, calls), counted("switch", "processes", calls)
                 sides.append([measure(guest, loop, runs=1)["median"] for loop in loops])
             (limit, switches), (lazy, sweeping) = sides
-            first = first or lazy
-            each: Cell = (lazy - first) / (cpus - 2) if cpus > 2 else ""
+            added.append(lazy - limit)
+            each: Cell = (added[-1] - added[0]) / (cpus - 2) if cpus > 2 else ""
             rows.append([cpus, round(limit), round(lazy), each, (sweeping - switches) / 2])
     header = ["CPUs", "Limit", "latr", "For each further target", "Empty sweep"]
     plots = [
