@@ -19,6 +19,9 @@ SWEEP_PLOTS = [
 CPUS_FOR_SIZES = 16
 # With this many emulated vCPUs, there is time for only one run.
 SLOW = 32
+# Booting on every vCPU would take longer than bringing them online afterwards. A vCPU can wait
+# seconds for a core here, which the kernel would report as a stall.
+MANY_VCPUS = "maxcpus=2 rcupdate.rcu_cpu_stall_suppress=1 nosoftlockup"
 ONLINE = """
     latrctl disable
     for cpu in $(seq {last}); do echo 1 >/sys/devices/system/cpu/cpu$cpu/online; done"""
@@ -86,6 +89,7 @@ def beside(plan: Plan, operation: str, cpus: int) -> Workload:
     stock = lazy = plan.calls(4000 if cpus == 2 else 1000)
     if plan.emulated and cpus > 2:
         stock = plan.calls(max(2000 // cpus**2, 10))
+        lazy = plan.calls(max(4000 // cpus, 250))
     calls = f"$(grep -qx 1 /sys/kernel/latr/enabled && echo {lazy} || echo {stock})"
     script = f"taskset -c 0-{cpus - 1} loop {operation} threads {calls}"
     return lambda guest: parse(guest.run(script))
@@ -105,8 +109,7 @@ def doubling(first: int, last: int) -> list[int]:
 def over_cpus(plan: Plan) -> list[Table]:
     most = plan.most_cpus
     results: dict[int, Sides] = {}
-    # Booting on every vCPU would take far longer than bringing them online afterwards.
-    with plan.start(Machine(cpus=most, cmdline="maxcpus=2")) as guest:
+    with plan.start(Machine(cpus=most, cmdline=MANY_VCPUS)) as guest:
         for cpus in doubling(2, most):
             progress(f"{cpus} CPUs: one page, with a thread on each")
             if plan.on != "hardware":
