@@ -41,7 +41,7 @@ def test_a_users_report_renders_without_the_parts_that_were_left_out(record, on,
     if on == "hardware":
         record.left_out = left_out_on_hardware({"recycle": "it is unsupported"})
     for name in record.left_out:
-        del record.parts[name]
+        record.parts.pop(name, None)
     text = page.render(record, tmp_path)
     assert "QEMU's emulation (TCG)" not in text and ". Time " in text
     assert text.count("Left out:") == len(record.left_out)
