@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "crowd.h"
 
@@ -36,6 +37,8 @@ void put(const char *path, const char *text)
 /* Give up every privilege, and end with the parent. */
 void become_user(uid_t user)
 {
+	/* A guest of 1 GiB would allow a user fewer than 4,000 threads. */
+	MUST(setrlimit(RLIMIT_NPROC, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
 	MUST(setgroups(0, NULL));
 	MUST(setgid(user));
 	MUST(setuid(user));
