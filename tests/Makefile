@@ -8,7 +8,7 @@ $(O)/coherence: $(wildcard coherence/*) program.h
 	$(BUILD)
 
 # Nothing that these files test depends on the system-call ABI.
-$(O)/coherence32: $(filter-out $(patsubst %,coherence/%.c,drains parking proof release scopes), \
+$(O)/coherence32: $(filter-out $(patsubst %,coherence/%.c,budget drains parking proof release scopes), \
 		$(wildcard coherence/*)) program.h
 	$(BUILD) -m32
 

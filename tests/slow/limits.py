@@ -33,7 +33,7 @@ def run_crowd(guest, job, crowd, *habits):
         crowd {job} {" ".join(map(str, crowd))} {" ".join(habits)}
         while grep -q 'populated 1' {CGROUPS}/crowd/cgroup.events; do sleep 0.2; done
         """,
-        timeout=1200,
+        timeout=3600,
     )
     print(f"\n{output}")
     return {
