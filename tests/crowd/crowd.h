@@ -40,7 +40,7 @@ void gather(int processes, int threads, int mappings);
 void take_turn(int process, const struct habit *habit);
 
 /* modest.c */
-void be_modest(bool overtake);
+void be_modest(void);
 
 /* system.c */
 long sum_after(const char *path, const char *key);

@@ -118,14 +118,6 @@ static void purges(void)
 		MUST(madvise(ARENA + at, MAX_PURGE, MADV_DONTNEED));
 }
 
-/* Nearly all of this is spent under the lock of this CPU's table. */
-static void purges_in_place(void)
-{
-	fill_arena(MAX_PURGE, PAGE, MADV_NOHUGEPAGE);
-	for (int i = 0; i < 1000; i++)
-		MUST(madvise(ARENA, MAX_PURGE, MADV_DONTNEED));
-}
-
 static void recycled_unmaps(void)
 {
 	int file = MUST(open("/mnt/crowd", O_RDONLY));
@@ -158,7 +150,7 @@ const struct habit *find_habit(const char *name)
 		HABIT(small_unmaps), HABIT(large_unmaps), HABIT(oversized_unmap), HABIT(page_tables),
 		HABIT(slivers_of_huge_pages), HABIT(slivers_of_a_tmpfs_file),
 		HABIT(slivers_of_a_disk_file), HABIT(purges), HABIT(recycled_unmaps),
-		HABIT(purges_in_place), HABIT(futile_seals), {}
+		HABIT(futile_seals), {}
 	};
 
 	for (const struct habit *habit = habits; habit->name; habit++)

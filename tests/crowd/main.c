@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Usage: crowd weigh|share|overtake PROCESSES THREADS MAPPINGS HABIT...
+ * Usage: crowd weigh|share PROCESSES THREADS MAPPINGS HABIT...
  *
  * Start an ordinary user's greedy processes on two CPUs, and print a line of
  * figures for each habit: the most that latr kept, or how a modest process
@@ -18,7 +18,6 @@
 #define MAX(a, b)	((a) > (b) ? (a) : (b))
 
 static int processes;
-static bool overtake;
 static atomic_bool stopping;
 
 /* In KiB: by latr's gauges, by the cgroup's charge, and by the whole machine's free memory. */
@@ -136,7 +135,7 @@ static void share(const struct habit *habit)
 	int status;
 
 	if (!modest)
-		be_modest(overtake);
+		be_modest();
 	if (waitpid(modest, &status, WUNTRACED) < 0 || !WIFSTOPPED(status))
 		errx(1, "the modest process failed");
 	for (int looks = 0; looks < 50 && has_states(modest); looks++)
@@ -163,10 +162,9 @@ int main(int argc, char **argv)
 	long slab = uncharged_slab();
 
 	if (argc < 6)
-		errx(2, "usage: crowd weigh|share|overtake PROCESSES THREADS MAPPINGS HABIT...");
+		errx(2, "usage: crowd weigh|share PROCESSES THREADS MAPPINGS HABIT...");
 	sigaction(SIGCHLD, &on_child, NULL);
 	set_policy(SCHED_FIFO);
-	overtake = !strcmp(argv[1], "overtake");
 	processes = atoi(argv[2]);
 	gather(processes, atoi(argv[3]), atoi(argv[4]));
 	for (char **name = argv + 5; *name; name++) {

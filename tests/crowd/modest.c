@@ -2,7 +2,7 @@
 /*
  * Another user's process, which unmaps and purges a few pages now and then.
  *
- * The counters are the whole machine's. So all its threads are real-time ones,
+ * The counters are the whole machine's. So both its threads are real-time ones,
  * and what is counted during a burst is theirs. They find the rings and the
  * module's locks as the crowd left them.
  */
@@ -18,28 +18,16 @@
 #define ROUNDS		25
 
 static atomic_bool bursting, spinning;
-static sem_t begin[2];
+static sem_t begin;
 
-static void *spin(void *argument)
+static void *spin(void *unused)
 {
-	long cpu = (long)argument;
-
 	for (;;) {
-		sem_wait(&begin[cpu]);
+		sem_wait(&begin);
 		while (bursting)
-			if (cpu)
-				spinning = true;
+			spinning = true;
 	}
-	return NULL;
-}
-
-static void start_spinner(long cpu)
-{
-	pthread_t thread;
-
-	pin(cpu);
-	if (pthread_create(&thread, NULL, spin, (void *)cpu))
-		errx(1, "cannot start a thread");
+	return unused;
 }
 
 struct tally {
@@ -58,20 +46,18 @@ static void count(struct tally *tally, int sign)
 	tally->sleeps += sign * usage.ru_nvcsw;
 }
 
-/*
- * Prints its figures, and stays, so that no exit retires its states for it. To
- * @overtake is to deny the crowd CPU 0 as well, even while a call sleeps there:
- * a greedy task then keeps whatever lock it holds, as a throttled one would.
- */
-void be_modest(bool overtake)
+/* Prints its figures, and stays, so that no exit retires its states for it. */
+void be_modest(void)
 {
 	char *page = map(PAGE, 0);
 	struct tally tally = {};
+	pthread_t thread;
 
-	sem_init(&begin[0], false, 0);
-	sem_init(&begin[1], false, 0);
-	start_spinner(1);
-	start_spinner(0);
+	sem_init(&begin, false, 0);
+	pin(1);
+	if (pthread_create(&thread, NULL, spin, NULL))
+		errx(1, "cannot start a thread");
+	pin(0);
 	MUST(sched_setparam(0, &(struct sched_param){ 2 }));
 	become_user(MODEST_USER);
 
@@ -79,9 +65,7 @@ void be_modest(bool overtake)
 		usleep(50000);
 		bursting = true;
 		spinning = false;
-		sem_post(&begin[1]);
-		if (overtake)
-			sem_post(&begin[0]);
+		sem_post(&begin);
 		while (!spinning)
 			;
 		count(&tally, -1);

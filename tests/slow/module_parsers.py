@@ -62,7 +62,7 @@ def check(guest, name, data, changes):
 def text_of(data):
     """None for what no file takes. C programs often write the NUL that ends their string."""
     text = data.removesuffix(b"\0")
-    return None if b"\0" in text or len(data) >= PAGE else text
+    return None if b"\0" in text or len(text) >= PAGE else text
 
 
 def anything_like(texts):
