@@ -12,7 +12,9 @@ DISTURBANCES = {
             echo 0 >/sys/devices/system/cpu/cpu$cpu/online; sleep 0.2
             echo 1 >/sys/devices/system/cpu/cpu$cpu/online; sleep 0.2
         done""",
-    "suspend": "echo +3 >/sys/class/rtc/rtc0/wakealarm; echo mem >/sys/power/state",
+    "suspend": """
+        echo +$((3 * ${SLOWDOWN:-1})) >/sys/class/rtc/rtc0/wakealarm
+        echo mem >/sys/power/state""",
     "new_settings": f"""
         for value in 16 10000 64 20; do
             echo $value >{LATR}/budget_kb; echo $value >{LATR}/deadline_ms; sleep 0.3
