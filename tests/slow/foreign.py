@@ -17,6 +17,9 @@ SIBLING = "LD_PRELOAD=/sibling.so"
 STARVED = (
     "watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=240 sysctl.kernel.hung_task_timeout_secs=300"
 )
+# With count_instructions: the vCPUs take turns on one thread, and the clock follows their work.
+# No vCPU spins for one that the host has put aside, and a busy host changes no time-out.
+IN_TURNS = ("-icount", "shift=3,sleep=on")
 
 LEFT_OUT = {
     "gup_test": "needs CONFIG_GUP_TEST, which Debian does not set",
@@ -136,11 +139,11 @@ def selftests(kernel):
 def selftest_runs(kernel):
     """Each run as the name of a program and its arguments."""
     arguments = ARGUMENTS | (ARGUMENTS_OF_6_1 if kernel.version < (6, 2) else {})
-    return [
-        f"{name} {words}".strip()
-        for name in selftests(kernel)
-        for words in arguments.get(name, [""])
-    ]
+    # Those that poison pages come last, as the pages stay poisoned.
+    names = sorted(
+        selftests(kernel), key=lambda name: bool(re.search("poison|offline|failure", name))
+    )
+    return [f"{name} {words}".strip() for name in names for words in arguments.get(name, [""])]
 
 
 @cache

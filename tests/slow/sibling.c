@@ -17,7 +17,7 @@
 #include <sys/syscall.h>
 
 #define THREAD		(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD)
-#define SPINS		300000
+#define SPINS		1000
 #define MAX_YIELDS	2000
 
 static char stack[4096] __attribute__((aligned(16)));
@@ -42,7 +42,7 @@ static int accompany(void *unused)
 
 		awake = 1;
 		for (int spins = 0; spins < SPINS && calls == seen; spins++)
-			;
+			__builtin_ia32_pause();
 		if (calls != seen)
 			continue;
 		awake = 0;
@@ -75,8 +75,10 @@ static void wake(void)
 	if (awake || owner != bare(SYS_getpid, 0, 0, 0, 0))
 		return;
 	bare(SYS_futex, (long)&calls, FUTEX_WAKE_PRIVATE, 1, 0);
-	for (int yields = 0; !awake && yields < MAX_YIELDS; yields++)
+	for (int yields = 0; !awake && yields < MAX_YIELDS; yields++) {
+		__builtin_ia32_pause();
 		bare(SYS_sched_yield, 0, 0, 0, 0);
+	}
 }
 
 static int as_libc(long result)

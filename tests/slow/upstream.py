@@ -15,28 +15,34 @@ import pytest
 from machines import ENABLE, KSM, LATR
 
 from lab import build
-from lab.guest import GuestError, Machine, has_kvm
+from lab.guest import GuestError, Machine
 
 MACHINE = Machine(
     cpus=4,
-    memory_mib=1024,
+    # khugepaged keeps a part of each of 512 huge pages.
+    memory_mib=3072,
     nodes=2,
     # Balancing would move and hide the pages that tests look at, at random.
-    cmdline="numa_balancing=disable secretmem.enable=1 brd.rd_size=131072 tsc=reliable "
-    + foreign.STARVED,
+    cmdline="numa_balancing=disable secretmem.enable=1 brd.rd_size=131072 tsc=reliable",
     modules=("brd", "ext4", "hwpoison-inject"),
-    qemu_options=() if has_kvm() else ("-cpu", "qemu64,+xsave,+xsaveopt,+pku"),
+    count_instructions=True,
+    qemu_options=(*foreign.IN_TURNS, "-cpu", "qemu64,+xsave,+xsaveopt,+pku"),
 )
 SETUP = f"""
     /usr/sbin/mke2fs -b 4096 -O extent /dev/ram0; mount -t ext4 /dev/ram0 /mnt
     mkswap /dev/ram1; swapon /dev/ram1
     # ksm_tests expects a merge within two scans, and a smart scan skips pages.
     [ ! -e {KSM}/smart_scan ] || echo 0 >{KSM}/smart_scan
+    echo 5000 >{KSM}/pages_to_scan; echo 1 >{KSM}/sleep_millisecs
     {foreign.SETUP}"""
 HUGE_PAGES = {"hugetlb_fault_after_madv": 1, "hugetlb_madv_vs_map": 1}
 PATIENCE = 600
 # How often the stock kernel gets to show that a result is one of its own.
 RERUNS = 2
+# Cases that fail under latr for a reason that docs/limits.md gives.
+DOCUMENTED = {
+    "Split huge PMD on MADV_DONTNEED": "Late RSS: smaps shows the huge page until the release",
+}
 LAZY = ("munmap_deferred", "dontneed_zeroed", "dontneed_released", "steered")
 
 
@@ -77,7 +83,7 @@ class Pair:
                 echo 0 >{KSM}/run; {stats}
                 cd /mnt; timeout -s KILL {PATIENCE} {command} >/run/log 2>&1; status=$?
                 cat /run/log; rm -rf /mnt/* /huge/* /tmp/*; {stats}; exit $status""",
-                timeout=PATIENCE + 60,
+                timeout=3 * PATIENCE,
             )
         except GuestError as error:
             log.write_text(f"{error}\n")
@@ -144,6 +150,9 @@ def selftest(pair, run):
     stock, latr = pair.both(results)
     cases = stock.keys() | latr.keys()
     different = unexplained = {case for case in cases if stock.get(case) != latr.get(case)}
+    known = {case: why for case in different for name, why in DOCUMENTED.items() if name in case}
+    if known:
+        unexplained = different = different - known.keys() - {"exit status"}
     for _ in range(RERUNS):
         if unexplained:
             again = results("stock")
@@ -154,7 +163,8 @@ def selftest(pair, run):
     status = latr.pop("exit status")
     pair.tally.update(latr.values() or [f"exit {status}"])
     flaky = f"; these vary on stock too: {sorted(different)}" if different else ""
-    return f"exit {status} {dict(Counter(latr.values()))}{flaky}"
+    documented = f"; differs: {known}" if known else ""
+    return f"exit {status} {dict(Counter(latr.values()))}{flaky}{documented}"
 
 
 def stressor(pair, name):
