@@ -11,7 +11,7 @@ from lab import build
 from lab.guest import Guest
 from lab.initramfs import with_libraries
 
-CACHE = Path("/var/cache/latr/selftests")
+CACHE = build.CACHE / "selftests"
 SIBLING = "LD_PRELOAD=/sibling.so"
 # A busy host starves a guest. These limits leave room for that, and still catch a hang.
 STARVED = (
@@ -45,9 +45,12 @@ ARGUMENTS = {
     ],
     "userfaultfd": ["anon 2 4", "anon:dev 2 4", "shmem 2 4", "hugetlb 16 2"],
 }
-ARGUMENTS_OF_6_1 = {
-    "hugetlb-madvise": ["/huge/file"],
-    "transhuge-stress": [],  # It never ends there.
+ARGUMENTS_OF_SERIES = {
+    "6.1": {
+        "hugetlb-madvise": ["/huge/file"],
+        "transhuge-stress": [],  # Left out: it never ends.
+    },
+    "6.12": {"split_huge_page_test": []},  # Left out: it writes 36 MiB, one byte to a call.
 }
 
 # stress-ng's classes vm and memory, less what only computes or needs devices, with options.
@@ -138,7 +141,7 @@ def selftests(kernel):
 
 def selftest_runs(kernel):
     """Each run as the name of a program and its arguments."""
-    arguments = ARGUMENTS | (ARGUMENTS_OF_6_1 if kernel.version < (6, 2) else {})
+    arguments = ARGUMENTS | ARGUMENTS_OF_SERIES.get(kernel.series, {})
     # Those that poison pages come last, as the pages stay poisoned.
     names = sorted(
         selftests(kernel), key=lambda name: bool(re.search("poison|offline|failure", name))

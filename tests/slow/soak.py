@@ -228,7 +228,8 @@ class Soak:
 
     def judge(self, events, before, after):
         self.read_console()
-        self.note(f"all counters: {dict(self.earlier + self.latest)}")
+        counted = (self.earlier + self.latest).items()
+        self.note(f"all counters: {[pair for pair in counted if pair[0] not in jobs.GAUGES]}")
         for counts in (self.done, self.lazy_paths(), events):
             self.note(", ".join(f"{name} {n}" for name, n in counts.items()), aloud=True)
         for name, limit in leaks.TOLERANCES.items():

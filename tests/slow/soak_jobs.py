@@ -15,7 +15,8 @@ VM = "/proc/sys/vm"
 GAUGES = ("pending_states", "held_bytes", "retained_bytes")
 FEATURES = ("munmap", "dontneed", "numa", "reclaim", "migrate", "recycle")
 
-# Each script can call these. A new cgroup for each program shows leaks: a page keeps it dying.
+# Each script can call these. Each program gets a new cgroup: on 6.1 and 6.12, one leaked page
+# keeps that dying.
 FUNCTIONS = f"""
     enable() {{ latrctl enable --features default,recycle; }}
     counters() {{ (cd {LATR}/stats; grep . *); }}

@@ -14,7 +14,18 @@ CMDLINE = f"slab_nomerge slub_debug=FZPU,{','.join(TRACKED)}"
 # Caches of objects that pin an address space, or that latr could keep.
 CACHES = ("mm_struct", "vm_area_struct", "anon_vma", "filp")
 
-SETTLE = """
+# Each CPU caches charges for up to seven cgroups, and that can keep a dead one dying. These
+# cgroups stay, and push the others out.
+DISPLACE_CHARGES = """
+    for number in $(seq 14); do
+        cgroup=/sys/fs/cgroup/filler$number; mkdir -p $cgroup
+        (
+            echo 0 >$cgroup/cgroup.procs
+            for cpu in $(seq 0 $(($(nproc) - 1))); do taskset -c $cpu /bin/true; done
+        )
+    done"""
+
+SETTLE = f"""{DISPLACE_CHARGES}
     for round in 1 2; do
         sync; echo 3 >/proc/sys/vm/drop_caches; echo 1 >/proc/sys/vm/compact_memory; sleep 2
     done
