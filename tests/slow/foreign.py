@@ -105,7 +105,8 @@ SETUP = """
 
 TAP = re.compile(r"(not ok|ok) \d+ *(.*)")
 # What the selftests that predate TAP print instead.
-MARK = re.compile(r"(.*?)\W*\b(PASS(?:ED)?|FAIL(?:ED)?|SKIP(?:PED)?|OK|Fail|Skip|Success)\b\W*$")
+WORDS = "PASS|PASSED|FAIL|FAILED|SKIP|SKIPPED|OK|Fail|Skip|Success|done|failed|skipped"
+MARK = re.compile(rf"(.*?)\W*\b({WORDS})\b(?:\W*|: .*| \[reason.*)$")
 
 
 class LargeGuest(Guest):
