@@ -71,11 +71,13 @@ def test_no_wrong_byte_during_compaction(guest, kernel):
 
 
 def test_no_wrong_byte_during_rmmod(guest):
+    """KSM can merge so much that reclaim ends, so it runs only in the middle."""
     guest.run(f"""
         {WAIT}
-        echo 1 >{BALANCING}; echo 1 >{KSM}/run; squeeze max mergeable
-        rises reclaim_parked_ahead 100; rises numa_deferred 1; rises migrate_parked 1
-        rmmod latr; {ENABLE}
+        echo 1 >{BALANCING}; squeeze max mergeable
+        rises reclaim_parked_ahead 100; rises numa_deferred 1
+        echo 1 >{KSM}/run; rises migrate_parked 1
+        rmmod latr; {ENABLE}; echo 2 >{KSM}/run
         rises reclaim_parked_ahead 100
         {STOP}
     """)
