@@ -82,7 +82,8 @@ static void get(int server, long key)
 
 static void *send_requests(void *argument)
 {
-	unsigned int seed = (long)argument;
+	/* The keys of the last run would all be in memory. */
+	unsigned int seed = getpid() * CONNECTIONS + (long)argument;
 	int server = connect_to_server();
 
 	for (long key = (long)argument; !requests && key < items; key += CONNECTIONS)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bench import pressure
 from bench.sample import Sample, Workload, interrupts, interrupts_since, parse
-from lab.guest import Guest, Machine
+from lab.guest import Guest, GuestError, Machine
 from lab.initramfs import with_libraries
 
 WORKING_SET_MIB = 64
@@ -72,6 +72,8 @@ def load(mib: int, requests: int) -> Workload:
         sample = parse(guest.run(f"cache_load {mib} {requests}", timeout=900))
         sample |= interrupts_since(guest, before, requests)
         last = pressure.counters(guest)
+        if requests > 100 and last["pswpout"] == first["pswpout"]:
+            raise GuestError("memcached swapped nothing out, so this run measured no reclaim")
         return sample | {key: (last[key] - first[key]) / requests for key in ("pswpout", "rescued")}
 
     return run
