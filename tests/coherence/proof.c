@@ -70,6 +70,7 @@ TEST(tick_sweeps_a_thread_that_never_leaves_its_cpu, .guards = "TICK",
 	}
 	if (!undisturbed && !access("/sys/kernel/realtime", F_OK))
 		finish(SKIPPED, "PREEMPT_RT switches to a softirq thread after most ticks");
+	NEED(undisturbed);
 	CHECK(swept);
 }
 
