@@ -102,15 +102,23 @@ class Soak:
 
     @contextmanager
     def waking(self):
-        """Keep waking the guest. An alarm could ring before so slow a guest is asleep."""
+        """Wake the guest once it sleeps. An alarm could ring before so slow a guest does.
+
+        Asked to wake it at any moment, QEMU now and then crashes a stock 6.1.
+        """
         awake = threading.Event()
 
         def wake():
             with suppress(OSError), socket.socket(socket.AF_UNIX) as monitor:
                 monitor.connect(str(self.monitor))
-                while not awake.wait(1):
-                    monitor.sendall(b"system_wakeup\n")
-                    monitor.recv(1 << 16)
+                answers = monitor.makefile("rb")
+                while not awake.wait(0.5):
+                    monitor.sendall(b"info status\n")
+                    status = next((line for line in answers if b"VM status" in line), b"")
+                    if b"suspended" in status:
+                        time.sleep(0.5)
+                        monitor.sendall(b"system_wakeup\n")
+                        awake.wait()
 
         waker = threading.Thread(target=wake)
         waker.start()
