@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 """latr's own cost, in instructions. Under QEMU's -icount the guest's clock counts them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from statistics import mean
 
 from bench.munmap import ONLINE, doubling
 from bench.plan import Part, Plan
-from bench.sample import Sample, Workload, boot, measure, parse
+from bench.sample import Sample, Workload, boot, loop, parse
 from bench.table import Cell, Plot, Spread, Table
 from lab.build import Kernel, progress
 from lab.guest import Guest, Machine
@@ -35,16 +37,23 @@ PROGRAMS = {
     "`tar` packing and unpacking": "tar c -C / bin/busybox bin/loop | tar x -C /tmp",
 }
 
-
-def counted(operation: str, company: str, calls: int, pages: int | None = None) -> Workload:
-    return lambda guest: parse(guest.run(f"loop -i {operation} {company} {calls} {pages or ''}"))
+counted = partial(loop, flags="-i")
 
 
 def program(command: str) -> Workload:
     return lambda guest: parse(guest.run(f"COMMAND='{command}' loop -i command processes 1"))
 
 
-def runs_of(guest: Guest, workloads: dict[str, Workload], runs: int) -> dict[str, list[Sample]]:
+def limit_then_latr(guest: Guest, rest: int = 2) -> Iterator[str]:
+    """Switch latr off and then on, and each time give the company for that side's loops."""
+    for command, company in (("disable", "processes"), ("enable", "threads")):
+        guest.run(f"latrctl {command}; sleep {rest}", timeout=900)
+        yield company
+
+
+def runs_of[Name](
+    guest: Guest, workloads: dict[Name, Workload], runs: int
+) -> dict[Name, list[Sample]]:
     return {name: [workload(guest) for _ in range(runs)] for name, workload in workloads.items()}
 
 
@@ -75,15 +84,12 @@ def count_on(plan: Plan, kernel: Kernel) -> dict[str, dict[str, Cell]]:
     programs = {name: program(command) for name, command in PROGRAMS.items()}
     with boot(kernel, COUNTING) as guest:
         guest.run("base64 /bin/busybox | head -n 4000 >/tmp/text")
-        sides = []
-        for command, company in (("disable", "processes"), ("enable", "threads")):
-            guest.run(f"latrctl {command}; sleep 2")
-            sides.append(
-                runs_of(guest, loops(company), runs)
-                | runs_of(guest, idle, 1)
-                | runs_of(guest, programs, plan.size(3, 1))
-            )
-    stock, lazy = sides
+        stock, lazy = [
+            runs_of(guest, loops(company), runs)
+            | runs_of(guest, idle, 1)
+            | runs_of(guest, programs, plan.size(3, 1))
+            for company in limit_then_latr(guest)
+        ]
     return {
         "loops": {name: percent(ratio(lazy[name], stock[name])) for name in LOOPS},
         "limits": {name: round(average(stock[name])) for name in LOOPS},
@@ -121,17 +127,15 @@ def costs(plan: Plan) -> list[Table]:
 def over_pages(plan: Plan) -> list[Table]:
     progress("counting instructions for larger and larger mappings")
     sizes, runs = doubling(1, 512), plan.size(3, 1)
+    calls = {pages: plan.size(max(12000 // (pages + 3), 40), 2) for pages in sizes}
     with boot(plan.kernel, COUNTING) as guest:
-        sides = []
-        for command, company in (("disable", "processes"), ("enable", "threads")):
-            guest.run(f"latrctl {command}; sleep 2")
-            calls = {pages: plan.size(max(12000 // (pages + 3), 40), 2) for pages in sizes}
-            loops = {str(n): counted("anonymous", company, calls[n], n) for n in sizes}
-            sides.append(runs_of(guest, loops, runs))
-    limit, lazy = sides
+        limit, lazy = [
+            runs_of(guest, {n: counted("anonymous", company, calls[n], n) for n in sizes}, runs)
+            for company in limit_then_latr(guest)
+        ]
     rows: list[list[Cell]] = [
         [
-            int(n),
+            n,
             round(average(limit[n])),
             round(average(lazy[n])),
             percent(ratio(lazy[n], limit[n])),
@@ -155,12 +159,13 @@ def over_cpus(plan: Plan) -> list[Table]:
         for cpus in doubling(2, most):
             progress(f"{cpus} CPUs: counting instructions")
             guest.run(ONLINE.format(last=cpus - 1), timeout=900)
-            sides = []
-            for command, company in (("disable", "processes"), ("enable", "threads")):
-                guest.run(f"latrctl {command}", timeout=900)
-                loops = counted("file", company, calls), counted("switch", "processes", calls)
-                sides.append([measure(guest, loop, runs=1)["median"] for loop in loops])
-            (limit, switches), (lazy, sweeping) = sides
+            (limit, switches), (lazy, sweeping) = [
+                (
+                    counted("file", company, calls)(guest)["median"],
+                    counted("switch", "processes", calls)(guest)["median"],
+                )
+                for company in limit_then_latr(guest, rest=0)
+            ]
             added.append(lazy - limit)
             each: Cell = (added[-1] - added[0]) / (cpus - 2) if cpus > 2 else ""
             rows.append([cpus, round(limit), round(lazy), each, (sweeping - switches) / 2])

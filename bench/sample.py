@@ -92,6 +92,9 @@ def headings(*names: str, sides: Collection[str] = SIDES) -> list[str]:
     return [f"{name}: {side}" for name in names for side in sides]
 
 
-def loop(operation: str, company: str, count: int, pages: int | None = None) -> Workload:
+def loop(
+    operation: str, company: str, count: int, pages: int | None = None, flags: str = ""
+) -> Workload:
     """One run of loop.c."""
-    return lambda guest: parse(guest.run(f"loop {operation} {company} {count} {pages or ''}"))
+    command = f"loop {flags} {operation} {company} {count} {pages or ''}"
+    return lambda guest: parse(guest.run(command))
