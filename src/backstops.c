@@ -19,6 +19,7 @@ static noinline void backstop(struct latr_mm *record, unsigned long start, unsig
 	struct latr_quarantine *quarantine = &record->quarantine;
 	unsigned int ipis;
 
+	latr_vacancy_note_mapping(&record->vacancy, start);
 	if (start >= end || !latr_quarantine_find(quarantine, start, end))
 		return;
 	latr_quarantine_expire(quarantine);
@@ -43,6 +44,8 @@ static __always_inline void backstop_vma(struct latr_mm *record, unsigned long s
 		backstop(record, 0, start + length);
 	else if (unlikely(!latr_quarantine_is_clear(&record->quarantine, start, start + length)))
 		backstop(record, start, start + length);
+	else
+		latr_vacancy_note_mapping(&record->vacancy, start);
 }
 
 /* Make @vma the fence, if the process has one stack and that lies above it. */

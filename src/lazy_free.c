@@ -202,7 +202,7 @@ LATR_ORIGINAL(tlb_finish_mmu, void, struct mmu_gather *);
 
 static enum latr_stat make_room(const struct latr_mark *mark)
 {
-	unsigned long bytes = latr_guard(BUDGET) ? mark->cost.bytes : 0;
+	unsigned long bytes = mark->cost.bytes;
 
 	/* What a bin needs shows only as it takes the pages: it may have them already. */
 	if (unlikely(!mark->kind)) {
@@ -211,10 +211,9 @@ static enum latr_stat make_room(const struct latr_mark *mark)
 		latr_ring_make_room(0);
 		return LATR_GO_AHEAD;
 	}
-	if (bytes > latr_budget() || bytes > LARGEST_STATE)
+	if (bytes > latr_budget() || (bytes > LARGEST_STATE && latr_guard(STATE_CAP)))
 		return LATR_FALLBACK_TOO_LARGE;
-	if (latr_guard(BUDGET))
-		bytes = latr_mark_charge(mark);
+	bytes = latr_mark_charge(mark);
 	if (unlikely(READ_ONCE(latr_recycling))) {
 		/* What has been proven goes first, as that takes no flush. */
 		latr_ring_make_room(0);
@@ -232,7 +231,8 @@ static void finish_unmap(struct mmu_gather *tlb)
 	if (mark->fallback == LATR_GO_AHEAD) {
 		mark->cost = latr_gather_cost(tlb, mark->end - mark->start);
 		mark->cost.bytes += record->spare.taken ? PAGE_SIZE : 0;
-		mark->fallback = make_room(mark);
+		if (latr_guard(BUDGET))
+			mark->fallback = make_room(mark);
 	}
 
 	mark->armed = true;

@@ -142,7 +142,7 @@ static struct job *job_for(struct mm_struct *mm)
 	list_for_each_entry(job, &open_jobs, node)
 		if (job->mm == mm)
 			return job;
-	if (nr_jobs >= JOBS_PER_CPU * num_online_cpus()) {
+	if (nr_jobs >= JOBS_PER_CPU * num_online_cpus() && latr_guard(JOB_CAP)) {
 		latr_fall_back(LATR_FALLBACK_NO_ROOM);
 		return NULL;
 	}

@@ -3,9 +3,10 @@
  * Whether the addresses just below steering's last answer are free of mappings.
  *
  * A wrong yes would put a new mapping over a live one. So the lookup is saved
- * in one case only: all of the last answer was unmapped again, the kernel's own
- * count shows no writer of the mmap lock but those two calls, and as many pages
- * are mapped as before. The first call has then mapped nothing but the answer.
+ * in one case only: all of the last answer was unmapped again, and no backstop
+ * has seen a mapping start below it. The kernel's own counts must agree: as many
+ * pages are mapped as before, and where it counts the writers of the mmap lock,
+ * there were none but those two calls.
  */
 #ifndef LATR_VACANCY_H
 #define LATR_VACANCY_H
@@ -20,6 +21,8 @@
  * @pages: the size of all mappings
  * @writers: see latr_mmap_writers()
  * @time: in jiffies, so that @writers cannot have wrapped around
+ *
+ * An unmap may also forget it under the read lock to which it has downgraded.
  */
 struct latr_vacancy {
 	unsigned long start, answer;
@@ -57,6 +60,16 @@ static __always_inline bool latr_vacant(struct latr_vacancy *vacancy, unsigned l
 static inline void latr_vacancy_forget(struct latr_vacancy *vacancy)
 {
 	vacancy->answer = 0;
+}
+
+/*
+ * A mapping is about to begin at @start. The backstops report only while there is
+ * a quarantine, which is enough: after an empty one, steering starts afresh.
+ */
+static inline void latr_vacancy_note_mapping(struct latr_vacancy *vacancy, unsigned long start)
+{
+	if (unlikely(start < vacancy->answer) && latr_guard(VACANCY_WATCH))
+		latr_vacancy_forget(vacancy);
 }
 
 #endif /* LATR_VACANCY_H */

@@ -71,11 +71,12 @@ static inline void latr_mremap_growth(struct ftrace_regs *regs,
 #define latr_start_gap(search)	0
 #endif
 
-/* Rises by LATR_MMAP_WRITER for each writer of the mmap lock, or never if the kernel keeps no count. */
-#define LATR_MMAP_WRITER	2
+/* Rises by LATR_MMAP_WRITER for each writer of the mmap lock. Not every kernel counts them. */
 #if defined(LATR_HAVE_MMAP_SEQCOUNT) && defined(CONFIG_PER_VMA_LOCK)
+#define LATR_MMAP_WRITER	2
 #define latr_mmap_writers(mm)	raw_read_seqcount(&(mm)->mm_lock_seq)
 #else
+#define LATR_MMAP_WRITER	0
 #define latr_mmap_writers(mm)	0
 #endif
 

@@ -68,7 +68,9 @@ static struct mmu_table_batch **table_batch(struct mmu_gather *tlb)
  */
 unsigned long latr_folio_cost(struct folio *folio, unsigned long length)
 {
-	return latr_on_disk(folio) ? min(folio_size(folio), length) : folio_size(folio);
+	if (latr_on_disk(folio) || !latr_guard(WHOLE_FOLIO))
+		return min(folio_size(folio), length);
+	return folio_size(folio);
 }
 
 /* A batch of page tables, and the page that lists them. */

@@ -28,6 +28,12 @@ int latr_platform_check(bool allow_untested)
 	if (IS_ENABLED(CONFIG_CFI_CLANG) || IS_ENABLED(CONFIG_CFI) || IS_ENABLED(CONFIG_FINEIBT))
 		return latr_fail(-EOPNOTSUPP,
 				 "this kernel uses kCFI or FineIBT; boot one built without them");
+#ifndef LATR_HAVE_LOCKED_STACK_GROWTH
+	/* Its backstop could then change the quarantine while a munmap() does. */
+	if (!allow_untested)
+		return latr_fail(-EOPNOTSUPP,
+				 "this kernel grows stacks without the mmap write lock; update it, or to try it anyway, load latr with allow_untested=1");
+#endif
 	if (!series_is_tested() && !allow_untested)
 		return latr_fail(-EOPNOTSUPP,
 				 "Linux %d.%d is untested (tested: %s); to try it anyway, load latr with allow_untested=1",

@@ -21,3 +21,4 @@ ccflags-y += $(call latr-probe,MEMCG_COUNTS_SCANS,include/linux/memcontrol.h,voi
 ccflags-y += $(call latr-probe,MEMCG_IRQ_COUNT,include/linux/memcontrol.h,void __count_memcg_events)
 ccflags-y += $(call latr-probe,RECENCY,include/linux/mm_inline.h,vma_has_recency)
 ccflags-y += $(call latr-probe,MMAP_SEQCOUNT,include/linux/mm_types.h,seqcount_t mm_lock_seq)
+ccflags-y += $(call latr-probe,LOCKED_STACK_GROWTH,include/linux/mm.h,lock_mm_and_find_vma)

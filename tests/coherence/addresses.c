@@ -94,12 +94,37 @@ static void next_mapping_must_spare(char *live)
 	unmap(live, PAGE);
 }
 
-TEST(steering_never_lands_on_a_live_mapping, .guards = "VACANCY", .shows = "steered")
+TEST(steering_never_lands_on_a_live_mapping, .guards = "VACANCY_WATCH,VACANCY", .shows = "steered")
 {
 	char *live = mmap(walk_down() - PAGE, PAGE, READ_WRITE, PRIVATE | MAP_FIXED_NOREPLACE, -1, 0);
 
 	if (live != MAP_FAILED)
 		next_mapping_must_spare(live);
+}
+
+/* As many pages are mapped as before, and the kernel itself flushes for this munmap(). */
+TEST(steering_never_lands_on_a_mapping_that_replaced_another, .guards = "VACANCY,VACANCY_WATCH",
+	.shows = "steered")
+{
+	char *other = map_at(ARENA, PAGE, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+	char *live = mmap(walk_down() - PAGE, PAGE, READ_WRITE, PRIVATE | MAP_FIXED_NOREPLACE, -1, 0);
+
+	unmap(other, PAGE);
+	if (live != MAP_FAILED)
+		next_mapping_must_spare(live);
+}
+
+/* The same in one call, which is no mmap(). */
+TEST(steering_never_lands_on_a_mapping_moved_into_its_way, .guards = "VACANCY,VACANCY_WATCH",
+	.shows = "steered")
+{
+	char *other = map_fresh(ARENA, PAGE), *place = walk_down() - PAGE;
+	unsigned char unused;
+
+	if (!mincore(place, PAGE, &unused))
+		return unmap(other, PAGE);
+	NEED(mremap(other, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, place) == place);
+	next_mapping_must_spare(place);
 }
 
 /* Two calls that leave as many pages mapped as before, like a plain mmap() and munmap(). */

@@ -1,12 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The budget counts what a reference really keeps. */
+/* The budget counts what a reference really keeps, and what lies outside it has a limit too. */
+#include <time.h>
+
 #include "harness.h"
+
+/* More ranges than fit into the NUMA jobs of two CPUs. */
+#define MANY_MAPPINGS	9000
+#define SCAN_SIZE	"/sys/kernel/debug/sched/numa_balancing/scan_size_mb"
 
 /*
  * The program can free the rest behind latr's back. The first page may be one that
  * this CPU has just paid for, and anything may drain the ring meanwhile.
  */
-TEST(part_of_a_huge_page_counts_as_all_of_it, .shows = "munmap_deferred", .rounds = 5)
+TEST(part_of_a_huge_page_counts_as_all_of_it, .guards = "WHOLE_FOLIO",
+	.shows = "munmap_deferred", .rounds = 5)
 {
 	long deferred = counter("munmap_deferred"), held;
 
@@ -17,4 +24,40 @@ TEST(part_of_a_huge_page_counts_as_all_of_it, .shows = "munmap_deferred", .round
 	unmap(ARENA + HUGE, PAGE);
 	held = counter("held_bytes");
 	CHECK(held >= (long)HUGE || !held || counter("munmap_deferred") != deferred + 2);
+}
+
+static long become_real_time(void *unused)
+{
+	(void)unused;
+	return sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
+}
+
+static long completed_scans(void)
+{
+	return number_after("/proc/self/sched", "numa_scan_seq");
+}
+
+/* The peer keeps the workers off their CPU, so the jobs pile up. */
+TEST(numa_jobs_that_wait_are_capped, .guards = "JOB_CAP", .shows = "numa_deferred", .rounds = 1)
+{
+	long cpus = number_after(WORKER_CPUS, ""), refused = counter("fallback_no_room"), size, scans;
+	char *memory = map_used(ARENA, MANY_MAPPINGS * PAGE);
+	time_t end = time(NULL) + 30 * slowdown();
+
+	need_parking();
+	for (int page = 0; page < MANY_MAPPINGS; page += 2)
+		NEED(!madvise(memory + page * PAGE, PAGE, MADV_RANDOM));
+	size = number_after(SCAN_SIZE, "");
+	NEED(!peer_call(become_real_time, NULL));
+	put(SCAN_SIZE, "256");
+	put(WORKER_CPUS, "2");
+	put(BALANCING, "1");
+	scans = completed_scans() + 3;
+	while (counter("fallback_no_room") == refused && completed_scans() < scans && time(NULL) < end)
+		spin(1000);
+	put(WORKER_CPUS, "%ld", cpus);
+	put(SCAN_SIZE, "%ld", size);
+	NEED(time(NULL) < end);
+	CHECK(counter("fallback_no_room") != refused);
+	NEED(falls_to_zero("pending_states"));
 }

@@ -26,6 +26,8 @@
 #define READ_WRITE	(PROT_READ | PROT_WRITE)
 #define PRIVATE		(MAP_PRIVATE | MAP_ANONYMOUS)
 #define CGROUP		"/sys/fs/cgroup/test"
+#define WORKER_CPUS	"/sys/devices/virtual/workqueue/cpumask"
+#define BALANCING	"/proc/sys/kernel/numa_balancing"
 
 /* 256 MiB of addresses that nothing else uses, in 32-bit processes too. */
 #define ARENA		((char *)0x90000000UL)
@@ -93,6 +95,7 @@ bool falls_to_zero(const char *name);
 void need_huge_pages(void);
 long huge_faults(void);
 void need_second_node(void);
+void need_parking(void);
 void enter_cgroup(const char *memory, const char *swap);
 void in_4_mib_cgroup(void (*body)(void));
 char *map_at(char *address, size_t length, int protection, int flags, int file);

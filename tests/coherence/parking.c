@@ -9,15 +9,7 @@
 #define COLD_SIZE	(COLD_PAGES * PAGE)
 #define BATCH_SIZE	(24 * PAGE)
 #define DECOY_SIZE	(64 * PAGE)
-#define WORKER_CPUS	"/sys/devices/virtual/workqueue/cpumask"
-#define BALANCING	"/proc/sys/kernel/numa_balancing"
 #define RECLAIM_STATE	"/sys/kernel/latr/features/reclaim/state"
-
-static void need_parking(void)
-{
-	if (access(BALANCING, F_OK))
-		finish(SKIPPED, "this kernel has no NUMA balancing, so latr parks nothing");
-}
 
 static int node_of(char *page)
 {

@@ -95,6 +95,17 @@ TEST(munmap_over_the_budget_faults_at_once, .guards = "BUDGET",
 	check_unmap_faults_at_once(map_used(NULL, 8 * PAGE), 8 * PAGE);
 }
 
+/* A ring frees a state under a spinlock, which must not be held for long. */
+TEST(munmap_over_16_mib_faults_at_once_whatever_the_budget, .guards = "STATE_CAP",
+	.shows = "munmap_deferred fallback_too_large", .rounds = 3)
+{
+	tune("budget_kb", 65536);
+	defer_another();
+	for (int i = 0; i < 9; i++)
+		map_huge(ARENA + i * HUGE);
+	check_unmap_faults_at_once(ARENA, 9 * HUGE);
+}
+
 TEST(map_fixed_over_a_live_mapping_faults_at_once, .guards = "ONLY_MUNMAP",
 	.shows = "munmap_deferred")
 {

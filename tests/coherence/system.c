@@ -23,7 +23,8 @@ long number_after(const char *path, const char *key)
 	text[length] = '\0';
 	found = strstr(text, key);
 	NEED(found);
-	return atol(found + strlen(key));
+	found += strlen(key);
+	return atol(found + strspn(found, " :"));
 }
 
 long counter(const char *name)
@@ -89,6 +90,12 @@ long huge_faults(void)
 {
 	need_huge_pages();
 	return number_after("/proc/vmstat", "thp_fault_alloc ");
+}
+
+void need_parking(void)
+{
+	if (access(BALANCING, F_OK))
+		finish(SKIPPED, "this kernel has no NUMA balancing, so latr parks nothing");
 }
 
 void need_second_node(void)
