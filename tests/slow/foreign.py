@@ -53,12 +53,15 @@ ARGUMENTS_OF_SERIES = {
     "6.12": {"split_huge_page_test": []},  # Left out: it writes 36 MiB, one byte to a call.
 }
 
-# stress-ng's classes vm and memory, less what only computes or needs devices, with options.
+# stress-ng's classes vm and memory, less what only computes or needs devices, with options. Also left
+# out are numa, shm-sysv and tmpfs, which finish no operation in an emulated stock kernel.
 STRESSORS = {
     "bigheap": "--bigheap-bytes 16M",
     "brk": "--brk-bytes 16M",
+    "fault": "",
     "madvise": "",
-    "malloc": "--malloc-pthreads 2 --malloc-max 256 --malloc-thresh 32K --malloc-touch",
+    "malloc": "--malloc-pthreads 2 --malloc-max 256 --malloc-thresh 56K --malloc-touch "
+    "--malloc-trim",
     "memfd": "--memfd-bytes 4M --memfd-fds 8 --memfd-madvise",
     "mincore": "",
     "mlock": "",
@@ -77,17 +80,14 @@ STRESSORS = {
     "msync": "--msync-bytes 2M",
     "msyncmany": "",
     "munmap": "",
-    "numa": "--numa-bytes 1M",
     "pagemove": "--pagemove-bytes 1M",
     "pageswap": "",
     "remap": "",
     "rmap": "",
     "shm": "--shm-bytes 2M --shm-objs 4",
-    "shm-sysv": "--shm-sysv-bytes 2M --shm-sysv-segs 4",
     "stack": "",
     "stackmmap": "",
     "tlb-shootdown": "",
-    "tmpfs": "",
     "userfaultfd": "--userfaultfd-bytes 2M",
     "vm": "--vm-bytes 2M",
     "vm-addr": "",

@@ -43,7 +43,13 @@ RERUNS = 2
 DOCUMENTED = {
     "Split huge PMD on MADV_DONTNEED": "Late RSS: smaps shows the huge page until the release",
 }
-LAZY = ("munmap_deferred", "dontneed_zeroed", "dontneed_released", "steered")
+LAZY = {
+    # These may unmap each page that they purge before its release is due.
+    "selftests": ("munmap_deferred", "steered", "dontneed_zeroed", "migrate_parked"),
+    "stress-ng": (
+        *("munmap_deferred", "steered", "dontneed_zeroed", "dontneed_released", "reclaim_parked"),
+    ),
+}
 
 
 class Pair:
@@ -56,7 +62,7 @@ class Pair:
         self.guests = {}
         # A guest dies with the thread that started it, so the threads must last.
         self.pool = ThreadPoolExecutor(2)
-        self.counted = {"selftests": Counter(), "stress-ng": Counter()}
+        self.counted = {suite: Counter() for suite in LAZY}
         self.tally = Counter()
 
     def both(self, action):
@@ -81,7 +87,8 @@ class Pair:
                 f"""
                 echo {huge_pages} >/proc/sys/vm/nr_hugepages; echo 2 >{KSM}/run
                 echo 0 >{KSM}/run; {stats}
-                cd /mnt; timeout -s KILL {PATIENCE} {command} >/run/log 2>&1; status=$?
+                cd /mnt; ln -s /huge huge
+                timeout -s KILL {PATIENCE} {command} >/run/log 2>&1; status=$?
                 cat /run/log; rm -rf /mnt/* /huge/* /tmp/*; {stats}; exit $status""",
                 timeout=3 * PATIENCE,
             )
@@ -111,7 +118,7 @@ def pytest_generate_tests(metafunc):
         for check, names in (
             (selftest, foreign.selftest_runs(kernel)),
             (stressor, foreign.STRESSORS),
-            (lazy_paths, ("selftests", "stress-ng")),
+            (lazy_paths, LAZY),
         )
         for name in names
     ]
@@ -187,6 +194,6 @@ def stressor(pair, name):
 
 def lazy_paths(pair, suite):
     counted = pair.counted[suite]
-    assert all(counted[stat] for stat in LAZY), counted
-    shown = {stat: counted[stat] for stat in (*LAZY, "migrate_parked", "reclaim_parked")}
+    shown = {stat: counted[stat] for stat in LAZY[suite]}
+    assert all(shown.values()), shown
     return f"{shown} {dict(pair.tally) if suite == 'selftests' else ''}"
