@@ -2,7 +2,7 @@
 """The saving in shootdowns, by /proc/interrupts. Times and instructions are for `make bench`."""
 
 import pytest
-from machines import can_park, on
+from machines import LATR, can_park, on
 
 from bench import apache, pressure
 from bench.sample import loop
@@ -10,13 +10,20 @@ from bench.sample import loop
 TRIES = 4
 
 
+def on_stock(guest, name, workload):
+    """On a busy host the vCPUs may take turns for a whole run, and so seldom meet."""
+    for _ in range(TRIES):
+        if (shootdowns := workload(guest)["shootdowns"]) > 0.01:
+            return shootdowns
+    pytest.fail(f"{name} causes no shootdowns on the stock kernel")
+
+
 def check_savings(guest, cases):
     """Each case is a name, its workload under latr, that on stock, and the share that may stay."""
     guest.run("latrctl disable")
-    stock = [workload(guest)["shootdowns"] for _, _, workload, _ in cases]
+    stock = [on_stock(guest, name, workload) for name, _, workload, _ in cases]
     guest.run("latrctl enable")
     for (name, workload, _, share), before in zip(cases, stock, strict=True):
-        assert before > 0.01, name
         # A vCPU that a busy host leaves waiting misses its deadline, and is rightly interrupted.
         for _ in range(TRIES):
             after = workload(guest)["shootdowns"]
@@ -67,4 +74,6 @@ def test_loops_stop_interrupting_seven_siblings(guest):
 
 @on("nohz_debug")
 def test_loops_seldom_interrupt_a_sibling_with_no_tick(guest):
+    # Each deadline costs one IPI, and the debug kernel makes only a few calls in that time.
+    guest.run(f"[ $SLOWDOWN = 1 ] || echo 1000 >{LATR}/deadline_ms")
     check_savings(guest, loops(("anonymous", "file"), "threads", 0.05, 2000, 200))

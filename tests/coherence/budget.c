@@ -26,12 +26,6 @@ TEST(part_of_a_huge_page_counts_as_all_of_it, .guards = "WHOLE_FOLIO",
 	CHECK(held >= (long)HUGE || !held || counter("munmap_deferred") != deferred + 2);
 }
 
-static long become_real_time(void *unused)
-{
-	(void)unused;
-	return sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
-}
-
 static long completed_scans(void)
 {
 	return number_after("/proc/self/sched", "numa_scan_seq");

@@ -92,6 +92,7 @@ void tune(const char *name, long value);
 void hold_for_long(void);
 int slowdown(void);
 bool falls_to_zero(const char *name);
+long become_real_time(void *unused);
 void need_huge_pages(void);
 long huge_faults(void);
 void need_second_node(void);

@@ -281,18 +281,12 @@ TEST(sweep_for_an_ordinary_munmap_covers_what_was_recycled, .guards = "RECYCLE_P
 	CHECK(peer_read(map_view(ARENA, PAGE, other)) == NEW);
 }
 
-static long step_aside(void *unused)
-{
-	(void)unused;
-	return sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){});
-}
-
 TEST(thread_never_outruns_its_own_recycling, .guards = "SWITCH", .shows = RECYCLED,
 	.rounds = ROUNDS)
 {
 	char *old;
 
-	NEED(!peer_call(step_aside, NULL));
+	NEED(!become_real_time(NULL));
 	old = recycle(NULL, new_file(SIZE, OLD));
 	pin(1);
 	CHECK(try_read(old) == FAULT);

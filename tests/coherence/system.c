@@ -80,6 +80,13 @@ bool falls_to_zero(const char *name)
 	return false;
 }
 
+/* The caller then takes a CPU at once, even where the kernel preempts lazily. */
+long become_real_time(void *unused)
+{
+	(void)unused;
+	return sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
+}
+
 void need_huge_pages(void)
 {
 	if (access("/sys/kernel/mm/transparent_hugepage", F_OK))

@@ -98,7 +98,15 @@ def test_enable_without_memory_changes_nothing(request, guest, starve):
     guest.run(LOAD)
     starve(FAIL_ANY_KIND)
     reasons = set()
-    for result in starved_runs(request, guest, ENABLE, "latrctl disable"):
+
+    def runs():
+        yield from starved_runs(request, guest, ENABLE, "latrctl disable")
+        # Those steps may pass over the self-test, which needs little. Only it never waits.
+        starve(fail_in_hooks(100))
+        yield guest.attempt(ENABLE)
+        guest.run(STOP_FAILING)
+
+    for result in runs():
         states = set(guest.run(f"cd {LATR}; cat enabled features/[!r]*/state").split())
         if result.status:
             reason = guest.run(f"cat {LATR}/error")
