@@ -167,8 +167,9 @@ def files(kernel):
 
 
 def selftest_command(run):
-    # The sibling is a 64-bit library.
-    command = f"{'' if run.endswith('_32') else SIBLING} /selftests/{run}"
+    # The sibling is a 64-bit library. With it, protection_keys has hung on a stock kernel.
+    alone = run.endswith("_32") or run.startswith("protection_keys")
+    command = f"{'' if alone else SIBLING} /selftests/{run}"
     return f"su nobody -c '{command}'" if run == "on-fault-limit" else f"env {command}"
 
 

@@ -90,7 +90,7 @@ def unmappers(dice, kernel):
 
     # mixes gives up if it finds CPU 1 offline.
     recycle = f"""start max max mixes pages 256 4000 ii
-        finish || {{ grep '^mixes: CPU 1' $log; exit {NOT_NOW}; }}"""
+        finish || {{ grep 'cannot run on CPU 1' $log; exit {NOT_NOW}; }}"""
     return [model(2, 10), model(2, 10), model(3, 8), model(CPUS, 3), Job("mixes", recycle)]
 
 
