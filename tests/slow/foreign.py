@@ -3,6 +3,7 @@
 
 import os
 import re
+import signal
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -120,6 +121,16 @@ class LargeGuest(Guest):
         super()._start_qemu(*arguments)
         self._patience = 1
 
+    def _speaks_within(self, seconds):
+        """IN_TURNS, QEMU can sleep for good while the guest idles. A SIGALRM only wakes it."""
+        for waited in range(int(seconds)):
+            if super()._speaks_within(1):
+                return True
+            # Until it has set itself up, the signal would end it.
+            if waited > 10:
+                self._emulator.send_signal(signal.SIGALRM)
+        return super()._speaks_within(0)
+
     def take_console(self):
         """From now on the caller looks for warnings. The file outlives the guest."""
         console = self._console.open(errors="replace")
@@ -167,9 +178,8 @@ def files(kernel):
 
 
 def selftest_command(run):
-    # The sibling is a 64-bit library. With it, protection_keys has hung on a stock kernel.
-    alone = run.endswith("_32") or run.startswith("protection_keys")
-    command = f"{'' if alone else SIBLING} /selftests/{run}"
+    # The sibling is a 64-bit library.
+    command = f"{'' if run.endswith('_32') else SIBLING} /selftests/{run}"
     return f"su nobody -c '{command}'" if run == "on-fault-limit" else f"env {command}"
 
 

@@ -60,6 +60,8 @@ SELFTESTS_AS_LOAD = (
     *("mlock2-tests", "mrelease_test", "mremap_test", "pagemap_ioctl", "process_madv"),
     *("soft-dirty", "uffd-stress", "uffd-unit-tests", "userfaultfd"),
 )
+# A selftest that is cut short leaves its pool. stress-ng's mmap fails if it gets a page of that.
+EMPTY_HUGE_POOL = f"echo 0 >{VM}/nr_hugepages"
 
 
 @dataclass(frozen=True)
@@ -107,8 +109,8 @@ def writers(dice, kernel):
 def selftests_and_stressors(dice, kernel):
     hand = []
 
-    def add(kind, command, ending):
-        hand.append(Job(kind, f"start max 64M {command}; {ending}"))
+    def add(kind, command, ending, first=""):
+        hand.append(Job(kind, f"{first}\nstart max 64M {command}; {ending}"))
 
     for run in foreign.selftest_runs(kernel):
         if run.split()[0] in SELFTESTS:
@@ -116,7 +118,8 @@ def selftests_and_stressors(dice, kernel):
         elif run.split()[0] in SELFTESTS_AS_LOAD and "huge" not in run:
             add("selftest as load", foreign.selftest_command(run), "end_within 15")
     for name in foreign.STRESSORS:
-        add("stress-ng", foreign.stressor_command(name, 4, dice.randrange(10**6)), "finish_or_skip")
+        command = foreign.stressor_command(name, 4, dice.randrange(10**6))
+        add("stress-ng", command, "finish_or_skip", first=EMPTY_HUGE_POOL)
     return hand
 
 
@@ -193,4 +196,4 @@ BEGIN = f"""
     insmod /latr.ko; enable"""
 END = f"""
     rmmod latr; echo 0 >{BALANCING}; echo 2 >{KSM}/run; swapoff /dev/ram1; swapoff /dev/vda
-    echo 0 >{VM}/nr_hugepages; rm -rf /tmp/* /dev/shm/*"""
+    {EMPTY_HUGE_POOL}; rm -rf /tmp/* /dev/shm/*"""

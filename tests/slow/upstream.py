@@ -40,9 +40,11 @@ PATIENCE = 600
 # How often the stock kernel gets to show that a result is one of its own.
 RERUNS = 2
 # Cases that fail under latr for a reason that docs/limits.md gives.
-DOCUMENTED = {
-    "Split huge PMD on MADV_DONTNEED": "Late RSS: smaps shows the huge page until the release",
-}
+DOCUMENTED = dict.fromkeys(
+    # khugepaged's first case, which has another name in 7.3.
+    ("Split huge PMD on MADV_DONTNEED", "allocate on fault and split"),
+    "Late RSS: smaps shows the huge page until the release",
+)
 LAZY = {
     # These may unmap each page that they purge before its release is due.
     "selftests": ("munmap_deferred", "steered", "dontneed_zeroed", "migrate_parked"),
