@@ -116,7 +116,7 @@ def test_recycle_is_on_for_the_run_alone(guest):
         cd /mnt; head -c 4096 /dev/zero >file; rm -f /tmp/up /tmp/go; mkfifo /tmp/up /tmp/go
         recycled() {{ cat {LATR}/stats/recycle_deferred; }}
         before=$(recycled)
-        latrctl run --recycle . --recycle /tmp/ --malloc -- sh -c '
+        LATR_RECYCLE_PATHS=/srv latrctl run --recycle . --recycle /tmp/ --malloc -- sh -c '
             echo $LD_PRELOAD $LATR_RECYCLE_PATHS; echo >/tmp/up; read _ </tmp/go
             scope_probe <file' &
         read _ </tmp/up
@@ -126,7 +126,7 @@ def test_recycle_is_on_for_the_run_alone(guest):
         """,
     )
     libraries = "/bin/libfpr.so:/bin/libtlbmalloc.so"
-    assert words == [libraries, "/mnt:/tmp", "outside=0", "inside=1", "off"]
+    assert words == [libraries, "/srv:/mnt:/tmp", "outside=0", "inside=1", "off"]
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@
 
 #include "trial.h"
 
+#define RECYCLE_PATHS	"LATR_RECYCLE_PATHS"
+
 static char *append_path(const char *list, const char *path)
 {
 	return list && *list ? text_of("%s:%s", list, path) : text_of("%s", path);
@@ -28,7 +30,7 @@ void take_trial_option(struct trial *trial, int option, const char *value)
 		if (strchr(path, ':'))
 			die(EXIT_FAILED, "cannot recycle %s, as a colon divides paths; name a directory above it",
 			    path);
-		trial->recycle_paths = append_path(trial->recycle_paths, path);
+		trial->recycle_paths = append_path(trial->recycle_paths ?: getenv(RECYCLE_PATHS), path);
 	}
 }
 
@@ -121,6 +123,6 @@ void warn_of_other_features(const struct trial *trial)
 void set_trial_environment(const struct trial *trial)
 {
 	if ((trial->preload && setenv("LD_PRELOAD", trial->preload, true)) ||
-	    (trial->recycle_paths && setenv("LATR_RECYCLE_PATHS", trial->recycle_paths, true)))
+	    (trial->recycle_paths && setenv(RECYCLE_PATHS, trial->recycle_paths, true)))
 		must(NULL);
 }
