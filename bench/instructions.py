@@ -86,7 +86,7 @@ def count_on(plan: Plan, kernel: Kernel) -> dict[str, dict[str, Cell]]:
         guest.run("base64 /bin/busybox | head -n 4000 >/tmp/text")
         stock, lazy = [
             runs_of(guest, loops(company), runs)
-            | runs_of(guest, idle, 1)
+            | runs_of(guest, idle, runs)
             | runs_of(guest, programs, plan.size(3, 1))
             for company in limit_then_latr(guest)
         ]
