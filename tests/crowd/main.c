@@ -61,12 +61,14 @@ static void weigh_once(struct weight *most)
 	most->machine = MAX(most->machine, before.machine - after.machine);
 }
 
-static void *watch_gauge(void *peak)
+/* Purged pages go within half a second, and a weighing may come too late to see them. */
+static void *watch_gauges(void *peak)
 {
 	for (; !stopping; usleep(10000)) {
 		long held = sum_after(LATR "stats/held_bytes", "") / 1024;
+		long retained = sum_after(LATR "stats/retained_bytes", "") / 1024;
 
-		*(long *)peak = MAX(*(long *)peak, held);
+		*(long *)peak = MAX(*(long *)peak, MAX(held, retained));
 	}
 	return NULL;
 }
@@ -91,7 +93,7 @@ static void weigh(const struct habit *habit)
 {
 	struct weight most = {};
 	long peak = 0;
-	pthread_t watcher = start(watch_gauge, &peak);
+	pthread_t watcher = start(watch_gauges, &peak);
 
 	put(LATR "deadline_ms", "10000");
 	for (int process = 0; process < processes; process++) {

@@ -19,12 +19,12 @@ HOARDING = ("large_unmaps", "page_tables", "purges", "recycled_unmaps", "slivers
 OTHER = ("small_unmaps", "oversized_unmap", "slivers_of_a_tmpfs_file", "slivers_of_a_disk_file")
 
 
-def run_crowd(guest, job, crowd, *habits):
+def run_crowd(guest, job, crowd, *habits, lazy=True):
     """For each habit, the figures that tests/crowd prints."""
     guest.run(f"""
         mkdir -p {CGROUPS}/crowd; chmod 777 /mnt; mount -o remount,huge=always /tmp
         [ -e /mnt/crowd ] || dd if=/dev/zero of=/mnt/crowd bs=1M count=14 conv=fsync
-        echo on >{LATR}/features/recycle/state
+        latrctl {"enable --features default,recycle" if lazy else "disable"}
     """)
     output = guest.run(
         f"""
@@ -42,16 +42,17 @@ def run_crowd(guest, job, crowd, *habits):
 
 @CROWDS
 def test_memory_stays_within_the_budget(guest, crowd):
+    # The kernel itself leaves some slab memory of each thread and mapping uncharged.
+    stock = run_crowd(guest, "weigh", crowd, "oversized_unmap", lazy=False)["slab"]
     weights = run_crowd(guest, "weigh", crowd, *HOARDING, *OTHER)
-    # This includes what the kernel itself leaves uncharged, which for 4,000 threads is unknown.
     uncharged = weights.pop("slab")["uncharged"]
-    assert crowd == TENFOLD or uncharged <= 8 * NOISE
     for habit, kib in weights.items():
         assert kib["gauges"] <= BUDGET, habit
         assert max(kib["cgroup"], kib["machine"]) <= kib["gauges"] + UNPAID + NOISE, habit
         assert kib["gauges"] >= (1024 if habit in HOARDING else 4), f"{habit} was not lazy"
     left = stats(guest)
     assert left["pending_states"] == left["held_bytes"] == 0
+    assert uncharged <= stock["uncharged"] + 8 * NOISE
 
 
 @one_kernel
