@@ -45,6 +45,8 @@ DOCUMENTED = dict.fromkeys(
     ("Split huge PMD on MADV_DONTNEED", "allocate on fault and split"),
     "Late RSS: smaps shows the huge page until the release",
 )
+# This gives up when the processes that it races with keep the page busy. That may happen on stock.
+UNLUCKY = "migration.shared_anon"
 LAZY = {
     # These may unmap each page that they purge before its release is due.
     "selftests": ("munmap_deferred", "steered", "dontneed_zeroed", "migrate_parked"),
@@ -160,6 +162,11 @@ def selftest(pair, run):
     cases = stock.keys() | latr.keys()
     different = unexplained = {case for case in cases if stock.get(case) != latr.get(case)}
     known = {case: why for case in different for name, why in DOCUMENTED.items() if name in case}
+    known |= {
+        case: "it lost its race on stock"
+        for case in different
+        if UNLUCKY in case and latr.get(case) == "ok"
+    }
     if known:
         unexplained = different = different - known.keys() - {"exit status"}
     for _ in range(RERUNS):
