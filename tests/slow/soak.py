@@ -214,6 +214,8 @@ class Soak:
         if not leaks.sees_a_record(self.guest):
             self.faults.append("the leak check cannot see the loaded module's allocations")
         self.run(jobs.END)
+        if not leaks.sees_a_page(self.guest):
+            raise SoakError("the leak check cannot see a single page")
         return self.measure("before")
 
     def soak(self, seconds, before):

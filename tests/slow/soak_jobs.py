@@ -15,8 +15,10 @@ VM = "/proc/sys/vm"
 GAUGES = ("pending_states", "held_bytes", "retained_bytes")
 FEATURES = ("munmap", "dontneed", "numa", "reclaim", "migrate", "recycle")
 
-# Each script can call these. Each program gets a new cgroup: on 6.1 and 6.12, one leaked page
-# keeps that dying.
+# Each program gets a new cgroup in this one, which goes on counting any page that it leaves.
+JOBS = "/sys/fs/cgroup/jobs"
+
+# Each script can call these.
 FUNCTIONS = f"""
     enable() {{ latrctl enable --features default,recycle; }}
     counters() {{ (cd {LATR}/stats; grep . *); }}
@@ -25,7 +27,7 @@ FUNCTIONS = f"""
         for gauge in {" ".join(GAUGES)}; do grep -Hx 0 {LATR}/stats/$gauge; done
     }}
     start() {{
-        cgroup=/sys/fs/cgroup/$lane; mkdir $cgroup; mkdir -p /mnt/$lane
+        cgroup={JOBS}/$lane; mkdir $cgroup; mkdir -p /mnt/$lane
         echo $1 >$cgroup/memory.high; echo $2 >$cgroup/memory.swap.max; shift 2
         echo 192M >$cgroup/memory.max
         (echo 0 >$cgroup/cgroup.procs; cd /mnt/$lane; exec "$@") &
@@ -185,6 +187,7 @@ SETUP = f"""
     # stress-ng may fill its disk, and the checkers need room on theirs.
     mke2fs -b 4096 /dev/ram2; mkdir /mnt/foreign; mount -t ext4 /dev/ram2 /mnt/foreign
     {foreign.SETUP}
+    mkdir {JOBS}; echo +memory >{JOBS}/cgroup.subtree_control
     echo 200 >{VM}/swappiness; echo 300 >{KSM}/pages_to_scan; echo 100 >{KSM}/sleep_millisecs
     echo 60000 >/sys/power/pm_freeze_timeout; echo 0 >/sys/power/sync_on_suspend
     cd /sys/kernel/debug/sched/numa_balancing

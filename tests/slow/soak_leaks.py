@@ -4,7 +4,7 @@
 import re
 
 from machines import LATR
-from soak_jobs import CPUS
+from soak_jobs import CPUS, JOBS
 
 # Slab debugging records who allocated each live object, and poisons the freed ones. That is slow
 # for the busy caches of small objects, and latr's records and jobs are not small.
@@ -31,7 +31,10 @@ SETTLE = f"""{DISPLACE_CHARGES}
     done
     for shrink in /sys/kernel/slab/*/shrink; do echo 1 >$shrink; done
     echo 1 >/proc/sys/vm/stat_refresh
-    cat /proc/meminfo /proc/slabinfo /proc/zoneinfo /sys/fs/cgroup/cgroup.stat"""
+    cat /proc/meminfo /proc/slabinfo /proc/zoneinfo /sys/fs/cgroup/cgroup.stat
+    sed 's/^/jobs./' {JOBS}/memory.stat"""
+LISTS = ("active_anon", "inactive_anon", "active_file", "inactive_file", "unevictable")
+LEFT_BY_JOBS = "pages left by jobs"
 
 # The caller's name ends in [latr], or is a bare address in the modules' area after rmmod.
 OWN_OBJECTS = r"""
@@ -39,11 +42,12 @@ OWN_OBJECTS = r"""
       awk '{ print 1, $3, $4 }' /proc/vmallocinfo
     } | grep -E '\[latr\]|^[0-9]+ 0xffffffff[c-f]' || true"""
 
-# How far each figure may rise. What latr allocates itself is counted exactly. The others move
-# without latr too, and a soak defers so much that one loss in a thousand would pass these.
+# How far each figure may rise. The first two are exact. The others move without latr too.
 TOLERANCES = {
     "latr's own allocations": 0,
-    "dying cgroups": 0,
+    LEFT_BY_JOBS: 0,
+    # Writeback and the kernel's caches keep a few. latr could keep one only through a page.
+    "dying cgroups": CPUS,
     # An idle CPU keeps the last address space that it ran.
     "mm_struct": CPUS,
     # The free objects of each CPU's own slab count as live.
@@ -90,6 +94,7 @@ def measure(guest):
     listed = total("Active", "Inactive", "Unevictable")
     figures = {
         "latr's own allocations": own_objects(guest),
+        LEFT_BY_JOBS: total(*(f"jobs.{name}" for name in LISTS)) // 4096,
         "dying cgroups": total("nr_dying_descendants"),
         **{cache: total(cache) for cache in CACHES},
         "orphaned pages, KiB": listed - total("AnonPages", "Cached", "Buffers", "SwapCached"),
@@ -100,6 +105,15 @@ def measure(guest):
         "other memory in use, KiB": total("MemTotal") - free - total("Slab"),
     }
     return figures, text
+
+
+def sees_a_page(guest):
+    """Whether measure() finds the one page that a job has left."""
+    guest.run(""". /run/functions
+        lane=control; start max max sh -c 'echo >/run/page'; finish""")
+    figures, _ = measure(guest)
+    guest.run("rm /run/page")
+    return figures[LEFT_BY_JOBS] == 1
 
 
 def leaks(before, after):
