@@ -28,7 +28,16 @@ MACHINE = Machine(
     count_instructions=True,
     qemu_options=(*foreign.IN_TURNS, "-cpu", "qemu64,+xsave,+xsaveopt,+pku"),
 )
+# Runs a program while another process reclaims its memory. The guests have plenty, and a
+# stressor's own MADV_PAGEOUT takes the kernel's path.
+SQUEEZE = """#!/bin/sh
+    cgroup=/sys/fs/cgroup/squeezed; mkdir -p $cgroup
+    (echo 0 >$cgroup/cgroup.procs; exec "$@") &
+    while kill -0 $! && sleep 0.1; do echo 1M >$cgroup/memory.reclaim; done 2>/dev/null
+    wait $!"""
+SQUEEZED = ("malloc", "mmap", "mremap", "vm")
 SETUP = f"""
+    echo '{SQUEEZE}' >/run/squeeze; chmod +x /run/squeeze
     /usr/sbin/mke2fs -b 4096 -O extent /dev/ram0; mount -t ext4 /dev/ram0 /mnt
     mkswap /dev/ram1; swapon /dev/ram1
     # ksm_tests expects a merge within two scans, and a smart scan skips pages.
@@ -122,6 +131,7 @@ def pytest_generate_tests(metafunc):
         for check, names in (
             (selftest, foreign.selftest_runs(kernel)),
             (stressor, foreign.STRESSORS),
+            (squeezed_stressor, SQUEEZED),
             (lazy_paths, LAZY),
         )
         for name in names
@@ -183,11 +193,13 @@ def selftest(pair, run):
     return f"exit {status} {dict(Counter(latr.values()))}{flaky}{documented}"
 
 
-def stressor(pair, name):
+def stressor(pair, name, squeezed=False):
+    title, wrapper = (f"{name} squeezed", "/run/squeeze") if squeezed else (name, "")
+
     def result(side):
         for seconds in (1, 4, 16):
-            command = foreign.stressor_command(name, seconds, seed=1)
-            status, output, counted = pair.run(side, f"stress-ng {name}", command)
+            command = f"{wrapper} {foreign.stressor_command(name, seconds, seed=1)}"
+            status, output, counted = pair.run(side, f"stress-ng {title}", command)
             pair.counted["stress-ng"] += counted
             assert status in (0, 3, 4) and "fail:" not in output, f"on the {side} side:\n{output}"
             if not re.search(r"passed: 1\b", output):
@@ -199,6 +211,10 @@ def stressor(pair, name):
     stock, latr = pair.both(result)
     assert stock == latr
     return latr
+
+
+def squeezed_stressor(pair, name):
+    return stressor(pair, name, squeezed=True)
 
 
 def lazy_paths(pair, suite):
