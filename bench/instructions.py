@@ -162,7 +162,7 @@ def over_cpus(plan: Plan) -> list[Table]:
             (limit, switches), (lazy, sweeping) = [
                 (
                     counted("file", company, calls)(guest)["median"],
-                    counted("switch", "processes", calls)(guest)["median"],
+                    counted("switch", "processes", calls)(guest)["least"],
                 )
                 for company in limit_then_latr(guest, rest=0)
             ]

@@ -7,7 +7,8 @@
  * takes to go. PAGES is the size of an anonymous mapping or of a purge.
  *
  * -i is for QEMU's -icount, where a nanosecond is an instruction of any vCPU.
- * Spinners then give up their turn at once, and the median call is printed too.
+ * Spinners then give up their turn at once, and the cheapest and the median call
+ * are printed too.
  *
  * COMPANY says what each other CPU of the mask does meanwhile:
  *   threads    runs a spinning thread of this process
@@ -338,7 +339,7 @@ int main(int argc, char **argv)
 	       (flushes[1] - flushes[0]) / total, held / 1024, (now() - end) / 1e6);
 	if (counting) {
 		qsort(costs, count, sizeof(*costs), by_size);
-		printf(" median=%u", costs[count / 2]);
+		printf(" least=%u median=%u", costs[0], costs[count / 2]);
 	}
 	putchar('\n');
 	return 0;
