@@ -54,8 +54,8 @@ ARGUMENTS_OF_SERIES = {
     "6.12": {"split_huge_page_test": []},  # Left out: it writes 36 MiB, one byte to a call.
 }
 
-# stress-ng's classes vm and memory, less what only computes or needs devices, with options. Also left
-# out are numa, shm-sysv and tmpfs, which finish no operation in an emulated stock kernel.
+# stress-ng's classes vm and memory, less what only computes or needs devices, with options. Also
+# left out are numa, shm-sysv and tmpfs, which finish no operation in an emulated stock kernel.
 STRESSORS = {
     "bigheap": "--bigheap-bytes 16M",
     "brk": "--brk-bytes 16M",

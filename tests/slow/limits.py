@@ -2,7 +2,7 @@
 """An ordinary user's greedy processes against the budget, and against another user's process."""
 
 import pytest
-from machines import BALANCING, FAULTS, LATR, on, stats
+from machines import BALANCING, FAULTS, on, stats
 from operate import CGROUPS, one_kernel
 
 # Processes, and the threads and mappings of each.
