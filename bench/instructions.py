@@ -19,6 +19,8 @@ COUNTING = Machine(count_instructions=True, qemu_options=("-cpu", "qemu64,+rdran
 # Waiting for a clock costs a turn of every vCPU for each few instructions, so leave out the waits.
 MANY_CPUS = "maxcpus=2 norandmaps tsc=reliable cpu_init_udelay=0 lpj=4000000"
 
+RANDOM_LAYOUT = "/proc/sys/kernel/randomize_va_space"
+
 LOOPS = {
     "`munmap`, 1 anonymous page": "anonymous",
     "`munmap`, 10 KiB file": "file",
@@ -44,6 +46,16 @@ def program(command: str) -> Workload:
     return lambda guest: parse(guest.run(f"COMMAND='{command}' loop -i command processes 1"))
 
 
+def in_one_layout(workload: Workload) -> Workload:
+    def run(guest: Guest) -> Sample:
+        guest.run(f"echo 0 >{RANDOM_LAYOUT}")
+        sample = workload(guest)
+        guest.run(f"echo 2 >{RANDOM_LAYOUT}")
+        return sample
+
+    return run
+
+
 def limit_then_latr(guest: Guest, rest: int = 2) -> Iterator[str]:
     """Switch latr off and then on, and each time give the company for that side's loops."""
     for command, company in (("disable", "processes"), ("enable", "threads")):
@@ -57,8 +69,13 @@ def runs_of[Name](
     return {name: [workload(guest) for _ in range(runs)] for name, workload in workloads.items()}
 
 
-def average(runs: list[Sample], key: str = "ns") -> float:
-    return mean(run[key] for run in runs)
+def average(runs: list[Sample]) -> float:
+    return mean(run["ns"] for run in runs)
+
+
+def cheapest(runs: list[Sample]) -> float:
+    """The one call that interrupts, other vCPUs and the allocators' slow paths added least to."""
+    return min(run["least"] for run in runs)
 
 
 def ratio(runs: list[Sample], base: list[Sample]) -> Spread:
@@ -80,7 +97,10 @@ def count_on(plan: Plan, kernel: Kernel) -> dict[str, dict[str, Cell]]:
         sized = {name: calls // 5 if op == "abandon" else calls for name, op in LOOPS.items()}
         return {name: counted(op, company, sized[name]) for name, op in LOOPS.items()}
 
-    idle = {name: counted(op, "processes", calls // 10) for name, op in IDLE_CALLS.items()}
+    idle = {
+        name: in_one_layout(counted(op, "processes", calls // 10))
+        for name, op in IDLE_CALLS.items()
+    }
     programs = {name: program(command) for name, command in PROGRAMS.items()}
     with boot(kernel, COUNTING) as guest:
         guest.run("base64 /bin/busybox | head -n 4000 >/tmp/text")
@@ -94,10 +114,7 @@ def count_on(plan: Plan, kernel: Kernel) -> dict[str, dict[str, Cell]]:
         "loops": {name: percent(ratio(lazy[name], stock[name])) for name in LOOPS},
         "limits": {name: round(average(stock[name])) for name in LOOPS},
         "programs": {name: percent(ratio(lazy[name], stock[name])) for name in PROGRAMS},
-        "hooks": {
-            name: round(average(lazy[name], "median") - average(stock[name], "median"))
-            for name in IDLE_CALLS
-        },
+        "hooks": {name: round(cheapest(lazy[name]) - cheapest(stock[name])) for name in IDLE_CALLS},
     }
 
 
@@ -154,6 +171,7 @@ def over_cpus(plan: Plan) -> list[Table]:
     most, calls = plan.size(64, 4), plan.size(300, 20)
     rows: list[list[Cell]] = []
     added: list[float] = []
+    switch = counted("switch", "processes", calls // 5)
     machine = replace(COUNTING, cpus=most, memory_mib=2048, cmdline=MANY_CPUS)
     with boot(plan.kernel, machine) as guest:
         for cpus in doubling(2, most):
@@ -162,7 +180,7 @@ def over_cpus(plan: Plan) -> list[Table]:
             (limit, switches), (lazy, sweeping) = [
                 (
                     counted("file", company, calls)(guest)["median"],
-                    counted("switch", "processes", calls)(guest)["least"],
+                    cheapest([switch(guest) for _ in range(plan.size(4, 1))]),
                 )
                 for company in limit_then_latr(guest, rest=0)
             ]
