@@ -27,6 +27,8 @@ LOOPS = {
     "Purge of 4 pages, reused": "purge",
     "Purge of 4 pages, never reused": "abandon",
 }
+# These cost more in some layouts than in others, so their means need more runs.
+STEERED = ("anonymous", "file")
 IDLE_CALLS = {
     "`mmap`, a touch and `munmap`": "anonymous",
     "A purge of 4 pages and their reuse": "purge",
@@ -91,11 +93,14 @@ def percent(spread: Spread) -> Spread:
 def count_on(plan: Plan, kernel: Kernel) -> dict[str, dict[str, Cell]]:
     """For each table of `costs`, this kernel's column."""
     progress(f"{kernel.series}: counting instructions")
-    runs, calls = plan.size(5, 1), plan.size(5000, 50)
+    runs, layouts, calls = plan.size(5, 1), plan.size(25, 1), plan.size(5000, 50)
 
-    def loops(company: str) -> dict[str, Workload]:
-        sized = {name: calls // 5 if op == "abandon" else calls for name, op in LOOPS.items()}
-        return {name: counted(op, company, sized[name]) for name, op in LOOPS.items()}
+    def loops(guest: Guest, company: str) -> dict[str, list[Sample]]:
+        results = {}
+        for name, op in LOOPS.items():
+            workload = counted(op, company, calls // 5 if op == "abandon" else calls)
+            results |= runs_of(guest, {name: workload}, layouts if op in STEERED else runs)
+        return results
 
     idle = {
         name: in_one_layout(counted(op, "processes", calls // 10))
@@ -105,7 +110,7 @@ def count_on(plan: Plan, kernel: Kernel) -> dict[str, dict[str, Cell]]:
     with boot(kernel, COUNTING) as guest:
         guest.run("base64 /bin/busybox | head -n 4000 >/tmp/text")
         stock, lazy = [
-            runs_of(guest, loops(company), runs)
+            loops(guest, company)
             | runs_of(guest, idle, runs)
             | runs_of(guest, programs, plan.size(3, 1))
             for company in limit_then_latr(guest)
