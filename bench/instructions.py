@@ -96,7 +96,7 @@ def count_on(plan: Plan, kernel: Kernel) -> dict[str, dict[str, Cell]]:
     runs, layouts, calls = plan.size(5, 1), plan.size(25, 1), plan.size(5000, 50)
 
     def loops(guest: Guest, company: str) -> dict[str, list[Sample]]:
-        results = {}
+        results: dict[str, list[Sample]] = {}
         for name, op in LOOPS.items():
             workload = counted(op, company, calls // 5 if op == "abandon" else calls)
             results |= runs_of(guest, {name: workload}, layouts if op in STEERED else runs)
