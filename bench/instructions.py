@@ -4,7 +4,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from statistics import mean
+from statistics import mean, median
 
 from bench.munmap import ONLINE, doubling
 from bench.plan import Part, Plan
@@ -75,8 +75,13 @@ def average(runs: list[Sample]) -> float:
     return mean(run["ns"] for run in runs)
 
 
+def typical(runs: list[Sample]) -> float:
+    """A few calls take a shorter way through the scheduler, so the cheapest would mislead."""
+    return median(run["median"] for run in runs)
+
+
 def cheapest(runs: list[Sample]) -> float:
-    """The one call that interrupts, other vCPUs and the allocators' slow paths added least to."""
+    """With many vCPUs, the spinners' turns fall into most calls."""
     return min(run["least"] for run in runs)
 
 
@@ -119,7 +124,7 @@ def count_on(plan: Plan, kernel: Kernel) -> dict[str, dict[str, Cell]]:
         "loops": {name: percent(ratio(lazy[name], stock[name])) for name in LOOPS},
         "limits": {name: round(average(stock[name])) for name in LOOPS},
         "programs": {name: percent(ratio(lazy[name], stock[name])) for name in PROGRAMS},
-        "hooks": {name: round(cheapest(lazy[name]) - cheapest(stock[name])) for name in IDLE_CALLS},
+        "hooks": {name: round(typical(lazy[name]) - typical(stock[name])) for name in IDLE_CALLS},
     }
 
 
