@@ -102,7 +102,9 @@ STRESSORS = {
 SETUP = """
     mkdir -p /dev/shm /huge; mount -t tmpfs -o size=64M shm /dev/shm
     mount -t hugetlbfs huge /huge; mount -o remount,size=64M /tmp
-    chmod 755 /; chmod 777 /mnt"""
+    chmod 755 /; chmod 777 /mnt
+    # A random heap now and then lies where mremap_test wants its preamble. mmap stays random.
+    echo 1 >/proc/sys/kernel/randomize_va_space"""
 
 TAP = re.compile(r"(not ok|ok) \d+ *(.*)")
 # What the selftests that predate TAP print instead.

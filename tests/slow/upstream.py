@@ -28,16 +28,20 @@ MACHINE = Machine(
     count_instructions=True,
     qemu_options=(*foreign.IN_TURNS, "-cpu", "qemu64,+xsave,+xsaveopt,+pku"),
 )
-# Runs a program while another process reclaims its memory. The guests have plenty, and a
-# stressor's own MADV_PAGEOUT takes the kernel's path.
-SQUEEZE = """#!/bin/sh
-    cgroup=/sys/fs/cgroup/squeezed; mkdir -p $cgroup
+# Runs a program in a cgroup, and meanwhile repeats its first argument there.
+MEDDLE = """#!/bin/sh
+    cgroup=/sys/fs/cgroup/meddled; mkdir -p $cgroup; action=$1; shift
     (echo 0 >$cgroup/cgroup.procs; exec "$@") &
-    while kill -0 $! && sleep 0.1; do echo 1M >$cgroup/memory.reclaim; done 2>/dev/null
+    while kill -0 $! && sleep 0.1; do (cd $cgroup; eval "$action"); done 2>/dev/null
     wait $!"""
+# The guests have plenty of memory, and a stressor's own MADV_PAGEOUT takes the kernel's path.
+SQUEEZE = "echo 1M >memory.reclaim"
 SQUEEZED = ("malloc", "mmap", "mremap", "vm")
+# A stressor that never rests reuses or unmaps what it purged before the release is due.
+PAUSE = "sleep 0.3; echo 1 >cgroup.freeze; sleep 0.7; echo 0 >cgroup.freeze"
+PAUSED = ("malloc",)
 SETUP = f"""
-    echo '{SQUEEZE}' >/run/squeeze; chmod +x /run/squeeze
+    echo '{MEDDLE}' >/run/meddle; chmod +x /run/meddle
     /usr/sbin/mke2fs -b 4096 -O extent /dev/ram0; mount -t ext4 /dev/ram0 /mnt
     mkswap /dev/ram1; swapon /dev/ram1
     # ksm_tests expects a merge within two scans, and a smart scan skips pages.
@@ -132,6 +136,7 @@ def pytest_generate_tests(metafunc):
             (selftest, foreign.selftest_runs(kernel)),
             (stressor, foreign.STRESSORS),
             (squeezed_stressor, SQUEEZED),
+            (paused_stressor, PAUSED),
             (lazy_paths, LAZY),
         )
         for name in names
@@ -193,11 +198,11 @@ def selftest(pair, run):
     return f"exit {status} {dict(Counter(latr.values()))}{flaky}{documented}"
 
 
-def stressor(pair, name, squeezed=False):
-    title, wrapper = (f"{name} squeezed", "/run/squeeze") if squeezed else (name, "")
+def stressor(pair, name, title=None, meddling=None, lengths=(1, 4, 16)):
+    title, wrapper = title or name, f"/run/meddle '{meddling}'" if meddling else ""
 
     def result(side):
-        for seconds in (1, 4, 16):
+        for seconds in lengths:
             command = f"{wrapper} {foreign.stressor_command(name, seconds, seed=1)}"
             status, output, counted = pair.run(side, f"stress-ng {title}", command)
             pair.counted["stress-ng"] += counted
@@ -214,7 +219,11 @@ def stressor(pair, name, squeezed=False):
 
 
 def squeezed_stressor(pair, name):
-    return stressor(pair, name, squeezed=True)
+    return stressor(pair, name, f"{name} squeezed", SQUEEZE)
+
+
+def paused_stressor(pair, name):
+    return stressor(pair, name, f"{name} paused", PAUSE, lengths=(8, 16))
 
 
 def lazy_paths(pair, suite):
