@@ -7,13 +7,10 @@ build/soak/SERIES/ keeps the console, a journal of the jobs and the memory figur
 import argparse
 import random
 import re
-import socket
 import sys
-import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -56,7 +53,7 @@ class Soak:
         self.out.mkdir(parents=True, exist_ok=True)
         self.journal = (self.out / "journal").open("w", buffering=1)
         self.saved_console = (self.out / "console").open("w", buffering=1)
-        self.monitor, self.disk = scratch / "monitor", scratch / "swap"
+        self.disk = scratch / "swap"
         self.started = time.monotonic()
         self.done, self.faults = Counter(), []
         # latr's counters: those of the earlier loads, and the last reading of this one.
@@ -81,7 +78,6 @@ class Soak:
             cmdline=" ".join(CMDLINE.split()),
             modules=("brd", "ext4", "virtio_pci", "virtio_blk"),
             disk=self.disk,
-            qemu_options=("-monitor", f"unix:{self.monitor},server,nowait"),
         )
         self.guest = foreign.LargeGuest(self.kernel, machine)
         self.console = self.guest.take_console()
@@ -100,34 +96,6 @@ class Soak:
         finally:
             self.read_console()
 
-    @contextmanager
-    def waking(self):
-        """Wake the guest once it sleeps. An alarm could ring before so slow a guest does.
-
-        Asked to wake it at any moment, QEMU now and then crashes a stock 6.1.
-        """
-        awake = threading.Event()
-
-        def wake():
-            with suppress(OSError), socket.socket(socket.AF_UNIX) as monitor:
-                monitor.connect(str(self.monitor))
-                answers = monitor.makefile("rb")
-                while not awake.wait(0.5):
-                    monitor.sendall(b"info status\n")
-                    status = next((line for line in answers if b"VM status" in line), b"")
-                    if b"suspended" in status:
-                        time.sleep(0.5)
-                        monitor.sendall(b"system_wakeup\n")
-                        awake.wait()
-
-        waker = threading.Thread(target=wake)
-        waker.start()
-        try:
-            yield
-        finally:
-            awake.set()
-            waker.join()
-
     def deck(self, lane):
         """A lane's jobs and rests follow from the seed. How the lanes interleave does not."""
         dice = random.Random(f"{self.seed} {lane}")
@@ -143,8 +111,7 @@ class Soak:
         script = f"set +e; {script}; echo $? >/run/{lane}.status"
         # The serial port loses what is sent to a sleeping guest, so wait for that job.
         if job is jobs.SUSPEND:
-            with self.waking():
-                self.run(script)
+            self.run(script)
         else:
             self.run(f"({script}) >/dev/null 2>&1 &")
 
