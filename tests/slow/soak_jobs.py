@@ -192,6 +192,8 @@ SETUP = f"""
     echo 60000 >/sys/power/pm_freeze_timeout; echo 0 >/sys/power/sync_on_suspend
     # Turn back just before the firmware, whose waking of eight starved vCPUs often goes wrong.
     echo core >/sys/power/pm_test; echo 1 >/sys/module/suspend/parameters/pm_test_delay
+    # The last step can make 6.1 warn: its ACPI may ask for a random number while time stands still.
+    case $(uname -r) in 6.1.*) echo processors >/sys/power/pm_test ;; esac
     cd /sys/kernel/debug/sched/numa_balancing
     echo 100 >scan_delay_ms; echo 500 >scan_period_min_ms; echo 2000 >scan_period_max_ms
     echo 4 >scan_size_mb"""
