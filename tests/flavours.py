@@ -23,6 +23,11 @@ AIM_AT_LATR = f"""
     done"""
 STOP_FAILING = f"echo 0 >{FAILSLAB}/probability; echo 0 >{FAIL_PAGES}/probability"
 
+# latr wraps this fault. The huge page is the kernel's own allocation, and a test counts them.
+SPARE_HUGE_FAULTS = f"""
+    set -- $(grep -A1 ' do_huge_pmd_anonymous_page$' /proc/kallsyms)
+    echo 0x$1 >{FAIL_PAGES}/reject-start; echo 0x$4 >{FAIL_PAGES}/reject-end"""
+
 # kmemleak reports only what is five seconds old, and was the same in the scan before.
 AUDIT = f"""
     {STOP_FAILING}
@@ -73,7 +78,7 @@ FLAVOURS = {
     "debug": DEBUG,
     "failing": replace(
         DEBUG,
-        first=DEBUG.first + fail_in_hooks(20),
+        first=DEBUG.first + SPARE_HUGE_FAULTS + fail_in_hooks(20),
         last=f"{AUDIT}; [ $(cat {FAILSLAB}/times) -lt {PLENTY} ]",
     ),
 }
