@@ -158,8 +158,8 @@ TEST(touch_of_a_parked_page_keeps_it_where_it_is, .guards = "RESCUE", .shows = "
 	forget(memory);
 }
 
-/* Reclaim need not take what latr foresaw, so this may have to try again. */
-static bool reclaim_spares_touched_pages(void)
+/* Reclaim need not take what latr foresaw, or anything, so this may have to try again. */
+static bool reclaim_spares_touched_pages(bool *took_any)
 {
 	char *memory = park_ahead_for_sure();
 	int touched_gone = 0, others_gone = 0;
@@ -172,16 +172,19 @@ static bool reclaim_spares_touched_pages(void)
 	for (int page = 0; page < COLD_PAGES; page++)
 		*(page % 8 ? &others_gone : &touched_gone) += !resident(memory + page * PAGE);
 	forget(memory);
+	*took_any |= others_gone || touched_gone;
 	return others_gone >= 16 && !touched_gone;
 }
 
 TEST(page_touched_in_its_epoch_stays_in_memory, .guards = "KEEP_TOUCHED", .shows = "pages_rescued",
 	.rounds = 1)
 {
-	int tries = 0;
+	bool spared = false, took_any = false;
 
-	while (!reclaim_spares_touched_pages())
-		CHECK(++tries < 6);
+	for (int tries = 0; tries < 6 && !spared; tries++)
+		spared = reclaim_spares_touched_pages(&took_any);
+	NEED(took_any);
+	CHECK(spared);
 }
 
 TEST(switching_reclaim_off_leaves_nothing_parked, .guards = "UNPARK",

@@ -56,6 +56,7 @@ static long context_switches(void *unused)
 TEST(tick_sweeps_a_thread_that_never_leaves_its_cpu, .guards = "TICK",
 	.shows = "munmap_deferred sweeps", .rounds = 1)
 {
+	long deferred = counter("munmap_deferred");
 	bool swept = false, undisturbed = false;
 
 	if (number_after("/sys/devices/system/cpu/nohz_full", ""))
@@ -73,7 +74,7 @@ TEST(tick_sweeps_a_thread_that_never_leaves_its_cpu, .guards = "TICK",
 	}
 	if (!undisturbed && !access("/sys/kernel/realtime", F_OK))
 		finish(SKIPPED, "PREEMPT_RT switches to a softirq thread after most ticks");
-	NEED(undisturbed);
+	NEED(undisturbed && counter("munmap_deferred") != deferred);
 	CHECK(swept);
 }
 

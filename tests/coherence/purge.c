@@ -68,13 +68,16 @@ TEST(purge_inside_a_huge_page_clears_only_its_part, .guards = "ZERO",
 
 	/* The release splits the mapping, so the second purge meets PTEs. */
 	for (char *part = memory + PAGE; part < memory + HUGE; part += MIB) {
-		long before = anonymous_bytes();
+		long before = anonymous_bytes(), zeroed = counter(ZEROED);
 
 		peer_touch(part, 4 * PAGE);
 		purge(part, 4 * PAGE);
 		CHECK(peer_read(part) == 0 && all_are(part, 4 * PAGE, 0));
-		CHECK(!resident(part) && anonymous_bytes() <= before - 3 * (long)PAGE);
+		/* After the kernel's own purge, those reads map the zero page. */
+		if (counter(ZEROED) != zeroed)
+			CHECK(!resident(part) && anonymous_bytes() <= before - 3 * (long)PAGE);
 		CHECK(all_are(part - PAGE, PAGE, OLD) && all_are(part + 4 * PAGE, PAGE, OLD));
+		NEED(counter(ZEROED) != zeroed);
 	}
 }
 

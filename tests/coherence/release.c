@@ -16,6 +16,16 @@ static char *map_retained(char *address, size_t length)
 	return memory;
 }
 
+/* RSS is read first, as a purge that takes the kernel's path lowers it at once. */
+static char *map_retained_from_rss(char *address, long *with_pages)
+{
+	char *memory = map_used(address, SIZE);
+
+	*with_pages = anonymous_bytes();
+	purge(memory, SIZE);
+	return memory;
+}
+
 /* Without mincore(), which would bring the release about. */
 static void check_leaves_rss(long with_pages)
 {
@@ -25,10 +35,11 @@ static void check_leaves_rss(long with_pages)
 
 TEST(unused_pages_leave_rss_and_used_ones_stay, .guards = "AGE", .shows = RELEASED, .rounds = 1)
 {
-	char *memory = map_retained(NULL, SIZE);
+	long with_pages;
+	char *memory = map_retained_from_rss(NULL, &with_pages);
 
 	peer_write(memory + 2 * PAGE - 1, STORED);
-	check_leaves_rss(anonymous_bytes());
+	check_leaves_rss(with_pages);
 	CHECK(memory[2 * PAGE - 1] == STORED && peer_read(memory) == 0);
 }
 
@@ -145,8 +156,7 @@ TEST(retained_range_is_released_where_mremap_put_it, .guards = "AGE", .shows = R
 	char *target = ARENA + 5 * MIB + PAGE;
 	long with_pages;
 
-	map_retained(ARENA, SIZE);
-	with_pages = anonymous_bytes();
+	map_retained_from_rss(ARENA, &with_pages);
 	CHECK(mremap(ARENA, SIZE, SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, target) == target);
 	map_used(ARENA, PAGE);
 	peer_write(target, STORED);
@@ -157,8 +167,8 @@ TEST(retained_range_is_released_where_mremap_put_it, .guards = "AGE", .shows = R
 TEST(retained_range_is_released_whatever_its_protection, .guards = "AGE", .shows = RELEASED,
 	.rounds = 1)
 {
-	char *memory = map_retained(NULL, SIZE);
-	long with_pages = anonymous_bytes();
+	long with_pages;
+	char *memory = map_retained_from_rss(NULL, &with_pages);
 
 	peer_write(memory, STORED);
 	NEED(!mprotect(memory, SIZE / 2, PROT_NONE));
@@ -268,8 +278,8 @@ TEST(retained_pages_never_overflow_a_4_mib_cgroup, .guards = "RECLAIM", .shows =
 
 TEST(switching_off_releases_every_page, .shows = RELEASED, .rounds = 1)
 {
-	char *memory = map_retained(NULL, SIZE);
-	long with_pages = anonymous_bytes(), left, retained;
+	long with_pages, left, retained;
+	char *memory = map_retained_from_rss(NULL, &with_pages);
 
 	peer_write(memory, STORED);
 	tune("features/dontneed/state", 0);
