@@ -8,6 +8,7 @@ from lab import build
 
 PASSED, BROKEN, NOT_SHOWN, SKIPPED = range(4)
 KILLED = 128 + 9
+TRIES = 4
 
 
 def listed(program):
@@ -25,9 +26,15 @@ def without_guards(name):
     return pytest.param(name, marks=[pytest.mark.spoils_guest] if spoils else [])
 
 
-def verdict(guest, command):
+@pytest.fixture
+def tries(request):
+    """With failing allocations, a fifth of all processes start on the kernel's own path."""
+    return 10 if request.config.getoption("flavour") == "failing" else TRIES
+
+
+def verdict(guest, command, tries=TRIES):
     """A run that never met its race shows nothing, and is repeated. A broken one never is."""
-    for _ in range(4):
+    for _ in range(tries):
         result = guest.attempt(command)
         if result.status != NOT_SHOWN:
             break
@@ -38,14 +45,14 @@ def verdict(guest, command):
 
 @on("plain", "nohz_debug")
 @pytest.mark.parametrize("name", GUARDS)
-def test_holds(guest, name):
-    result = verdict(guest, f"coherence {name}")
+def test_holds(guest, name, tries):
+    result = verdict(guest, f"coherence {name}", tries)
     assert result.status == PASSED, result.err
 
 
 @pytest.mark.parametrize("name", listed("coherence32"))
-def test_holds_in_a_32_bit_process(guest, name):
-    result = verdict(guest, f"coherence32 {name}")
+def test_holds_in_a_32_bit_process(guest, name, tries):
+    result = verdict(guest, f"coherence32 {name}", tries)
     assert result.status == PASSED, result.err
 
 
