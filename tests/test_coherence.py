@@ -8,7 +8,6 @@ from lab import build
 
 PASSED, BROKEN, NOT_SHOWN, SKIPPED = range(4)
 KILLED = 128 + 9
-TRIES = 4
 
 
 def listed(program):
@@ -26,13 +25,7 @@ def without_guards(name):
     return pytest.param(name, marks=[pytest.mark.spoils_guest] if spoils else [])
 
 
-@pytest.fixture
-def tries(request):
-    """With failing allocations, a fifth of all processes start on the kernel's own path."""
-    return 10 if request.config.getoption("flavour") == "failing" else TRIES
-
-
-def verdict(guest, command, tries=TRIES):
+def verdict(guest, command, tries):
     """A run that never met its race shows nothing, and is repeated. A broken one never is."""
     for _ in range(tries):
         result = guest.attempt(command)
@@ -58,15 +51,15 @@ def test_holds_in_a_32_bit_process(guest, name, tries):
 
 @on("test_build")
 @pytest.mark.parametrize("name", [without_guards(name) for name in GUARDS if GUARDS[name]])
-def test_breaks_without_its_guard(guest, name):
+def test_breaks_without_its_guard(guest, name, tries):
     others = GUARDS[name].rpartition(",")[0]
     if others:
-        result = verdict(guest, f"echo {others} >{FAULTS}; coherence {name}")
+        result = verdict(guest, f"echo {others} >{FAULTS}; coherence {name}", tries)
         assert result.status == PASSED, f"the last guard alone does not hold: {result.err}"
 
     # Most of these faults are races, which a busy host can hide for a whole run.
     for _ in range(25):
-        result = verdict(guest, f"echo {GUARDS[name]} >{FAULTS}; coherence {name}")
+        result = verdict(guest, f"echo {GUARDS[name]} >{FAULTS}; coherence {name}", tries)
         if result.status in (BROKEN, KILLED):
             return
     pytest.fail(f"the test does not notice that its guard is gone: {result}")
