@@ -66,6 +66,8 @@ TEST(purge_inside_a_huge_page_clears_only_its_part, .guards = "ZERO",
 {
 	char *memory = memset(map_huge(ARENA), OLD, HUGE);
 
+	/* khugepaged would fill the holes again, as it does on the stock kernel. */
+	NEED(!madvise(memory, HUGE, MADV_NOHUGEPAGE));
 	/* The release splits the mapping, so the second purge meets PTEs. */
 	for (char *part = memory + PAGE; part < memory + HUGE; part += MIB) {
 		long before = anonymous_bytes(), zeroed = counter(ZEROED);
