@@ -101,4 +101,9 @@ TEST(held_memory_stays_under_the_budget, .guards = "BUDGET",
 		unmap(memory + offset, 8 * PAGE);
 		CHECK(counter("held_bytes") <= 64 * 1024);
 	}
+	/* On a slow kernel the peer ticks while the gauge is read, so leave it no such time. */
+	memory = map_used(NULL, 24 * PAGE);
+	unmap(memory, 12 * PAGE);
+	unmap(memory + 12 * PAGE, 12 * PAGE);
+	CHECK(counter("held_bytes") <= 64 * 1024);
 }
