@@ -53,7 +53,10 @@ def test_no_wrong_byte_while_moving_between_cgroups_that_get_removed(guest):
         for round in 1 2 3; do
             mkdir -p {CGROUPS}/brief; echo $! >{CGROUPS}/brief/cgroup.procs
             rises munmap_deferred; rises dontneed_zeroed
-            echo $! >{CGROUPS}/cgroup.procs; rmdir {CGROUPS}/brief
+            echo $! >{CGROUPS}/cgroup.procs
+            # A child that the model forked in the cgroup stays there until it exits.
+            until grep -qx 'populated 0' {CGROUPS}/brief/cgroup.events; do kill -0 $!; done
+            rmdir {CGROUPS}/brief
         done
         kill $!; wait $!
     """)
