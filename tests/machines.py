@@ -19,6 +19,12 @@ ENABLE = "insmod /latr.ko && latrctl enable"
 DEFAULTS = f"""
     echo 4096 >{LATR}/budget_kb; echo 40 >{LATR}/deadline_ms
     echo 0 >{KSM}/run; [ ! -e {BALANCING} ] || echo 0 >{BALANCING}"""
+# `rises COUNTER [BY [PID]]` waits for a counter, and fails if PID or the last job ends first.
+RISES = f"""
+    rises() {{
+        goal=$(($(cat {LATR}/stats/$1) + ${{2:-1}}))
+        until [ $(cat {LATR}/stats/$1) -ge $goal ]; do kill -0 ${{3:-$!}}; done
+    }}"""
 
 # The coherence tests want a second node, a movable zone, a disk, swap, KVM and quick scanners.
 EQUIPPED = Machine(

@@ -2,7 +2,7 @@
 """Disturb the system while tests/model.c checks every byte."""
 
 import pytest
-from machines import ENABLE, FAULTS, LATR, on, stats
+from machines import ENABLE, FAULTS, LATR, RISES, on, stats
 
 DISTURBANCES = {
     "disable": "latrctl disable; latrctl enable",
@@ -31,8 +31,7 @@ DISTURBANCES = {
 @pytest.mark.parametrize("disturbance", DISTURBANCES)
 def test_no_wrong_byte_during(guest, disturbance):
     guest.run(f"""
-        read_stat() {{ cat {LATR}/stats/$1; }}
-        rises() {{ at=$(read_stat $1); while [ $(read_stat $1) = $at ]; do kill -0 $!; done; }}
+        {RISES}
         model 1 0 &
         rises munmap_deferred; rises dontneed_zeroed
         {DISTURBANCES[disturbance]}

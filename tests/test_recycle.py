@@ -2,7 +2,7 @@
 """The recycle feature in whole programs. coherence/recycle.c has its rules."""
 
 import pytest
-from machines import HOOKS, LATR, stats
+from machines import HOOKS, LATR, RISES, stats
 
 from bench import apache, wrk
 
@@ -12,19 +12,16 @@ FEATURES = f"{LATR}/features"
 def test_recycle_runs_without_munmap_and_stops_under_load(guest):
     # Both threads check each page that they map. The file is larger than a bin.
     report = guest.run(f"""
-        rises() {{
-            before=$(cat {LATR}/stats/$1)
-            while [ $(cat {LATR}/stats/$1) -le $((before + 20)) ]; do kill -0 $!; done
-        }}
+        {RISES}
         echo on >{FEATURES}/recycle/state
         echo off >{FEATURES}/munmap/state
         mixes /mnt/pages 1024 600000 ii &
-        rises recycle_deferred
+        rises recycle_deferred 21
         echo 1 >/proc/sys/vm/drop_caches
         echo on >{FEATURES}/munmap/state
-        rises recycle_deferred
+        rises recycle_deferred 21
         echo off >{FEATURES}/recycle/state
-        rises munmap_deferred
+        rises munmap_deferred 21
         latrctl rings; cat {HOOKS}
         kill $!; wait; rm /mnt/pages
         echo 1 >/sys/kernel/tracing/tracing_on

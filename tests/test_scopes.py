@@ -4,7 +4,7 @@
 import json
 
 import pytest
-from machines import LATR, on
+from machines import LATR, RISES, on
 from operate import CGROUPS, EVERYONE, HOSTILE, lazy, one_kernel, scope_of, shell
 
 pytestmark = pytest.mark.usefixtures("whole_system_afterwards")
@@ -45,8 +45,7 @@ def test_process_scope_follows_fork_and_exec_and_ends_with_the_process(guest):
 
 def test_no_wrong_byte_while_moving_between_cgroups_that_get_removed(guest):
     guest.run(f"""
-        read_stat() {{ cat {LATR}/stats/$1; }}
-        rises() {{ at=$(read_stat $1); while [ $(read_stat $1) = $at ]; do kill -0 $!; done; }}
+        {RISES}
         mkdir {CGROUPS}/brief
         latrctl enable --only --cgroup brief
         model 1 0 &
