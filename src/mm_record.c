@@ -118,7 +118,9 @@ static void exit_address_space(struct mm_struct *mm)
 	/* Without the guard, the record lives on for its states, under no mm. */
 	if (latr_guard(EXIT)) {
 		latr_rings_drain(latr_mm_rings(record));
-		destroy(record);
+		/* A later address space may get the same mm_struct. */
+		if (latr_guard(RECORD))
+			destroy(record);
 	} else {
 		cmpxchg(&latr_mm_bucket(mm)->mm, mm, NULL);
 		record->mm = ERR_PTR(-ESRCH);

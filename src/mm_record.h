@@ -77,6 +77,9 @@ extern struct latr_mm_bucket latr_mm_table[1 << LATR_MM_HASH_BITS];
 
 static __always_inline struct latr_mm_bucket *latr_mm_bucket(const struct mm_struct *mm)
 {
+	/* Only at load can a test ask for this, as it moves every record. */
+	if (latr_pretend(ONE_BUCKET))
+		return &latr_mm_table[!!mm];
 	return &latr_mm_table[hash_ptr(mm, LATR_MM_HASH_BITS)];
 }
 

@@ -65,7 +65,8 @@ static noinline void add_anywhere(struct latr_quarantine *quarantine, unsigned l
 	set->generation = generation;
 	set->last = insert(set, start, end);
 	/* A join may have covered any gap. */
-	quarantine->clear.start = quarantine->clear.end;
+	if (latr_guard(CLEAR))
+		quarantine->clear.start = quarantine->clear.end;
 }
 
 /* Generations must not fall from call to call. */
@@ -79,7 +80,8 @@ void latr_quarantine_add(struct latr_quarantine *quarantine, unsigned long start
 		   quarantine->clear.start <= start && !latr_quarantine_may_expire(quarantine))) {
 		quarantine->young.generation = generation;
 		last->start = start;
-		quarantine->clear.end = start;
+		if (latr_guard(CLEAR_TOP))
+			quarantine->clear.end = start;
 	} else {
 		add_anywhere(quarantine, start, end, generation);
 	}

@@ -8,8 +8,8 @@ $(O)/coherence: $(wildcard coherence/*) program.h
 	$(BUILD)
 
 # Nothing that these files test depends on the system-call ABI.
-$(O)/coherence32: $(filter-out $(patsubst %,coherence/%.c,budget drains parking proof release scopes), \
-		$(wildcard coherence/*)) program.h
+ANY_ABI := budget drains parking proof release scopes shortcuts
+$(O)/coherence32: $(filter-out $(ANY_ABI:%=coherence/%.c),$(wildcard coherence/*)) program.h
 	$(BUILD) -m32
 
 $(O)/crowd: $(wildcard crowd/*) program.h

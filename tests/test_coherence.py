@@ -20,8 +20,8 @@ GUARDS = listed("coherence")
 
 
 def without_guards(name):
-    """Unguarded, a stale store lands in a page that the kernel may be using."""
-    spoils = name.startswith("stale_store")
+    """Unguarded, a stale store may land in the kernel's pages, and a record in the next test."""
+    spoils = name.startswith("stale_store") or GUARDS[name] == "RECORD"
     return pytest.param(name, marks=[pytest.mark.spoils_guest] if spoils else [])
 
 
