@@ -5,7 +5,6 @@
 
 #include "harness.h"
 
-#define BACKSTOP	"munmap_deferred forced_backstop"
 #define STACK_TOP	(ARENA + 8 * MIB)
 
 static char *leave_stale(char *address)

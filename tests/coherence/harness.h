@@ -55,6 +55,9 @@ struct test {
 	int rounds;
 };
 
+/* For @shows: an unmap was deferred, and a mapping over it flushed. */
+#define BACKSTOP	"munmap_deferred forced_backstop"
+
 void add_test(struct test *test);
 
 #define TEST(id, ...) \

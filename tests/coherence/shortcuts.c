@@ -5,8 +5,6 @@
 
 #include "harness.h"
 
-#define BACKSTOP	"munmap_deferred forced_backstop"
-
 /* More pages than one batch of a gather lists, and more tables than the cgroup's slack hides. */
 #define DENSE		(600 * PAGE)
 #define SPARSE		(64 * HUGE)
