@@ -6,8 +6,8 @@ VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../../dkms.conf)
 # Static where libc allows it, so that the same file works in an initramfs.
 LDFLAGS ?= $(if $(wildcard $(shell $(CC) -print-file-name=libc.a)),-static)
 
-$(O)/latrctl: $(wildcard *.c *.h) ../../dkms.conf
-	$(CC) -std=gnu11 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -DVERSION='"$(VERSION)"' \
+$(O)/latrctl: main.c $(wildcard */*.c */*.h */*.bt) ../../dkms.conf
+	$(CC) -std=gnu11 -Wall -Wextra $(WERROR) -iquote . -D_GNU_SOURCE -DVERSION='"$(VERSION)"' \
 		$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -lm
 
 install: $(O)/latrctl

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "latrctl.h"
+#include "util/latrctl.h"
 
 #define SUMMARY_COLUMN 20
 

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The configuration file: lines of `key = value`. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/config.h"
+
+#define MAX_MISTAKES 20
+
+const struct tunable tunables[NR_TUNABLES] = {
+	{ "budget_kb", 16, 1048576, 4096 },
+	{ "deadline_ms", 1, 10000, 40 },
+	{ "dontneed_max_kb", 4, 1048576, 256 },
+};
+
+/* Each function from here to take_line() returns a complaint, or NULL. */
+static const char *once(unsigned int *first, unsigned int line, const char *key)
+{
+	if (*first)
+		return text_of("%s is set on line %u already; keep one of the two", key, *first);
+	*first = line;
+	return NULL;
+}
+
+static const char *take_switch(bool *on, const char *value)
+{
+	static const char *const words[] = { "no", "yes", "off", "on", "false", "true", "0", "1" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (!strcasecmp(value, words[i])) {
+			*on = i % 2;
+			return NULL;
+		}
+	}
+	return text_of("enabled takes yes or no, not '%s'", value);
+}
+
+static const char *take_number(const struct tunable *tunable, unsigned long *number, const char *value)
+{
+	*number = strtoul(value, NULL, 10);
+	if (!value[strspn(value, "0123456789")] && *number >= tunable->min && *number <= tunable->max)
+		return NULL;
+	return text_of("%s takes a whole number from %lu to %lu, in digits alone, not '%s'",
+		       tunable->name, tunable->min, tunable->max, value);
+}
+
+static const char *take_cgroup(struct config *config, bool exclude, const char *value,
+			       unsigned int line)
+{
+	struct target target = { CGROUP, .cgroup = normal_cgroup(value) };
+	struct scope *scope = &config->scope;
+	const struct target *cover;
+
+	if (!target.cgroup)
+		return text_of("'%s' is not a cgroup's path, such as /system.slice/redis.service", value);
+	if (strstr(value, " /") || strstr(value, ",/") || strstr(value, "\t/"))
+		return text_of("'%s' looks like several cgroups; give each a line of its own", value);
+	config->path_bytes += strlen(target.cgroup) + 1;
+	if (scope->included.count + scope->excluded.count == MAX_RULES ||
+	    config->path_bytes > MAX_PATH_BYTES)
+		return text_of("latr takes at most %d cgroups, in %d bytes; name a common parent",
+			       MAX_RULES, MAX_PATH_BYTES);
+
+	add_target(exclude ? &scope->excluded : &scope->included, &target);
+	for_each_target(included, &scope->included) {
+		cover = find_cover(&scope->excluded, included);
+		if (cover && (exclude ? cover : included)->cgroup == target.cgroup)
+			return text_of("cgroup %s would have no effect, because exclude_cgroup %s covers it",
+				       included->cgroup, cover->cgroup);
+	}
+	if (cgroup_mount() && !cgroup_exists(target.cgroup))
+		notice("%s:%u: note: there is no cgroup %s now; the line applies once there is",
+		       config->path, line, target.cgroup);
+	return NULL;
+}
+
+static bool is_key(const char *text, const char *key)
+{
+	for (; *key; text++, key++)
+		if (strncasecmp(text, key, 1) && !(*text == '-' && *key == '_'))
+			return false;
+	return !*text;
+}
+
+static const char *take_setting(struct config *config, const char *key, const char *value,
+				unsigned int line)
+{
+	if (is_key(key, "enabled"))
+		return once(&config->enabled_line, line, key) ?: take_switch(&config->enabled, value);
+	if (is_key(key, "features"))
+		return once(&config->features_line, line, key) ?:
+		       parse_features(&config->scope.features, value);
+	if (is_key(key, "cgroup") || is_key(key, "exclude_cgroup"))
+		return take_cgroup(config, !is_key(key, "cgroup"), value, line);
+	for (size_t i = 0; i < NR_TUNABLES; i++)
+		if (is_key(key, tunables[i].name))
+			return once(&config->value_lines[i], line, key) ?:
+			       take_number(&tunables[i], &config->values[i], value);
+	return text_of("unknown key '%s'; the keys are enabled, features, cgroup, exclude_cgroup, %s, %s and %s",
+		       key, tunables[0].name, tunables[1].name, tunables[2].name);
+}
+
+static bool starts_comment(char letter)
+{
+	return letter == '#' || letter == ';';
+}
+
+/* Takes away the quotes, and a comment. None starts inside quotes or inside a word. */
+static const char *bare_value(char **value)
+{
+	char *text = *value, *end;
+
+	if (*text != '"' && *text != '\'') {
+		for (end = text; *end; end++)
+			if (starts_comment(*end) && (end == text || end[-1] == ' ' || end[-1] == '\t'))
+				break;
+		*end = '\0';
+		*value = trim(text);
+		return NULL;
+	}
+	end = strchr(text + 1, *text);
+	if (!end)
+		return "the closing quote is missing";
+	*end = '\0';
+	*value = text + 1;
+	end = trim(end + 1);
+	if (*end && !starts_comment(*end))
+		return text_of("unexpected '%s' after the closing quote", end);
+	return NULL;
+}
+
+/* @value as a file must spell it. */
+const char *quoted_value(const char *value)
+{
+	char *bare = must(strdup(value));
+	char quote = strchr(value, '"') ? '\'' : '"';
+
+	if (!bare_value(&bare) && !strcmp(bare, value))
+		return value;
+	return text_of("%c%s%c", quote, value, quote);
+}
+
+static const char *take_line(struct config *config, char *text, unsigned int line)
+{
+	char *value = strchr(text, '=');
+
+	if (!*text || starts_comment(*text))
+		return NULL;
+	if (!value || value == text)
+		return text_of("expected `key = value` or a # comment, not '%.60s'", text);
+	*value = '\0';
+	value = trim(value + 1);
+	return bare_value(&value) ?: take_setting(config, trim(text), value, line);
+}
+
+void read_config(struct config *config, const char *path)
+{
+	unsigned int line = 0, mistakes = 0;
+	char *rest, *text;
+	size_t length;
+
+	*config = (struct config){ .path = path };
+	for (size_t i = 0; i < NR_TUNABLES; i++)
+		config->values[i] = tunables[i].normal;
+
+	text = read_text_file(path, &length);
+	if (!text)
+		die(EXIT_FAILED, "cannot read %s: %s", path, strerror(errno));
+	rest = decode_config(text, length, &line);
+	if (!rest)
+		die(EXIT_FAILED, "%s:%u: this is not text; save the file as UTF-8", path, line);
+
+	while (mistakes < MAX_MISTAKES && (text = next_config_line(&rest))) {
+		const char *complaint = take_line(config, trim(text), ++line);
+
+		if (complaint) {
+			notice("%s:%u: %s", path, line, complaint);
+			mistakes++;
+		}
+	}
+	if (mistakes)
+		die(EXIT_FAILED, "nothing was changed");
+}

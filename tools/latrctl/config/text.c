@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Undo what editors do to a text file: byte order marks, UTF-16, line endings and odd spaces. */
+#include <string.h>
+
+#include "config/config.h"
+
+static void put_utf8(FILE *file, unsigned int code)
+{
+	static const unsigned char lead[] = { 0, 0xc0, 0xe0, 0xf0 };
+	int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+	fputc(lead[more] | code >> 6 * more, file);
+	while (more--)
+		fputc(0x80 | (code >> 6 * more & 0x3f), file);
+}
+
+/* Half a surrogate pair or half a unit becomes a NUL, which is no text. */
+static void put_utf16(FILE *file, const unsigned char *byte, size_t length)
+{
+	bool big_endian = *byte == 0xfe;
+	unsigned int high = 0;
+
+	for (size_t at = 0; at + 1 < length; at += 2) {
+		unsigned int unit = byte[at + !big_endian] << 8 | byte[at + big_endian];
+
+		if (!high != (unit >> 10 != 0xdc00 >> 10))
+			unit = 0;
+		else if (high)
+			unit = 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff));
+		high = unit >> 10 == 0xd800 >> 10 ? unit : 0;
+		if (!high)
+			put_utf8(file, unit);
+	}
+	if (high || length % 2)
+		fputc('\0', file);
+}
+
+static char *with_plain_spaces(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from; from++) {
+		bool no_break = !strncmp(from, "\u00a0", 2);
+
+		*to++ = no_break ? ' ' : *from;
+		from += no_break;
+	}
+	*to = '\0';
+	return text;
+}
+
+/* The file in UTF-8, or NULL with @bad_line set if it is not text. */
+char *decode_config(const char *bytes, size_t length, unsigned int *bad_line)
+{
+	struct buffer buffer;
+	char *text;
+
+	open_buffer(&buffer);
+	if (!strncmp(bytes, "\xff\xfe", 2) || !strncmp(bytes, "\xfe\xff", 2))
+		put_utf16(buffer.file, (const unsigned char *)bytes, length);
+	else
+		fwrite(bytes, 1, length, buffer.file);
+	text = close_buffer(&buffer);
+	if (strlen(text) == buffer.length)
+		return with_plain_spaces(text);
+	for (*bad_line = 0; next_config_line(&text); )
+		++*bad_line;
+	return NULL;
+}
+
+/* As strsep(), for lines that end in LF, CRLF or CR. */
+char *next_config_line(char **rest)
+{
+	char *line = *rest, *end = line ? strpbrk(line, "\r\n") : NULL;
+	size_t returns = end ? strspn(end, "\r") : 0;
+
+	*rest = NULL;
+	if (end) {
+		/* A file that was converted twice has CR CR LF. */
+		*rest = end + (end[returns] == '\n' ? returns + 1 : 1);
+		*end = '\0';
+	}
+	return line;
+}
+
+static size_t space_at(const char *text)
+{
+	/* The last two are the zero-width space and the byte order mark. */
+	static const char *const spaces[] = { " ", "\t", "\f", "\v", "\u200b", "\ufeff" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(spaces); i++)
+		if (!strncmp(text, spaces[i], strlen(spaces[i])))
+			return strlen(spaces[i]);
+	return 0;
+}
+
+char *trim(char *text)
+{
+	char *end;
+
+	while (space_at(text))
+		text += space_at(text);
+	end = text;
+	for (char *at = text; *at; at += space_at(at) ?: 1)
+		if (!space_at(at))
+			end = at + 1;
+	*end = '\0';
+	return text;
+}

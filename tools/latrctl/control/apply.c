@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+/* latrctl apply: make the module's settings those of the configuration file. */
+#include <signal.h>
+#include <string.h>
+
+#include "config/config.h"
+
+#define DEFAULT_PATH	"/etc/latr.conf"
+#define ACTION		"apply the configuration"
+
+/* The kernel's command line counts too, since the module may not be loaded. */
+static bool switched_off(void)
+{
+	const char *parameter = read_text_file("/sys/module/latr/parameters/off", NULL);
+
+	return (parameter && *parameter == 'Y') || booted_with_latr_off();
+}
+
+static void require_support(const struct config *config)
+{
+	struct features unsupported = features_in_state("unsupported");
+
+	for (size_t i = 0; i < unsupported.count; i++)
+		if (has_feature(&config->scope.features, unsupported.at[i]))
+			die(EXIT_FAILED, "%s:%u: %s is unsupported here, so nothing was changed: %s",
+			    config->path, config->features_line, unsupported.at[i],
+			    sysfs_read("features/%s/reason", unsupported.at[i]).text);
+}
+
+/* Exclusions hold even while the file leaves latr off, for a later `enable` or `run`. */
+static struct scope scope_of(const struct config *config)
+{
+	struct scope scope = config->scope;
+
+	if (!config->enabled)
+		return (struct scope){ .excluded = scope.excluded };
+	require_support(config);
+	if (!scope.features.count)
+		add_feature(&scope.features, "default");
+	if (!scope.included.count)
+		add_target(&scope.included, &(struct target){ WHOLE_SYSTEM });
+	return scope;
+}
+
+static void apply_config(const struct config *config)
+{
+	bool differs[NR_TUNABLES];
+	struct scope scope;
+	sigset_t all;
+
+	lock_settings(ACTION);
+	scope = scope_of(config);
+	for (size_t i = 0; i < NR_TUNABLES; i++)
+		differs[i] = sysfs_number(".", tunables[i].name) != config->values[i];
+
+	/* Only the first write can be refused, and no signal may come between them. */
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	sysfs_write("scope", scope_text(&scope), text_of("apply %s", config->path));
+	for (size_t i = 0; i < NR_TUNABLES; i++)
+		if (differs[i])
+			sysfs_write(tunables[i].name, text_of("%lu", config->values[i]), ACTION);
+	print_outcome();
+}
+
+static void print_cgroups(const char *key, const struct targets *list)
+{
+	for_each_target(target, list)
+		printf("  %s = %s\n", key, terminal_text(quoted_value(target->cgroup)));
+}
+
+/* Below its first line, this is a configuration file again. */
+static void print_meaning(const struct config *config)
+{
+	const struct scope *scope = &config->scope;
+
+	printf("%s is valid\n", terminal_text(config->path));
+	printf("  enabled = %s\n", config->enabled ? "yes" : "no");
+	printf("  features = %s\n", scope->features.count ? join_features(&scope->features) : "default");
+	print_cgroups("cgroup", &scope->included);
+	print_cgroups("exclude_cgroup", &scope->excluded);
+	for (size_t i = 0; i < NR_TUNABLES; i++)
+		printf("  %s = %lu\n", tunables[i].name, config->values[i]);
+}
+
+static int apply(int argc, char **argv)
+{
+	static const struct option names[] = { { "check", no_argument, NULL, 'n' }, {} };
+	struct config config;
+	bool check = false;
+	const char *path;
+
+	while (next_option(argc, argv, "", names) != -1)
+		check = true;
+	path = optind < argc ? argv[optind++] : DEFAULT_PATH;
+	no_more_arguments(argc, argv);
+
+	if (!check && switched_off()) {
+		printf("latr.off=1 keeps latr off, so %s was not applied\n", terminal_text(path));
+		return EXIT_OK;
+	}
+	read_config(&config, path);
+	if (check)
+		print_meaning(&config);
+	else
+		apply_config(&config);
+	return EXIT_OK;
+}
+
+COMMAND(apply, .rank = 70, .run = apply, .arguments = "[--check] [FILE]",
+	.summary = "Apply " DEFAULT_PATH " or FILE, whole or not at all",
+	.details =
+	"  --check  Only check the file and show how it reads; needs no module or root\n"
+	"\n"
+	"The file replaces all settings: a key that it lacks goes back to its default.\n");

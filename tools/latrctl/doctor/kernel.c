@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The doctor's checks of how the kernel was built and booted, and of what else hooks it. */
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "doctor/doctor.h"
+
+/* Keep in step with dkms.conf. */
+static const char *const tested_series[] = { "6.1", "6.12", "7.3" };
+
+static void check_series(const struct patient *patient)
+{
+	const char *release = patient->release;
+	size_t length = strcspn(release, ".") + 1;
+	char *tested = NULL;
+
+	length += release[length - 1] ? strspn(release + length, "0123456789") : 0;
+	for (size_t i = 0; i < ARRAY_SIZE(tested_series); i++) {
+		if (strlen(tested_series[i]) == length && !strncmp(release, tested_series[i], length)) {
+			report("kernel", FINE, text_of("Linux %s is of a tested series", release), NULL);
+			return;
+		}
+		tested = text_of("%s%s%s", tested ?: "", tested ? ", " : "", tested_series[i]);
+	}
+	report("kernel", patient->usable ? WARNING : FAILURE,
+	       text_of("Linux %s is not of a tested series (%s)", release, tested),
+	       patient->usable ? "run latr's tests on this kernel before you trust it with data" :
+	       "boot a tested one; or, from 6.1 on and at your own risk, build with `make` and load with allow_untested=1");
+}
+
+static void check_headers(const struct patient *patient)
+{
+	char *build = text_of("/lib/modules/%s/build", patient->release);
+	const char *install = access("/etc/redhat-release", F_OK) ? "apt install linux-headers" :
+								    "dnf install kernel-devel";
+
+	if (!access(text_of("%s/Makefile", build), F_OK))
+		report("headers", FINE, text_of("in %s", build), NULL);
+	else
+		report("headers", patient->loaded || patient->installed ? WARNING : FAILURE,
+		       text_of("none in %s, so the module cannot be built", build),
+		       text_of("run `%s-%s`", install, patient->release));
+}
+
+static void check_ftrace(const struct patient *patient)
+{
+	static const char *const needed[] = {
+		"SMP", "DYNAMIC_FTRACE_WITH_ARGS", "KPROBES", "KALLSYMS_ALL"
+	};
+	char *missing = NULL;
+
+	for (size_t i = 0; patient->config && !patient->loaded && i < ARRAY_SIZE(needed); i++)
+		if (!kernel_has(patient, needed[i]))
+			missing = text_of("%s CONFIG_%s", missing ?: "", needed[i]);
+
+	if (missing)
+		report("ftrace", FAILURE, text_of("the kernel was built without%s", missing),
+		       "boot a kernel with those options, such as Debian's");
+	else if (!strcmp(read_line("/proc/sys/kernel/ftrace_enabled"), "0"))
+		report("ftrace", FAILURE, "switched off", "run `sysctl kernel.ftrace_enabled=1`");
+	else if (!patient->config && !patient->loaded)
+		report("ftrace", WARNING, "unknown, as the kernel's configuration is not in /boot",
+		       "install the kernel's headers, which have a copy");
+	else
+		report("ftrace", FINE, "available, with kprobes and all symbols", NULL);
+}
+
+static void check_cfi(const struct patient *patient)
+{
+	if (patient->usable || patient->config) {
+		if (!patient->usable && (kernel_has(patient, "CFI") || kernel_has(patient, "CFI_CLANG") ||
+					 kernel_has(patient, "FINEIBT")))
+			report("cfi", FAILURE, "the kernel uses kCFI or FineIBT",
+			       "boot a kernel built without them, such as Debian's");
+		else
+			report("cfi", FINE, "the kernel uses neither kCFI nor FineIBT", NULL);
+	} else {
+		report("cfi", NOTE, "unknown, as the kernel's configuration is not in /boot",
+		       "load the module, which refuses a kernel with kCFI or FineIBT");
+	}
+}
+
+static void check_off_switch(void)
+{
+	if (booted_with_latr_off())
+		report("boot-switch", FAILURE, "latr.off on the kernel's command line keeps latr off",
+		       "remove it from the boot loader's configuration, and reboot");
+	else
+		report("boot-switch", FINE, "latr.off is not set", NULL);
+}
+
+/* Each patched function is a directory /sys/kernel/livepatch/PATCH/vmlinux/FUNCTION,POSITION. */
+static void check_livepatches(void)
+{
+	char *hooks = read_text_file("/sys/kernel/latr/hooks", NULL);
+	bool clash = false;
+	glob_t found;
+
+	if (glob("/sys/kernel/livepatch/*/vmlinux/*,*", 0, NULL, &found)) {
+		report("livepatch", FINE, "none is loaded", NULL);
+		return;
+	}
+	if (!hooks) {
+		report("livepatch", WARNING, "a livepatch is loaded, and may replace a function that latr hooks",
+		       "run `modprobe latr`, which changes nothing, and then doctor again");
+		return;
+	}
+	hooks = text_of("\n%s", hooks);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		char *patch = found.gl_pathv[i] + strlen("/sys/kernel/livepatch/");
+		char *function = strrchr(patch, '/') + 1;
+
+		*strchr(patch, '/') = '\0';
+		*strchr(function, ',') = '\0';
+		if (!strstr(hooks, text_of("\n%s\n", function)))
+			continue;
+		clash = true;
+		report("livepatch", FAILURE, text_of("%s replaces %s, which latr hooks", patch, function),
+		       "boot a kernel that has the fix built in, and so needs no such patch");
+	}
+	if (!clash)
+		report("livepatch", FINE, "none replaces a function that latr hooks", NULL);
+}
+
+void examine_kernel(const struct patient *patient)
+{
+	check_series(patient);
+	check_headers(patient);
+	check_ftrace(patient);
+	check_cfi(patient);
+	check_off_switch();
+	check_livepatches();
+}

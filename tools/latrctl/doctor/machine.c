@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The doctor's checks of the CPUs and the hypervisor. */
+#include <cpuid.h>
+#include <ctype.h>
+#include <string.h>
+
+#include "doctor/doctor.h"
+
+#define HYPERVISOR_PRESENT	(1U << 31)	/* leaf 1, ECX */
+#define HYPERV_FLUSHES		(1U << 2)	/* leaf 0x40000004, EAX */
+#define HAS_INVLPGB		(1U << 3)	/* leaf 0x80000008, EBX */
+
+#define WITHOUT_IPIS "so munmap sends no IPI for latr to save"
+#define MEASURE_THE_REST "measure what the other features gain with `latrctl ab`"
+
+static bool cpu_has_flag(const char *flag)
+{
+	char *flags = strstr(read_text_file("/proc/cpuinfo", NULL) ?: "", "\nflags");
+
+	return flags && strstr(text_of("%s ", strtok(flags, "\n")), text_of(" %s ", flag));
+}
+
+/* The kernel lists the flag only if it enforces IBT itself. */
+static void check_ibt(void)
+{
+	if (cpu_has_flag("ibt"))
+		report("ibt", NOTE,
+		       "on; latr's build proves its calls direct, but its tests have not run under IBT",
+		       "try latr on a spare machine of this kind first");
+	else
+		report("ibt", FINE, "off", NULL);
+}
+
+static bool hyperv_flushes(void)
+{
+	unsigned int eax, ecx, edx, ebx, name[3];
+
+	__cpuid(1, eax, ebx, ecx, edx);
+	if (!(ecx & HYPERVISOR_PRESENT))
+		return false;
+	__cpuid(0x40000000, eax, name[0], name[1], name[2]);
+	if (memcmp(name, "Microsoft Hv", sizeof(name)) || eax < 0x40000004)
+		return false;
+	__cpuid(0x40000004, eax, ebx, ecx, edx);
+	return eax & HYPERV_FLUSHES;
+}
+
+/* /proc/cpuinfo has no name for it. */
+static bool uses_invlpgb(const struct patient *patient)
+{
+	unsigned int eax, ebx, ecx, edx;
+
+	return kernel_has(patient, "BROADCAST_TLB_FLUSH") && cpu_has_flag("pcid") &&
+	       !strstr(read_line("/proc/cmdline"), "tlbi=ipi") &&
+	       __get_cpuid(0x80000008, &eax, &ebx, &ecx, &edx) && (ebx & HAS_INVLPGB);
+}
+
+/* Why the kernel would flush without the function that latr hooks, or NULL. */
+static const char *find_bypass(const struct patient *patient)
+{
+	/* The module knows for sure. */
+	if (patient->usable) {
+		char *reason = read_line("/sys/kernel/latr/features/munmap/reason");
+
+		return strstr(reason, "no IPI") ? reason : NULL;
+	}
+	if (!strcmp(read_line("/sys/hypervisor/guest_type"), "PV"))
+		return "Xen flushes remote TLBs itself, " WITHOUT_IPIS;
+	if (hyperv_flushes())
+		return "Hyper-V flushes remote TLBs itself, " WITHOUT_IPIS;
+	if (uses_invlpgb(patient))
+		return "the kernel flushes remote TLBs with INVLPGB, " WITHOUT_IPIS;
+	return NULL;
+}
+
+static void check_flushes(const struct patient *patient)
+{
+	const char *bypass = find_bypass(patient);
+
+	if (bypass)
+		report("tlb-flush", WARNING, bypass, MEASURE_THE_REST);
+	else if (!strcmp(read_line("/sys/devices/system/cpu/online"), "0"))
+		report("tlb-flush", WARNING, "with one CPU there are no shootdowns",
+		       "leave latr off until the machine has more");
+	else
+		report("tlb-flush", FINE, "by IPI, with no INVLPGB or hypervisor in the way", NULL);
+}
+
+static void check_nohz_full(void)
+{
+	char *cpus = read_line("/sys/devices/system/cpu/nohz_full");
+
+	if (isdigit((unsigned char)*cpus))
+		report("nohz_full", WARNING,
+		       text_of("CPUs %s have no tick to flush at, so latr interrupts them at its deadline",
+			       cpus),
+		       "raise deadline_ms for fewer IPIs; a use after munmap then goes unnoticed for as long");
+	else
+		report("nohz_full", FINE, "every busy CPU ticks", NULL);
+}
+
+void examine_machine(const struct patient *patient)
+{
+	check_ibt();
+	check_flushes(patient);
+	check_nohz_full();
+}

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Sets of features and of targets, and their text in /sys/kernel/latr/scope. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "module/scope.h"
+
+/* For checking a configuration file where the module cannot be asked. */
+static char *known_features[] = {
+	"dontneed", "migrate", "munmap", "numa", "reclaim", "recycle", NULL
+};
+
+bool has_feature(const struct features *features, const char *name)
+{
+	for (size_t i = 0; i < features->count; i++)
+		if (!strcmp(features->at[i], name))
+			return true;
+	return false;
+}
+
+void add_feature(struct features *features, const char *name)
+{
+	if (!has_feature(features, name) && features->count < ARRAY_SIZE(features->at))
+		features->at[features->count++] = name;
+}
+
+char *join_features(const struct features *features)
+{
+	struct buffer text;
+
+	open_buffer(&text);
+	for (size_t i = 0; i < features->count; i++)
+		fprintf(text.file, "%s%s", i ? ", " : "", features->at[i]);
+	return close_buffer(&text);
+}
+
+/* Adds the names in @list, which commas or spaces divide. Returns a complaint, or NULL. */
+char *parse_features(struct features *features, const char *list)
+{
+	char *rest = must(strdup(list)), *name;
+	struct features valid = {};
+	bool any = false;
+
+	for (char **known = module_loaded() ? sysfs_list("features") : known_features; *known; known++)
+		add_feature(&valid, *known);
+	add_feature(&valid, "default");
+
+	for (char *letter = rest; *letter; letter++)
+		*letter = tolower((unsigned char)*letter);
+	while ((name = strsep(&rest, ", \t"))) {
+		if (!*name)
+			continue;
+		if (!has_feature(&valid, name))
+			return text_of("unknown feature '%s'; choose from %s", name, join_features(&valid));
+		add_feature(features, name);
+		any = true;
+	}
+	return any ? NULL : text_of("no feature is named; choose from %s", join_features(&valid));
+}
+
+void parse_features_option(struct features *features, const char *list)
+{
+	const char *complaint = parse_features(features, list);
+
+	if (complaint)
+		die(EXIT_USAGE, "%s", complaint);
+}
+
+struct features features_in_state(const char *state)
+{
+	struct features features = {};
+
+	for (char **name = sysfs_list("features"); *name; name++)
+		if (!strcmp(sysfs_read("features/%s/state", *name).text, state))
+			add_feature(&features, *name);
+	return features;
+}
+
+static bool same_target(const struct target *a, const struct target *b)
+{
+	return a->kind == b->kind && a->pid == b->pid &&
+	       (a->kind != CGROUP || !strcmp(a->cgroup, b->cgroup));
+}
+
+void add_target(struct targets *list, const struct target *target)
+{
+	for_each_target(listed, list)
+		if (same_target(listed, target))
+			return;
+	if (list->count == ARRAY_SIZE(list->at))
+		die(EXIT_FAILED, "a scope has at most %d rules; name a common parent", MAX_RULES);
+	list->at[list->count++] = *target;
+}
+
+/* Returns whether it was there. */
+bool remove_target(struct targets *list, const struct target *target)
+{
+	size_t before = list->count;
+
+	list->count = 0;
+	for (size_t i = 0; i < before; i++)
+		if (!same_target(&list->at[i], target))
+			list->at[list->count++] = list->at[i];
+	return list->count < before;
+}
+
+/* The first of @list that @target lies in, or NULL. */
+const struct target *find_cover(const struct targets *list, const struct target *target)
+{
+	for_each_target(listed, list)
+		if (covers(listed, target))
+			return listed;
+	return NULL;
+}
+
+static void read_line(struct scope *scope, char *line)
+{
+	const char *verb = strsep(&line, " "), *word = strsep(&line, " ");
+	struct target target = { WHOLE_SYSTEM };
+
+	if (!word)
+		return;
+	if (!strcmp(verb, "feature")) {
+		add_feature(&scope->features, word);
+		return;
+	}
+	if (line && !strcmp(word, "cgroup"))
+		target = (struct target){ CGROUP, .cgroup = line };
+	else if (line)
+		target = (struct target){ PROCESS, .pid = atoi(line) };
+	add_target(strcmp(verb, "exclude") ? &scope->included : &scope->excluded, &target);
+}
+
+/* The operator's scope, without those of leases. */
+struct scope read_scope(void)
+{
+	char *rest = sysfs_read_all("scope"), *line;
+	struct scope scope = {};
+
+	while ((line = strsep(&rest, "\n")))
+		read_line(&scope, line);
+	return scope;
+}
+
+static void print_rules(FILE *file, const char *verb, const struct targets *list)
+{
+	for_each_target(target, list) {
+		if (target->kind == CGROUP)
+			fprintf(file, "%s cgroup %s\n", verb, target->cgroup);
+		else if (target->kind == PROCESS)
+			fprintf(file, "%s pid %d\n", verb, target->pid);
+		else
+			fprintf(file, "%s system\n", verb);
+	}
+}
+
+char *scope_text(const struct scope *scope)
+{
+	struct buffer text;
+
+	open_buffer(&text);
+	for (size_t i = 0; i < scope->features.count; i++)
+		fprintf(text.file, "feature %s\n", scope->features.at[i]);
+	print_rules(text.file, "include", &scope->included);
+	print_rules(text.file, "exclude", &scope->excluded);
+	/* An empty write would not reach the module. */
+	fputc('\n', text.file);
+	return close_buffer(&text);
+}

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0
+/* latrctl stats: every counter that the module has, in total or for each interval. */
+#include <errno.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "module/counters.h"
+
+#define NSEC_PER_SEC 1000000000L
+
+static void report(const struct counter *first, bool json)
+{
+	for (const struct counter *counter = first; counter->name; counter++) {
+		if (json)
+			printf("%s\"%s\": %llu", counter == first ? "{" : ", ", counter->name,
+			       counter->shown);
+		else
+			printf("%-24s %12llu\n", counter->name, counter->shown);
+	}
+	if (json)
+		puts("}");
+}
+
+static void sleep_past(struct timespec *time, double seconds)
+{
+	long long nsec = time->tv_nsec + (long long)(seconds * NSEC_PER_SEC);
+
+	time->tv_sec += nsec / NSEC_PER_SEC;
+	time->tv_nsec = nsec % NSEC_PER_SEC;
+	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, time, NULL) == EINTR)
+		;
+}
+
+/* With no interval, one report of the totals. With no count, no end. */
+static void watch(const struct pace *pace)
+{
+	struct counter *counters = list_counters();
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	sample_counters(counters);
+	if (!pace->interval) {
+		report(counters, pace->json);
+		return;
+	}
+	for (unsigned long done = 0; !pace->count || done < pace->count; done++) {
+		sleep_past(&time, pace->interval);
+		sample_counters(counters);
+		if (!pace->json)
+			printf("%sin the last %g s:\n", done ? "\n" : "", pace->interval);
+		report(counters, pace->json);
+		flush_output();
+	}
+}
+
+/* A collector that reads the file meanwhile must not find half of it. */
+static void export(const char *path)
+{
+	struct buffer metrics;
+
+	open_buffer(&metrics);
+	print_prometheus(metrics.file);
+	close_buffer(&metrics);
+	if (path)
+		save_file(path, metrics.text);
+	else
+		fputs(metrics.text, stdout);
+}
+
+static int show_stats(int argc, char **argv)
+{
+	static const struct option names[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "interval", required_argument, NULL, 'i' },
+		{ "count", required_argument, NULL, 'c' },
+		{ "prometheus", no_argument, NULL, 'p' },
+		{ "output", required_argument, NULL, 'o' },
+		{}
+	};
+	const char *output = NULL;
+	bool prometheus = false;
+	struct pace pace = {};
+	int option;
+
+	while ((option = next_option(argc, argv, PACE_LETTERS, names)) != -1) {
+		if (option == 'p')
+			prometheus = true;
+		else if (option == 'o')
+			output = optarg;
+		else
+			take_pace_option(&pace, option, optarg);
+	}
+	take_pace_arguments(&pace, argc, argv);
+	if (pace.count && !pace.interval)
+		die(EXIT_USAGE, "a count needs an interval");
+	if (prometheus && (pace.json || pace.interval))
+		die(EXIT_USAGE, "--prometheus prints totals once, and takes no --json or interval");
+	if (output && !prometheus)
+		die(EXIT_USAGE, "--output is for --prometheus");
+
+	require_module();
+	if (prometheus)
+		export(output);
+	else
+		watch(&pace);
+	return EXIT_OK;
+}
+
+COMMAND(stats, .rank = 80, .run = show_stats,
+	.arguments = "[--json | --prometheus] [INTERVAL [COUNT]]",
+	.summary = "Show the counters since load, or for each interval",
+	.details =
+	"  -j, --json              Print one JSON object per report\n"
+	"  -i, --interval SECONDS  The same as INTERVAL\n"
+	"  -c, --count REPORTS     The same as COUNT: stop after this many intervals\n"
+	"  --prometheus            Print the counters and settings as Prometheus metrics\n"
+	"  --output FILE           With --prometheus: replace FILE in one step, for\n"
+	"                          node_exporter's textfile collector\n");

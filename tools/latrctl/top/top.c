@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: GPL-2.0
+/* latrctl top: the arguments, the terminal, and the pace of the intervals. */
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "util/latrctl.h"
+#include "top/top.h"
+
+/* The alternate screen, with no cursor and no wrapping. */
+#define ENTER_SCREEN	"\033[?1049h\033[?25l\033[?7l\033[2J"
+#define LEAVE_SCREEN	"\033[?7h\033[?25h\033[?1049l"
+
+struct request {
+	struct pace pace;
+	bool live;
+};
+
+enum event { TIME_UP, TRACER_SPOKE, REDRAW, QUIT };
+
+static struct termios saved_terminal;
+static bool on_screen, reads_keys;
+static int signals, timer;
+
+static void enter_screen(void)
+{
+	reads_keys = !tcgetattr(STDIN_FILENO, &saved_terminal);
+	if (reads_keys) {
+		struct termios keys = saved_terminal;
+
+		keys.c_lflag &= ~(ICANON | ECHO);
+		keys.c_cc[VMIN] = 1;
+		tcsetattr(STDIN_FILENO, TCSANOW, &keys);
+	}
+	fputs(ENTER_SCREEN, stdout);
+	on_screen = true;
+}
+
+static void leave_screen(void)
+{
+	if (!on_screen)
+		return;
+	fputs(LEAVE_SCREEN, stdout);
+	fflush(stdout);
+	if (reads_keys)
+		tcsetattr(STDIN_FILENO, TCSANOW, &saved_terminal);
+	on_screen = false;
+}
+
+/* Leaving the screen would wipe an error from it, so errors wait in a buffer until then. */
+static void prepare_screen(void)
+{
+	static char held_errors[BUFSIZ], frame[1 << 16];
+
+	setvbuf(stderr, held_errors, _IOFBF, sizeof(held_errors));
+	setvbuf(stdout, frame, _IOFBF, sizeof(frame));
+	atexit(leave_screen);
+}
+
+static void catch_signals(void)
+{
+	static const int caught[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH };
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (size_t i = 0; i < ARRAY_SIZE(caught); i++)
+		sigaddset(&set, caught[i]);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	signals = signalfd(-1, &set, SFD_CLOEXEC);
+	timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (signals < 0 || timer < 0)
+		die(EXIT_FAILED, "cannot wait for signals or time: %m");
+}
+
+static void start_timer(double seconds)
+{
+	struct timespec span = { seconds, (seconds - (time_t)seconds) * 1e9 };
+
+	timerfd_settime(timer, 0, &(struct itimerspec){ span, span }, NULL);
+}
+
+static enum event take_signal(void)
+{
+	struct signalfd_siginfo info;
+	bool was_on_screen = on_screen;
+
+	if (read(signals, &info, sizeof(info)) < 0 || info.ssi_signo == SIGWINCH)
+		return REDRAW;
+	if (info.ssi_signo != SIGTSTP)
+		return QUIT;
+	leave_screen();
+	raise(SIGSTOP);
+	if (was_on_screen)
+		enter_screen();
+	return REDRAW;
+}
+
+static enum event next_event(void)
+{
+	struct pollfd sources[] = {
+		{ .fd = signals, .events = POLLIN },
+		{ .fd = reads_keys ? STDIN_FILENO : -1, .events = POLLIN },
+		{ .fd = tracer_descriptor(), .events = POLLIN },
+		{ .fd = timer, .events = POLLIN },
+	};
+	unsigned long long expiries;
+	char key;
+
+	if (poll(sources, ARRAY_SIZE(sources), -1) < 0)
+		return REDRAW;
+	if (sources[0].revents)
+		return take_signal();
+	if (sources[1].revents)
+		return read(STDIN_FILENO, &key, 1) < 1 || key == 'q' || key == 'Q' ? QUIT : REDRAW;
+	if (sources[2].revents)
+		return TRACER_SPOKE;
+	return read(timer, &expiries, sizeof(expiries)) < 0 ? REDRAW : TIME_UP;
+}
+
+/* The module may come and go while we watch, so a missing file reads as 0. */
+static unsigned long long module_number(const char *name)
+{
+	char *path = text_of("/sys/kernel/latr/%s", name), *text = read_text_file(path, NULL);
+	unsigned long long number = text ? strtoull(text, NULL, 10) : 0;
+
+	free(text);
+	free(path);
+	return number;
+}
+
+static unsigned long long growth(const char *counter, unsigned long long *last)
+{
+	unsigned long long before = *last;
+
+	*last = module_number(counter);
+	return *last >= before ? *last - before : *last;
+}
+
+static void take_survey(struct survey *survey)
+{
+	static unsigned long long avoided, sent;
+
+	free(survey->senders);
+	*survey = (struct survey){
+		.latr = module_number("enabled") ? LATR_ON : module_loaded() ? LATR_OFF : LATR_ABSENT,
+		.latr_avoided = growth("stats/ipis_avoided", &avoided),
+		.latr_sent = growth("stats/ipis_sent", &sent),
+	};
+	tracer_collect(survey);
+}
+
+static void show(const struct request *request, const struct survey *survey)
+{
+	struct winsize size = {};
+
+	if (request->live && !on_screen)
+		enter_screen();
+	ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+	if (request->pace.json)
+		print_survey_json(survey);
+	else
+		print_survey(survey, size.ws_row ?: 24, size.ws_col ?: 80, request->live);
+	if (!request->pace.json && !request->live && request->pace.count > 1)
+		putchar('\n');
+	flush_output();
+}
+
+static struct request parse_request(int argc, char **argv)
+{
+	const char *terminal = getenv("TERM");
+	struct request request = {};
+	int option;
+
+	while ((option = next_option(argc, argv, PACE_LETTERS, pace_options)) != -1)
+		take_pace_option(&request.pace, option, optarg);
+	take_pace_arguments(&request.pace, argc, argv);
+
+	request.live = !request.pace.json && !request.pace.count && isatty(STDOUT_FILENO) &&
+		       !(terminal && !strcmp(terminal, "dumb"));
+	request.pace.interval = request.pace.interval ?: request.live ? 1 : 2;
+	request.pace.count = request.pace.count ?: 1;
+	return request;
+}
+
+static int run_top(int argc, char **argv)
+{
+	struct request request = parse_request(argc, argv);
+	struct survey survey = {};
+	unsigned long shown = 0;
+	enum event event;
+
+	tracer_start();
+	catch_signals();
+	if (request.live) {
+		prepare_screen();
+		notice("starting bpftrace");
+		fflush(stderr);
+	}
+	do {
+		event = next_event();
+		if (event == QUIT)
+			die(EXIT_FAILED, "interrupted before tracing began");
+	} while (event != TRACER_SPOKE);
+	tracer_listen();
+
+	/* Drop what was counted while only some probes were attached. */
+	take_survey(&survey);
+	start_timer(request.pace.interval);
+	if (!request.live)
+		notice("tracing for %g s; Ctrl-C ends it early",
+		       request.pace.interval * request.pace.count);
+
+	while (request.live || (shown < request.pace.count && event != QUIT)) {
+		event = next_event();
+		if (event == QUIT && request.live)
+			break;
+		if (event == TRACER_SPOKE) {
+			tracer_listen();
+		} else if (event != REDRAW) {
+			take_survey(&survey);
+			show(&request, &survey);
+			shown++;
+		} else if (on_screen) {
+			show(&request, &survey);
+		}
+	}
+	free(survey.senders);
+	return EXIT_OK;
+}
+
+COMMAND(top, .rank = 1, .arguments = "[--json] [INTERVAL [COUNT]]", .run = run_top,
+	.summary = "Show TLB shootdowns by process and cause, with or without latr",
+	.details = "In a terminal it is live, with an INTERVAL of 1 second, until you press q.\n"
+		   "With --json, a COUNT or no terminal, it prints COUNT reports (default 1) of\n"
+		   "INTERVAL seconds (default 2). It needs root and bpftrace, but not the module.\n"
+		   "\n"
+		   "  -j, --json              One JSON object for each interval\n"
+		   "  -i, --interval SECONDS  The same as INTERVAL\n"
+		   "  -c, --count N           The same as COUNT\n");

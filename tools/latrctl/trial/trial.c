@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The options of run and ab that say what a lazy command gets: features and libraries. */
+#include <errno.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "trial/trial.h"
+
+#define RECYCLE_PATHS	"LATR_RECYCLE_PATHS"
+
+static char *append_path(const char *list, const char *path)
+{
+	return list && *list ? text_of("%s:%s", list, path) : text_of("%s", path);
+}
+
+void take_trial_option(struct trial *trial, int option, const char *value)
+{
+	const char *path;
+
+	if (option == TRIAL_FEATURES) {
+		parse_features_option(&trial->features, value);
+	} else if (option == TRIAL_MALLOC) {
+		trial->malloc = true;
+	} else {
+		path = realpath(value, NULL);
+		if (!path)
+			die(EXIT_FAILED, "cannot recycle %s: %s", value, strerror(errno));
+		if (strchr(path, ':'))
+			die(EXIT_FAILED, "cannot recycle %s, as a colon divides paths; name a directory above it",
+			    path);
+		trial->recycle_paths = append_path(trial->recycle_paths ?: getenv(RECYCLE_PATHS), path);
+	}
+}
+
+/* Beside us, in the source tree, or where `make install` puts it. */
+static char *find_library(const char *name)
+{
+	const char *const places[] = { ".", text_of("../%s", name), "../lib/latr" };
+	char *home = realpath("/proc/self/exe", NULL), *path = NULL;
+
+	if (!home)
+		die(EXIT_FAILED, "cannot find lib%s.so: /proc/self/exe: %s", name, strerror(errno));
+	home = dirname(home);
+	for (size_t i = 0; i < ARRAY_SIZE(places) && !path; i++)
+		path = realpath(text_of("%s/%s/lib%s.so", home, places[i], name), NULL);
+	if (!path)
+		die(EXIT_FAILED, "lib%s.so is not in %s, %s/%s or %s/%s; build it with `make -C tools/%s`",
+		    name, home, home, places[1], home, places[2], name);
+	if (strpbrk(path, " :"))
+		die(EXIT_FAILED, "LD_PRELOAD cannot name %s; move it to a path without spaces or colons",
+		    path);
+	return path;
+}
+
+/* The user's own libraries stay in front: a sanitizer must be the first. */
+void find_libraries(struct trial *trial)
+{
+	if (trial->recycle_paths)
+		trial->preload = append_path(getenv("LD_PRELOAD"), find_library("fpr"));
+	if (trial->malloc)
+		trial->preload = append_path(trial->preload ?: getenv("LD_PRELOAD"),
+					     find_library("tlbmalloc"));
+}
+
+/* Why no lease can give a command anything, or NULL. */
+static const char *why_no_lease(void)
+{
+	char **names;
+
+	if (!module_loaded())
+		return "the latr module is not loaded";
+	if (!may_lease())
+		return "only root can switch latr on";
+	names = sysfs_list("features");
+	if (features_in_state("on").count || features_in_state("off").count)
+		return NULL;
+	return text_of("%s", sysfs_read("features/%s/reason", *names).text);
+}
+
+/* Returns -1 if --malloc is all that was asked for, and all that can be had. */
+int open_trial_lease(const struct trial *trial, const char *action)
+{
+	bool only_malloc = trial->malloc && !trial->recycle_paths && !trial->features.count;
+	const char *reason = only_malloc ? why_no_lease() : NULL;
+
+	if (!reason)
+		return open_lease(action);
+	notice("using libtlbmalloc.so alone: %s", reason);
+	return -1;
+}
+
+struct scope trial_scope(const struct trial *trial, const struct target *target)
+{
+	struct scope scope = { .features = trial->features };
+
+	if (!scope.features.count)
+		add_feature(&scope.features, "default");
+	if (trial->recycle_paths)
+		add_feature(&scope.features, "recycle");
+	add_target(&scope.included, target);
+	return scope;
+}
+
+/* With the lease in force. Features are shared with whoever else has latr on. */
+void warn_of_other_features(const struct trial *trial)
+{
+	struct features on = features_in_state("on"), asked = trial->features;
+	bool differ = false;
+
+	if (!asked.count || has_feature(&asked, "default"))
+		return;
+	if (trial->recycle_paths)
+		add_feature(&asked, "recycle");
+	for (size_t i = 0; i < asked.count; i++)
+		differ |= !has_feature(&on, asked.at[i]);
+	if (differ || on.count != asked.count)
+		notice("latr is on for others too, so the features in use are: %s",
+		       on.count ? join_features(&on) : "none");
+}
+
+void set_trial_environment(const struct trial *trial)
+{
+	if ((trial->preload && setenv("LD_PRELOAD", trial->preload, true)) ||
+	    (trial->recycle_paths && setenv(RECYCLE_PATHS, trial->recycle_paths, true)))
+		must(NULL);
+}
