@@ -5,6 +5,23 @@
 #include <unistd.h>
 
 #include "ab/ab.h"
+#include "ab/experiment.h"
+#include "ab/html.h"
+#include "ab/measure.h"
+#include "ab/output.h"
+#include "ab/print.h"
+#include "ab/statistics.h"
+#include "ab/words.h"
+#include "module/counters.h"
+#include "module/lease.h"
+#include "module/scope.h"
+#include "module/target.h"
+#include "trial/child.h"
+#include "trial/trial.h"
+#include "util/arguments.h"
+#include "util/command.h"
+#include "util/output.h"
+#include "util/save.h"
 
 #define MAX_RUNS	10000
 #define DEFAULT_PERIOD	10
@@ -279,7 +296,10 @@ static int compare_sides(int argc, char **argv)
 	return EXIT_OK;
 }
 
-COMMAND(ab, .rank = 40, .run = compare_sides, .arguments = "[OPTIONS] [-- COMMAND [ARGUMENT...]]",
+const struct command ab_command = {
+	.name = "ab",
+	.run = compare_sides,
+	.arguments = "[OPTIONS] [-- COMMAND [ARGUMENT...]]",
 	.summary = "Compare a command or a running service under stock and latr",
 	.details =
 	"  --runs N           Measured runs of each side; default 10\n"
@@ -300,4 +320,5 @@ COMMAND(ab, .rank = 40, .run = compare_sides, .arguments = "[OPTIONS] [-- COMMAN
 	"Examples:\n"
 	"  latrctl ab --html report.html -- pbzip2 -kf big.tar\n"
 	"  latrctl ab --cgroup /system.slice/apache2.service --metric Requests/sec \\\n"
-	"      -- wrk -d 10 http://localhost/\n");
+	"      -- wrk -d 10 http://localhost/\n",
+};

@@ -5,8 +5,17 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "ab/ab.h"
-#include "config/config.h"
+#include "ab/escape.h"
+#include "ab/experiment.h"
+#include "ab/html.h"
+#include "ab/plot.h"
+#include "ab/statistics.h"
+#include "ab/words.h"
+#include "module/counters.h"
+#include "module/sysfs.h"
+#include "module/tunables.h"
+#include "util/buffer.h"
+#include "util/output.h"
 
 static const char head[] =
 	"<!DOCTYPE html>\n<html lang='en'>\n<meta charset='utf-8'>\n"
@@ -39,17 +48,6 @@ static const char head[] =
 	".stock { color: var(--stock) } .latr, svg .change { color: var(--latr) }\n"
 	"svg .flat { color: var(--faint) } line.change, line.flat { stroke-width: 2.5 }\n"
 	"</style>\n";
-
-/* Safe between tags and in a quoted attribute. */
-char *html_text(const char *text)
-{
-	struct buffer html;
-
-	open_buffer(&html);
-	for (text = terminal_text(text); *text; text++)
-		fprintf(html.file, strchr("<>&'\"", *text) ? "&#%d;" : "%c", *text);
-	return close_buffer(&html);
-}
 
 static void print_table(FILE *file, const struct experiment *ab)
 {

@@ -10,7 +10,16 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "ab/ab.h"
+#include "ab/experiment.h"
+#include "ab/measure.h"
+#include "ab/output.h"
+#include "ab/service.h"
+#include "ab/words.h"
+#include "trial/child.h"
+#include "trial/trial.h"
+#include "util/buffer.h"
+#include "util/macros.h"
+#include "util/output.h"
 
 #define RSS_SECONDS	0.1	/* between two looks at a service's memory */
 #define GRACE_SECONDS	2	/* for an interrupted command to clean up */

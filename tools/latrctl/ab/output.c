@@ -7,7 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "ab/ab.h"
+#include "ab/experiment.h"
+#include "ab/output.h"
+#include "util/macros.h"
+#include "util/output.h"
 
 /* Only this much of the end of the output is searched, and shown after a failure. */
 #define SEARCHED_BYTES	(16 << 20)

@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The plots of latrctl ab's report, as SVG. ab_html.c has their styles. */
+/* The plots of latrctl ab's report, as SVG. html.c has their styles. */
 #include <math.h>
 
-#include "ab/ab.h"
+#include "ab/escape.h"
+#include "ab/experiment.h"
+#include "ab/plot.h"
+#include "ab/statistics.h"
+#include "ab/words.h"
+#include "util/output.h"
 
 /* Maps the values from @low to @high onto the pixels from @from to @to. */
 struct axis {

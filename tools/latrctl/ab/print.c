@@ -3,7 +3,13 @@
 #include <math.h>
 #include <string.h>
 
-#include "ab/ab.h"
+#include "ab/experiment.h"
+#include "ab/print.h"
+#include "ab/statistics.h"
+#include "ab/words.h"
+#include "module/counters.h"
+#include "module/scope.h"
+#include "util/output.h"
 
 #define COLUMNS		5
 #define LINE_WIDTH	80

@@ -6,7 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "ab/ab.h"
+#include "ab/service.h"
+#include "module/target.h"
+#include "util/buffer.h"
+#include "util/output.h"
 
 /* Kernel threads and zombies, which have no memory, are left out. So are we. */
 void list_members(const struct target *target, struct members *members)

@@ -3,7 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "ab/ab.h"
+#include "ab/experiment.h"
+#include "ab/statistics.h"
+#include "util/output.h"
 
 /* An idle machine's own IPIs, and the steps in which the kernel counts time and memory. */
 #define STRAY_IPIS_PER_SECOND	20

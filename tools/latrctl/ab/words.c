@@ -5,7 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ab/ab.h"
+#include "ab/experiment.h"
+#include "ab/statistics.h"
+#include "ab/words.h"
+#include "module/counters.h"
+#include "module/target.h"
+#include "util/buffer.h"
+#include "util/output.h"
 
 /* An interval that is wider than this, in percent, could hide a change that matters. */
 #define WIDE_MARGIN 5

@@ -5,14 +5,15 @@
 #include <string.h>
 
 #include "config/config.h"
+#include "config/text.h"
+#include "module/scope.h"
+#include "module/target.h"
+#include "module/tunables.h"
+#include "util/buffer.h"
+#include "util/macros.h"
+#include "util/output.h"
 
 #define MAX_MISTAKES 20
-
-const struct tunable tunables[NR_TUNABLES] = {
-	{ "budget_kb", 16, 1048576, 4096 },
-	{ "deadline_ms", 1, 10000, 40 },
-	{ "dontneed_max_kb", 4, 1048576, 256 },
-};
 
 /* Each function from here to take_line() returns a complaint, or NULL. */
 static const char *once(unsigned int *first, unsigned int line, const char *key)

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Undo what editors do to a text file: byte order marks, UTF-16, line endings and odd spaces. */
+#include <stdbool.h>
 #include <string.h>
 
-#include "config/config.h"
+#include "config/text.h"
+#include "util/buffer.h"
+#include "util/macros.h"
 
 static void put_utf8(FILE *file, unsigned int code)
 {

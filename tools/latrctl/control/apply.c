@@ -4,6 +4,18 @@
 #include <string.h>
 
 #include "config/config.h"
+#include "control/apply.h"
+#include "control/status.h"
+#include "module/lease.h"
+#include "module/off_switch.h"
+#include "module/scope.h"
+#include "module/sysfs.h"
+#include "module/target.h"
+#include "module/tunables.h"
+#include "util/arguments.h"
+#include "util/buffer.h"
+#include "util/command.h"
+#include "util/output.h"
 
 #define DEFAULT_PATH	"/etc/latr.conf"
 #define ACTION		"apply the configuration"
@@ -107,9 +119,13 @@ static int apply(int argc, char **argv)
 	return EXIT_OK;
 }
 
-COMMAND(apply, .rank = 70, .run = apply, .arguments = "[--check] [FILE]",
+const struct command apply_command = {
+	.name = "apply",
+	.run = apply,
+	.arguments = "[--check] [FILE]",
 	.summary = "Apply " DEFAULT_PATH " or FILE, whole or not at all",
 	.details =
 	"  --check  Only check the file and show how it reads; needs no module or root\n"
 	"\n"
-	"The file replaces all settings: a key that it lacks goes back to its default.\n");
+	"The file replaces all settings: a key that it lacks goes back to its default.\n",
+};

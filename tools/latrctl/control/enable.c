@@ -2,7 +2,15 @@
 /* latrctl enable and disable. Each works out the whole new scope, and writes it once. */
 #include <string.h>
 
+#include "control/enable.h"
+#include "control/status.h"
+#include "module/lease.h"
 #include "module/scope.h"
+#include "module/sysfs.h"
+#include "module/target.h"
+#include "util/arguments.h"
+#include "util/command.h"
+#include "util/output.h"
 
 enum { CGROUP_OPTION = 256, PID_OPTION, FEATURES_OPTION, NOT_CGROUP, NOT_PID, ONLY };
 
@@ -174,7 +182,9 @@ static int disable(int argc, char **argv)
 	return EXIT_OK;
 }
 
-COMMAND(enable, .rank = 50, .run = enable,
+const struct command enable_command = {
+	.name = "enable",
+	.run = enable,
 	.arguments = "[--cgroup PATH] [--pid PID] [--features LIST] [OPTIONS]",
 	.summary = "Switch latr on, for the whole system or for a part of it",
 	.details =
@@ -188,9 +198,12 @@ COMMAND(enable, .rank = 50, .run = enable,
 	"  --only                 Replace what is on, rather than add to it.\n"
 	"                         Exclusions stay\n"
 	"\n"
-	"Options may be repeated. With none: the default features, for the whole system.\n");
+	"Options may be repeated. With none: the default features, for the whole system.\n",
+};
 
-COMMAND(disable, .rank = 60, .run = disable,
+const struct command disable_command = {
+	.name = "disable",
+	.run = disable,
 	.arguments = "[--cgroup PATH] [--pid PID] [--features LIST]",
 	.summary = "Finish all deferred work and remove every hook, or narrow latr",
 	.details =
@@ -199,4 +212,5 @@ COMMAND(disable, .rank = 60, .run = disable,
 	"  --features LIST  Only these features, everywhere\n"
 	"\n"
 	"With no option it also forgets every scope and exclusion, and leaves any\n"
-	"`latrctl run` to go on under the stock kernel.\n");
+	"`latrctl run` to go on under the stock kernel.\n",
+};

@@ -7,7 +7,11 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "util/latrctl.h"
+#include "control/rings.h"
+#include "module/sysfs.h"
+#include "util/arguments.h"
+#include "util/command.h"
+#include "util/output.h"
 
 #define DEBUGFS	"/sys/kernel/debug"
 #define RINGS	DEBUGFS "/latr/rings"
@@ -42,4 +46,8 @@ static int show_rings(int argc, char **argv)
 	return EXIT_OK;
 }
 
-COMMAND(rings, .rank = 90, .run = show_rings, .summary = "Show each CPU's pending states");
+const struct command rings_command = {
+	.name = "rings",
+	.run = show_rings,
+	.summary = "Show each CPU's pending states",
+};

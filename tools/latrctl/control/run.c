@@ -3,7 +3,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "control/run.h"
+#include "module/lease.h"
+#include "module/scope.h"
+#include "module/target.h"
+#include "trial/child.h"
 #include "trial/trial.h"
+#include "util/command.h"
+#include "util/output.h"
 
 static void make_descendants_lazy(int lease, const struct trial *trial)
 {
@@ -121,8 +128,12 @@ static int run(int argc, char **argv)
 	return WEXITSTATUS(status);
 }
 
-COMMAND(run, .rank = 30, .run = run, .arguments = "[OPTIONS] -- COMMAND [ARGUMENT...]",
+const struct command run_command = {
+	.name = "run",
+	.run = run,
+	.arguments = "[OPTIONS] -- COMMAND [ARGUMENT...]",
 	.summary = "Run a command, with latr on for it and its children alone",
 	.details = TRIAL_HELP
 	"\n"
-	"Signals go to the command, and its exit status becomes latrctl's.\n");
+	"Signals go to the command, and its exit status becomes latrctl's.\n",
+};

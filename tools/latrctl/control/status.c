@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* latrctl status, and the part of it that follows every change. */
-#include "config/config.h"
+#include "control/status.h"
+#include "module/scope.h"
+#include "module/sysfs.h"
+#include "module/target.h"
+#include "module/tunables.h"
+#include "util/arguments.h"
+#include "util/command.h"
+#include "util/output.h"
 
 static void print_targets_json(const char *key, const struct targets *list, enum target_kind kind)
 {
@@ -118,5 +125,9 @@ static int show_status(int argc, char **argv)
 	return EXIT_OK;
 }
 
-COMMAND(status, .rank = 0, .run = show_status, .arguments = "[--json]",
-	.summary = "Show what is on, for whom, and what is unsupported (default)");
+const struct command status_command = {
+	.name = "status",
+	.run = show_status,
+	.arguments = "[--json]",
+	.summary = "Show what is on, for whom, and what is unsupported (default)",
+};

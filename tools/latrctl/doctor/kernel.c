@@ -5,7 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "doctor/doctor.h"
+#include "doctor/kernel.h"
+#include "doctor/patient.h"
+#include "doctor/report.h"
+#include "module/off_switch.h"
+#include "util/buffer.h"
+#include "util/macros.h"
+#include "util/output.h"
 
 /* Keep in step with dkms.conf. */
 static const char *const tested_series[] = { "6.1", "6.12", "7.3" };

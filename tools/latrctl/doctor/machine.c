@@ -4,7 +4,11 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "doctor/doctor.h"
+#include "doctor/machine.h"
+#include "doctor/patient.h"
+#include "doctor/report.h"
+#include "util/buffer.h"
+#include "util/output.h"
 
 #define HYPERVISOR_PRESENT	(1U << 31)	/* leaf 1, ECX */
 #define HYPERV_FLUSHES		(1U << 2)	/* leaf 0x40000004, EAX */

@@ -2,12 +2,11 @@
 /* The doctor's checks of the module itself. */
 #include <string.h>
 
-#include "doctor/doctor.h"
-
-bool feature_is_supported(const char *feature)
-{
-	return strcmp(sysfs_read("features/%s/state", feature).text, "unsupported");
-}
+#include "doctor/module.h"
+#include "doctor/patient.h"
+#include "doctor/report.h"
+#include "module/sysfs.h"
+#include "util/output.h"
 
 static void check_module(const struct patient *patient)
 {

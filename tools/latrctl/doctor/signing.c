@@ -4,7 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "doctor/doctor.h"
+#include "doctor/patient.h"
+#include "doctor/report.h"
+#include "doctor/signing.h"
+#include "util/buffer.h"
+#include "util/output.h"
 
 #define EFI		"/sys/firmware/efi/"
 #define GLOBAL(name)	EFI "efivars/" name "-8be4df61-93ca-11d2-aa0d-00e098032b8c"

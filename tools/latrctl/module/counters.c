@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "module/counters.h"
+#include "module/sysfs.h"
+#include "util/output.h"
 
 /* These describe the present moment, so an interval does not subtract them. */
 bool is_gauge(const char *name)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The module's counters, whichever it has. */
-#ifndef COUNTERS_H
-#define COUNTERS_H
+#ifndef LATRCTL_MODULE_COUNTERS_H
+#define LATRCTL_MODULE_COUNTERS_H
 
-#include "util/latrctl.h"
+#include <stdbool.h>
 
 /* A list of these ends with one that has no name. */
 struct counter {
@@ -12,12 +12,8 @@ struct counter {
 	unsigned long long shown;	/* the rise since the sample before, or a gauge's value */
 };
 
-/* counters.c */
 bool is_gauge(const char *name);
 struct counter *list_counters(void);
 void sample_counters(struct counter *counters);
 
-/* prometheus.c */
-void print_prometheus(FILE *file);
-
-#endif /* COUNTERS_H */
+#endif /* LATRCTL_MODULE_COUNTERS_H */

@@ -6,7 +6,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "module/lease.h"
 #include "module/scope.h"
+#include "module/sysfs.h"
+#include "util/output.h"
 
 #define LEASE "/proc/latr_lease"
 

@@ -3,7 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "util/latrctl.h"
+#include "module/off_switch.h"
+#include "util/buffer.h"
 
 /* As strsep(), for words in which double quotes keep spaces. The quotes are dropped. */
 static char *next_word(char **rest)

@@ -5,6 +5,11 @@
 #include <string.h>
 
 #include "module/scope.h"
+#include "module/sysfs.h"
+#include "module/target.h"
+#include "util/buffer.h"
+#include "util/macros.h"
+#include "util/output.h"
 
 /* For checking a configuration file where the module cannot be asked. */
 static char *known_features[] = {

@@ -1,25 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Scopes as the module's scope and lease files have them, and the processes in them. */
-#ifndef SCOPE_H
-#define SCOPE_H
+/* A scope says which features are on, for which targets, and which targets are excluded. */
+#ifndef LATRCTL_MODULE_SCOPE_H
+#define LATRCTL_MODULE_SCOPE_H
 
-#include <sys/types.h>
+#include <stdbool.h>
+#include <stddef.h>
 
-#include "util/latrctl.h"
+#include "module/target.h"
 
 /* The module's limits. */
 #define MAX_FEATURES	32
 #define MAX_RULES	64
 #define MAX_PATH_BYTES	2560
-
-enum target_kind { WHOLE_SYSTEM, CGROUP, PROCESS };
-
-/* A cgroup or a process, with everything below it; or all there is. */
-struct target {
-	enum target_kind kind;
-	const char *cgroup;	/* as in /proc/PID/cgroup */
-	pid_t pid;
-};
 
 struct targets {
 	size_t count;
@@ -40,7 +32,6 @@ struct scope {
 	struct targets included, excluded;
 };
 
-/* scope.c */
 bool has_feature(const struct features *features, const char *name);
 void add_feature(struct features *features, const char *name);
 char *join_features(const struct features *features);
@@ -53,34 +44,4 @@ const struct target *find_cover(const struct targets *list, const struct target 
 struct scope read_scope(void);
 char *scope_text(const struct scope *scope);
 
-/* target.c */
-const char *cgroup_mount(void);
-char *normal_cgroup(const char *text);
-bool cgroup_exists(const char *cgroup);
-struct target parse_cgroup(const char *text);
-struct target parse_pid(const char *text);
-void require_target(const struct target *target);
-bool covers(const struct target *outer, const struct target *inner);
-char *describe_target(const struct target *target);
-
-/* What /proc/PID/stat says. */
-struct process {
-	char name[64];
-	pid_t parent;
-	double cpu_seconds;	/* with the children that it has waited for */
-	double rss_bytes;
-};
-
-bool read_process(pid_t pid, struct process *process);
-
-/* lease.c */
-bool may_lease(void);
-int open_lease(const char *action);
-void lock_settings(const char *action);
-const char *write_lease(int lease, const struct scope *scope);
-const char *lease_trouble(int lease);
-
-/* status.c */
-void print_outcome(void);
-
-#endif /* SCOPE_H */
+#endif /* LATRCTL_MODULE_SCOPE_H */

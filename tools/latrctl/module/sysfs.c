@@ -10,7 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/latrctl.h"
+#include "module/sysfs.h"
+#include "util/buffer.h"
+#include "util/output.h"
 
 #define ROOT "/sys/kernel/latr/"
 

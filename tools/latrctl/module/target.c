@@ -6,7 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "module/scope.h"
+#include "module/target.h"
+#include "util/arguments.h"
+#include "util/buffer.h"
+#include "util/output.h"
 
 #define USUAL_MOUNT "/sys/fs/cgroup"
 

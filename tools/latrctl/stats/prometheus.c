@@ -4,6 +4,12 @@
 
 #include "module/counters.h"
 #include "module/scope.h"
+#include "module/sysfs.h"
+#include "module/target.h"
+#include "stats/prometheus.h"
+#include "util/buffer.h"
+#include "util/macros.h"
+#include "util/output.h"
 
 /* The counters whose names start alike make one metric, with the rest as a label. */
 static const struct family {

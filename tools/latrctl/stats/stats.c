@@ -5,6 +5,14 @@
 #include <time.h>
 
 #include "module/counters.h"
+#include "module/sysfs.h"
+#include "stats/prometheus.h"
+#include "stats/stats.h"
+#include "util/arguments.h"
+#include "util/buffer.h"
+#include "util/command.h"
+#include "util/output.h"
+#include "util/save.h"
 
 #define NSEC_PER_SEC 1000000000L
 
@@ -106,7 +114,9 @@ static int show_stats(int argc, char **argv)
 	return EXIT_OK;
 }
 
-COMMAND(stats, .rank = 80, .run = show_stats,
+const struct command stats_command = {
+	.name = "stats",
+	.run = show_stats,
 	.arguments = "[--json | --prometheus] [INTERVAL [COUNT]]",
 	.summary = "Show the counters since load, or for each interval",
 	.details =
@@ -115,4 +125,5 @@ COMMAND(stats, .rank = 80, .run = show_stats,
 	"  -c, --count REPORTS     The same as COUNT: stop after this many intervals\n"
 	"  --prometheus            Print the counters and settings as Prometheus metrics\n"
 	"  --output FILE           With --prometheus: replace FILE in one step, for\n"
-	"                          node_exporter's textfile collector\n");
+	"                          node_exporter's textfile collector\n",
+};

@@ -2,7 +2,7 @@
 /* Tell from a kernel stack why a shootdown was sent, and whether latr could remove it. */
 #include <string.h>
 
-#include "top/top.h"
+#include "top/cause.h"
 
 const char *const cause_names[NR_CAUSES] = {
 	[CAUSE_MUNMAP] = "munmap",

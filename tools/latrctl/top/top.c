@@ -10,8 +10,16 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "util/latrctl.h"
+#include "module/sysfs.h"
+#include "top/survey.h"
 #include "top/top.h"
+#include "top/trace.h"
+#include "top/view.h"
+#include "util/arguments.h"
+#include "util/buffer.h"
+#include "util/command.h"
+#include "util/macros.h"
+#include "util/output.h"
 
 /* The alternate screen, with no cursor and no wrapping. */
 #define ENTER_SCREEN	"\033[?1049h\033[?25l\033[?7l\033[2J"
@@ -234,7 +242,10 @@ static int run_top(int argc, char **argv)
 	return EXIT_OK;
 }
 
-COMMAND(top, .rank = 1, .arguments = "[--json] [INTERVAL [COUNT]]", .run = run_top,
+const struct command top_command = {
+	.name = "top",
+	.arguments = "[--json] [INTERVAL [COUNT]]",
+	.run = run_top,
 	.summary = "Show TLB shootdowns by process and cause, with or without latr",
 	.details = "In a terminal it is live, with an INTERVAL of 1 second, until you press q.\n"
 		   "With --json, a COUNT or no terminal, it prints COUNT reports (default 1) of\n"
@@ -242,4 +253,5 @@ COMMAND(top, .rank = 1, .arguments = "[--json] [INTERVAL [COUNT]]", .run = run_t
 		   "\n"
 		   "  -j, --json              One JSON object for each interval\n"
 		   "  -i, --interval SECONDS  The same as INTERVAL\n"
-		   "  -c, --count N           The same as COUNT\n");
+		   "  -c, --count N           The same as COUNT\n",
+};

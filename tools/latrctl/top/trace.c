@@ -14,8 +14,11 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "util/latrctl.h"
-#include "top/top.h"
+#include "module/sysfs.h"
+#include "top/cause.h"
+#include "top/survey.h"
+#include "top/trace.h"
+#include "util/output.h"
 
 #define DEFAULT_PURGE_KB	256
 #define MAP_KEYS		"16384"

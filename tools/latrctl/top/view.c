@@ -4,8 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/latrctl.h"
-#include "top/top.h"
+#include "top/cause.h"
+#include "top/survey.h"
+#include "top/view.h"
+#include "util/macros.h"
+#include "util/output.h"
 
 #define LABEL_WIDTH	23
 #define NAME_WIDTH	15

@@ -9,7 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "trial/trial.h"
+#include "trial/child.h"
+#include "util/output.h"
 
 /* As in the shell. */
 #define EXIT_CANNOT_EXECUTE	126

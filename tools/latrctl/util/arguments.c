@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "util/latrctl.h"
+#include "util/arguments.h"
+#include "util/command.h"
+#include "util/output.h"
 
 void no_more_arguments(int argc, char **argv)
 {

@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "util/latrctl.h"
+#include "util/buffer.h"
+#include "util/output.h"
 
 /* Far more than /proc/interrupts on the largest machine. It stops a read of /dev/zero. */
 #define MAX_FILE_BYTES (64 << 20)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/latrctl.h"
+#include "util/output.h"
 
 #define NOT_UTF8 (-1)
 

@@ -8,7 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/latrctl.h"
+#include "util/output.h"
+#include "util/save.h"
 
 static void __attribute__((noreturn)) die_writing(const char *path, int error)
 {

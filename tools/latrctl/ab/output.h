@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Find a metric in a command's output. */
+#ifndef LATRCTL_AB_OUTPUT_H
+#define LATRCTL_AB_OUTPUT_H
+
+#include "ab/experiment.h"
+
+void compile_pattern(struct experiment *ab);
+double metric_in_output(struct experiment *ab, int output);
+void show_end_of_output(int output);
+
+#endif /* LATRCTL_AB_OUTPUT_H */
