@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 obj-m := latr.o
 
-latr-sources := $(sort $(wildcard $(src)/src/*.c $(src)/src/compat/*.c))
-latr-y := $(filter-out src/guards.o,$(latr-sources:$(src)/%.c=%.o))
+latr-sources := $(sort $(wildcard $(addprefix $(src)/src/,*.c */*.c */*/*.c)))
+latr-y := $(filter-out src/base/guards.o,$(latr-sources:$(src)/%.c=%.o))
 
 latr-version := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' $(src)/dkms.conf)
 ccflags-y := -I$(src)/src -DLATR_VERSION='"$(latr-version)"'
@@ -10,7 +10,7 @@ include $(src)/src/compat/probes.mk
 
 ifeq ($(LATR_TEST),y)
 ccflags-y += -DLATR_TEST
-latr-y += src/guards.o
+latr-y += src/base/guards.o
 endif
 
 always-y := calls.checked

@@ -131,6 +131,10 @@ def stage(kernel: Kernel, flavour: str, *paths: str) -> Path:
     leftovers = shutil.ignore_patterns("*.o", ".*")
     for source in (SOURCE / path for path in paths):
         if source.is_dir():
+            # Kbuild would compile the copy of a file that has since been moved or deleted.
+            for copy in (directory / source.name).rglob("*.[ch]"):
+                if not (source.parent / copy.relative_to(directory)).exists():
+                    copy.unlink()
             shutil.copytree(source, directory / source.name, ignore=leftovers, dirs_exist_ok=True)
         else:
             shutil.copy2(source, directory)

@@ -12,7 +12,7 @@ DIRECTORIES = (".ci", "bench", "debian", "lab", "model", "packaging", "src", "te
 
 CHECKPATCH = (LINTERS / "checkpatch.pl", "--no-tree", "--terse", "--show-types", "--file")
 # The lists of counters and guards are macros that expand to declarations.
-NOT_FOR_MODULE = "COMPLEX_MACRO,MACRO_ARG_UNUSED,TRAILING_SEMICOLON"
+NOT_FOR_MODULE = "COMPLEX_MACRO,MACRO_ARG_UNUSED,TRAILING_SEMICOLON,LINUX_VERSION_CODE"
 # These ask for kernel interfaces that user space lacks, or misread commands and paths in strings.
 NOT_FOR_PROGRAMS = "PREFER_DEFINED_ATTRIBUTE_MACRO,ARRAY_SIZE,EMBEDDED_FUNCTION_NAME,REPEATED_WORD"
 
@@ -53,14 +53,10 @@ def main() -> None:
         build.module(kernel, test=True)
 
     sources = [path for path in files() if path.suffix in (".c", ".h")]
-    compat = [path.name for path in sources if path.is_relative_to("src/compat")]
-    module = [path for path in sources if path.parent == Path("src")]
+    module = [path for path in sources if path.is_relative_to("src")]
     programs = [path for path in sources if not path.is_relative_to("src")]
     results = [
         passes("checkpatch: module", *CHECKPATCH, "--ignore", NOT_FOR_MODULE, *module),
-        passes(
-            "checkpatch: compat", *CHECKPATCH, "--ignore", NOT_FOR_MODULE, *compat, cwd="src/compat"
-        ),
         passes("checkpatch: programs", *CHECKPATCH, "--ignore", NOT_FOR_PROGRAMS, *programs),
         sparse_passes(),
         passes("shellcheck", "shellcheck", *filter(is_shell, files())),

@@ -1,22 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Load and unload, the table of features, and the order of enable and disable. */
-#include "latr.h"
+#include "base/latr.h"
 
 #include <linux/module.h>
 
-#include "compat/anon.h"
-#include "compat/tlb.h"
-#include "drain.h"
-#include "epoch.h"
-#include "hook.h"
-#include "mm_record.h"
-#include "off_switch.h"
-#include "parked_set.h"
-#include "recycle_bin.h"
-#include "retained.h"
-#include "selftest.h"
-#include "state_ring.h"
-#include "sweep_hook.h"
+#include "compat/mm/anon.h"
+#include "compat/tlb/tlb.h"
+#include "core/drain/drain.h"
+#include "core/epoch.h"
+#include "compat/hooks/hook.h"
+#include "core/mm_record.h"
+#include "control/off_switch.h"
+#include "park/parked_set.h"
+#include "recycle/recycle_bin.h"
+#include "zeroes/retained.h"
+#include "core/selftest.h"
+#include "core/state_ring.h"
+#include "core/sweep_hook.h"
 
 static bool allow_untested;
 module_param(allow_untested, bool, 0444);

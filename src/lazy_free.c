@@ -8,7 +8,7 @@
  * retires, release_states() frees the pages. The recycle feature shares these
  * hooks, and its pages go to recycle_bin.c instead.
  */
-#include "latr.h"
+#include "base/latr.h"
 
 #include <linux/delay.h>
 #include <linux/mmu_notifier.h>
@@ -16,17 +16,17 @@
 #include <asm/syscall.h>
 #include <asm/unistd.h>
 
-#include "backstops.h"
-#include "compat/unmap.h"
-#include "hook.h"
+#include "unmap/backstops.h"
+#include "compat/mm/unmap.h"
+#include "compat/hooks/hook.h"
 #include "lazy_free.h"
-#include "mm_record.h"
-#include "recycle.h"
-#include "recycle_bin.h"
-#include "scope.h"
-#include "selftest.h"
-#include "state_ring.h"
-#include "steering.h"
+#include "core/mm_record.h"
+#include "recycle/recycle.h"
+#include "recycle/recycle_bin.h"
+#include "core/scope.h"
+#include "core/selftest.h"
+#include "core/state_ring.h"
+#include "unmap/steering.h"
 
 /* The 32-bit ABI's number for munmap(), which no installed kernel header has. */
 #define IA32_MUNMAP 91

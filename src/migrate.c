@@ -3,17 +3,17 @@
  * The migrate feature: park what KSM is about to merge, and what compaction is
  * about to move, under one flush.
  */
-#include "latr.h"
+#include "base/latr.h"
 
 #include <linux/migrate_mode.h>
 
-#include "compat/parking.h"
-#include "hook.h"
+#include "compat/mm/parking.h"
+#include "compat/hooks/hook.h"
 #include "migrate.h"
-#include "page_table.h"
-#include "park.h"
-#include "parked_set.h"
-#include "unpark.h"
+#include "compat/mm/page_table.h"
+#include "park/park.h"
+#include "park/parked_set.h"
+#include "park/unpark.h"
 
 /* The most pages to park ahead of ksmd. */
 #define MAX_WINDOW 256

@@ -6,17 +6,17 @@
  * The kernel's scanner still runs on the program's thread, and chooses what to
  * scan. Each range that it would walk only goes into a job.
  */
-#include "latr.h"
+#include "base/latr.h"
 
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
-#include "compat/parking.h"
-#include "epoch.h"
-#include "hook.h"
-#include "page_table.h"
-#include "park.h"
+#include "compat/mm/parking.h"
+#include "core/epoch.h"
+#include "compat/hooks/hook.h"
+#include "compat/mm/page_table.h"
+#include "park/park.h"
 
 #define JOB_RANGES	240
 

@@ -10,18 +10,18 @@
  * space. So the reclaimers of one cgroup share a lane, in which parking and
  * unmapping take turns.
  */
-#include "latr.h"
+#include "base/latr.h"
 
 #include <linux/hash.h>
 #include <linux/memcontrol.h>
 #include <linux/mm_inline.h>
 #include <linux/sched/clock.h>
 
-#include "compat/parking.h"
-#include "hook.h"
-#include "park.h"
-#include "parked_set.h"
-#include "unpark.h"
+#include "compat/mm/parking.h"
+#include "compat/hooks/hook.h"
+#include "park/park.h"
+#include "park/parked_set.h"
+#include "park/unpark.h"
 
 #define LANE_BITS	4
 

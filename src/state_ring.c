@@ -9,7 +9,7 @@
  *
  * Sequence numbers never wrap, and tail <= proven <= head.
  */
-#include "latr.h"
+#include "base/latr.h"
 
 #include <linux/log2.h>
 #include <linux/moduleparam.h>
@@ -17,9 +17,9 @@
 #include <linux/smp.h>
 #include <linux/workqueue.h>
 
-#include "compat/tlb.h"
-#include "ring_layout.h"
-#include "trace.h"
+#include "compat/tlb/tlb.h"
+#include "core/ring_layout.h"
+#include "base/trace.h"
 
 unsigned int latr_ring_states = 512;
 module_param_named(ring_states, latr_ring_states, uint, 0444);

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Turn a marked flush into a state, and sweep at each tick and context switch. */
-#include "latr.h"
+#include "base/latr.h"
 
 #include <linux/tracepoint.h>
 
-#include "compat/tlb.h"
-#include "drain.h"
-#include "hook.h"
-#include "mm_record.h"
-#include "state_ring.h"
-#include "sweep_hook.h"
+#include "compat/tlb/tlb.h"
+#include "core/drain/drain.h"
+#include "compat/hooks/hook.h"
+#include "core/mm_record.h"
+#include "core/state_ring.h"
+#include "core/sweep_hook.h"
 
 DEFINE_PER_CPU(struct folio *, latr_last_large);
 

@@ -57,7 +57,7 @@ def test_dkms_follows_supported_kernels_and_uninstall_leaves_nothing(position):
 
 def test_failed_install_leaves_nothing():
     result = run("""
-        echo '#error broken' >>src/latr.h
+        echo '#error broken' >>src/latr_main.c
         ! make install
         echo left: $(dkms status; find /usr/src /usr/local -name 'latr*')
     """)
@@ -68,7 +68,7 @@ def test_failed_install_leaves_nothing():
 def test_indirect_call_fails_the_build():
     result = run(f"""
         echo 'void (*latr_p)(void); void latr_f(void); void latr_f(void) {{ latr_p(); }}' \
-            >>src/drain.c
+            >>src/numa_lazy.c
         make -j2 modules KDIR=/lib/modules/{build.kernels()[-1].release}/build
     """)
     assert result.returncode

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The hooks for those who meet a parked PTE: a hinting fault, and on 6.1 follow_page(). */
-#include "latr.h"
+#include "base/latr.h"
 
 #include <linux/sched/numa_balancing.h>
 
-#include "compat/parking.h"
-#include "hook.h"
-#include "page_table.h"
-#include "park.h"
+#include "compat/mm/parking.h"
+#include "compat/hooks/hook.h"
+#include "compat/mm/page_table.h"
+#include "park/park.h"
 
 static bool always(struct ftrace_regs *regs)
 {

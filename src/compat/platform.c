@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which kernels, CPUs and hypervisors latr can work with. */
-#include "latr.h"
+#include "base/latr.h"
 
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <asm/cpufeature.h>
 #include <asm/paravirt.h>
 
-#include "symbols.h"
+#include "compat/hooks/symbols.h"
 
 /* The series that `make test` boots. Keep dkms.conf in step. */
 #define TESTED_SERIES "6.1, 6.12 and 7.3"

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "base/latr.h"
+
+#include "compat/mm/anon.h"
+#include "compat/hooks/symbols.h"
+
+#ifdef LATR_HAVE_ANON_RMAP_TREE
+#define TREE_FUNCTION(name)	"anon_rmap_tree_" name
+#define tree_of(anon_vma)	(anon_vma)
+#else
+#define TREE_FUNCTION(name)	"anon_vma_interval_tree_" name
+#define tree_of(anon_vma)	(&(anon_vma)->rb_root)
+#endif
+
+LATR_IMPORT_AS(rmap_first, TREE_FUNCTION("iter_first"), struct anon_vma_chain *, void *,
+	       pgoff_t, pgoff_t);
+LATR_IMPORT_AS(rmap_next, TREE_FUNCTION("iter_next"), struct anon_vma_chain *,
+	       struct anon_vma_chain *, pgoff_t, pgoff_t);
+LATR_IMPORT(__put_anon_vma, void, struct anon_vma *);
+
+struct anon_vma_chain *latr_rmap_first(struct anon_vma *anon_vma, pgoff_t first, pgoff_t last)
+{
+	return latr_call(rmap_first)(tree_of(anon_vma), first, last);
+}
+
+struct anon_vma_chain *latr_rmap_next(struct anon_vma_chain *link, pgoff_t first, pgoff_t last)
+{
+	return latr_call(rmap_next)(link, first, last);
+}
+
+/* May sleep, and take the anon_vma's lock. */
+void latr_anon_vma_put(struct anon_vma *anon_vma)
+{
+	if (atomic_dec_and_test(&anon_vma->refcount))
+		latr_call(__put_anon_vma)(anon_vma);
+}
+
+#ifdef LATR_HAVE_INLINE_MAPCOUNT
+#define count_mappings folio_mapcount
+#else
+LATR_IMPORT(folio_mapcount, int, struct folio *);
+#define count_mappings latr_call(folio_mapcount)
+#endif
+
+struct latr_symbol *const latr_mapcount_symbols[] = {
+#ifndef LATR_HAVE_INLINE_MAPCOUNT
+	&latr_symbol(folio_mapcount),
+#endif
+	NULL
+};
+
+/* How many of the folio's references belong to page tables. */
+int latr_folio_mapcount(struct folio *folio)
+{
+	return count_mappings(folio);
+}
+
+#ifdef LATR_HAVE_FOLIO_RMAP
+LATR_IMPORT_AS(remove_rmap, "folio_remove_rmap_ptes", void, struct folio *, struct page *, int,
+	       struct vm_area_struct *);
+#define remove_rmap(page, vma)	latr_call(remove_rmap)(page_folio(page), page, 1, vma)
+#else
+LATR_IMPORT_AS(remove_rmap, "page_remove_rmap", void, struct page *, struct vm_area_struct *,
+	       bool);
+#define remove_rmap(page, vma)	latr_call(remove_rmap)(page, vma, false)
+#endif
+
+/* Account for an anonymous page whose PTE is gone, under that PTE's lock. */
+void latr_page_unmapped(struct page *page, struct vm_area_struct *vma)
+{
+#ifdef LATR_HAVE_PERCPU_RSS
+	percpu_counter_dec(&vma->vm_mm->rss_stat[MM_ANONPAGES]);
+#else
+	atomic_long_dec(&vma->vm_mm->rss_stat.count[MM_ANONPAGES]);
+#endif
+	remove_rmap(page, vma);
+}
+
+#ifdef CONFIG_TRANSPARENT_HUGEPAGE
+/* Later kernels have dropped the last argument, and ignore it. */
+LATR_IMPORT(split_huge_pmd_address, void, struct vm_area_struct *, unsigned long, bool, void *);
+#endif
+
+/* Map a huge page with PTEs. This flushes, and may sleep. */
+void latr_split_huge_pmd(struct vm_area_struct *vma, unsigned long address)
+{
+#ifdef CONFIG_TRANSPARENT_HUGEPAGE
+	latr_call(split_huge_pmd_address)(vma, address, false, NULL);
+#endif
+}
+
+#ifdef CONFIG_PER_VMA_LOCK
+LATR_IMPORT(lock_vma_under_rcu, struct vm_area_struct *, struct mm_struct *, unsigned long);
+#endif
+
+/* Read-lock the VMA at @address alone. NULL means that the caller needs the mmap lock. */
+struct vm_area_struct *latr_vma_lock(struct mm_struct *mm, unsigned long address)
+{
+#ifdef CONFIG_PER_VMA_LOCK
+	return latr_call(lock_vma_under_rcu)(mm, address);
+#else
+	return NULL;
+#endif
+}
+
+void latr_vma_unlock(struct vm_area_struct *vma)
+{
+#ifdef CONFIG_PER_VMA_LOCK
+	vma_end_read(vma);
+#endif
+}
+
+struct latr_symbol *const latr_anon_symbols[] = {
+	&latr_symbol(rmap_first),
+	&latr_symbol(rmap_next),
+	&latr_symbol(__put_anon_vma),
+	&latr_symbol(remove_rmap),
+#ifdef CONFIG_TRANSPARENT_HUGEPAGE
+	&latr_symbol(split_huge_pmd_address),
+#endif
+#ifdef CONFIG_PER_VMA_LOCK
+	&latr_symbol(lock_vma_under_rcu),
+#endif
+	NULL
+};

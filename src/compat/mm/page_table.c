@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Reach a process's page tables, and judge the pages in them.
+ *
+ * The kernel's helpers for this differ in every series, and none can try a
+ * lock. The caller keeps the VMA in place, by its lock or by its anon_vma's.
+ * An empty PTE table can vanish even so, and is then freed by RCU: hold the
+ * RCU read lock from latr_leaf_find() until the leaf is unlocked.
+ */
+#include "base/latr.h"
+
+#include "compat/mm/anon.h"
+#include "compat/mm/page_table.h"
+
+/* Unlike the kernel's mm_find_pmd(), this does not take a 1 GiB page for a table. */
+pmd_t *latr_find_pmd(struct mm_struct *mm, unsigned long address)
+{
+	pgd_t *pgd = pgd_offset(mm, address);
+	p4d_t *p4d;
+	pud_t pud;
+
+	if (!pgd_present(*pgd))
+		return NULL;
+	p4d = p4d_offset(pgd, address);
+	if (!p4d_present(*p4d))
+		return NULL;
+	pud = READ_ONCE(*pud_offset(p4d, address));
+	if ((pud_val(pud) & (_PAGE_PRESENT | _PAGE_PSE)) != _PAGE_PRESENT)
+		return NULL;
+	return pmd_offset(&pud, address);
+}
+
+/* Returns false if there is not even a PMD. */
+bool latr_leaf_find(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address)
+{
+	leaf->pmd = latr_find_pmd(mm, address);
+	if (!leaf->pmd)
+		return false;
+	leaf->value = READ_ONCE(*leaf->pmd);
+	leaf->lock = latr_leaf_is_table(leaf) ? pte_lockptr(mm, &leaf->value) :
+						pmd_lockptr(mm, leaf->pmd);
+	return true;
+}
+
+/* With @leaf->lock taken: whether that is still the right lock. If not, find the leaf again. */
+bool latr_leaf_confirm(struct latr_leaf *leaf)
+{
+	struct latr_leaf found = *leaf;
+
+	leaf->value = READ_ONCE(*leaf->pmd);
+	if (!latr_leaf_is_table(&found))
+		return !latr_leaf_is_table(leaf);
+	return latr_leaf_is_table(leaf) && pmd_pfn(leaf->value) == pmd_pfn(found.value);
+}
+
+/* What maps @address just now, with no lock. For a huge page, a PTE with its flags and frame. */
+pte_t latr_peek_pte(struct mm_struct *mm, unsigned long address)
+{
+	pte_t pte = __pte(0);
+	pmd_t *pmd, value;
+
+	rcu_read_lock();
+	pmd = latr_find_pmd(mm, address);
+	value = pmd ? READ_ONCE(*pmd) : __pmd(0);
+	if (pmd_present(value))
+		pte = pmd_leaf(value) ? __pte(pmd_val(value) & ~_PAGE_PAT_LARGE) :
+					READ_ONCE(*pte_offset_kernel(&value, address));
+	rcu_read_unlock();
+	return pte;
+}
+
+/*
+ * A folio is off its LRU list only while a per-CPU batch or whoever isolated
+ * it has a reference. Neither touches the contents of a mapped page.
+ */
+static int harmless_references(struct folio *folio)
+{
+	return latr_folio_mapcount(folio) + !folio_test_lru(folio);
+}
+
+/*
+ * Whether only page tables lead to a mapped, anonymous folio: no pin, no pipe,
+ * no I/O and no swap cache.
+ *
+ * Harmless references come and go, and no lock stops that. So they are counted
+ * on both sides of the total. To hide a pin, one would have to leave just before
+ * each reading of the total and return just after; we read it three times
+ * unless our mapping is the only reference.
+ */
+bool latr_folio_only_mapped(struct folio *folio)
+{
+	int expected = harmless_references(folio);
+	unsigned int readings;
+
+	for (readings = expected == 1 ? 1 : 3; readings; readings--) {
+		/* These two barriers pair with the atomic operations that change the counts. */
+		smp_rmb();
+		if (folio_ref_count(folio) != expected)
+			return false;
+		/* As above. It also keeps the caller from reading the contents any earlier. */
+		smp_rmb();
+		if (harmless_references(folio) != expected)
+			return false;
+	}
+	return !folio_test_swapcache(folio) && !folio_is_zone_device(folio);
+}

@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Take pages out of the kernel's mmu_gather, and later free them without sleeping. */
+#include "compat/tlb/built_in.h"
+
+#include "base/latr.h"
+
+#include <asm/tlb.h>
+
+#include "compat/tlb/gather.h"
+#include "compat/hooks/symbols.h"
+
+LATR_IMPORT(free_pages_and_swap_cache, void, void **, int);
+LATR_IMPORT(tlb_flush_mmu, void, struct mmu_gather *);
+LATR_IMPORT(___pte_free_tlb, void, struct mmu_gather *, struct page *);
+
+struct latr_symbol *const latr_gather_symbols[] = {
+	&latr_symbol(free_pages_and_swap_cache),
+	&latr_symbol(tlb_flush_mmu),
+	&latr_symbol(___pte_free_tlb),
+	NULL
+};
+
+static_assert(LATR_INLINE_PAGES == MMU_GATHER_BUNDLE);
+
+static void **entries(struct mmu_gather_batch *batch)
+{
+#ifdef LATR_HAVE_ENCODED_PAGES
+	return (void **)batch->encoded_pages;
+#else
+	return (void **)batch->pages;
+#endif
+}
+
+static struct page *page_of(void *entry)
+{
+#ifdef LATR_HAVE_ENCODED_PAGES
+	return encoded_page_ptr(entry);
+#else
+	return entry;
+#endif
+}
+
+/* The folio at @*index, which moves past it and past a page count, if any. */
+static struct folio *next_folio(void *const *pages, unsigned int *index)
+{
+	void *entry = pages[(*index)++];
+
+#ifdef ENCODED_PAGE_BIT_NR_PAGES_NEXT
+	if (encoded_page_flags(entry) & ENCODED_PAGE_BIT_NR_PAGES_NEXT)
+		(*index)++;
+#endif
+	return page_folio(page_of(entry));
+}
+
+static struct mmu_table_batch **table_batch(struct mmu_gather *tlb)
+{
+#ifdef CONFIG_MMU_GATHER_TABLE_FREE
+	return &tlb->batch;
+#else
+	return NULL;
+#endif
+}
+
+/*
+ * One reference keeps a whole large folio, so that counts in full. Only on a
+ * disk's file do our @length bytes count alone: the page cache keeps the rest,
+ * and we let go before it does.
+ */
+unsigned long latr_folio_cost(struct folio *folio, unsigned long length)
+{
+	if (latr_on_disk(folio) || !latr_guard(WHOLE_FOLIO))
+		return min(folio_size(folio), length);
+	return folio_size(folio);
+}
+
+/* A batch of page tables, and the page that lists them. */
+unsigned long latr_tables_cost(const struct mmu_table_batch *tables)
+{
+#ifdef CONFIG_MMU_GATHER_TABLE_FREE
+	if (tables)
+		return (tables->nr + 1) * PAGE_SIZE;
+#endif
+	return 0;
+}
+
+static noinline struct latr_cost any_gather_cost(struct mmu_gather *tlb, unsigned long length)
+{
+	struct latr_cost cost = { table_batch(tlb) ? latr_tables_cost(*table_batch(tlb)) : 0 };
+	struct mmu_gather_batch *batch;
+
+	for (batch = &tlb->local; batch; batch = batch->next) {
+		unsigned int index = 0;
+
+		if (batch != &tlb->local)
+			cost.bytes += PAGE_SIZE;
+		while (index < batch->nr) {
+			struct folio *folio;
+
+			if (!PageCompound(page_of(entries(batch)[index]))) {
+				cost.bytes += PAGE_SIZE;
+				index++;
+				continue;
+			}
+			folio = next_folio(entries(batch), &index);
+			if (folio != cost.large)
+				cost.bytes += latr_folio_cost(folio, length);
+			cost.large = folio;
+		}
+	}
+	return cost;
+}
+
+/* The memory that we would hold by taking @tlb, an unmap of @length bytes. */
+struct latr_cost latr_gather_cost(struct mmu_gather *tlb, unsigned long length)
+{
+	void **entry = entries(&tlb->local), **end = entry + tlb->local.nr;
+
+	if (unlikely(tlb->local.next || (table_batch(tlb) && *table_batch(tlb))))
+		return any_gather_cost(tlb, length);
+	for (; entry < end; entry++)
+		if (unlikely(PageCompound(page_of(*entry))))
+			return any_gather_cost(tlb, length);
+	return (struct latr_cost){ tlb->local.nr * PAGE_SIZE };
+}
+
+/* Widen the next flush of @tlb to every address. */
+void latr_gather_flush_all(struct mmu_gather *tlb)
+{
+	tlb->need_flush_all = 1;
+}
+
+/* Leave @tlb with nothing to free. Called from inside its last flush. */
+void latr_gather_take(struct latr_held *held, struct mmu_gather *tlb)
+{
+	struct mmu_table_batch **tables = table_batch(tlb);
+
+	memcpy(held->pages, tlb->__pages, sizeof(held->pages));
+	held->nr = tlb->local.nr;
+	held->batches = tlb->local.next;
+	held->tables = tables ? *tables : NULL;
+
+	tlb->local.nr = 0;
+	tlb->local.next = NULL;
+	tlb->active = &tlb->local;
+	if (tables)
+		*tables = NULL;
+}
+
+/* The folio of the next entry, or NULL at the end. Some kernels list page tables here too. */
+struct folio *latr_held_next(struct latr_held_walk *walk)
+{
+	while (walk->index == walk->nr) {
+		struct mmu_gather_batch *batch = walk->next;
+
+		if (!batch)
+			return NULL;
+		*walk = (struct latr_held_walk){ entries(batch), batch->next, batch->nr };
+	}
+	return next_folio(walk->pages, &walk->index);
+}
+
+/* A gather that has cleared nothing: the kernel frees its contents without a flush. */
+static void init_flushed_gather(struct mmu_gather *tlb, struct mm_struct *mm)
+{
+	memset(tlb, 0, sizeof(*tlb));
+	tlb->mm = mm;
+	tlb->active = &tlb->local;
+	tlb->local.max = ARRAY_SIZE(tlb->__pages);
+}
+
+/* The kernel's own loop over the batches would reschedule, so only the tables go through it. */
+static noinline void free_batches(struct latr_held *held)
+{
+	struct mmu_gather_batch *batch, *next;
+	struct mmu_gather tlb;
+
+	if (held->tables) {
+		init_flushed_gather(&tlb, NULL);
+		*table_batch(&tlb) = held->tables;
+		latr_call(tlb_flush_mmu)(&tlb);
+	}
+	latr_call(free_pages_and_swap_cache)(held->pages, held->nr);
+	for (batch = held->batches; batch; batch = next) {
+		next = batch->next;
+		latr_call(free_pages_and_swap_cache)(entries(batch), batch->nr);
+		free_page((unsigned long)batch);
+	}
+}
+
+void latr_release_finish(struct latr_release *release)
+{
+	if (release->nr)
+		latr_call(free_pages_and_swap_cache)(release->pages, release->nr);
+	release->nr = 0;
+}
+
+/* Free @held, at the latest in latr_release_finish(). */
+void latr_release_add(struct latr_release *release, struct latr_held *held)
+{
+	void **to = release->pages + release->nr, **from, **end;
+
+	if (unlikely(held->batches || held->tables)) {
+		free_batches(held);
+		return;
+	}
+	release->nr += held->nr;
+	for (from = held->pages, end = from + held->nr; from < end;)
+		*to++ = *from++;
+	if (release->nr > LATR_RELEASE_PAGES - LATR_INLINE_PAGES)
+		latr_release_finish(release);
+}
+
+/* Free a detached PTE table that no CPU can reach any more. */
+void latr_free_table(struct mm_struct *mm, struct page *table)
+{
+	struct latr_held held;
+	struct mmu_gather tlb;
+
+	init_flushed_gather(&tlb, mm);
+	/* CONFIG_DEBUG_VM insists on a range. Only the cleared_* bits would cause a flush. */
+	tlb.end = PAGE_SIZE;
+	latr_call(___pte_free_tlb)(&tlb, table);
+	latr_gather_take(&held, &tlb);
+	free_batches(&held);
+}

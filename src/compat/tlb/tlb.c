@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The kernel's private TLB state: whom a flush must reach, and how to flush. */
+#include "compat/tlb/built_in.h"
+
+#include "base/latr.h"
+
+#include <asm/tlbflush.h>
+
+#include "compat/tlb/tlb.h"
+#include "compat/tlb/flush_log.h"
+#include "base/stats.h"
+#include "compat/hooks/symbols.h"
+
+/* The kernel's default for how many single invalidations are cheaper than a full flush. */
+#define FEW_PAGES 33
+
+LATR_IMPORT(flush_tlb_func, void, const struct flush_tlb_info *);
+LATR_IMPORT(flush_tlb_mm_range, void, struct mm_struct *, unsigned long, unsigned long,
+	    unsigned int, bool);
+LATR_IMPORT(flush_tlb_one_user, void, unsigned long);
+LATR_DATA(cpu_tlbstate);
+
+struct latr_symbol *const latr_tlb_symbols[] = {
+	&latr_symbol(flush_tlb_func),
+	&latr_symbol(flush_tlb_mm_range),
+	&latr_symbol(flush_tlb_one_user),
+	&latr_symbol(cpu_tlbstate),
+	NULL
+};
+
+struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info, const struct mm_struct *mm)
+{
+	return (struct latr_flush){ info->new_tlb_gen, info->mm == mm, info->freed_tables };
+}
+
+/*
+ * Newer kernels leave a CPU in mm_cpumask() after it has switched away. They
+ * set LOADED_MM_SWITCHING before they read the generation, so a CPU that shows
+ * another mm will see our generation on its way back. Older kernels may read the
+ * generation first, so there we trust the mask alone.
+ */
+bool latr_tlb_has_loaded(int cpu, const struct mm_struct *mm)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 15, 0)
+	struct tlb_state __percpu *state = (void __percpu *)latr_symbol(cpu_tlbstate).address;
+	struct mm_struct *loaded = READ_ONCE(per_cpu_ptr(state, cpu)->loaded_mm);
+
+	/* Pairs with switch_mm_irqs_off(), which clears is_lazy before loaded_mm. */
+	smp_rmb();
+	return loaded == mm || loaded == LOADED_MM_SWITCHING;
+#else
+	return true;
+#endif
+}
+
+/* A CPU in lazy-TLB mode uses no address, but may still walk tables. */
+static bool must_flush(int cpu, const struct flush_tlb_info *info)
+{
+	return cpu != smp_processor_id() && latr_tlb_has_loaded(cpu, info->mm) &&
+	       (info->freed_tables || !READ_ONCE(per_cpu(cpu_tlbstate_shared.is_lazy, cpu)));
+}
+
+/*
+ * Find the other CPUs that @info must reach, and return their number. The
+ * caller has raised the generation, a full barrier that pairs with the one in
+ * switch_mm_irqs_off(): whichever CPU we leave out will flush by itself.
+ */
+unsigned int latr_tlb_targets(struct cpumask *targets, const struct cpumask *cpus,
+			      const struct flush_tlb_info *info)
+{
+	unsigned int word, count = 0;
+
+	for (word = 0; word < BITS_TO_LONGS(nr_cpu_ids); word++) {
+		unsigned long rest = READ_ONCE(cpumask_bits(cpus)[word]), chosen = 0;
+
+		for (rest &= cpumask_bits(cpu_online_mask)[word]; rest; rest &= rest - 1) {
+			if (must_flush(word * BITS_PER_LONG + __ffs(rest), info)) {
+				chosen |= BIT(__ffs(rest));
+				count++;
+			}
+		}
+		cpumask_bits(targets)[word] = chosen;
+	}
+	return count;
+}
+
+/* This CPU's share of a flush that is being deferred now. */
+void latr_tlb_flush_here(const struct flush_tlb_info *info)
+{
+	unsigned long steps = ((info->end - info->start - 1) >> info->stride_shift) + 1;
+	unsigned long flags;
+
+	if (info->end != TLB_FLUSH_ALL && steps <= FEW_PAGES)
+		latr_flush_log_add(&(struct latr_range_flush){
+			info->mm->context.ctx_id, info->new_tlb_gen, info->start, steps,
+			info->stride_shift
+		});
+	local_irq_save(flags);
+	latr_call(flush_tlb_func)(info);
+	local_irq_restore(flags);
+}
+
+static struct tlb_state *state_here(void)
+{
+	return this_cpu_ptr((struct tlb_state __percpu *)latr_symbol(cpu_tlbstate).address);
+}
+
+/*
+ * If the log has every generation that this CPU lacks, and they cover few
+ * pages, do all but the last as their IPIs would have, and describe the last in
+ * @info. flush_tlb_func() then finds itself one generation behind. If it finds
+ * more, or if we stop early, it flushes everything.
+ */
+static void catch_up_precisely(struct flush_tlb_info *info)
+{
+	struct tlb_state *state = state_here();
+	struct mm_struct *mm = state->loaded_mm;
+	struct latr_range_flush flush;
+	unsigned int step, pages = 0;
+	u64 *reached, newest;
+
+	if (state->loaded_mm_asid >= TLB_NR_DYN_ASIDS || this_cpu_read(cpu_tlbstate_shared.is_lazy))
+		return;
+	reached = &state->ctxs[state->loaded_mm_asid].tlb_gen;
+	newest = atomic64_read(&mm->context.tlb_gen);
+	if (*reached >= newest || newest - *reached > FEW_PAGES)
+		return;
+
+	for (;; ++*reached) {
+		if (!latr_flush_log_find(mm->context.ctx_id, *reached + 1, &flush))
+			return;
+		pages += flush.steps;
+		if (pages > FEW_PAGES)
+			return;
+		if (flush.generation == newest)
+			break;
+		for (step = 0; step < flush.steps && latr_guard(PRECISE); step++)
+			latr_call(flush_tlb_one_user)(flush.start + ((u64)step << flush.stride_shift));
+	}
+	info->mm = mm;
+	info->start = flush.start;
+	info->end = flush.start + ((u64)flush.steps << flush.stride_shift);
+	info->stride_shift = flush.stride_shift;
+	info->new_tlb_gen = newest;
+	latr_count(LATR_SWEEPS_PRECISE);
+}
+
+/*
+ * Bring this CPU up to the newest generation of the mm that it has loaded; in
+ * lazy-TLB mode, let go of the mm. Interrupts must be off. If @initiator is
+ * another CPU, /proc/interrupts counts this as the shootdown that it is.
+ */
+void latr_tlb_catch_up(int initiator)
+{
+	struct flush_tlb_info info = {
+		.end = TLB_FLUSH_ALL,
+		.new_tlb_gen = TLB_GENERATION_INVALID,
+		.initiating_cpu = initiator,
+	};
+
+	catch_up_precisely(&info);
+	latr_call(flush_tlb_func)(&info);
+}
+
+/*
+ * With preemption off: raise the generation of @mm, do this CPU's share, and
+ * return the generation. Each CPU that catches up from now on flushes all of @mm.
+ */
+u64 latr_tlb_begin_flush(struct mm_struct *mm)
+{
+	u64 generation = inc_mm_tlb_gen(mm);
+	unsigned long flags;
+
+	local_irq_save(flags);
+	latr_tlb_catch_up(smp_processor_id());
+	local_irq_restore(flags);
+	return generation;
+}
+
+/* The other CPUs that such a flush must reach. */
+unsigned int latr_tlb_page_targets(struct cpumask *targets, struct mm_struct *mm)
+{
+	const struct flush_tlb_info info = { .mm = mm };
+
+	return latr_tlb_targets(targets, mm_cpumask(mm), &info);
+}
+
+/* The generation of its loaded mm that this CPU has flushed up to. Interrupts must be off. */
+u64 latr_tlb_generation_here(void)
+{
+	const struct tlb_state *state = state_here();
+
+	return state->ctxs[state->loaded_mm_asid].tlb_gen;
+}
+
+/* How many CPUs a flush of @mm's pages would interrupt just now. Only for the counters. */
+unsigned int latr_tlb_count_targets(struct mm_struct *mm)
+{
+	const struct flush_tlb_info info = { .mm = mm };
+	unsigned int count = 0;
+	int cpu;
+
+	preempt_disable();
+	for_each_cpu(cpu, mm_cpumask(mm))
+		count += must_flush(cpu, &info);
+	preempt_enable();
+	return count;
+}
+
+/* A real flush of every address of @mm. Returns how many CPUs it interrupts. */
+unsigned int latr_tlb_flush_mm(struct mm_struct *mm)
+{
+	unsigned int ipis = latr_tlb_count_targets(mm);
+
+	latr_call(flush_tlb_mm_range)(mm, 0, TLB_FLUSH_ALL, 0, false);
+	return ipis;
+}

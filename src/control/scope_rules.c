@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The text of a scope. Each line is one of:
+ *
+ *	feature NAME|default
+ *	include|exclude system
+ *	include|exclude pid NUMBER
+ *	include|exclude cgroup /PATH
+ */
+#include "base/latr.h"
+
+#include <linux/cgroup.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+#include <linux/sysfs.h>
+
+#include "core/scope_rules.h"
+
+/* @scope may be NULL, which is the empty scope. */
+struct latr_scope *latr_scope_copy(const struct latr_scope *scope)
+{
+	struct latr_scope *copy = kvzalloc(sizeof(*copy), GFP_KERNEL);
+	unsigned int i;
+
+	if (!copy)
+		return ERR_PTR(latr_fail(-ENOMEM, "out of memory"));
+	if (scope)
+		*copy = *scope;
+	for (i = 0; i < copy->nr_rules; i++)
+		get_pid(copy->rules[i].pid);
+	return copy;
+}
+
+void latr_scope_free(struct latr_scope *scope)
+{
+	while (scope && scope->nr_rules)
+		put_pid(scope->rules[--scope->nr_rules].pid);
+	kvfree(scope);
+}
+
+/* The rule of a process that has gone can never match again. */
+static bool is_live(const struct latr_rule *rule)
+{
+	return !rule->pid || pid_has_task(rule->pid, PIDTYPE_TGID);
+}
+
+bool latr_scope_includes_any(const struct latr_scope *scope)
+{
+	unsigned int i;
+
+	for (i = 0; i < scope->nr_rules; i++)
+		if (!scope->rules[i].exclude && is_live(&scope->rules[i]))
+			return true;
+	return scope->include_system;
+}
+
+unsigned long latr_feature_bit(const struct latr_feature *feature)
+{
+	unsigned int i = 0;
+
+	while (latr_features[i] != feature)
+		i++;
+	return BIT(i);
+}
+
+/* "default" is every supported feature that is not opt-in. */
+int latr_scope_add_feature(struct latr_scope *scope, const char *name)
+{
+	bool all = !strcmp(name, "default");
+	const char *refusal = NULL;
+	unsigned long chosen = 0;
+	unsigned int i;
+
+	for (i = 0; latr_features[i]; i++) {
+		const struct latr_feature *feature = latr_features[i];
+
+		if (all ? feature->opt_in : strcmp(name, feature->name))
+			continue;
+		if (feature->refusal[0])
+			refusal = refusal ?: feature->refusal;
+		else
+			chosen |= BIT(i);
+	}
+	if (!chosen && refusal)
+		return latr_fail(-EOPNOTSUPP, "%s", refusal);
+	if (!chosen)
+		return latr_fail(-EINVAL, "there is no feature '%.40s'; `latrctl status` lists them",
+				 name);
+	scope->features |= chosen;
+	return 0;
+}
+
+static int parse_pid(struct latr_rule *rule, const char *text)
+{
+	struct task_struct *task;
+	int number;
+
+	if (kstrtoint(text, 10, &number))
+		return latr_fail(-EINVAL, "'%.40s' is not a process ID", text);
+	if (!number)
+		return latr_fail(-ESRCH, "there is no process 0; it stands for one outside this PID namespace");
+	rcu_read_lock();
+	task = pid_task(find_vpid(number), PIDTYPE_PID);
+	rule->pid = task ? get_task_pid(task, PIDTYPE_TGID) : NULL;
+	rcu_read_unlock();
+	return rule->pid ? 0 : latr_fail(-ESRCH, "there is no process %d", number);
+}
+
+static bool sees_the_root_cgroup(void)
+{
+#ifdef CONFIG_CGROUPS
+	return !current->nsproxy->cgroup_ns->root_cset->dfl_cgrp->level;
+#else
+	return false;
+#endif
+}
+
+static int parse_cgroup(struct latr_scope *scope, struct latr_rule *rule, char *path)
+{
+	char *end = scope->paths + scope->path_bytes, *name;
+
+	if (*path != '/')
+		return latr_fail(-EINVAL, "a cgroup's path starts with /, as in /proc/PID/cgroup");
+	if (strchr(path, '\r'))
+		return latr_fail(-EINVAL, "a cgroup's path cannot have a carriage return in it");
+	if (!sees_the_root_cgroup())
+		return latr_fail(-EPERM, "cgroups can be named only from the host's cgroup namespace");
+	if (strlen(path) >= LATR_MAX_PATH_BYTES - scope->path_bytes)
+		return latr_fail(-E2BIG, "the cgroups' paths exceed %d bytes; name a common parent",
+				 LATR_MAX_PATH_BYTES);
+
+	while ((name = strsep(&path, "/"))) {
+		if (!strcmp(name, ".") || !strcmp(name, ".."))
+			return latr_fail(-EINVAL, "a cgroup's path cannot have . or .. in it");
+		if (*name)
+			end += sprintf(end, "/%s", name);
+	}
+	rule->path = scope->path_bytes;
+	scope->path_bytes = end + 1 - scope->paths;
+	return 0;
+}
+
+static int parse_rule(struct latr_scope *scope, bool exclude, char *text)
+{
+	struct latr_rule *rule = scope->rules + scope->nr_rules;
+	const char *kind = strsep(&text, " ");
+	int error;
+
+	if (!strcmp(kind, "system") && !text) {
+		*(exclude ? &scope->exclude_system : &scope->include_system) = true;
+		return 0;
+	}
+	if (scope->nr_rules == LATR_MAX_RULES)
+		return latr_fail(-E2BIG, "a scope has at most %d rules; name a common parent",
+				 LATR_MAX_RULES);
+	if (!strcmp(kind, "pid") && text)
+		error = parse_pid(rule, text);
+	else if (!strcmp(kind, "cgroup") && text)
+		error = parse_cgroup(scope, rule, text);
+	else
+		error = latr_fail(-EINVAL, "include and exclude take system, pid NUMBER or cgroup /PATH");
+	if (!error) {
+		rule->exclude = exclude;
+		scope->nr_rules++;
+	}
+	return error;
+}
+
+static int parse_line(struct latr_scope *scope, char *line)
+{
+	const char *word = strsep(&line, " ");
+
+	if (line && !strcmp(word, "feature"))
+		return latr_scope_add_feature(scope, line);
+	if (line && (!strcmp(word, "include") || !strcmp(word, "exclude")))
+		return parse_rule(scope, *word == 'e', line);
+	return latr_fail(-EINVAL, "each line of a scope is feature, include or exclude, and a value");
+}
+
+static int parse_lines(struct latr_scope *scope, const char *text)
+{
+	char *lines = kstrdup(text, GFP_KERNEL), *rest = lines, *line;
+	unsigned int number;
+	int error = 0;
+
+	if (!lines)
+		return latr_fail(-ENOMEM, "out of memory");
+	for (number = 0; !error && (line = strsep(&rest, "\n")); number++)
+		if (*line)
+			error = parse_line(scope, line);
+	kfree(lines);
+	/* The other refusals reach latrctl's users too, who never see these lines. */
+	if (error == -EINVAL) {
+		size_t used = strlen(latr_error);
+
+		snprintf(latr_error + used, sizeof(latr_error) - used, " (line %u)", number);
+	}
+	return error;
+}
+
+struct latr_scope *latr_scope_parse(const char *text)
+{
+	struct latr_scope *scope = latr_scope_copy(NULL);
+	int error = PTR_ERR_OR_ZERO(scope);
+
+	if (error)
+		return scope;
+	error = parse_lines(scope, text);
+	if (!error)
+		return scope;
+	latr_scope_free(scope);
+	return ERR_PTR(error);
+}
+
+int latr_scope_print(const struct latr_scope *scope, char *page)
+{
+	const struct latr_rule *rule;
+	int length = 0;
+	unsigned int i;
+
+	for (i = 0; latr_features[i]; i++)
+		if (scope->features & BIT(i))
+			length += sysfs_emit_at(page, length, "feature %s\n", latr_features[i]->name);
+	if (scope->include_system)
+		length += sysfs_emit_at(page, length, "include system\n");
+	if (scope->exclude_system)
+		length += sysfs_emit_at(page, length, "exclude system\n");
+
+	for (rule = scope->rules; rule < scope->rules + scope->nr_rules; rule++) {
+		const char *verb = rule->exclude ? "exclude" : "include";
+		const char *path = scope->paths + rule->path;
+
+		if (!rule->pid)
+			length += sysfs_emit_at(page, length, "%s cgroup %s\n", verb, *path ? path : "/");
+		else if (is_live(rule))
+			length += sysfs_emit_at(page, length, "%s pid %d\n", verb, pid_vnr(rule->pid));
+	}
+	return length;
+}

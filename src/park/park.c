@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Park a folio's PTEs: make them PROT_NONE, as the NUMA scanner does.
+ *
+ * Once their epoch has ended, the kernel unmaps, migrates or merges the folio
+ * with no shootdown. A touch before that faults, and makes the PTE present
+ * again. Parking only ever tries a sleeping lock, and allocates nothing.
+ */
+#include "base/latr.h"
+
+#include <linux/ksm.h>
+#include <linux/mmu_notifier.h>
+#include <linux/srcu.h>
+
+#include "compat/mm/anon.h"
+#include "compat/mm/parking.h"
+#include "core/epoch.h"
+#include "compat/hooks/hook.h"
+#include "park/park.h"
+#include "park/parked_set.h"
+#include "core/scope.h"
+#include "park/unpark.h"
+
+DEFINE_STATIC_SRCU(rounds);
+
+static const struct latr_state_kind parking_kind = {
+	.name = "parking",
+	.counter = LATR_PARKING_DEFERRED,
+	.release = latr_epoch_release,
+};
+
+struct visit {
+	struct latr_parking *parking;
+	unsigned long ptes;
+};
+
+/* Whether latr knows all that may use the PTEs of @vma. */
+bool latr_park_suits(const struct vm_area_struct *vma)
+{
+	unsigned long flags = READ_ONCE(vma->vm_flags);
+
+	return !(flags & ~LATR_PLAIN_VM_FLAGS) && (flags & VM_ACCESS_FLAGS) &&
+	       !mm_has_notifiers(vma->vm_mm) && latr_in_scope(vma->vm_mm);
+}
+
+/* The index of @mm in @parking, with its epoch joined; or -1. */
+static int join(struct latr_parking *parking, struct mm_struct *mm)
+{
+	unsigned int i = 0;
+
+	while (i < parking->nr && parking->spaces[i].mm != mm)
+		i++;
+	if (i == LATR_PARKING_MMS) {
+		latr_fall_back(LATR_FALLBACK_BUSY);
+		return -1;
+	}
+	if (i == parking->nr) {
+		parking->spaces[i].mm = mm;
+		WRITE_ONCE(parking->nr, i + 1);
+	}
+	if (!parking->spaces[i].epoch)
+		parking->spaces[i].epoch = latr_epoch_join(mm);
+	return parking->spaces[i].epoch ? i : -1;
+}
+
+static bool park_mapping(struct folio *folio, struct vm_area_struct *vma, unsigned long address,
+			 void *argument)
+{
+	DEFINE_FOLIO_VMA_WALK(walk, folio, vma, address, 0);
+	struct visit *visit = argument;
+	struct latr_parking *parking = visit->parking;
+	bool young_too = parking->young_too || !latr_reclaim_heeds_young(vma);
+	bool worthwhile = true;
+	int space;
+
+	if (cpumask_any_but(mm_cpumask(vma->vm_mm), raw_smp_processor_id()) >= nr_cpu_ids ||
+	    !latr_park_suits(vma)) {
+		parking->pointless = true;
+		return true;
+	}
+	space = join(parking, vma->vm_mm);
+	if (space < 0)
+		return false;
+
+	while (latr_next_mapping(&walk)) {
+		/* A huge PMD is always flushed, and reclaim keeps a young page. */
+		if (!walk.pte || (!young_too && pte_young(ptep_get(walk.pte))))
+			worthwhile = false;
+		if (!worthwhile || !(pte_flags(ptep_get(walk.pte)) & _PAGE_PRESENT))
+			continue;
+		latr_pte_toggle(&walk);
+		parking->spaces[space].parked = true;
+		parking->address = walk.address;
+		visit->ptes++;
+	}
+	return worthwhile;
+}
+
+static bool park_locked(struct latr_parking *parking, struct folio *folio)
+{
+	struct visit visit = { parking };
+	struct rmap_walk_control control = { .rmap_one = park_mapping, .arg = &visit };
+	enum latr_parked before = latr_parked_state(folio);
+
+	/* A fault that unmerges must find a KSM page, and a widely shared one takes long. */
+	if (folio_test_ksm(folio) ||
+	    latr_folio_mapcount(folio) > LATR_PARKING_MMS * folio_nr_pages(folio))
+		return false;
+	if (!latr_parked_add(folio)) {
+		latr_fall_back(LATR_FALLBACK_NO_ROOM);
+		return false;
+	}
+
+	latr_rmap_walk(folio, &control);
+	if (visit.ptes) {
+		latr_count_many(parking->counter, visit.ptes);
+		latr_unpark_later();
+	} else if (before == LATR_NOT_PARKED) {
+		latr_parked_remove(folio_pfn(folio));
+	} else if (before != LATR_PARKED) {
+		latr_parked_touch(folio);
+	}
+	return visit.ptes;
+}
+
+/* Park a folio that the caller has a reference to. Returns whether it is parked now. */
+bool latr_park_folio(struct latr_parking *parking, struct folio *folio)
+{
+	bool parked;
+
+	if (!folio_mapped(folio) || folio_test_hugetlb(folio))
+		return false;
+	if (latr_parked_state(folio) == LATR_PARKED)
+		return true;
+	if (!folio_trylock(folio))
+		return false;
+	parked = park_locked(parking, folio);
+	folio_unlock(folio);
+	return parked;
+}
+
+/* Park whatever folio on an LRU list starts at @pfn now, unless a touch has just unparked it. */
+void latr_park_pfn(struct latr_parking *parking, unsigned long pfn)
+{
+	struct folio *folio = latr_lru_folio_get(pfn);
+
+	if (!folio)
+		return;
+	if (latr_parked_state(folio) != LATR_TOUCHED)
+		latr_park_folio(parking, folio);
+	folio_put(folio);
+}
+
+/* Begin a round, unless the feature whose switch is @active has stopped. */
+bool latr_parking_begin(struct latr_parking *parking, const bool *active, enum latr_stat counter,
+			bool young_too)
+{
+	parking->gate = srcu_read_lock(&rounds);
+	if (!READ_ONCE(*active)) {
+		srcu_read_unlock(&rounds, parking->gate);
+		return false;
+	}
+	/* Sparse cannot follow a lock that is held only on success. */
+	__release(&rounds);
+	parking->counter = counter;
+	parking->young_too = young_too;
+	parking->pointless = false;
+	return true;
+}
+
+/* End the round, with one state for each address space. */
+void latr_parking_publish(struct latr_parking *parking)
+{
+	unsigned int i;
+
+	for (i = 0; i < parking->nr; i++) {
+		struct latr_epoch *epoch = parking->spaces[i].epoch;
+
+		if (parking->spaces[i].parked)
+			latr_epoch_publish(epoch, &parking_kind, 0, 0);
+		else if (epoch)
+			latr_epoch_leave(epoch);
+		parking->spaces[i].epoch = NULL;
+		parking->spaces[i].parked = false;
+	}
+	__acquire(&rounds);
+	srcu_read_unlock(&rounds, parking->gate);
+}
+
+/* End the epochs now. One round of IPIs serves them all, and spares the CPUs that have swept. */
+void latr_parking_settle(struct latr_parking *parking)
+{
+	bool drained = false;
+	unsigned int i;
+
+	for (i = 0; i < parking->nr; i++) {
+		struct mm_struct *mm = parking->spaces[i].mm;
+
+		if (!drained && latr_epoch_is_open(mm)) {
+			latr_rings_try_drain();
+			drained = true;
+		}
+		latr_epoch_settle(mm);
+	}
+	WRITE_ONCE(parking->nr, 0);
+}
+
+/* Clear @active, and leave nothing that its feature has parked. */
+void latr_parking_stop(bool *active)
+{
+	WRITE_ONCE(*active, false);
+	synchronize_srcu(&rounds);
+	latr_epochs_drain();
+	latr_unpark_all();
+}
+
+/*
+ * In a hinting fault, under the lock of @pte: whether we parked it. Such a
+ * fault is no sample of the scanner's, so it must not move the page.
+ */
+bool latr_park_rescue(struct folio *folio, pte_t pte)
+{
+	if (!latr_pte_is_parked(pte))
+		return false;
+	latr_count(LATR_PAGES_RESCUED);
+	latr_parked_touch(folio);
+	return latr_guard(RESCUE);
+}
+
+/*
+ * A hinting fault wants to move its page to @node. Inside an epoch the kernel
+ * would flush for each such page, so end the epoch. If that cannot be done
+ * yet, the page waits for the next scan.
+ */
+int latr_park_allow_move(struct mm_struct *mm, int node)
+{
+	if (node == NUMA_NO_NODE || latr_epoch_settle(mm))
+		return node;
+	latr_count(LATR_NUMA_PUT_OFF);
+	return NUMA_NO_NODE;
+}
+
+static struct latr_symbol *const *const park_tables[] = {
+	latr_hint_symbols,
+	latr_rmap_symbols,
+	NULL
+};
+
+struct latr_hooks latr_park_hooks = { park_tables };

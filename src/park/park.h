@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef LATR_PARK_H
+#define LATR_PARK_H
+
+#include <linux/mm.h>
+
+#include "base/stats.h"
+
+#define LATR_PARKING_MMS 32
+
+/**
+ * struct latr_parking - folios that are parked under one flush for each address space
+ * @nr: the address spaces whose epochs it may have left open
+ * @spaces: those
+ * @spaces.mm: only a key, once published
+ * @spaces.epoch: set while we park in it
+ * @spaces.parked: whether we did
+ * @counter: counts the pages of this round
+ * @young_too: whether to park pages that are in use
+ * @pointless: set on meeting a mapping whose unmap would cause no IPI
+ * @address: where the last PTE was parked
+ * @gate: for latr_parking_stop()
+ *
+ * Zeroes make an empty one. A round goes from latr_parking_begin() to
+ * latr_parking_publish(); latr_parking_settle() may follow.
+ */
+struct latr_parking {
+	unsigned int nr;
+	struct {
+		struct mm_struct *mm;
+		struct latr_epoch *epoch;
+		bool parked;
+	} spaces[LATR_PARKING_MMS];
+	enum latr_stat counter;
+	bool young_too, pointless;
+	unsigned long address;
+	int gate;
+};
+
+bool latr_parking_begin(struct latr_parking *parking, const bool *active, enum latr_stat counter,
+			bool young_too);
+bool latr_park_folio(struct latr_parking *parking, struct folio *folio);
+void latr_park_pfn(struct latr_parking *parking, unsigned long pfn);
+void latr_parking_publish(struct latr_parking *parking);
+void latr_parking_settle(struct latr_parking *parking);
+void latr_parking_stop(bool *active);
+
+bool latr_park_suits(const struct vm_area_struct *vma);
+bool latr_park_rescue(struct folio *folio, pte_t pte);
+int latr_park_allow_move(struct mm_struct *mm, int node);
+
+extern struct latr_hooks latr_park_hooks;
+
+#endif /* LATR_PARK_H */
