@@ -16,10 +16,12 @@ modules:
 tools:
 	+@$(call each-tool)
 
-# With DESTDIR, the source is only copied, and DKMS is left alone.
+# With DESTDIR, the source is only copied, and DKMS is left alone. A failed build of the
+# module changes nothing, so the tools come after it, and what the user must read comes last.
 install: tools
 	tools/dkms-install $(if $(DESTDIR),copy,install)
 	+@$(MAKE) --no-print-directory install-tools
+	$(if $(DESTDIR),,@tools/dkms-install report)
 
 install-source:
 	tools/dkms-install copy
@@ -30,6 +32,9 @@ install-tools: tools
 
 uninstall:
 	$(if $(DESTDIR),rm -rf $(DESTDIR)/usr/src/latr-*,tools/dkms-install uninstall)
+	+@$(MAKE) --no-print-directory uninstall-tools
+
+uninstall-tools:
 	$(MAKE) -C packaging uninstall
 	+@$(call each-tool,uninstall)
 
@@ -43,6 +48,7 @@ clean: clean-tools
 	rm -rf build
 	[ ! -d $(KDIR) ] || $(MAKE) -C $(KDIR) M=$(CURDIR) clean
 
-.PHONY: all modules tools install install-source install-tools uninstall deb rpm clean-tools clean
+.PHONY: all modules tools install install-source install-tools uninstall uninstall-tools
+.PHONY: deb rpm clean-tools clean
 
 -include lab/targets.mk

@@ -6,6 +6,8 @@ UNITDIR ?= $(PREFIX)/lib/systemd/system
 SAMPLE := ../tools/latrctl/latr.conf
 CONFIG := $(DESTDIR)/etc/latr.conf
 UNIT := $(DESTDIR)$(UNITDIR)/latr.service
+LINKS := $(DESTDIR)/etc/systemd/system
+LIVE := $(if $(DESTDIR),,$(wildcard /run/systemd/system))
 SHARE := $(DESTDIR)$(PREFIX)/share
 MANUAL := $(SHARE)/man/man8/latrctl.8
 COMPLETION := $(SHARE)/bash-completion/completions/latrctl
@@ -18,11 +20,13 @@ install:
 	install -D -m 644 -t $(SHARE)/latr/bpftrace ../tools/bpftrace/*.bt
 	[ -e $(CONFIG) ] || install -D -m 644 $(SAMPLE) $(CONFIG)
 
-# An edited configuration stays.
+# An edited configuration stays. The links that `systemctl enable` made go, whether or not
+# systemd is running: it is not in a chroot, or in an image that is being built.
 uninstall:
-	[ -n "$(DESTDIR)" ] || [ ! -e $(UNIT) ] || [ ! -d /run/systemd/system ] || \
-		systemctl disable --now latr.service
+	$(if $(LIVE),[ ! -e $(UNIT) ] || systemctl stop latr.service)
+	[ ! -d $(LINKS) ] || find $(LINKS) -lname $(UNITDIR)/latr.service -delete
 	rm -f $(UNIT) $(MANUAL) $(COMPLETION)
+	$(if $(LIVE),systemctl daemon-reload)
 	rm -rf $(SHARE)/latr
 	! cmp -s $(SAMPLE) $(CONFIG) || rm $(CONFIG)
 

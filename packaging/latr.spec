@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 %{!?_unitdir:%global _unitdir /usr/lib/systemd/system}
+# The libraries are for LD_PRELOAD. No other package may come to depend on them.
+%global __provides_exclude_from ^%{_prefix}/lib/latr/
 
 Name:           latr
 Version:        0.1.0

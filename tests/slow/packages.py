@@ -49,6 +49,14 @@ def test_debs_and_rpms_build_on_trixie_too(work):
     assert any(name.endswith("/dkms.conf") for name in files)
 
 
+def test_rpm_keeps_its_libraries_private(work):
+    copy_source(work / "latr")
+    run("make", "-C", work / "latr", "rpm", "RPMFLAGS=--nodeps")
+    (tools,) = work.glob("latr/build/rpm/latr-tools-[0-9]*.rpm")
+    assert ".so" not in run("rpm", "-qp", "--provides", tools)
+    assert "libc.so.6" in run("rpm", "-qp", "--requires", tools)
+
+
 def test_debs_install_and_purge_on_bookworm(debs):
     release = build.kernels("6.1")[0].release
     with server.throwaway(Path("/bookworm")) as root:
