@@ -46,6 +46,14 @@ SECURE_BOOT = UNLOADED | {
 }
 PENDING = f"{EFI}/efivars/MokNew-605dab50-e046-4300-abb6-3dd810dd8b23"
 ENROLLED = f"{EFI}/mok-variables/MokListRT"
+FRAMEWORK = "etc/dkms/framework.conf"
+BUILD_LOG = f"var/lib/dkms/latr/{VERSION}/build/make.log"
+
+
+def failed_build(release):
+    """The first line of a log, which DKMS leaves in its build directory only after a failure."""
+    first = f"DKMS (dkms-3.2.2) make.log for latr/{VERSION} for kernel {release} (x86_64)\n"
+    return UNLOADED | {INDEX: None, BUILD_LOG: first}
 
 
 def unsupported(feature, reason):
@@ -122,6 +130,9 @@ CASES = {
         unsupported("munmap", "x is missing") | unsupported("dontneed", "x is missing"),
         *("features", "failure", "x is missing"),
     ),
+    "build_failed": (failed_build(RELEASE), "module", "failure", BUILD_LOG),
+    "other_build_failed": (failed_build(f"{RELEASE}-rt"), "module", "warning", "not installed"),
+    "taint": (UNLOADED, "module", "note", "taints the kernel"),
     "sealed": (
         UNLOADED | {"proc/sys/kernel/modules_disabled": "1\n"},
         *("module", "failure", "modules-load.d"),
@@ -138,6 +149,48 @@ def test_finding_and_exit_status(doctor, changes, check, status, words):
     assert bool(found["advice"]) == (status != "ok")
     assert result.returncode == (status == "failure")
     assert json.loads(result.stdout)["can_enable"] == (status != "failure")
+
+
+KEY = f"/keys/{RELEASE}.der"
+DKMS_SETTINGS = {
+    "main_file": {"": f"mok_certificate={KEY}"},
+    "drop_in": {"": "mok_certificate=/old", ".d/site.conf": f'mok_certificate="{KEY}"\n'},
+    "last_drop_in": {
+        ".d/10.conf": "mok_certificate=/old\n",
+        ".d/20.conf": f"mok_certificate=/old\nmok_certificate='{KEY}'\n# mok_certificate=/old\n",
+        ".d/30.conf.bak": "mok_certificate=/old\n",
+    },
+    "as_typed": {".d/a.conf": f"  export mok_certificate={KEY} # ours\n"},
+    "crlf": {".d/a.conf": f'mok_certificate="{KEY}"\r\n'},
+    "kernelver": {".d/a.conf": "mok_certificate=/keys/$kernelver.der\n"},
+    "variables": {".d/a.conf": 'top=/keys\nmok_certificate="$top/${kernelver}".der;\n'},
+    "known_at_last": {"": "mok_certificate=$(find-key)", ".d/a.conf": f"mok_certificate={KEY}"},
+}
+
+
+@pytest.mark.parametrize("files", DKMS_SETTINGS.values(), ids=DKMS_SETTINGS)
+def test_key_is_the_one_that_dkms_is_set_to_use(doctor, files):
+    settings = {FRAMEWORK + suffix: text for suffix, text in files.items()}
+    result = doctor(SECURE_BOOT | settings | {KEY[1:]: "site key", ENROLLED: "site key"}, "--json")
+    assert finding(result.stdout, "signing")["finding"] == f"DKMS's key {KEY} is enrolled"
+
+
+@pytest.mark.parametrize("value", ["$(find-key)", "`find-key`", "$UNSET/key", '"/key'])
+def test_key_that_only_a_shell_could_find_is_not_guessed(doctor, value):
+    settings = {f"{FRAMEWORK}.d/a.conf": f"mok_certificate={value}\n", ENROLLED: "our\0key"}
+    found = finding(doctor(SECURE_BOOT | settings, "--json").stdout, "signing")
+    assert found["status"] == "warning"
+    assert "framework.conf.d/a.conf" in found["finding"]
+
+
+@pytest.mark.one_kernel
+@on("unloaded")
+def test_loading_taints_the_kernel_as_the_manual_says(guest):
+    flags = guest.run("insmod /latr.ko; cat /sys/module/latr/taint; rmmod latr")
+    manual = (build.SOURCE / "docs/deploy.md").read_text().partition("## Taint")[2]
+    listed = dict(re.findall(r"(?m)^\| `([A-Z])` \| (\d+) ", manual))
+    assert set(flags) == set(listed)
+    assert int(guest.run("cat /proc/sys/kernel/tainted")) == sum(map(int, listed.values()))
 
 
 @on("unloaded")

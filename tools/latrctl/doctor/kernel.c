@@ -110,7 +110,7 @@ static void check_livepatches(void)
 	}
 	if (!hooks) {
 		report("livepatch", WARNING, "a livepatch is loaded, and may replace a function that latr hooks",
-		       "run `modprobe latr`, which changes nothing, and then doctor again");
+		       "run `modprobe latr`, which taints the kernel but switches nothing on, and then doctor again");
 		return;
 	}
 	hooks = text_of("\n%s", hooks);

@@ -2,6 +2,7 @@
 /* The doctor's checks of the module itself. */
 #include <string.h>
 
+#include "doctor/dkms.h"
 #include "doctor/module.h"
 #include "doctor/patient.h"
 #include "doctor/report.h"
@@ -10,6 +11,8 @@
 
 static void check_module(const struct patient *patient)
 {
+	const char *log = dkms_failure_log(patient);
+
 	if (patient->loaded)
 		report("module", FINE, "loaded", NULL);
 	else if (!strcmp(read_line("/proc/sys/kernel/modules_disabled"), "1"))
@@ -17,7 +20,10 @@ static void check_module(const struct patient *patient)
 		       "load latr earlier in the boot, from /etc/modules-load.d");
 	else if (patient->installed)
 		report("module", NOTE, "installed for this kernel, but not loaded",
-		       "run `modprobe latr`, which changes nothing, and then doctor again, for the module's own verdict");
+		       "run `modprobe latr`, which taints the kernel but switches nothing on, and then doctor again, for the module's own verdict");
+	else if (log)
+		report("module", FAILURE, text_of("DKMS could not build it for this kernel; see %s", log),
+		       "install a newer latr, or boot the earlier kernel; `dkms autoinstall` tries again");
 	else
 		report("module", WARNING, "not installed for this kernel",
 		       "install latr-dkms or run `make install`; if you have, run `dkms autoinstall`");

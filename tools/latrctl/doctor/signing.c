@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "doctor/dkms.h"
 #include "doctor/patient.h"
 #include "doctor/report.h"
 #include "doctor/signing.h"
@@ -32,18 +33,6 @@ static const char *lockdown_mode(void)
 	return mode ? strtok(mode + 1, "]") : NULL;
 }
 
-/* DKMS's certificate: where its configuration says, where Ubuntu keeps it, or the default. */
-static const char *find_certificate(void)
-{
-	static const char ubuntu[] = "/var/lib/shim-signed/mok/MOK.der";
-	char *setting = strstr(text_of("\n%s", read_text_file("/etc/dkms/framework.conf", NULL) ?: ""),
-			       "\nmok_certificate=");
-
-	if (setting)
-		setting = strtok(strchr(setting, '=') + 1, "\"'\n");
-	return setting ?: access(ubuntu, F_OK) ? "/var/lib/dkms/mok.pub" : ubuntu;
-}
-
 /* A list of keys holds each certificate as it is. Sets @denied if only root could tell. */
 static bool list_has(const char *path, const char *certificate, size_t length, bool *denied)
 {
@@ -54,9 +43,8 @@ static bool list_has(const char *path, const char *certificate, size_t length, b
 	return list && memmem(list, size, certificate, length);
 }
 
-static void check_key(void)
+static void check_key(const char *path)
 {
-	const char *path = find_certificate();
 	char *enrol = text_of("run `mokutil --import %s`, reboot, and confirm it at the console", path);
 	size_t size;
 	const char *certificate = read_text_file(path, &size);
@@ -84,6 +72,17 @@ static void check_key(void)
 		       access(EFI, F_OK) ? "sign latr.ko with a key that is built into the kernel" : enrol);
 }
 
+static void check_signing(const struct patient *patient)
+{
+	const char *doubt = NULL, *path = dkms_certificate(patient, &doubt);
+
+	if (doubt)
+		report("signing", WARNING, text_of("cannot tell which key DKMS signs with: %s", doubt),
+		       "as root, give `mokutil --test-key` the file that mok_certificate names");
+	else
+		check_key(path);
+}
+
 void examine_signing(const struct patient *patient)
 {
 	const char *lockdown = lockdown_mode();
@@ -102,7 +101,7 @@ void examine_signing(const struct patient *patient)
 	if (patient->loaded)
 		report("signing", FINE, "the kernel has accepted the module", NULL);
 	else if (locked || !strcmp(read_line("/sys/module/module/parameters/sig_enforce"), "Y"))
-		check_key();
+		check_signing(patient);
 	else
 		report("signing", FINE, "the kernel needs no signature", NULL);
 }
