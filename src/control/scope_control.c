@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Turn the operator's scope and those of the leases into running features.
+ * Change a holder's scope, and start or stop features to suit. A holder is the
+ * operator or a lease; core/scope_rules.h defines these terms.
  *
- * Only an opt-in feature asks who wanted it; any other is on for all scopes
- * alike. So while the operator has latr on, a lease adds only opt-in features:
- * it must not hand the operator's processes one that the operator left off.
+ * After each change, the features that run are those that the holders want. A
+ * default feature serves every process in scope, whoever asked for it. An opt-in
+ * feature serves only the processes of the holders that name it. So while the
+ * operator has latr on, a lease can add only opt-in features: any other would
+ * reach the operator's processes too, although the operator left it off.
  */
 #include "base/latr.h"
 
@@ -13,7 +16,7 @@
 #include "control/scope_control.h"
 #include "core/state_ring.h"
 
-struct latr_claim latr_operator_claim;
+struct latr_holder latr_operator;
 
 static unsigned long opt_in_features(void)
 {
@@ -26,30 +29,30 @@ static unsigned long opt_in_features(void)
 	return features;
 }
 
-static unsigned long features_of(struct latr_claim *claim)
+static unsigned long features_of(struct latr_holder *holder)
 {
-	const struct latr_scope *scope = latr_claim_scope(claim);
+	const struct latr_scope *scope = latr_holder_scope(holder);
 
-	return scope && latr_scope_includes_any(scope) ? scope->features & ~claim->vetoed : 0;
+	return scope && latr_scope_includes_any(scope) ? scope->features & ~holder->vetoed : 0;
 }
 
 static unsigned long wanted_features(void)
 {
-	unsigned long chosen = features_of(&latr_operator_claim), claimed = 0;
-	struct latr_claim *claim;
+	unsigned long chosen = features_of(&latr_operator), by_anyone = 0;
+	struct latr_holder *holder;
 
-	list_for_each_entry(claim, &latr_claims, node) {
-		const struct latr_scope *scope = latr_claim_scope(claim);
+	list_for_each_entry(holder, &latr_holders, node) {
+		const struct latr_scope *scope = latr_holder_scope(holder);
 
 		if (scope && scope->exclude_system)
 			return 0;
-		claimed |= features_of(claim);
+		by_anyone |= features_of(holder);
 	}
-	return chosen ? chosen | (claimed & opt_in_features()) : claimed;
+	return chosen ? chosen | (by_anyone & opt_in_features()) : by_anyone;
 }
 
 /* Takes over @scope, which may be an error pointer. */
-static int replace(struct latr_claim *claim, struct latr_scope *scope)
+static int replace(struct latr_holder *holder, struct latr_scope *scope)
 {
 	struct latr_scope *old;
 	int error;
@@ -60,10 +63,10 @@ static int replace(struct latr_claim *claim, struct latr_scope *scope)
 	 * The scope comes first, so that no feature starts for a process outside it.
 	 * The operator can drop features too, and they must not see the new scope.
 	 */
-	latr_scope_pause(claim == &latr_operator_claim);
-	old = latr_claim_swap(claim, scope);
+	latr_scope_pause(holder == &latr_operator);
+	old = latr_holder_swap(holder, scope);
 	error = latr_run_features(wanted_features());
-	latr_scope_free(error ? latr_claim_swap(claim, old) : old);
+	latr_scope_free(error ? latr_holder_swap(holder, old) : old);
 	latr_scope_pause(false);
 
 	/* A process that has just left the scope should have nothing pending. */
@@ -85,22 +88,22 @@ int latr_check_write(const char *file, const char *text, size_t length)
 	return 0;
 }
 
-int latr_claim_write(struct latr_claim *claim, const char *text)
+int latr_holder_write(struct latr_holder *holder, const char *text)
 {
-	return replace(claim, latr_scope_parse(text));
+	return replace(holder, latr_scope_parse(text));
 }
 
-void latr_claim_add(struct latr_claim *claim)
+void latr_holder_add(struct latr_holder *holder)
 {
-	list_add_tail_rcu(&claim->node, &latr_claims);
+	list_add_tail_rcu(&holder->node, &latr_holders);
 }
 
 /* Cannot be refused. If that lets a feature start and it fails, the log says why. */
-void latr_claim_remove(struct latr_claim *claim)
+void latr_holder_remove(struct latr_holder *holder)
 {
-	struct latr_scope *old = latr_claim_swap(claim, NULL);
+	struct latr_scope *old = latr_holder_swap(holder, NULL);
 
-	list_del_rcu(&claim->node);
+	list_del_rcu(&holder->node);
 	if (old)
 		latr_run_features(wanted_features());
 	latr_scope_free(old);
@@ -108,30 +111,30 @@ void latr_claim_remove(struct latr_claim *claim)
 
 unsigned int latr_count_leases(void)
 {
-	struct latr_claim *claim;
+	struct latr_holder *holder;
 	unsigned int count = 0;
 
-	list_for_each_entry(claim, &latr_claims, node)
-		count += claim != &latr_operator_claim && latr_claim_scope(claim);
+	list_for_each_entry(holder, &latr_holders, node)
+		count += holder != &latr_operator && latr_holder_scope(holder);
 	return count;
 }
 
 /* Off means the stock kernel, so it ends the leases too. */
 static void disable_all(void)
 {
-	struct latr_claim *claim;
+	struct latr_holder *holder;
 
 	/* Features go first: no exclusion may end while they still run. */
 	latr_run_features(0);
-	list_for_each_entry(claim, &latr_claims, node) {
-		claim->revoked = claim != &latr_operator_claim;
-		latr_scope_free(latr_claim_swap(claim, NULL));
+	list_for_each_entry(holder, &latr_holders, node) {
+		holder->revoked = holder != &latr_operator;
+		latr_scope_free(latr_holder_swap(holder, NULL));
 	}
 }
 
 static int switch_on(const char *feature, bool widen)
 {
-	struct latr_scope *scope = latr_scope_copy(latr_claim_scope(&latr_operator_claim));
+	struct latr_scope *scope = latr_scope_copy(latr_holder_scope(&latr_operator));
 	int error = PTR_ERR_OR_ZERO(scope);
 
 	if (error)
@@ -142,22 +145,22 @@ static int switch_on(const char *feature, bool widen)
 		return error;
 	}
 	scope->include_system |= widen || !latr_scope_includes_any(scope);
-	return replace(&latr_operator_claim, scope);
+	return replace(&latr_operator, scope);
 }
 
 /* Stopping is all that happens here, so unlike replace() it cannot fail half way. */
 static int switch_off(unsigned long feature)
 {
-	struct latr_scope *scope = latr_scope_copy(latr_claim_scope(&latr_operator_claim));
-	struct latr_claim *claim;
+	struct latr_scope *scope = latr_scope_copy(latr_holder_scope(&latr_operator));
+	struct latr_holder *holder;
 
 	if (IS_ERR(scope))
 		return PTR_ERR(scope);
 	scope->features &= ~feature;
-	list_for_each_entry(claim, &latr_claims, node)
-		if (claim != &latr_operator_claim)
-			WRITE_ONCE(claim->vetoed, claim->vetoed | feature);
-	latr_scope_free(latr_claim_swap(&latr_operator_claim, scope));
+	list_for_each_entry(holder, &latr_holders, node)
+		if (holder != &latr_operator)
+			WRITE_ONCE(holder->vetoed, holder->vetoed | feature);
+	latr_scope_free(latr_holder_swap(&latr_operator, scope));
 	return latr_run_features(wanted_features() & latr_running_features());
 }
 

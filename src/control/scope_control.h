@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* How sysfs and the leases change scopes. core/scope_rules.h defines the terms. */
 #ifndef LATR_SCOPE_CONTROL_H
 #define LATR_SCOPE_CONTROL_H
 
@@ -6,12 +7,12 @@
 
 /* scope_control.c. All need latr_control_lock, and a failure changes nothing. */
 int latr_check_write(const char *file, const char *text, size_t length);
-int latr_claim_write(struct latr_claim *claim, const char *text);
-void latr_claim_add(struct latr_claim *claim);
-void latr_claim_remove(struct latr_claim *claim);
+int latr_holder_write(struct latr_holder *holder, const char *text);
+void latr_holder_add(struct latr_holder *holder);
+void latr_holder_remove(struct latr_holder *holder);
 unsigned int latr_count_leases(void);
 
-extern struct latr_claim latr_operator_claim;
+extern struct latr_holder latr_operator;
 int latr_set_enabled(bool on);
 int latr_set_feature(struct latr_feature *feature, bool on);
 

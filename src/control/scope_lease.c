@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * /proc/latr_lease: a scope that lasts while the file is open, so that not
- * even SIGKILL leaves it behind. A write replaces the scope. A read gives the
- * reason why the last write failed or the lease has ended, if there is one.
+ * A lease is an open /proc/latr_lease. It holds a scope (see core/scope_rules.h)
+ * until the file is closed, so a tool that switches latr on for a while leaves
+ * nothing behind, even if it is killed. A write replaces the scope. A read gives
+ * the reason why the last write failed or the lease has ended, if there is one.
  *
  * It is in procfs because sysfs does not tell us of a close, and a device
  * would need /dev and keep the module from being unloaded.
@@ -19,7 +20,7 @@
 #define REVOKED "latr was disabled meanwhile"
 
 struct lease {
-	struct latr_claim claim;
+	struct latr_holder holder;
 	char error[LATR_MESSAGE_SIZE];
 };
 
@@ -39,7 +40,7 @@ static int open_lease(struct inode *inode, struct file *file)
 		kfree(lease);
 		return -EINTR;
 	}
-	latr_claim_add(&lease->claim);
+	latr_holder_add(&lease->holder);
 	mutex_unlock(&latr_control_lock);
 	file->private_data = lease;
 	return 0;
@@ -51,11 +52,11 @@ static int change(struct lease *lease, const char *text, size_t length)
 
 	if (error)
 		return error;
-	if (lease->claim.revoked)
+	if (lease->holder.revoked)
 		error = -ECANCELED;
 	else
 		error = latr_check_write("a lease", text, length) ?:
-			latr_claim_write(&lease->claim, text);
+			latr_holder_write(&lease->holder, text);
 	strscpy(lease->error, error ? latr_error : "", sizeof(lease->error));
 	mutex_unlock(&latr_control_lock);
 	return error;
@@ -82,7 +83,7 @@ static ssize_t read_lease(struct file *file, char __user *to, size_t length, lof
 
 	if (mutex_lock_killable(&latr_control_lock))
 		return -EINTR;
-	used = scnprintf(line, sizeof(line), "%s\n", lease->claim.revoked ? REVOKED : lease->error);
+	used = scnprintf(line, sizeof(line), "%s\n", lease->holder.revoked ? REVOKED : lease->error);
 	mutex_unlock(&latr_control_lock);
 	return simple_read_from_buffer(to, length, at, line, used);
 }
@@ -92,7 +93,7 @@ static int release_lease(struct inode *inode, struct file *file)
 	struct lease *lease = file->private_data;
 
 	mutex_lock(&latr_control_lock);
-	latr_claim_remove(&lease->claim);
+	latr_holder_remove(&lease->holder);
 	mutex_unlock(&latr_control_lock);
 	/* Readers of the list may still be passing through it. */
 	synchronize_rcu();

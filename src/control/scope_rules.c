@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The text of a scope. Each line is one of:
+ * Make, copy and print scopes, which core/scope_rules.h defines. Their text is
+ * what /sys/kernel/latr/scope and /proc/latr_lease take. Each line is one of:
  *
  *	feature NAME|default
  *	include|exclude system
  *	include|exclude pid NUMBER
  *	include|exclude cgroup /PATH
+ *	include|exclude pattern /PATH
+ *
+ * A pattern names cgroups too, but with wildcards; see core/scope_cgroup.c.
+ * A text is taken whole or not at all, since a lost line could be an exclusion.
  */
 #include "base/latr.h"
 
@@ -14,18 +19,24 @@
 #include <linux/slab.h>
 #include <linux/sysfs.h>
 
+#include "core/scope_cgroup.h"
 #include "core/scope_rules.h"
 
 /* @scope may be NULL, which is the empty scope. */
 struct latr_scope *latr_scope_copy(const struct latr_scope *scope)
 {
 	struct latr_scope *copy = kvzalloc(sizeof(*copy), GFP_KERNEL);
+	struct latr_memo __percpu *memo = alloc_percpu(struct latr_memo);
 	unsigned int i;
 
-	if (!copy)
+	if (!copy || !memo) {
+		kvfree(copy);
+		free_percpu(memo);
 		return ERR_PTR(latr_fail(-ENOMEM, "out of memory"));
+	}
 	if (scope)
 		*copy = *scope;
+	copy->memo = memo;
 	for (i = 0; i < copy->nr_rules; i++)
 		get_pid(copy->rules[i].pid);
 	return copy;
@@ -33,8 +44,11 @@ struct latr_scope *latr_scope_copy(const struct latr_scope *scope)
 
 void latr_scope_free(struct latr_scope *scope)
 {
-	while (scope && scope->nr_rules)
+	if (!scope)
+		return;
+	while (scope->nr_rules)
 		put_pid(scope->rules[--scope->nr_rules].pid);
+	free_percpu(scope->memo);
 	kvfree(scope);
 }
 
@@ -118,7 +132,10 @@ static bool sees_the_root_cgroup(void)
 static int parse_cgroup(struct latr_scope *scope, struct latr_rule *rule, char *path)
 {
 	char *end = scope->paths + scope->path_bytes, *name;
+	const char *flaw = rule->pattern ? latr_pattern_flaw(path) : NULL;
 
+	if (flaw)
+		return latr_fail(-EINVAL, "%s", flaw);
 	if (*path != '/')
 		return latr_fail(-EINVAL, "a cgroup's path starts with /, as in /proc/PID/cgroup");
 	if (strchr(path, '\r'))
@@ -153,15 +170,17 @@ static int parse_rule(struct latr_scope *scope, bool exclude, char *text)
 	if (scope->nr_rules == LATR_MAX_RULES)
 		return latr_fail(-E2BIG, "a scope has at most %d rules; name a common parent",
 				 LATR_MAX_RULES);
+	rule->pattern = !strcmp(kind, "pattern");
 	if (!strcmp(kind, "pid") && text)
 		error = parse_pid(rule, text);
-	else if (!strcmp(kind, "cgroup") && text)
+	else if ((rule->pattern || !strcmp(kind, "cgroup")) && text)
 		error = parse_cgroup(scope, rule, text);
 	else
-		error = latr_fail(-EINVAL, "include and exclude take system, pid NUMBER or cgroup /PATH");
+		error = latr_fail(-EINVAL, "include and exclude take system, pid NUMBER, cgroup /PATH or pattern /PATH");
 	if (!error) {
 		rule->exclude = exclude;
 		scope->nr_rules++;
+		scope->nr_pid_rules += !!rule->pid;
 	}
 	return error;
 }
@@ -231,7 +250,8 @@ int latr_scope_print(const struct latr_scope *scope, char *page)
 		const char *path = scope->paths + rule->path;
 
 		if (!rule->pid)
-			length += sysfs_emit_at(page, length, "%s cgroup %s\n", verb, *path ? path : "/");
+			length += sysfs_emit_at(page, length, "%s %s %s\n", verb,
+						rule->pattern ? "pattern" : "cgroup", *path ? path : "/");
 		else if (is_live(rule))
 			length += sysfs_emit_at(page, length, "%s pid %d\n", verb, pid_vnr(rule->pid));
 	}

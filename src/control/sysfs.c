@@ -98,22 +98,22 @@ static int store_state(void *feature, const char *text)
 	return parse_switch("state", text, &on) ?: latr_set_feature(feature, on);
 }
 
-static int show_scope(void *claim, char *page)
+static int show_scope(void *holder, char *page)
 {
 	const struct latr_scope *scope;
 	int length;
 
 	if (mutex_lock_killable(&latr_control_lock))
 		return -EINTR;
-	scope = latr_claim_scope(claim);
+	scope = latr_holder_scope(holder);
 	length = scope ? latr_scope_print(scope, page) : 0;
 	mutex_unlock(&latr_control_lock);
 	return length;
 }
 
-static int store_scope(void *claim, const char *text)
+static int store_scope(void *holder, const char *text)
 {
-	return latr_claim_write(claim, text);
+	return latr_holder_write(holder, text);
 }
 
 static int show_leases(void *unused, char *page)
@@ -255,7 +255,7 @@ static bool add_settings(struct kobject *root)
 	return add_file(root, "version", show_text, NULL, LATR_VERSION) &&
 	       add_file(root, "hooks", latr_symbols_show_hooks, NULL, NULL) &&
 	       add_file(root, "error", show_text, NULL, latr_error) &&
-	       add_file(root, "scope", show_scope, store_scope, &latr_operator_claim) &&
+	       add_file(root, "scope", show_scope, store_scope, &latr_operator) &&
 	       add_file(root, "leases", show_leases, NULL, NULL) &&
 	       add_file(root, "enabled", show_enabled, store_enabled, NULL);
 }
@@ -264,7 +264,7 @@ int latr_sysfs_init(void)
 {
 	struct kobject *root = add_directory(kernel_kobj, "latr");
 
-	latr_claim_add(&latr_operator_claim);
+	latr_holder_add(&latr_operator);
 	if (!latr_leases_init() && add_stats(add_directory(root, "stats")) &&
 	    add_features(add_directory(root, "features")) && add_settings(root))
 		return 0;

@@ -1,26 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Which address spaces are in scope: those that some claim includes and no
- * claim excludes.
+ * Decide whether an address space is in scope: whether some holder's rules
+ * include its process, and no holder's exclude it. scope_rules.h defines these terms.
  *
- * The rules are compared with the process at each call. Nothing is cached in
- * it and no cgroup is pinned, so fork, exec, a move between cgroups and the
- * removal of one need no hook.
+ * Each question is answered from the parents and the cgroup that the process has
+ * at that moment. Nothing is stored in the process and no cgroup is pinned, so
+ * fork, exec, a move between cgroups and the making or removal of one need no hook.
  */
 #include "base/latr.h"
 
-#include <linux/cgroup.h>
 #include <linux/rculist.h>
 #include <linux/sched/signal.h>
 
 #include "core/scope.h"
+#include "core/scope_cgroup.h"
 #include "core/scope_rules.h"
 
 /* Anyone can build a long chain of processes, and our callers may hold spinlocks. */
 #define MAX_GENERATIONS 128
 
 bool latr_scope_is_everyone __read_mostly;
-LIST_HEAD(latr_claims);
+LIST_HEAD(latr_holders);
 static bool paused;
 
 /* One task answers for all threads, as it does for the memory controller. */
@@ -39,7 +39,7 @@ static struct task_struct *owner_of(struct mm_struct *mm)
 #endif
 }
 
-/* Where the answer is out of reach, it is the one that keeps @task on the stock path. */
+/* If the line of parents is too long or broken, the answer is the one that keeps latr away. */
 static bool descends_from(struct task_struct *task, const struct latr_rule *rule)
 {
 	unsigned int generation;
@@ -55,55 +55,39 @@ static bool descends_from(struct task_struct *task, const struct latr_rule *rule
 	return rule->exclude;
 }
 
-/* Version 2 cgroups cannot be renamed, and each keeps its ancestors alive. */
-static bool lies_in_cgroup(struct task_struct *task, const char *path)
+static unsigned int verdict_on(const struct latr_scope *scope, struct task_struct *task)
 {
-#ifdef CONFIG_CGROUPS
-	struct cgroup *own = task_dfl_cgroup(task);
-	int level;
-
-	for (level = 1; *path && level <= own->level; level++) {
-		const char *name = (__force const char *)cgroup_ancestor(own, level)->kn->name;
-		size_t length = str_has_prefix(path + 1, name);
-
-		path += 1 + length;
-		if (!length || (*path && *path != '/'))
-			return false;
-	}
-#endif
-	return !*path;
-}
-
-static bool any_rule_covers(const struct latr_scope *scope, bool exclude, struct task_struct *task)
-{
+	unsigned int verdict = (scope->include_system ? LATR_INCLUDED : 0) |
+			       (scope->exclude_system ? LATR_EXCLUDED : 0);
+	unsigned int pid_rules = scope->nr_pid_rules;
 	const struct latr_rule *rule;
 
-	if (exclude ? scope->exclude_system : scope->include_system)
-		return true;
-	for (rule = scope->rules; rule < scope->rules + scope->nr_rules; rule++) {
-		if (rule->exclude != exclude)
+	if (scope->nr_rules > pid_rules)
+		verdict |= latr_cgroup_verdict(scope, task);
+	for (rule = scope->rules; pid_rules && !(verdict & LATR_EXCLUDED); rule++) {
+		if (!rule->pid)
 			continue;
-		if (rule->pid ? descends_from(task, rule) :
-				lies_in_cgroup(task, scope->paths + rule->path))
-			return true;
+		pid_rules--;
+		if (!(verdict & latr_rule_verdict(rule)) && descends_from(task, rule))
+			verdict |= latr_rule_verdict(rule);
 	}
-	return false;
+	return verdict;
 }
 
+/* An inclusion counts only if its holder wants one of @features. An exclusion always does. */
 static bool task_in_scope(struct task_struct *task, unsigned long features)
 {
-	struct latr_claim *claim;
+	struct latr_holder *holder;
 	bool included = false;
 
-	list_for_each_entry_rcu(claim, &latr_claims, node) {
-		const struct latr_scope *scope = rcu_dereference(claim->scope);
+	list_for_each_entry_rcu(holder, &latr_holders, node) {
+		const struct latr_scope *scope = rcu_dereference(holder->scope);
+		unsigned int verdict = scope ? verdict_on(scope, task) : 0;
 
-		if (!scope)
-			continue;
-		if (any_rule_covers(scope, true, task))
+		if (verdict & LATR_EXCLUDED)
 			return false;
-		if (!included && (scope->features & features & ~READ_ONCE(claim->vetoed)))
-			included = any_rule_covers(scope, false, task);
+		if (verdict && (scope->features & features & ~READ_ONCE(holder->vetoed)))
+			included = true;
 	}
 	return included;
 }
@@ -130,9 +114,9 @@ bool latr_opted_in(const struct latr_feature *feature, struct mm_struct *mm)
 	return match(mm, latr_feature_bit(feature));
 }
 
-struct latr_scope *latr_claim_scope(struct latr_claim *claim)
+struct latr_scope *latr_holder_scope(struct latr_holder *holder)
 {
-	return rcu_dereference_protected(claim->scope, lockdep_is_held(&latr_control_lock));
+	return rcu_dereference_protected(holder->scope, lockdep_is_held(&latr_control_lock));
 }
 
 static bool excludes_any(const struct latr_scope *scope)
@@ -145,17 +129,17 @@ static bool excludes_any(const struct latr_scope *scope)
 	return scope->exclude_system;
 }
 
-static bool claims_cover_everyone(void)
+static bool holders_cover_everyone(void)
 {
-	struct latr_claim *claim;
+	struct latr_holder *holder;
 	bool everyone = false;
 
-	list_for_each_entry(claim, &latr_claims, node) {
-		const struct latr_scope *scope = latr_claim_scope(claim);
+	list_for_each_entry(holder, &latr_holders, node) {
+		const struct latr_scope *scope = latr_holder_scope(holder);
 
 		if (scope && excludes_any(scope))
 			return false;
-		everyone |= scope && (scope->features & ~claim->vetoed) && scope->include_system;
+		everyone |= scope && (scope->features & ~holder->vetoed) && scope->include_system;
 	}
 	return everyone && !paused;
 }
@@ -164,16 +148,16 @@ static bool claims_cover_everyone(void)
 void latr_scope_pause(bool pause)
 {
 	WRITE_ONCE(paused, pause);
-	WRITE_ONCE(latr_scope_is_everyone, claims_cover_everyone());
+	WRITE_ONCE(latr_scope_is_everyone, holders_cover_everyone());
 }
 
-/* Returns the claim's old scope, which no reader is using any more. */
-struct latr_scope *latr_claim_swap(struct latr_claim *claim, struct latr_scope *scope)
+/* Returns the holder's old scope, which no reader is using any more. */
+struct latr_scope *latr_holder_swap(struct latr_holder *holder, struct latr_scope *scope)
 {
-	struct latr_scope *old = latr_claim_scope(claim);
+	struct latr_scope *old = latr_holder_scope(holder);
 
-	rcu_assign_pointer(claim->scope, scope);
-	WRITE_ONCE(latr_scope_is_everyone, claims_cover_everyone());
+	rcu_assign_pointer(holder->scope, scope);
+	WRITE_ONCE(latr_scope_is_everyone, holders_cover_everyone());
 	if (old || scope)
 		synchronize_rcu();
 	return old;

@@ -1,4 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The scope is the set of processes that latr has been switched on for. A feature
+ * asks here before it begins work for an address space, and leaves the call to the
+ * kernel if the answer is no. scope_rules.h says how that set is described.
+ */
 #ifndef LATR_SCOPE_H
 #define LATR_SCOPE_H
 

@@ -1,8 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A scope: which features someone wants, and for which processes. */
+/*
+ * The structures that say which processes latr may work for.
+ *
+ * A rule includes or excludes a process or a cgroup, with everything below it.
+ * A scope is a set of features with a list of rules. A holder is someone who has
+ * a scope: the operator, through /sys/kernel/latr/scope, or a lease, which is an
+ * open /proc/latr_lease. A process is in scope if some holder includes it and no
+ * holder excludes it.
+ *
+ * A scope never changes once a holder points to it. A writer, under
+ * latr_control_lock, replaces it whole, so a reader under RCU sees either all of
+ * the old rules or all of the new.
+ */
 #ifndef LATR_SCOPE_RULES_H
 #define LATR_SCOPE_RULES_H
 
+#include <linux/bits.h>
 #include <linux/list.h>
 #include <linux/pid.h>
 
@@ -10,10 +23,16 @@
 #define LATR_MAX_RULES		64
 #define LATR_MAX_PATH_BYTES	2560
 
+/* A verdict is what some rules say about a process: neither of these, one or both. */
+#define LATR_INCLUDED		BIT(0)
+#define LATR_EXCLUDED		BIT(1)
+#define LATR_VERDICT_BITS	2
+
 /**
  * struct latr_rule - a process or a cgroup, with everything below it
  * @pid: the process, or NULL for a cgroup
  * @path: where the cgroup's path starts in the scope's @paths
+ * @pattern: whether wildcards count in that path
  * @exclude: whether it is left out rather than taken in
  *
  * A cgroup goes by its path, so that the rule outlasts the restart of a service.
@@ -21,48 +40,57 @@
 struct latr_rule {
 	struct pid *pid;
 	unsigned int path;
-	bool exclude;
+	bool pattern, exclude;
 };
 
+/* The verdict on a process that @rule covers. */
+static inline unsigned int latr_rule_verdict(const struct latr_rule *rule)
+{
+	return rule->exclude ? LATR_EXCLUDED : LATR_INCLUDED;
+}
+
 /**
- * struct latr_scope - constant once a claim points to it
+ * struct latr_scope - which features a holder wants, and for which processes
  * @features: a bit for each entry of latr_features[]
  * @include_system: whether it takes in every process
  * @exclude_system: whether it leaves out every process
  * @nr_rules: how many of @rules are in use
+ * @nr_pid_rules: how many of those name a process
  * @path_bytes: how much of @paths is in use
+ * @memo: the verdicts on recent cgroups; see scope_cgroup.h
  * @rules: in the order written
  * @paths: each is empty for the root, or "/a/b"
  */
 struct latr_scope {
 	unsigned long features;
 	bool include_system, exclude_system;
-	unsigned int nr_rules, path_bytes;
+	unsigned int nr_rules, nr_pid_rules, path_bytes;
+	struct latr_memo __percpu *memo;
 	struct latr_rule rules[LATR_MAX_RULES];
 	char paths[LATR_MAX_PATH_BYTES];
 };
 
 /**
- * struct latr_claim - the operator's scope, or that of one lease
- * @node: in latr_claims
+ * struct latr_holder - the operator, or one lease
+ * @node: in latr_holders
  * @scope: NULL until it is written
  * @vetoed: features that the operator has switched off since the lease began
  * @revoked: whether the operator has disabled latr since then
  */
-struct latr_claim {
+struct latr_holder {
 	struct list_head node;
 	struct latr_scope __rcu *scope;
 	unsigned long vetoed;
 	bool revoked;
 };
 
-/* scope.c. Readers need RCU, and writers latr_control_lock. */
-extern struct list_head latr_claims;
-struct latr_scope *latr_claim_scope(struct latr_claim *claim);
-struct latr_scope *latr_claim_swap(struct latr_claim *claim, struct latr_scope *scope);
+/* core/scope.c. Readers need RCU, and writers latr_control_lock. */
+extern struct list_head latr_holders;
+struct latr_scope *latr_holder_scope(struct latr_holder *holder);
+struct latr_scope *latr_holder_swap(struct latr_holder *holder, struct latr_scope *scope);
 void latr_scope_pause(bool pause);
 
-/* scope_rules.c. The first two return an error pointer if they fail. */
+/* control/scope_rules.c. The first two return an error pointer if they fail. */
 struct latr_scope *latr_scope_parse(const char *text);
 struct latr_scope *latr_scope_copy(const struct latr_scope *scope);
 void latr_scope_free(struct latr_scope *scope);
