@@ -73,6 +73,9 @@ soak:
 test-limits:
 	@lab/enter pytest --kernels "$(KERNELS)" -rP tests/slow/limits.py $(ARGS)
 
+test-scope-cost:
+	@lab/enter pytest --kernels "$(KERNELS)" -rP tests/slow/scope_cost.py $(ARGS)
+
 test-parsers:
 	@lab/add python3-hypothesis
 	@lab/enter pytest --kernels "$(KERNELS)" tests/slow/config_parser.py \
@@ -96,4 +99,4 @@ test-deb:
 	@lab/enter pytest tests/slow/packages.py $(ARGS)
 
 .PHONY: demo bench bench-page lint test model test-debug test-rt test-upstream soak
-.PHONY: test-limits test-parsers test-pcid test-top test-bench test-deb
+.PHONY: test-limits test-scope-cost test-parsers test-pcid test-top test-bench test-deb

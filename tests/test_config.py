@@ -2,6 +2,7 @@
 """The configuration file, `latrctl apply`, and the switch on the kernel's command line."""
 
 import re
+import resource
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from lab import build
 from lab.guest import Guest, Machine
 
 SAMPLE = Path("tools/latrctl/latr.conf")
+MAX_BYTES = 4 << 20
 CLEAN = """\
 enabled = yes
 features = munmap, dontneed
@@ -36,6 +38,8 @@ SPELLINGS = {
     "semicolons": f"; a = b\n{CLEAN}".replace("\n", " ; why\n").encode(),
     "no_break_spaces": CLEAN.replace("\n", " # why\n").replace(" ", "\u00a0").encode(),
     "quotes": re.sub(r"= (.*)", r'= "\1" # why', CLEAN).encode(),
+    "curly_quotes": re.sub(r"= (.*)", "= \u201c\\1\u201d # why", CLEAN).encode(),
+    "converted_twice": CLEAN.replace("\n", "\r\r\n").encode(),
     "mounted": CLEAN.replace("/jail", "/sys/fs/cgroup//jail/").encode(),
 }
 
@@ -89,6 +93,93 @@ def test_mistake_names_its_file_and_line(check, line, advice):
     result = check(f"deadline_ms = 9\r\nexclude_cgroup = /jail\r\n\r\n{line}\r\n".encode())
     assert (result.returncode, result.stdout) == (1, "")
     assert re.search(f"^latrctl: my.conf:4: .*{re.escape(advice)}", result.stderr, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("0::/machine.slice", "/machine.slice"),
+        ("\u201c/machine.slice\u201d", "/machine.slice"),
+        ("\u2018/machine.slice\u2019", "/machine.slice"),
+        ("\u201e0::/machine.slice\u201c", "/machine.slice"),
+        ("`/machine.slice`", "/machine.slice"),
+        ("/sys/fs/cgroup/system.slice/docker-*.scope/", "/system.slice/docker-*.scope"),
+        (r"/machine.slice/machine-qemu\x2d*.scope", r"/machine.slice/machine-qemu\x2d*.scope"),
+        ("/a,b/c d/e[f", "/a,b/c d/e[f"),
+    ],
+    ids=ascii,
+)
+def test_exclusion_reads_as_it_was_meant(check, typed, meant):
+    assert f"exclude_cgroup = {meant}\n" in meaning(check(f"exclude_cgroup = {typed}".encode()))
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("a.slice, b.slice", "several cgroups"),
+        ("a.slice,b.slice", "several cgroups"),
+        ("a.slice b.slice", "several cgroups"),
+        ("a.slice;b.slice", "several cgroups"),
+        ("docker, lxc", "several cgroups"),
+        ("/docker,", "several cgroups"),
+        ("/{a,b}.slice", "several cgroups"),
+        ('["/a.slice"]', "several cgroups"),
+        ('"/a.slice", "/b.slice"', "a line takes one value"),
+        ("4:memory:/docker", "cgroup version 1"),
+        ("1:name=systemd:/docker", "cgroup version 1"),
+        ("/a.slice\u201d", "stray quotation mark"),
+        ("/a.slice'", "stray quotation mark"),
+        ('\u201c/a.slice"', "closing quote"),
+        ("/a.slice#why", "a space before a comment"),
+        ("/system.slice/docker-.*", "regular expression"),
+        (r"/system.slice/docker-[0-9a-f]+\.scope", "regular expression"),
+        ("^/machine.slice", "regular expression"),
+        (r"/system.slice/docker-\*.scope", "escapes nothing"),
+        ("/kubepods.slice/**/crio-*", "a rule for each depth"),
+        ("/pod[[:digit:]]", "such as [0-9]"),
+        ("/pod[0-9*", "has no ]"),
+    ],
+    ids=ascii,
+)
+def test_exclusion_that_would_exclude_nothing_is_refused(check, typed, cause):
+    result = check(f"exclude_cgroup = {typed}".encode())
+    assert result.returncode == 1
+    assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("included", "excluded", "covered"),
+    [
+        ("/a/pod1/b", "/*/pod?", True),
+        ("/a/pod-x*", "/a/pod*", True),
+        ("/a/pod*", "/a", True),
+        ("/a/pod*", "/a/pod?", False),
+        ("/a/pod[12]", "/a/*1*", False),
+        ("/a", "/a/*", False),
+    ],
+)
+def test_inclusion_is_a_mistake_only_if_all_of_it_is_excluded(check, included, excluded, covered):
+    result = check(f"cgroup = {included}\nexclude_cgroup = {excluded}".encode())
+    assert (result.returncode, "would have no effect" in result.stderr) == (covered, covered)
+
+
+@pytest.mark.parametrize("filler", [b"\r", b" ", b"\r "])
+def test_largest_file_is_read_in_linear_time(tmp_path, filler):
+    """It takes a fraction of a second, and many minutes if each line looks at all the rest."""
+    last = b"budget_kb = 64"
+    (tmp_path / "big").write_bytes(filler * ((MAX_BYTES - len(last)) // len(filler)) + last)
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+    result = latrctl("apply", "--check", tmp_path / "big", preexec_fn=limit)
+    assert "budget_kb = 64" in meaning(result)
+
+
+def test_larger_file_is_refused_without_being_read_to_its_end(check):
+    for result in check(b"\n" * (MAX_BYTES + 1)), latrctl("apply", "--check", "/dev/zero"):
+        assert result.returncode == 1
+        assert "is over 4 MiB" in result.stderr
 
 
 def test_half_a_surrogate_pair_is_not_dropped(check):

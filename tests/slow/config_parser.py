@@ -172,6 +172,7 @@ def test_module_gets_all_that_the_check_shows_or_nothing(hookless, content):
     assert any(line.startswith("feature") for line in now) == on_now
     for key, verb, counts in ("cgroup", "include", on_now), ("exclude_cgroup", "exclude", True):
         wanted = [f"{verb} cgroup {value}" for name, value in pairs if name == key and counts]
-        found = sorted(line for line in now if line.startswith(f"{verb} cgroup"))
+        found = [line for line in now if re.match(f"{verb} (cgroup|pattern)", line)]
+        found = sorted(line.replace(" pattern ", " cgroup ", 1) for line in found)
         # The report spells out a control character or a stray byte.
         assert len(found) == len(wanted) and (found == wanted or b"\\x" in report)

@@ -92,6 +92,12 @@ def test_tunable(loaded, name, data):
     check(loaded, name, data, {name: b"%d\n" % int(digits[1])} if valid else None)
 
 
+def is_pattern(path):
+    """No **, every set closed within its name, and no named class in a set."""
+    a_set = rb"\[[!^]?+\]?+(?:(?!\[[:.=])[^]/])*\]"
+    return b"**" not in path and re.fullmatch(rb"(?:[^[]|%s)*" % a_set, path)
+
+
 def scope_after(text):
     """What a scope reads back as, or None if it must be refused."""
     features, whole, rules, path_bytes = set(), set(), [], 0
@@ -104,7 +110,9 @@ def scope_after(text):
             whole.add(line)
         elif match := re.fullmatch(rb"((?:in|ex)clude pid) \+?0*([12])", line):
             rules.append(b"%s %s" % match.groups())
-        elif match := re.fullmatch(rb"((?:in|ex)clude cgroup) (/[^\r]*)", line):
+        elif match := re.fullmatch(rb"((?:in|ex)clude (?:cgroup|pattern)) (/[^\r]*)", line):
+            if match[1].endswith(b"pattern") and not is_pattern(match[2]):
+                return None
             names = [name for name in match[2].split(b"/") if name]
             if {b".", b".."} & set(names) or path_bytes + len(match[2]) >= 2560:
                 return None
@@ -142,6 +150,7 @@ targets = (
     st.just(b"system")
     | st.sampled_from([1, 2, 1, 2, 0, -1, NO_PID, 2**32 + 1]).map(lambda pid: b"pid %d" % pid)
     | paths.map(lambda path: b"cgroup " + path)
+    | st.text("a/*?[]!:-", max_size=6).map(lambda path: f"pattern /{path}".encode())
 )
 lines = (
     st.sampled_from([*FEATURES, "default"]).map(lambda name: f"feature {name}\n".encode())

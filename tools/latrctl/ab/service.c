@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "ab/service.h"
+#include "module/cgroups.h"
 #include "module/target.h"
 #include "util/buffer.h"
 #include "util/output.h"
@@ -81,7 +82,7 @@ static double system_cpu_seconds(void)
 
 double service_cpu_seconds(const struct target *target, const struct members *members)
 {
-	if (target->kind == CGROUP)
+	if (target->kind == CGROUP && !target->pattern)
 		return cgroup_cpu_seconds(target->cgroup);
-	return target->kind == PROCESS ? sum_of(members).cpu_seconds : system_cpu_seconds();
+	return target->kind == WHOLE_SYSTEM ? system_cpu_seconds() : sum_of(members).cpu_seconds;
 }

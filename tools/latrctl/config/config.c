@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The configuration file: lines of `key = value`. */
-#include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "config/config.h"
 #include "config/text.h"
+#include "module/cgroups.h"
 #include "module/scope.h"
+#include "module/spelling.h"
 #include "module/target.h"
 #include "module/tunables.h"
-#include "util/buffer.h"
 #include "util/macros.h"
 #include "util/output.h"
+#include "util/quotes.h"
 
 #define MAX_MISTAKES 20
 
@@ -34,7 +36,7 @@ static const char *take_switch(bool *on, const char *value)
 			return NULL;
 		}
 	}
-	return text_of("enabled takes yes or no, not '%s'", value);
+	return text_of("enabled takes yes or no, not '%.60s'", value);
 }
 
 static const char *take_number(const struct tunable *tunable, unsigned long *number, const char *value)
@@ -42,21 +44,25 @@ static const char *take_number(const struct tunable *tunable, unsigned long *num
 	*number = strtoul(value, NULL, 10);
 	if (!value[strspn(value, "0123456789")] && *number >= tunable->min && *number <= tunable->max)
 		return NULL;
-	return text_of("%s takes a whole number from %lu to %lu, in digits alone, not '%s'",
+	return text_of("%s takes a whole number from %lu to %lu, in digits alone, not '%.60s'",
 		       tunable->name, tunable->min, tunable->max, value);
 }
 
 static const char *take_cgroup(struct config *config, bool exclude, const char *value,
 			       unsigned int line)
 {
-	struct target target = { CGROUP, .cgroup = normal_cgroup(value) };
 	struct scope *scope = &config->scope;
 	const struct target *cover;
+	struct cgroup_path path;
+	const char *complaint;
+	struct target target;
 
-	if (!target.cgroup)
-		return text_of("'%s' is not a cgroup's path, such as /system.slice/redis.service", value);
-	if (strstr(value, " /") || strstr(value, ",/") || strstr(value, "\t/"))
-		return text_of("'%s' looks like several cgroups; give each a line of its own", value);
+	if (strlen(value) > PATH_MAX)
+		return text_of("latr takes at most %d bytes of paths; name a common parent", MAX_PATH_BYTES);
+	complaint = read_cgroup_path(value, &path);
+	if (complaint)
+		return complaint;
+	target = (struct target){ CGROUP, .cgroup = path.text, .pattern = path.pattern };
 	config->path_bytes += strlen(target.cgroup) + 1;
 	if (scope->included.count + scope->excluded.count == MAX_RULES ||
 	    config->path_bytes > MAX_PATH_BYTES)
@@ -70,9 +76,9 @@ static const char *take_cgroup(struct config *config, bool exclude, const char *
 			return text_of("cgroup %s would have no effect, because exclude_cgroup %s covers it",
 				       included->cgroup, cover->cgroup);
 	}
-	if (cgroup_mount() && !cgroup_exists(target.cgroup))
-		notice("%s:%u: note: there is no cgroup %s now; the line applies once there is",
-		       config->path, line, target.cgroup);
+	if (sees_all_cgroups() && !find_cgroups(path).count)
+		notice("%s:%u: note: %s; the line applies once there is one", config->path, line,
+		       describe_absence(path));
 	return NULL;
 }
 
@@ -98,7 +104,7 @@ static const char *take_setting(struct config *config, const char *key, const ch
 		if (is_key(key, tunables[i].name))
 			return once(&config->value_lines[i], line, key) ?:
 			       take_number(&tunables[i], &config->values[i], value);
-	return text_of("unknown key '%s'; the keys are enabled, features, cgroup, exclude_cgroup, %s, %s and %s",
+	return text_of("unknown key '%.60s'; the keys are enabled, features, cgroup, exclude_cgroup, %s, %s and %s",
 		       key, tunables[0].name, tunables[1].name, tunables[2].name);
 }
 
@@ -112,7 +118,7 @@ static const char *bare_value(char **value)
 {
 	char *text = *value, *end;
 
-	if (*text != '"' && *text != '\'') {
+	if (!quote_at(text)) {
 		for (end = text; *end; end++)
 			if (starts_comment(*end) && (end == text || end[-1] == ' ' || end[-1] == '\t'))
 				break;
@@ -120,14 +126,15 @@ static const char *bare_value(char **value)
 		*value = trim(text);
 		return NULL;
 	}
-	end = strchr(text + 1, *text);
+	end = closing_quote(text);
 	if (!end)
 		return "the closing quote is missing";
+	*value = text + quote_at(text);
+	text = end + quote_at(end);
 	*end = '\0';
-	*value = text + 1;
-	end = trim(end + 1);
+	end = trim(text);
 	if (*end && !starts_comment(*end))
-		return text_of("unexpected '%s' after the closing quote", end);
+		return text_of("unexpected '%.60s' after the closing quote; a line takes one value", end);
 	return NULL;
 }
 
@@ -158,21 +165,13 @@ static const char *take_line(struct config *config, char *text, unsigned int lin
 void read_config(struct config *config, const char *path)
 {
 	unsigned int line = 0, mistakes = 0;
-	char *rest, *text;
-	size_t length;
+	char *rest = load_config_text(path), *text;
 
 	*config = (struct config){ .path = path };
 	for (size_t i = 0; i < NR_TUNABLES; i++)
 		config->values[i] = tunables[i].normal;
 
-	text = read_text_file(path, &length);
-	if (!text)
-		die(EXIT_FAILED, "cannot read %s: %s", path, strerror(errno));
-	rest = decode_config(text, length, &line);
-	if (!rest)
-		die(EXIT_FAILED, "%s:%u: this is not text; save the file as UTF-8", path, line);
-
-	while (mistakes < MAX_MISTAKES && (text = next_config_line(&rest))) {
+	while (mistakes < MAX_MISTAKES && (text = strsep(&rest, "\n"))) {
 		const char *complaint = take_line(config, trim(text), ++line);
 
 		if (complaint) {

@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Undo what editors do to a text file: byte order marks, UTF-16, line endings and odd spaces. */
+#include <errno.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "config/text.h"
 #include "util/buffer.h"
 #include "util/macros.h"
+#include "util/output.h"
+
+#define MAX_CONFIG_MIB 4
 
 static void put_utf8(FILE *file, unsigned int code)
 {
@@ -52,38 +57,63 @@ static char *with_plain_spaces(char *text)
 	return text;
 }
 
-/* The file in UTF-8, or NULL with @bad_line set if it is not text. */
-char *decode_config(const char *bytes, size_t length, unsigned int *bad_line)
+/* Ends each line with LF. A CR ends a line too, but not before LF: CR CR LF is one ending. */
+static char *with_plain_line_ends(char *text)
 {
-	struct buffer buffer;
-	char *text;
+	char *to = text;
 
+	for (const char *from = text; *from;) {
+		size_t returns = strspn(from, "\r");
+
+		from += returns;
+		if (*from != '\n')
+			to = (char *)memset(to, '\n', returns) + returns;
+		if (*from)
+			*to++ = *from++;
+	}
+	*to = '\0';
+	return text;
+}
+
+/* Reads no further than the limit, so that a device or a huge file is refused at once. */
+static char *read_bytes(const char *path, size_t *length)
+{
+	size_t limit = (size_t)MAX_CONFIG_MIB << 20;
+	char *bytes = must(calloc(limit + 1, 1));
+	FILE *file = fopen(path, "re");
+
+	*length = file ? fread(bytes, 1, limit + 1, file) : 0;
+	if (!file || ferror(file))
+		die(EXIT_FAILED, "cannot read %s: %s", path, strerror(errno));
+	if (*length > limit)
+		die(EXIT_FAILED, "%s is over %d MiB, the most that a configuration may have; is it the right file?",
+		    path, MAX_CONFIG_MIB);
+	fclose(file);
+	return bytes;
+}
+
+/* The file in UTF-8, with LF after each line. Exits if it is not text. Takes linear time. */
+char *load_config_text(const char *path)
+{
+	unsigned int line = 0;
+	struct buffer buffer;
+	char *bytes, *text;
+	size_t length;
+
+	bytes = read_bytes(path, &length);
 	open_buffer(&buffer);
 	if (!strncmp(bytes, "\xff\xfe", 2) || !strncmp(bytes, "\xfe\xff", 2))
 		put_utf16(buffer.file, (const unsigned char *)bytes, length);
 	else
 		fwrite(bytes, 1, length, buffer.file);
+	free(bytes);
 	text = close_buffer(&buffer);
 	if (strlen(text) == buffer.length)
-		return with_plain_spaces(text);
-	for (*bad_line = 0; next_config_line(&text); )
-		++*bad_line;
-	return NULL;
-}
+		return with_plain_spaces(with_plain_line_ends(text));
 
-/* As strsep(), for lines that end in LF, CRLF or CR. */
-char *next_config_line(char **rest)
-{
-	char *line = *rest, *end = line ? strpbrk(line, "\r\n") : NULL;
-	size_t returns = end ? strspn(end, "\r") : 0;
-
-	*rest = NULL;
-	if (end) {
-		/* A file that was converted twice has CR CR LF. */
-		*rest = end + (end[returns] == '\n' ? returns + 1 : 1);
-		*end = '\0';
-	}
-	return line;
+	for (text = with_plain_line_ends(text); strsep(&text, "\n");)
+		line++;
+	die(EXIT_FAILED, "%s:%u: this is not text; save the file as UTF-8", path, line);
 }
 
 static size_t space_at(const char *text)

@@ -130,7 +130,7 @@ static int enable(int argc, char **argv)
 static bool overlaps_any(const struct targets *list, const struct target *target)
 {
 	for_each_target(listed, list)
-		if (covers(listed, target) || covers(target, listed))
+		if (may_overlap(listed, target))
 			return true;
 	return false;
 }
@@ -198,6 +198,8 @@ const struct command enable_command = {
 	"  --only                 Replace what is on, rather than add to it.\n"
 	"                         Exclusions stay\n"
 	"\n"
+	"A PATH may be a shell pattern, such as '/system.slice/docker-*.scope'. Quote it:\n"
+	"it then covers the cgroups that appear later too.\n"
 	"Options may be repeated. With none: the default features, for the whole system.\n",
 };
 

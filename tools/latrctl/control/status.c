@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* latrctl status, and the part of it that follows every change. */
+#include "control/matches.h"
 #include "control/status.h"
 #include "module/scope.h"
 #include "module/sysfs.h"
@@ -58,19 +59,9 @@ static void print_status_json(void)
 	}
 	fputs("}, \"scope\": ", stdout);
 	print_scope_json(&scope);
+	fputs(", \"cgroup_rules\": ", stdout);
+	print_rules_json(&scope);
 	printf(", \"leases\": %llu}\n", sysfs_number(".", "leases"));
-}
-
-static void print_targets(const char *label, const struct targets *list)
-{
-	const struct target *everything = find_cover(list, &(struct target){ WHOLE_SYSTEM });
-
-	for_each_target(target, list) {
-		if (everything && target != everything)
-			continue;
-		printf("%-10s%s\n", label, terminal_text(describe_target(target)));
-		label = "";
-	}
 }
 
 static void print_features_and_scope(void)
@@ -87,8 +78,8 @@ static void print_features_and_scope(void)
 	if (scope.features.count && !scope.included.count)
 		puts("scope:    nothing; the processes that were in it have ended");
 	if (scope.features.count)
-		print_targets("scope:", &scope.included);
-	print_targets("excluded:", &scope.excluded);
+		print_rules("scope:", &scope.included);
+	print_rules("excluded:", &scope.excluded);
 	if (leases)
 		printf("leases:   %llu, held by `latrctl run` or `latrctl ab`\n", leases);
 }

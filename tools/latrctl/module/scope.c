@@ -57,7 +57,7 @@ char *parse_features(struct features *features, const char *list)
 		if (!*name)
 			continue;
 		if (!has_feature(&valid, name))
-			return text_of("unknown feature '%s'; choose from %s", name, join_features(&valid));
+			return text_of("unknown feature '%.60s'; choose from %s", name, join_features(&valid));
 		add_feature(features, name);
 		any = true;
 	}
@@ -90,9 +90,13 @@ static bool same_target(const struct target *a, const struct target *b)
 
 void add_target(struct targets *list, const struct target *target)
 {
-	for_each_target(listed, list)
-		if (same_target(listed, target))
+	for (struct target *listed = list->at; listed < list->at + list->count; listed++) {
+		if (same_target(listed, target)) {
+			/* A pattern covers the cgroup that is spelt like it. */
+			listed->pattern |= target->pattern;
 			return;
+		}
+	}
 	if (list->count == ARRAY_SIZE(list->at))
 		die(EXIT_FAILED, "a scope has at most %d rules; name a common parent", MAX_RULES);
 	list->at[list->count++] = *target;
@@ -130,10 +134,10 @@ static void read_line(struct scope *scope, char *line)
 		add_feature(&scope->features, word);
 		return;
 	}
-	if (line && !strcmp(word, "cgroup"))
-		target = (struct target){ CGROUP, .cgroup = line };
-	else if (line)
+	if (line && !strcmp(word, "pid"))
 		target = (struct target){ PROCESS, .pid = atoi(line) };
+	else if (line)
+		target = (struct target){ CGROUP, .cgroup = line, .pattern = !strcmp(word, "pattern") };
 	add_target(strcmp(verb, "exclude") ? &scope->included : &scope->excluded, &target);
 }
 
@@ -152,7 +156,8 @@ static void print_rules(FILE *file, const char *verb, const struct targets *list
 {
 	for_each_target(target, list) {
 		if (target->kind == CGROUP)
-			fprintf(file, "%s cgroup %s\n", verb, target->cgroup);
+			fprintf(file, "%s %s %s\n", verb, target->pattern ? "pattern" : "cgroup",
+				target->cgroup);
 		else if (target->kind == PROCESS)
 			fprintf(file, "%s pid %d\n", verb, target->pid);
 		else

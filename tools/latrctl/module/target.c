@@ -1,76 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Cgroups and processes: their names, and which lies in which. */
 #include <limits.h>
-#include <mntent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "module/cgroups.h"
+#include "module/pattern.h"
+#include "module/spelling.h"
 #include "module/target.h"
 #include "util/arguments.h"
 #include "util/buffer.h"
 #include "util/output.h"
 
-#define USUAL_MOUNT "/sys/fs/cgroup"
-
-/* Where the cgroup2 hierarchy is mounted, or NULL. */
-const char *cgroup_mount(void)
-{
-	static const char *found;
-	struct mntent *mount;
-	FILE *mounts = found ? NULL : setmntent("/proc/self/mounts", "r");
-
-	if (!mounts)
-		return found;
-	while ((mount = getmntent(mounts)))
-		if (!strcmp(mount->mnt_type, "cgroup2") && (!found || !strcmp(mount->mnt_dir, USUAL_MOUNT)))
-			found = must(strdup(mount->mnt_dir));
-	endmntent(mounts);
-	return found;
-}
-
-/* What follows @directory in @path, or NULL if @path is not in it. */
-static const char *below(const char *directory, const char *path)
-{
-	size_t length = strcmp(directory, "/") ? strlen(directory) : 0;
-
-	if (strncmp(path, directory, length) || (path[length] && path[length] != '/'))
-		return NULL;
-	return path + length;
-}
-
-/* "/a/b" for a/b, /a//b/ or /sys/fs/cgroup/a/b. NULL if no cgroup can have that path. */
-char *normal_cgroup(const char *text)
-{
-	char *rest = must(strdup(text)), *path = must(calloc(strlen(text) + 2, 1)), *end = path, *name;
-	const char *inside;
-
-	if (!*text || strchr(text, '\n'))
-		return NULL;
-	while ((name = strsep(&rest, "/"))) {
-		if (!strcmp(name, ".") || !strcmp(name, ".."))
-			return NULL;
-		if (*name)
-			end += sprintf(end, "/%s", name);
-	}
-	inside = below(cgroup_mount() ?: USUAL_MOUNT, path) ?: path;
-	return must(strdup(*inside ? inside : "/"));
-}
-
-bool cgroup_exists(const char *cgroup)
-{
-	return cgroup_mount() && !access(text_of("%s%s/cgroup.procs", cgroup_mount(), cgroup), F_OK);
-}
-
 /* An option's value, which may also be relative to a working directory in the hierarchy. */
 struct target parse_cgroup(const char *text)
 {
 	const char *real = cgroup_mount() ? realpath(text, NULL) : NULL;
-	const char *cgroup = normal_cgroup(real && below(cgroup_mount(), real) ? real : text);
+	struct cgroup_path path;
+	const char *complaint = read_cgroup_path(real && below(cgroup_mount(), real) ? real : text, &path);
 
-	if (!cgroup)
-		die(EXIT_USAGE, "'%s' is not a cgroup's path, such as /system.slice/redis.service", text);
-	return (struct target){ CGROUP, .cgroup = cgroup };
+	if (complaint)
+		die(EXIT_USAGE, "%s", complaint);
+	return (struct target){ CGROUP, .cgroup = path.text, .pattern = path.pattern };
 }
 
 /* The rest of the line of /proc/PID/@name that starts with @key, or NULL. */
@@ -123,6 +75,7 @@ bool read_process(pid_t pid, struct process *process)
 	return found;
 }
 
+/* A pattern is for cgroups that come and go, so it need not match any yet. */
 void require_target(const struct target *target)
 {
 	struct process process;
@@ -131,8 +84,10 @@ void require_target(const struct target *target)
 		die(EXIT_FAILED, "there is no process %d", target->pid);
 	if (target->kind == CGROUP && !cgroup_mount())
 		die(EXIT_FAILED, "cgroup2 is not mounted; run `mount -t cgroup2 cgroup2 %s`",
-		    USUAL_MOUNT);
-	if (target->kind == CGROUP && !cgroup_exists(target->cgroup))
+		    USUAL_CGROUP_MOUNT);
+	if (target->pattern && !find_cgroups(path_of(target)).count)
+		notice("note: %s", describe_absence(path_of(target)));
+	if (target->kind == CGROUP && !target->pattern && !cgroup_exists(target->cgroup))
 		die(EXIT_FAILED, "there is no cgroup %s in %s; /proc/PID/cgroup names that of a process",
 		    target->cgroup, cgroup_mount());
 }
@@ -157,12 +112,19 @@ bool covers(const struct target *outer, const struct target *inner)
 	if (outer->kind == PROCESS)
 		return inner->kind == PROCESS && descends_from(inner->pid, outer->pid);
 	if (inner->kind == CGROUP)
-		return below(outer->cgroup, inner->cgroup);
+		return path_covers(path_of(outer), path_of(inner));
 
 	cgroup = process_line(inner->pid, "cgroup", "0::");
-	inside = cgroup && below(outer->cgroup, cgroup);
+	inside = cgroup && path_covers(path_of(outer), (struct cgroup_path){ cgroup, false });
 	free(cgroup);
 	return inside;
+}
+
+bool may_overlap(const struct target *a, const struct target *b)
+{
+	if (a->kind == CGROUP && b->kind == CGROUP)
+		return paths_may_overlap(path_of(a), path_of(b));
+	return covers(a, b) || covers(b, a);
 }
 
 /* The names in it are raw. */
@@ -173,7 +135,7 @@ char *describe_target(const struct target *target)
 	if (target->kind == WHOLE_SYSTEM)
 		return text_of("the whole system");
 	if (target->kind == CGROUP)
-		return text_of("cgroup %s", target->cgroup);
+		return text_of("cgroup %s%s", target->pattern ? "pattern " : "", target->cgroup);
 	if (read_process(target->pid, &process))
 		return text_of("process %d (%s)", target->pid, process.name);
 	return text_of("process %d", target->pid);

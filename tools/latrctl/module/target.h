@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "module/pattern.h"
+
 enum target_kind { WHOLE_SYSTEM, CGROUP, PROCESS };
 
 /* A cgroup or a process, with everything below it; or all there is. */
@@ -13,15 +15,19 @@ struct target {
 	enum target_kind kind;
 	const char *cgroup;	/* as in /proc/PID/cgroup */
 	pid_t pid;
+	bool pattern;		/* whether @cgroup has wildcards, and so may name many */
 };
 
-const char *cgroup_mount(void);
-char *normal_cgroup(const char *text);
-bool cgroup_exists(const char *cgroup);
+static inline struct cgroup_path path_of(const struct target *target)
+{
+	return (struct cgroup_path){ target->cgroup, target->pattern };
+}
+
 struct target parse_cgroup(const char *text);
 struct target parse_pid(const char *text);
 void require_target(const struct target *target);
 bool covers(const struct target *outer, const struct target *inner);
+bool may_overlap(const struct target *a, const struct target *b);
 char *describe_target(const struct target *target);
 
 /* What /proc/PID/stat says. */

@@ -2,6 +2,7 @@
 /* The module's counters and settings, in Prometheus's text format. */
 #include <string.h>
 
+#include "module/cgroups.h"
 #include "module/counters.h"
 #include "module/scope.h"
 #include "module/sysfs.h"
@@ -127,6 +128,15 @@ static void print_rules(FILE *file, const char *rule, const struct targets *list
 	}
 }
 
+/* Nothing where the host's cgroups cannot be seen, as a 0 would raise a false alarm. */
+static void print_matches(FILE *file, const char *rule, const struct targets *list)
+{
+	for_each_target(target, list)
+		if (target->kind == CGROUP && sees_all_cgroups())
+			fprintf(file, "latr_scope_rule_matches{rule=\"%s\",name=%s} %zu\n", rule,
+				label_value(target->cgroup), find_cgroups(path_of(target)).count);
+}
+
 void print_prometheus(FILE *file)
 {
 	struct scope scope = read_scope();
@@ -138,6 +148,9 @@ void print_prometheus(FILE *file)
 	begin(file, "scope_info", "gauge", "What the operator has included and excluded.");
 	print_rules(file, "include", &scope.included);
 	print_rules(file, "exclude", &scope.excluded);
+	begin(file, "scope_rule_matches", "gauge", "How many cgroups a rule names now. At 0 it does nothing.");
+	print_matches(file, "include", &scope.included);
+	print_matches(file, "exclude", &scope.excluded);
 	print_gauge(file, "leases", sysfs_number(".", "leases"), "Scopes held by latrctl run and ab.");
 
 	print_gauge(file, "budget_bytes", sysfs_number(".", "budget_kb") * 1024.0,
