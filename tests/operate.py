@@ -54,3 +54,17 @@ def latrctl(*arguments, program=None, **options):
     """Run latrctl outside any guest."""
     command = [program or build.programs()["bin/latrctl"], *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def latrctl_after(mounts, *arguments, **options):
+    """Run latrctl in a mount namespace of its own, where a script has replaced kernel files."""
+    script = f'set -e; {mounts}; exec "$0" "$@"'
+    program = build.programs()["bin/latrctl"]
+    return latrctl("--mount", "sh", "-c", script, program, *arguments, program="unshare", **options)
+
+
+def interrupts(counts):
+    """A /proc/interrupts in which each CPU has received so many shootdowns, and no other IPI."""
+    row = "".join(f"{count:11}" for count in counts.values())
+    heading = "".join(f"CPU{cpu:<8}" for cpu in counts)
+    return f"{'':11}{heading}\nCAL:{row}   Function call interrupts\nTLB:{row}   TLB shootdowns\n"

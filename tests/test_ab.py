@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """latrctl ab. With --malloc it needs no module, so its arithmetic and reports need no guest."""
 
+import itertools
 import json
 import math
 import os
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from machines import HOOKS, LATR, on
-from operate import CGROUPS, EVERYONE, latrctl, one_kernel, shell
+from operate import CGROUPS, EVERYONE, interrupts, latrctl, latrctl_after, one_kernel, shell
 
 from lab import build
 
@@ -28,6 +29,7 @@ T = {(99, 1): 63.657, (99, 4): 4.604, (99, 9): 3.250, (95, 5): 2.571}
 @pytest.fixture
 def scripted(tmp_path):
     def run(stock, latr, *options, name="sh"):
+        (tmp_path / "order").write_text("")
         for side, lines in {"stock": stock, "latr": latr}.items():
             (tmp_path / side).write_text("".join(f"score: {line}\n" for line in lines))
         fixed = ("--malloc", "--warmup=0", f"--runs={len(stock)}", "--metric=score")
@@ -75,6 +77,117 @@ def test_verdict(scripted, stock, latr, verdict):
     assert report(scripted(stock, latr, "-j"))["metrics"]["metric"]["verdict"] == verdict
 
 
+@pytest.mark.parametrize(
+    ("latr", "options", "outcome"),
+    [
+        ([50, 51, 49, 52], ["--better=lower"], "better"),
+        ([50, 51, 49, 52], ["--better=HIGHER"], "worse"),
+        ([50, 51, 49, 52], [], "changed"),
+        ([101, 99, 100, 100], [], "same"),
+        ([101, 99, 100, 100], ["--margin=1"], "inconclusive"),
+        ([130, 70, 120, 80], [], "inconclusive"),
+    ],
+)
+def test_outcome(scripted, latr, options, outcome):
+    result = report(scripted([100] * 4, latr, "-j", *options))
+    assert result["metrics"]["metric"]["outcome"] == outcome
+
+
+# Under these the time of so short a command, which is a goal too, never counts as a change.
+IGNORE_TIME = ("--threshold=100", "--confidence=99.9")
+
+
+def test_wide_interval_is_inconclusive_and_the_runs_that_it_asks_for_decide(scripted):
+    stock, latr = [100] * 4, [150, 600, 200, 450]
+    result = scripted(stock, latr, *IGNORE_TIME)
+    assert "\nInconclusive: " in result.stdout
+    assert "Unchanged" not in result.stdout
+    assert "runs a side would decide it" in " ".join(result.stdout.split())
+
+    result = report(scripted(stock, latr, "-j", *IGNORE_TIME))
+    assert (result["outcome"], result["decided"]) == ("inconclusive", False)
+    times = math.ceil(result["runs_needed"] / 4)
+    again = report(scripted(stock * times, latr * times, "-j", *IGNORE_TIME))
+    assert again["metrics"]["metric"]["outcome"] == "changed"
+
+
+def test_until_decided_adds_runs_and_pays_for_each_look(scripted):
+    latr = [150, 600, 200, 450] * 500
+    options = ("-j", "--runs=4", "--until-decided=3600", *IGNORE_TIME)
+    result = report(scripted([100] * len(latr), latr, *options))
+    assert (result["outcome"], result["decided"], result["runs_needed"]) == ("changed", True, None)
+    runs = result["runs"]
+    assert 4 < runs < len(latr)
+    once = report(scripted([100] * runs, latr, "-j", *IGNORE_TIME))
+    wide, plain = (each["metrics"]["metric"]["percent"] for each in (result, once))
+    assert wide["low"] < plain["low"] < plain["mean"] == wide["mean"]
+
+
+def test_until_decided_ends_at_its_limit(scripted):
+    latr = [1, 10000] * 500
+    result = report(scripted([100] * len(latr), latr, "-j", "--until-decided=0.01"))
+    assert 2 <= result["runs"] < len(latr)
+    assert not result["decided"]
+
+
+def test_each_metric_has_its_own_name_unit_and_direction(scripted):
+    options = (
+        *("--name=throughput", "--better=higher"),
+        *("--metric=p99", "--name=p99", "--better=lower", "--unit=ms"),
+        *("--fail-on-regression", "-j", *IGNORE_TIME),
+    )
+    result = scripted(["10 ops, p99 990us"] * 3, ["30 ops, p99 0.004 s"] * 3, *options)
+    assert result.returncode == 5
+    result = json.loads(result.stdout)
+    keys = ("name", "unit", "better", "outcome")
+    first, second = result["metrics"]["metric"], result["metrics"]["metric2"]
+    assert [first[key] for key in keys] == ["throughput", "ops", "higher", "better"]
+    assert [second[key] for key in keys] == ["p99", "ms", "lower", "worse"]
+    assert (second["stock"]["mean"], second["latr"]["mean"]) == (0.99, 4)
+    assert result["outcome"] == "mixed"
+    assert "200.0% higher throughput, but 304.0% higher p99" in result["summary"][0]
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        (["--better=lower", "--fail-on-regression"], 5),
+        (["--better=higher", "--fail-on-regression"], 0),
+        (["--better=lower"], 0),
+    ],
+)
+def test_regression_is_an_exit_status_only_on_request(scripted, options, status):
+    assert scripted([10] * 3, [30] * 3, *options, *IGNORE_TIME).returncode == status
+
+
+def with_interrupts(tmp_path, tables):
+    """ab's report on runs that each leave the next of `tables` in /proc/interrupts."""
+    for number, table in enumerate(tables):
+        (tmp_path / str(number)).write_text(table)
+    step = "echo >>runs; cat $(wc -l <runs) >0"
+    options = ("--malloc", "--warmup=0", f"--runs={len(tables) // 2}", "-j", "--confidence=99.99")
+    mount = "mount --bind 0 /proc/interrupts"
+    return report(latrctl_after(mount, "ab", *options, "sh", "-c", step, cwd=tmp_path))
+
+
+def test_wrapped_interrupt_count_still_shows_the_saving_which_is_no_headline(tmp_path):
+    rises = [50000, 500, 500, 50000, 50000, 500]
+    totals = itertools.accumulate(rises, initial=2**32 - 60000)
+    result = with_interrupts(tmp_path, [interrupts({0: 7, 1: total % 2**32}) for total in totals])
+    for key in ("ipis", "shootdowns"):
+        assert result["metrics"][key]["stock"]["samples"] == [50000] * 3
+        assert result["metrics"][key]["percent"]["mean"] == pytest.approx(-99)
+    assert result["outcome"] in ("same", "inconclusive")
+    assert "IPIs" not in result["summary"][0]
+    assert any("Fewer IPIs alone are no gain" in sentence for sentence in result["summary"])
+
+
+def test_cpu_that_comes_or_goes_is_left_out_of_its_run(tmp_path):
+    counts = [{0: 0, 1: 900, 2: 50}, {0: 1, 2: 52}, {0: 2, 1: 990, 2: 54}] + [{0: 3, 2: 56}] * 2
+    ipis = with_interrupts(tmp_path, list(map(interrupts, counts)))["metrics"]["ipis"]
+    assert (ipis["stock"]["samples"], ipis["latr"]["samples"]) == ([3, 0], [3, 3])
+
+
 def test_order_is_interleaved_after_a_warm_up_that_does_not_count(scripted, tmp_path):
     result = scripted([999, 1, 2, 3], [999, 1, 2, 3], "--warmup=1", "--runs=3")
     order = (tmp_path / "order").read_text().split()
@@ -93,6 +206,7 @@ def test_order_is_interleaved_after_a_warm_up_that_does_not_count(scripted, tmp_
         (["nan", "nan"], "-j", "finds no number"),
         (["1,234", "1,234"], "-j", "not a plain number"),
         (["990.0us", "1.01ms"], "--metric=score: ([0-9.]+)", "changed from 'us' to 'ms'"),
+        (["1", "2"], "--unit=ms", "no ns, us, ms or s follows"),
         (["1", "2"], "--html=/nowhere/report.html", "cannot write /nowhere/report.html"),
     ],
 )
@@ -125,13 +239,15 @@ class Page(HTMLParser):
 
 def test_report_is_self_contained_and_names_stay_text(scripted, tmp_path):
     name = os.fsdecode(b'</title><script src="x">&amp;\x1b[2J\xff')
-    result = scripted([100, 101, 99], [50, 51, 49], "--html=report.html", name=name)
+    second = ("--metric=score", "--name=<script>'\033")
+    result = scripted([100, 101, 99], [50, 51, 49], "--html=report.html", *second, name=name)
+    assert "\033" not in result.stdout
     shown = r'</title><script src="x">&amp;\x1b[2J\xff'
     assert shown in result.stdout
     page = Page(tmp_path / "report.html")
     assert shown in page.text
     assert "50.0% lower metric" in page.text
-    assert page.tags.count("svg") == 7
+    assert page.tags.count("svg") == 8
     assert "script" not in page.tags
     assert not page.attributes & {"src", "href"}
 

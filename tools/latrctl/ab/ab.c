@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* latrctl ab: the options, and the order of the runs. */
+/* latrctl ab: the order of the runs, and when to stop. experiment.h defines the terms. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,7 +9,7 @@
 #include "ab/experiment.h"
 #include "ab/html.h"
 #include "ab/measure.h"
-#include "ab/output.h"
+#include "ab/options.h"
 #include "ab/print.h"
 #include "ab/statistics.h"
 #include "ab/words.h"
@@ -18,128 +19,18 @@
 #include "module/target.h"
 #include "trial/child.h"
 #include "trial/trial.h"
-#include "util/arguments.h"
 #include "util/command.h"
 #include "util/output.h"
 #include "util/save.h"
 
-#define MAX_RUNS	10000
-#define DEFAULT_PERIOD	10
 /* Attaching and detaching hooks sends IPIs of its own, some of them late. */
 #define SETTLE_SECONDS	0.1
 
-enum {
-	RUNS = FIRST_OWN_OPTION, WARMUP, METRIC, CGROUP_OPTION, PID_OPTION, SYSTEM, PERIOD,
-	CONFIDENCE, THRESHOLD, HTML,
-};
-
-static const struct option names[] = {
-	{ "runs", required_argument, NULL, RUNS },
-	{ "warmup", required_argument, NULL, WARMUP },
-	{ "metric", required_argument, NULL, METRIC },
-	{ "cgroup", required_argument, NULL, CGROUP_OPTION },
-	{ "pid", required_argument, NULL, PID_OPTION },
-	{ "system", no_argument, NULL, SYSTEM },
-	{ "period", required_argument, NULL, PERIOD },
-	{ "confidence", required_argument, NULL, CONFIDENCE },
-	{ "threshold", required_argument, NULL, THRESHOLD },
-	{ "json", no_argument, NULL, 'j' },
-	{ "html", required_argument, NULL, HTML },
-	{ "features", required_argument, NULL, TRIAL_FEATURES },
-	{ "recycle", required_argument, NULL, TRIAL_RECYCLE },
-	{ "malloc", no_argument, NULL, TRIAL_MALLOC },
-	{}
-};
-
-static double parse_percent(const char *option, const char *text, double min, double max)
+static void allocate_samples(struct experiment *ab)
 {
-	char *end;
-	double value = strtod(text, &end);
-
-	if (end == text || (*end && strcmp(end, "%")) || !(value >= min && value <= max))
-		die(EXIT_USAGE, "%s takes a percentage from %g to %g, not '%s'", option, min, max, text);
-	return value;
-}
-
-static void choose_service(struct experiment *ab, struct target service)
-{
-	if (ab->has_service)
-		die(EXIT_USAGE, "ab takes only one --cgroup, --pid or --system");
-	ab->has_service = true;
-	ab->target = service;
-}
-
-static void take_option(struct experiment *ab, int option)
-{
-	switch (option) {
-	case RUNS:
-		ab->runs = parse_count("--runs", optarg, 2);
-		break;
-	case WARMUP:
-		ab->warmups = parse_count("--warmup", optarg, 0);
-		break;
-	case METRIC:
-		ab->pattern = optarg;
-		break;
-	case CGROUP_OPTION:
-		choose_service(ab, parse_cgroup(optarg));
-		break;
-	case PID_OPTION:
-		choose_service(ab, parse_pid(optarg));
-		break;
-	case SYSTEM:
-		choose_service(ab, (struct target){ WHOLE_SYSTEM });
-		break;
-	case PERIOD:
-		ab->period = parse_seconds("the period", optarg);
-		break;
-	case CONFIDENCE:
-		ab->confidence = parse_percent("--confidence", optarg, 50, 99.99);
-		break;
-	case THRESHOLD:
-		ab->threshold = parse_percent("--threshold", optarg, 0, 100);
-		break;
-	default:
-		take_trial_option(&ab->trial, option, optarg);
-	}
-}
-
-static void check_options(struct experiment *ab)
-{
-	if (!ab->command && !ab->has_service)
-		die(EXIT_USAGE, "ab needs a command after --, or a service by --cgroup, --pid or --system");
-	if (ab->command && ab->period)
-		die(EXIT_USAGE, "each run lasts as long as the command; give --period or a command, not both");
-	if (ab->pattern && !ab->command)
-		die(EXIT_USAGE, "--metric needs a command that prints it, such as a load generator");
-	if (ab->has_service && (ab->trial.malloc || ab->trial.recycle_paths))
-		die(EXIT_USAGE, "--malloc and --recycle cannot preload a library into a running service");
-	if (ab->runs > MAX_RUNS || ab->warmups > MAX_RUNS)
-		die(EXIT_USAGE, "--runs and --warmup take at most %d", MAX_RUNS);
-	if (!ab->command && !ab->period)
-		ab->period = DEFAULT_PERIOD;
-	if (ab->pattern)
-		compile_pattern(ab);
-}
-
-static void prepare_metrics(struct experiment *ab)
-{
-	static const struct metric all[NR_METRICS] = {
-		[OUTPUT] = { "metric", "metric", "" },
-		[TIME] = { "time", "time", "s" },
-		[CPU] = { "cpu", "CPU time", "s" },
-		[IPIS] = { "ipis", "IPIs", "", .is_count = true },
-		[SHOOTDOWNS] = { "shootdowns", "shootdowns", "", .is_count = true },
-		[PEAK_RSS] = { "peak_rss", "peak RSS", "bytes" },
-	};
-
-	for (int id = 0; id < NR_METRICS; id++) {
-		ab->metrics[id] = all[id];
-		if ((id == OUTPUT && !ab->pattern) || (id == TIME && !ab->command))
-			continue;
-		for (int side = 0; side < NR_SIDES; side++)
-			ab->metrics[id].samples[side] = must(calloc(ab->runs, sizeof(double)));
-	}
+	for (struct metric *metric = ab->metrics; metric < ab->metrics + NR_METRICS; metric++)
+		for (int side = 0; metric->key && side < NR_SIDES; side++)
+			metric->samples[side] = must(calloc(MAX_RUNS, sizeof(double)));
 }
 
 /* The stock side excludes the target, in case someone else has latr on for it. */
@@ -184,12 +75,14 @@ static void check_side(struct experiment *ab, int lease, enum side side)
 static void show_progress(const struct experiment *ab, long pair, enum side side,
 			  const double values[NR_METRICS])
 {
-	const char *metric = ab->pattern ? text_of(", metric %.10g%s", values[OUTPUT],
-						   ab->metrics[OUTPUT].unit) : "";
+	const char *outputs = "";
 
+	for (int id = 0; id < ab->nr_outputs; id++)
+		outputs = text_of("%s, %s %.10g%s", outputs, ab->metrics[id].label, values[id],
+				  ab->metrics[id].unit);
 	notice("%s %ld/%lu, %-5s  %.3f s, %.0f IPIs%s", pair < 0 ? "warm-up" : "run",
 	       pair < 0 ? pair + (long)ab->warmups + 1 : pair + 1, pair < 0 ? ab->warmups : ab->runs,
-	       side_names[side], values[TIME], values[IPIS], metric);
+	       side_names[side], values[TIME], values[IPIS], outputs);
 }
 
 /* A negative @pair is a warm-up. Returns false if we were interrupted. */
@@ -218,11 +111,32 @@ static bool run_once(struct experiment *ab, int lease, long pair, enum side side
 	return true;
 }
 
+/*
+ * With --until-decided, the planned runs grow by half for as long as a goal is undecided, so
+ * that the samples are judged only a few times. Two pairs are the least that can be judged.
+ */
+static bool needs_another_pair(struct experiment *ab, double seconds_so_far)
+{
+	if (!ab->time_limit || ab->pairs < 2)
+		return ab->pairs < ab->runs;
+	if (ab->pairs == MAX_RUNS || seconds_so_far + ab->pair_seconds > ab->time_limit)
+		return false;
+	if (ab->pairs < ab->runs)
+		return true;
+	analyse(ab);
+	if (!ab->runs_needed)
+		return false;
+	ab->runs = fmin(ab->runs + ab->runs / 2, MAX_RUNS);
+	notice("inconclusive after %lu runs a side; going on to %lu", ab->pairs, ab->runs);
+	return true;
+}
+
 static void run_all(struct experiment *ab, int lease)
 {
 	enum side current = NR_SIDES;
+	double start = now();
 
-	for (long pair = -(long)ab->warmups; pair < (long)ab->runs; pair++) {
+	for (long pair = -(long)ab->warmups; needs_another_pair(ab, now() - start); pair++) {
 		for (int turn = 0; turn < NR_SIDES; turn++) {
 			enum side side = side_at(pair, turn);
 
@@ -233,6 +147,7 @@ static void run_all(struct experiment *ab, int lease)
 				return;
 		}
 		ab->pairs += pair >= 0;
+		ab->pair_seconds = (now() - start) / (pair + ab->warmups + 1);
 	}
 }
 
@@ -245,8 +160,8 @@ static void conduct(struct experiment *ab)
 	require_target(&ab->target);
 	ab->subject = describe_subject(ab);
 	ab->counters = lease >= 0 ? list_counters() : NULL;
-	prepare_metrics(ab);
-	if (ab->period)
+	allocate_samples(ab);
+	if (ab->period && !ab->time_limit)
 		notice("this takes at least %.0f s", 2 * (ab->runs + ab->warmups) * ab->period);
 
 	watch_interruptions();
@@ -260,39 +175,29 @@ static void conduct(struct experiment *ab)
 
 static int compare_sides(int argc, char **argv)
 {
-	struct experiment ab = {
-		.target = { PROCESS, .pid = getpid() },
-		.runs = 10, .warmups = 1, .confidence = 99, .threshold = 1,
-	};
-	const char *html = NULL;
-	bool json = false;
-	int option;
+	struct experiment ab;
 
-	while ((option = next_option(argc, argv, "+j", names)) != -1) {
-		if (option == 'j')
-			json = true;
-		else if (option == HTML)
-			html = optarg;
-		else
-			take_option(&ab, option);
-	}
-	ab.command = optind < argc ? argv + optind : NULL;
-	check_options(&ab);
-	if (html)
-		require_writable(html);
+	parse_experiment(&ab, argc, argv);
+	if (ab.html)
+		require_writable(ab.html);
 
 	conduct(&ab);
 	if (ab.pairs >= 2) {
 		analyse(&ab);
-		(json ? print_ab_json : print_ab_table)(&ab);
+		if (ab.json)
+			print_ab_json(&ab);
+		else
+			print_ab_table(&ab);
 		fflush(stdout);
-		if (html) {
-			save_file(html, html_report(&ab));
-			notice("the report is in %s", html);
+		if (ab.html) {
+			save_file(ab.html, html_report(&ab));
+			notice("the report is in %s", ab.html);
 		}
 	}
 	if (ab.interrupted_by)
 		die_of(ab.interrupted_by);
+	if (ab.fail_on_regression && (ab.outcome == WORSE || ab.outcome == MIXED))
+		return EXIT_REGRESSION;
 	return EXIT_OK;
 }
 
@@ -304,13 +209,23 @@ const struct command ab_command = {
 	.details =
 	"  --runs N           Measured runs of each side; default 10\n"
 	"  --warmup N         Unmeasured runs of each side before them; default 1\n"
-	"  --metric REGEX     Also compare a number in the command's output: the one in\n"
-	"                     parentheses, or else the one after the match\n"
+	"  --until-decided SECONDS\n"
+	"                     Add runs while the result is inconclusive, up to this limit\n"
 	"  --confidence PCT   Of each interval; default 99\n"
 	"  --threshold PCT    A smaller change is negligible; default 1\n"
+	"  --margin PCT       Say \"unchanged\" only if a change this large is ruled out;\n"
+	"                     default 5\n"
+	"  --fail-on-regression\n"
+	"                     Exit with 5 if time or a --metric is worse with latr\n"
 	"  -j, --json         Print JSON instead of a table\n"
 	"  --html FILE        Also write a report with plots\n"
 	TRIAL_HELP
+	"\n"
+	"To compare numbers in the command's output; repeat for each:\n"
+	"  --metric REGEX     The one in parentheses, or else the one after the match\n"
+	"  --name NAME        What to call the --metric before it\n"
+	"  --better WAY       Whether `higher` or `lower` is better for it\n"
+	"  --unit UNIT        Convert it, a time whose unit varies, to ns, us, ms or s\n"
 	"\n"
 	"To switch latr for something that is running already:\n"
 	"  --cgroup PATH, --pid PID, --system\n"
@@ -319,6 +234,8 @@ const struct command ab_command = {
 	"\n"
 	"Examples:\n"
 	"  latrctl ab --html report.html -- pbzip2 -kf big.tar\n"
-	"  latrctl ab --cgroup /system.slice/apache2.service --metric Requests/sec \\\n"
-	"      -- wrk -d 10 http://localhost/\n",
+	"  latrctl ab --cgroup /system.slice/apache2.service --until-decided 900 \\\n"
+	"      --metric Requests/sec --name throughput --better higher \\\n"
+	"      --metric '^ +99%' --name p99 --better lower --unit ms \\\n"
+	"      -- wrk --latency -d 10 http://localhost/\n",
 };

@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "ab/conclusions.h"
 #include "ab/escape.h"
 #include "ab/experiment.h"
 #include "ab/html.h"
@@ -15,6 +16,7 @@
 #include "module/sysfs.h"
 #include "module/tunables.h"
 #include "util/buffer.h"
+#include "util/layout.h"
 #include "util/output.h"
 
 static const char head[] =
@@ -23,21 +25,27 @@ static const char head[] =
 	"<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
 	"<style>\n"
 	":root { color-scheme: light dark; --paper: #fff; --ink: #1c2128; --faint: #59636e;\n"
-	"  --rule: #dde1e6; --panel: #f4f6f8; --stock: #c4620a; --latr: #0b6bcb }\n"
+	"  --rule: #dde1e6; --panel: #f4f6f8; --stock: #c4620a; --latr: #0b6bcb;\n"
+	"  --good: #1a7f37; --bad: #cf222e }\n"
 	"@media (prefers-color-scheme: dark) { :root { --paper: #14181d; --ink: #e6eaee;\n"
-	"  --faint: #9aa5b1; --rule: #323a44; --panel: #1e242b; --stock: #f0a04b; --latr: #62b0ff } }\n"
+	"  --faint: #9aa5b1; --rule: #323a44; --panel: #1e242b; --stock: #f0a04b; --latr: #62b0ff;\n"
+	"  --good: #56d364; --bad: #ff7b72 } }\n"
 	"body { font: 16px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--paper);\n"
 	"  max-width: 900px; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }\n"
 	"h1 { margin: 0; font-size: 1.7rem } h2 { margin: 2.2rem 0 .3rem; font-size: 1.15rem }\n"
 	"p { margin: .3rem 0 } .note, dt { color: var(--faint) } .note { font-size: .9rem }\n"
-	".answer { background: var(--panel); border-radius: 6px; margin: 1.2rem 0; padding: .7rem 1rem }\n"
+	".answer { background: var(--panel); border-radius: 6px; margin: 1.2rem 0; padding: .7rem 1rem;\n"
+	"  border-left: 5px solid var(--faint) }\n"
+	".answer.better { border-color: var(--good) } .answer:is(.worse, .mixed) { border-color: var(--bad) }\n"
 	".answer p:first-child { font-size: 1.15rem; font-weight: 600 }\n"
 	".wide { overflow-x: auto } .wide > svg { min-width: 700px }\n"
 	"table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }\n"
 	"th, td { border-bottom: 1px solid var(--rule); padding: .35rem .6rem; text-align: right;\n"
 	"  white-space: nowrap }\n"
 	"th:first-child { text-align: left } tbody th { font-weight: inherit }\n"
-	"tr.change { font-weight: 600 } tr.flat td:nth-child(n+4) { color: var(--faint) }\n"
+	"tr.goal { font-weight: 600 } tr:not(.goal) { color: var(--faint) } thead tr th { font-weight: 600 }\n"
+	"tr.better td:nth-child(n+4), svg .better { color: var(--good) }\n"
+	"tr.worse td:nth-child(n+4), svg .worse { color: var(--bad) }\n"
 	"dl { display: grid; grid-template-columns: max-content 1fr; gap: .15rem 1.5rem } dd { margin: 0 }\n"
 	".plots { display: grid; gap: 1rem 20px; margin-top: 1rem;\n"
 	"  grid-template-columns: repeat(auto-fill, minmax(min(100%, 380px), 1fr)) }\n"
@@ -45,8 +53,8 @@ static const char head[] =
 	"svg { display: block; width: 100% } text { font-size: 13px; fill: var(--faint) }\n"
 	"line { stroke: currentColor } rect { fill: currentColor } .band { opacity: .14 }\n"
 	".grid { color: var(--rule) } .zero { color: var(--ink) }\n"
-	".stock { color: var(--stock) } .latr, svg .change { color: var(--latr) }\n"
-	"svg .flat { color: var(--faint) } line.change, line.flat { stroke-width: 2.5 }\n"
+	".stock { color: var(--stock) } .latr, svg .changed { color: var(--latr) }\n"
+	"svg .same, svg .inconclusive { color: var(--faint) } line.bar { stroke-width: 2.5 }\n"
 	"</style>\n";
 
 static void print_table(FILE *file, const struct experiment *ab)
@@ -54,17 +62,18 @@ static void print_table(FILE *file, const struct experiment *ab)
 	fputs("<div class='wide'><table>\n<thead><tr><th></th><th class='stock'>stock</th>", file);
 	fputs("<th class='latr'>latr</th><th>change</th><th>verdict</th></tr></thead>\n<tbody>\n", file);
 	for_each_metric(metric, ab)
-		fprintf(file, "<tr class='%s'><th>%s</th><td>%s</td><td>%s</td><td>%s</td><td>%s</td></tr>\n",
-			is_change(metric) ? "change" : "flat", metric->label,
+		fprintf(file, "<tr class='%s%s'><th>%s</th><td>%s</td><td>%s</td><td>%s</td><td>%s</td></tr>\n",
+			outcome_names[metric->outcome], metric->is_goal ? " goal" : "", html_text(metric->label),
 			html_text(describe_estimate(metric, STOCK)),
 			html_text(describe_estimate(metric, LATR)), html_text(describe_change(metric)),
-			verdict_names[metric->verdict]);
-	fprintf(file, "</tbody></table></div>\n<p class='note'>%s.</p>\n", describe_method(ab));
+			describe_verdict(metric));
+	fprintf(file, "</tbody></table></div>\n<p class='note'>%s. The rows in bold decide.</p>\n",
+		describe_method(ab));
 }
 
 static void print_fact(FILE *file, const char *name, const char *value)
 {
-	fprintf(file, "<dt>%s</dt><dd>%s</dd>\n", name, html_text(value));
+	fprintf(file, "<dt>%s</dt><dd>%s</dd>\n", html_text(name), html_text(value));
 }
 
 static void print_counters(FILE *file, const struct experiment *ab)
@@ -111,8 +120,10 @@ static void print_setup(FILE *file, const struct experiment *ab)
 		print_fact(file, tunables[i].name, sysfs_read("%s", tunables[i].name).text);
 	if (ab->trial.preload)
 		print_fact(file, "Preloaded", ab->trial.preload);
-	if (ab->pattern)
-		print_fact(file, "Metric", ab->pattern);
+	for (const struct metric *metric = ab->metrics; metric->pattern; metric++)
+		print_fact(file, metric->label,
+			   text_of("--metric %s%s", shell_word(metric->pattern), !metric->better ? "" :
+				   text_of(" --better %s", verdict_names[metric->better])));
 	fputs("</dl>\n", file);
 }
 
@@ -121,8 +132,10 @@ static void print_method(FILE *file, const struct experiment *ab)
 	fprintf(file, "<h2>Method</h2>\n<p>After %lu unmeasured, each side had %lu runs, in pairs that take turns to start with stock.\n",
 		ab->warmups, ab->pairs);
 	fputs("The interval of a change is Student's, on the logarithms of the pairs' ratios, or on their differences if a value is 0.\n", file);
-	fprintf(file, "A change is noise if its interval includes zero, and negligible if it is under %g%% or below what can be measured.\n",
+	fprintf(file, "A change is negligible if it is under %g%% or below what can be measured.\n",
 		ab->threshold);
+	fprintf(file, "If its interval includes zero, it is noise when that rules out a change of %g%%, and inconclusive otherwise.\n",
+		ab->margin);
 	fprintf(file, "IPIs and shootdowns are the whole machine's, from /proc/interrupts. CPU time and RSS are the %s's.</p>\n",
 		ab->has_service ? "service" : "command");
 }
@@ -135,15 +148,15 @@ char *html_report(const struct experiment *ab)
 	open_buffer(&page);
 	file = page.file;
 	fprintf(file, "%s<title>Stock against latr: %s</title>\n", head, html_text(ab->subject));
-	fprintf(file, "<h1>Stock against latr</h1>\n<p><code>%s</code></p>\n<div class='answer'>\n",
-		html_text(ab->subject));
+	fprintf(file, "<h1>Stock against latr</h1>\n<p><code>%s</code></p>\n<div class='answer %s'>\n",
+		html_text(ab->subject), outcome_names[ab->outcome]);
 	for (char **sentence = conclusions(ab); *sentence; sentence++)
 		fprintf(file, "<p>%s</p>\n", html_text(*sentence));
 	fputs("</div>\n", file);
 	print_table(file, ab);
 
 	fputs("<h2>Change with latr</h2>\n", file);
-	fputs("<p class='note'>A bar that crosses zero is noise. Bars are cut off at the plot's edges.</p>\n",
+	fputs("<p class='note'>A bar that crosses zero does not show a change. Bars are cut off at the plot's edges.</p>\n",
 	      file);
 	fputs("<div class='wide'>\n", file);
 	plot_changes(file, ab);

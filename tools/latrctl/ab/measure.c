@@ -17,7 +17,7 @@
 #include "ab/words.h"
 #include "trial/child.h"
 #include "trial/trial.h"
-#include "util/buffer.h"
+#include "util/interrupts.h"
 #include "util/macros.h"
 #include "util/output.h"
 
@@ -49,7 +49,8 @@ void watch_interruptions(void)
 	watch_signals(&watched);
 }
 
-static double now(void)
+/* Seconds, on a clock that never jumps. */
+double now(void)
 {
 	struct timespec time;
 
@@ -83,33 +84,6 @@ bool settle(struct experiment *ab, double seconds)
 	return !ab->interrupted_by;
 }
 
-/* The sum over all CPUs of a row of /proc/interrupts. */
-static double interrupts_in(char *table, const char *row)
-{
-	char *at = strstr(table, row), *end;
-	double sum = 0;
-
-	if (!at)
-		die(EXIT_FAILED, "/proc/interrupts has no row %s and so is not that of an x86 kernel with SMP", row);
-	for (at += strlen(row); ; at = end) {
-		sum += strtoull(at, &end, 10);
-		if (end == at)
-			return sum;
-	}
-}
-
-/* Adds the counts so far to @values, times @sign. */
-static void add_interrupts(double values[NR_METRICS], int sign)
-{
-	char *table = read_text_file("/proc/interrupts", NULL);
-
-	if (!table)
-		die(EXIT_FAILED, "cannot read /proc/interrupts: %s", strerror(errno));
-	values[IPIS] += sign * interrupts_in(table, "CAL:");
-	values[SHOOTDOWNS] += sign * interrupts_in(table, "TLB:");
-	free(table);
-}
-
 /* In a session of its own, it can be ended with all its children, and cannot wait for a terminal. */
 static void start_command(const struct experiment *ab, enum side side, struct run *run)
 {
@@ -122,7 +96,7 @@ static void start_command(const struct experiment *ab, enum side side, struct ru
 	/* A bare initramfs has no /dev/null, but an empty file does as well. */
 	nothing = open("/dev/null", O_RDWR);
 	dup2(nothing < 0 ? memfd_create("empty", MFD_CLOEXEC) : nothing, STDIN_FILENO);
-	dup2(nothing < 0 || ab->pattern ? run->output : nothing, STDOUT_FILENO);
+	dup2(nothing < 0 || ab->nr_outputs ? run->output : nothing, STDOUT_FILENO);
 	dup2(run->output, STDERR_FILENO);
 	if (nothing > STDERR_FILENO)
 		close(nothing);
@@ -188,16 +162,19 @@ static void take_values(struct experiment *ab, enum side side, struct run *run,
 			double values[NR_METRICS])
 {
 	double cpu = ab->has_service ? look_at_service(ab, run) : 0, start;
+	struct interrupts before = read_interrupts(), after;
 	int number;
 
-	memset(values, 0, NR_METRICS * sizeof(*values));
-	add_interrupts(values, -1);
 	start = now();
 	if (ab->command)
 		start_command(ab, side, run);
 	await_end(ab, run, start);
 	values[TIME] = now() - start;
-	add_interrupts(values, 1);
+	after = read_interrupts();
+	values[IPIS] = interrupts_between(&before, &after, CALL_ROW);
+	values[SHOOTDOWNS] = interrupts_between(&before, &after, TLB_ROW);
+	free(before.at);
+	free(after.at);
 	/* SIGCHLD overtakes the other signals that came while we were stopped. */
 	while ((number = await_signal(ab, 0)) > 0)
 		run->was_stopped |= number == SIGCONT;
@@ -207,8 +184,8 @@ static void take_values(struct experiment *ab, enum side side, struct run *run,
 	require_success(ab, side, run);
 	values[CPU] = ab->has_service ? look_at_service(ab, run) - cpu : run->ending.cpu_seconds;
 	values[PEAK_RSS] = ab->has_service ? run->service_rss : run->ending.peak_rss_bytes;
-	if (ab->pattern)
-		values[OUTPUT] = metric_in_output(ab, run->output);
+	for (int id = 0; id < ab->nr_outputs; id++)
+		values[id] = metric_in_output(&ab->metrics[id], run->output);
 }
 
 /* Returns false if we were interrupted. */

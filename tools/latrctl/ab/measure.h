@@ -7,6 +7,7 @@
 
 #include "ab/experiment.h"
 
+double now(void);
 void watch_interruptions(void);
 bool settle(struct experiment *ab, double seconds);
 bool measure(struct experiment *ab, enum side side, double values[NR_METRICS]);

@@ -16,14 +16,14 @@
 #define SEARCHED_BYTES	(16 << 20)
 #define SHOWN_BYTES	1000
 
-void compile_pattern(struct experiment *ab)
+void compile_pattern(struct metric *metric)
 {
-	int error = regcomp(&ab->regex, ab->pattern, REG_EXTENDED);
+	int error = regcomp(&metric->regex, metric->pattern, REG_EXTENDED);
 	char complaint[128];
 
 	if (error) {
-		regerror(error, &ab->regex, complaint, sizeof(complaint));
-		die(EXIT_USAGE, "--metric '%s' is no extended regular expression: %s", ab->pattern,
+		regerror(error, &metric->regex, complaint, sizeof(complaint));
+		die(EXIT_USAGE, "--metric '%s' is no extended regular expression: %s", metric->pattern,
 		    complaint);
 	}
 }
@@ -50,13 +50,13 @@ void show_end_of_output(int output)
 }
 
 /* The place of the number in the last line that matches, or NULL. */
-static char *find_last(const struct experiment *ab, char *rest, char **its_line, char **limit)
+static char *find_last(const struct metric *metric, char *rest, char **its_line, char **limit)
 {
 	char *line, *found = NULL;
 	regmatch_t match[2];
 
 	while ((line = strsep(&rest, "\r\n"))) {
-		if (regexec(&ab->regex, line, ARRAY_SIZE(match), match, 0))
+		if (regexec(&metric->regex, line, ARRAY_SIZE(match), match, 0))
 			continue;
 		*its_line = line;
 		if (match[1].rm_so >= 0) {
@@ -71,46 +71,77 @@ static char *find_last(const struct experiment *ab, char *rest, char **its_line,
 	return found;
 }
 
-/* wrk, for one, prints 990.00us in one run and 1.01ms in the next. */
-static void check_unit(struct experiment *ab, const char *after, const char *line)
+/* How many seconds one @unit is, or 0 if it is no unit of time. */
+double seconds_in(const char *unit)
 {
-	static const char *first;
-	size_t length = 0;
-	char *unit;
+	static const struct {
+		const char *names[3];
+		double seconds;
+	} times[] = {
+		{ { "ns", "nsec", "nsecs" }, 1e-9 },
+		{ { "us", "usec", "usecs" }, 1e-6 },
+		{ { "\u00b5s", "\u03bcs" }, 1e-6 },
+		{ { "ms", "msec", "msecs" }, 1e-3 },
+		{ { "s", "sec", "secs" }, 1 },
+	};
 
-	after += strspn(after, " ");
-	while (isalpha((unsigned char)after[length]) || (unsigned char)after[length] >= 0x80)
-		length++;
-	/* A longer word, or the name of the next value, is no unit. */
-	unit = must(strndup(after, length > 5 || (after[length] && strchr("=:_", after[length])) ?
-				   0 : length));
-	first = first ?: unit;
-	if (strcmp(unit, first))
-		die(EXIT_FAILED, "the metric's unit changed from '%s' to '%s' in '%s'; have the command print one unit",
-		    first, unit, line);
-	ab->metrics[OUTPUT].unit = first;
+	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
+		for (size_t j = 0; j < ARRAY_SIZE(times[i].names) && times[i].names[j]; j++)
+			if (!strcmp(unit, times[i].names[j]))
+				return times[i].seconds;
+	return 0;
 }
 
-double metric_in_output(struct experiment *ab, int output)
+static char *unit_at(const char *text)
+{
+	size_t length = 0;
+
+	text += strspn(text, " ");
+	while (isalpha((unsigned char)text[length]) || (unsigned char)text[length] >= 0x80)
+		length++;
+	/* A longer word, or the name of the next value, is no unit. */
+	if (length > 5 || (text[length] && strchr("=:_", text[length])))
+		length = 0;
+	return must(strndup(text, length));
+}
+
+/* What turns a number in @unit into the metric's unit. wrk prints 990.00us, and then 1.01ms. */
+static double conversion(struct metric *metric, const char *unit, const char *line)
+{
+	if (metric->converts_times) {
+		if (!seconds_in(unit))
+			die(EXIT_FAILED, "--unit cannot convert --metric '%s': no ns, us, ms or s follows the number in '%s'",
+			    metric->pattern, line);
+		return seconds_in(unit) / seconds_in(metric->unit);
+	}
+	metric->unit = metric->unit ?: unit;
+	if (strcmp(unit, metric->unit))
+		die(EXIT_FAILED, "the metric's unit changed from '%s' to '%s' in '%s'; %s", metric->unit,
+		    unit, line, seconds_in(unit) ? "add `--unit ms` after its --metric" :
+						   "have the command print one unit");
+	return 1;
+}
+
+double metric_in_output(struct metric *metric, int output)
 {
 	char *text = end_of(output, SEARCHED_BYTES), *line = NULL, *limit = NULL, *end;
-	char *start = find_last(ab, text, &line, &limit), *number;
+	char *start = find_last(metric, text, &line, &limit), *number;
 	double value;
 
 	if (!start) {
 		show_end_of_output(output);
-		die(EXIT_FAILED, "no line of the command's output matches --metric '%s'", ab->pattern);
+		die(EXIT_FAILED, "no line of the command's output matches --metric '%s'", metric->pattern);
 	}
 	number = must(limit ? strndup(start, limit - start) : strdup(start));
 	value = strtod(number, &end);
 	if (end == number || !isfinite(value))
 		die(EXIT_FAILED, "--metric '%s' finds no number in '%s'; put parentheses around it, as in 'time ([0-9.]+)'",
-		    ab->pattern, line);
+		    metric->pattern, line);
 	/* Either could be read in two ways: 1,234 or 1:30. */
 	if (*end && strchr(",:.'", *end) && isdigit((unsigned char)end[1]))
 		die(EXIT_FAILED, "the metric in '%s' is not a plain number; run the command with LC_ALL=C, or put parentheses around the part to use",
 		    line);
-	check_unit(ab, start + (end - number), line);
+	value *= conversion(metric, unit_at(start + (end - number)), line);
 	free(number);
 	free(text);
 	return value;

@@ -5,8 +5,9 @@
 
 #include "ab/experiment.h"
 
-void compile_pattern(struct experiment *ab);
-double metric_in_output(struct experiment *ab, int output);
+void compile_pattern(struct metric *metric);
+double seconds_in(const char *unit);
+double metric_in_output(struct metric *metric, int output);
 void show_end_of_output(int output);
 
 #endif /* LATRCTL_AB_OUTPUT_H */

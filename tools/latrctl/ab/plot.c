@@ -81,7 +81,7 @@ void plot_changes(FILE *file, const struct experiment *ab)
 			high = fmin(fmax(high, metric->percent.high), 100);
 		}
 	}
-	axis = round_axis(low, high, 8, 110, 650);
+	axis = round_axis(low, high, 8, 165, 610);
 
 	fprintf(file, "<svg viewBox='0 0 900 %d' role='img' aria-label='Changes with latr'>\n", bottom + 24);
 	for (int tick = 0; tick <= count_steps(&axis); tick++) {
@@ -93,12 +93,12 @@ void plot_changes(FILE *file, const struct experiment *ab)
 	line(file, "zero", place(&axis, 0), 0, place(&axis, 0), bottom);
 
 	for_each_metric(metric, ab) {
-		const char *class = is_change(metric) ? "change" : "flat";
+		const char *class = text_of("bar %s", outcome_names[metric->outcome]);
 		struct interval percent = metric->percent;
 
-		label(file, "end", 95, y + 4, metric->label);
-		label(file, "start", 670, y + 4,
-		      text_of("%s, %s", describe_change(metric), verdict_names[metric->verdict]));
+		label(file, "end", 150, y + 4, metric->label);
+		label(file, "start", 625, y + 4,
+		      text_of("%s, %s", describe_change(metric), describe_verdict(metric)));
 		if (isfinite(percent.mean)) {
 			line(file, class, place(&axis, percent.low), y, place(&axis, percent.high), y);
 			dot(file, class, false, place(&axis, percent.mean), y, describe_change(metric));
@@ -134,9 +134,10 @@ void plot_runs(FILE *file, const struct experiment *ab, const struct metric *met
 	struct axis y = value_axis(ab, metric, scale.divisor);
 	struct axis x = { -0.5, 2 * ab->pairs - 0.5, 1, 64, 430 };
 
-	fprintf(file, "<figure><figcaption>%s%s%s</figcaption>\n", metric->label,
+	fprintf(file, "<figure><figcaption>%s%s%s</figcaption>\n", html_text(metric->label),
 		*scale.suffix ? "," : "", html_text(scale.suffix));
-	fprintf(file, "<svg viewBox='0 0 440 196' role='img' aria-label='%s in each run'>\n", metric->label);
+	fprintf(file, "<svg viewBox='0 0 440 196' role='img' aria-label='%s in each run'>\n",
+		html_text(metric->label));
 	for (int tick = 0; tick <= count_steps(&y); tick++) {
 		double at = place(&y, y.low + tick * y.step);
 

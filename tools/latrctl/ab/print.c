@@ -3,43 +3,17 @@
 #include <math.h>
 #include <string.h>
 
+#include "ab/conclusions.h"
 #include "ab/experiment.h"
 #include "ab/print.h"
 #include "ab/statistics.h"
 #include "ab/words.h"
 #include "module/counters.h"
 #include "module/scope.h"
+#include "util/layout.h"
 #include "util/output.h"
 
-#define COLUMNS		5
-#define LINE_WIDTH	80
-
-static int characters(const char *text, size_t length)
-{
-	int count = 0;
-
-	while (length--)
-		count += (*text++ & 0xc0) != 0x80;
-	return count;
-}
-
-static void print_wrapped(const char *text)
-{
-	int column = 0;
-
-	while (*text) {
-		int length = strcspn(text, " "), width = characters(text, length);
-
-		if (column) {
-			column = column + 1 + width > LINE_WIDTH ? 0 : column + 1;
-			putchar(column ? ' ' : '\n');
-		}
-		printf("%.*s", length, text);
-		column += width;
-		text += length + !!text[length];
-	}
-	putchar('\n');
-}
+#define COLUMNS 5
 
 void print_ab_table(const struct experiment *ab)
 {
@@ -49,27 +23,26 @@ void print_ab_table(const struct experiment *ab)
 	for_each_metric(metric, ab) {
 		const char **row = cells[rows++];
 
-		row[0] = metric->label;
+		row[0] = terminal_text(metric->label);
 		row[1] = terminal_text(describe_estimate(metric, STOCK));
 		row[2] = terminal_text(describe_estimate(metric, LATR));
 		row[3] = terminal_text(describe_change(metric));
-		row[4] = verdict_names[metric->verdict];
+		row[4] = describe_verdict(metric);
 	}
 	for (int row = 0; row < rows; row++)
 		for (int at = 0; at < COLUMNS; at++)
-			widths[at] = fmax(widths[at], characters(cells[row][at], strlen(cells[row][at])));
+			widths[at] = fmax(widths[at], characters(cells[row][at]));
 
 	printf("%s\n%s\n\n", terminal_text(ab->subject), describe_method(ab));
 	for (int row = 0; row < rows; row++) {
-		printf("%-*s", widths[0], cells[row][0]);
+		printf("%s%*s", cells[row][0], widths[0] - characters(cells[row][0]), "");
 		for (int at = 1; at < COLUMNS - 1; at++)
-			printf("%*s%s", 3 + widths[at] - characters(cells[row][at], strlen(cells[row][at])),
-			       "", cells[row][at]);
+			printf("%*s%s", 3 + widths[at] - characters(cells[row][at]), "", cells[row][at]);
 		printf("   %s\n", cells[row][COLUMNS - 1]);
 	}
 	putchar('\n');
 	for (char **sentence = conclusions(ab); *sentence; sentence++)
-		print_wrapped(*sentence);
+		puts(wrap_text(terminal_text(*sentence), LINE_WIDTH));
 }
 
 /* @before is the JSON that comes before it. */
@@ -111,12 +84,17 @@ static void print_metrics(const struct experiment *ab)
 	for_each_metric(metric, ab) {
 		printf("%s\"%s\": {\"unit\": ", before, metric->key);
 		print_json_string(metric->unit);
+		fputs(", \"name\": ", stdout);
+		print_json_string(metric->label);
+		printf(", \"better\": %s",
+		       metric->better ? text_of("\"%s\"", verdict_names[metric->better]) : "null");
 		for (int side = 0; side < NR_SIDES; side++)
 			print_interval(side_names[side], interval_of(metric->of[side]),
 				       metric->samples[side], ab->pairs);
 		print_interval("difference", interval_of(metric->difference), NULL, 0);
 		print_interval("percent", metric->percent, NULL, 0);
-		printf(", \"verdict\": \"%s\"}", verdict_names[metric->verdict]);
+		printf(", \"verdict\": \"%s\", \"outcome\": \"%s\"}", verdict_names[metric->verdict],
+		       outcome_names[metric->outcome]);
 		before = ", ";
 	}
 	putchar('}');
@@ -140,6 +118,10 @@ void print_ab_json(const struct experiment *ab)
 	for_each_metric(metric, ab)
 		changed |= is_change(metric);
 	printf("{\"verdict\": \"%s\"", changed ? "changed" : "unchanged");
+	printf(", \"outcome\": \"%s\", \"decided\": %s", outcome_names[ab->outcome],
+	       ab->runs_needed ? "false" : "true");
+	print_number(", \"runs_needed\": ",
+		     ab->runs_needed && ab->runs_needed <= MAX_RUNS ? (double)ab->runs_needed : NAN);
 	print_strings("summary", conclusions(ab));
 	fputs(", \"subject\": ", stdout);
 	print_json_string(ab->subject);
@@ -147,6 +129,8 @@ void print_ab_json(const struct experiment *ab)
 	print_number(", \"period\": ", ab->period ?: NAN);
 	printf(", \"runs\": %lu, \"warmup\": %lu, \"confidence\": %g, \"threshold\": %g", ab->pairs,
 	       ab->warmups, ab->confidence, ab->threshold);
+	print_number(", \"margin\": ", ab->margin);
+	print_number(", \"time_limit\": ", ab->time_limit ?: NAN);
 	printf(", \"interrupted\": %s", ab->interrupted_by ? "true" : "false");
 	print_features("features", ab->features[LATR]);
 	print_features("features_on_for_others", ab->features[STOCK]);

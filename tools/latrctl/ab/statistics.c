@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Student's t intervals, and the verdict on each metric from the changes within pairs. */
+/*
+ * From the samples to a verdict. Each interval is Student's, on the changes within pairs.
+ *
+ * An interval that includes zero does not show that nothing changed: it may only be wide. So a
+ * metric counts as the same only if its interval also rules out a change as large as the margin.
+ * Otherwise it is inconclusive.
+ */
 #include <math.h>
 #include <stdlib.h>
 
@@ -12,6 +18,9 @@
 #define COMMAND_SECONDS_STEP	0.001
 #define SERVICE_SECONDS_STEP	0.01
 #define RSS_BYTES_STEP		(256 * 1024)
+
+/* Standard errors that a projection adds, so that its runs decide four times in five. */
+#define POWER_Z			0.84
 
 /* The measured metric after @metric, or with NULL the first. */
 const struct metric *next_metric(const struct experiment *ab, const struct metric *metric)
@@ -114,36 +123,100 @@ static struct interval change_in_percent(const struct metric *metric, size_t pai
 	return change;
 }
 
-static enum verdict judge(const struct experiment *ab, enum metric_id id)
+static enum verdict judge(const struct experiment *ab, const struct metric *metric, double least)
 {
-	const struct metric *metric = &ab->metrics[id];
 	struct interval change = metric->percent;
 
 	if (isnan(change.mean))
 		change = interval_of(metric->difference);
 	if (change.low <= 0 && change.high >= 0)
 		return NOISE;
-	if (fabs(metric->difference.mean) < resolution(ab, id) || fabs(metric->percent.mean) < ab->threshold)
+	if (fabs(metric->difference.mean) < least || fabs(metric->percent.mean) < ab->threshold)
 		return NEGLIGIBLE;
 	return change.mean < 0 ? LOWER : HIGHER;
+}
+
+static enum outcome interpret(const struct experiment *ab, const struct metric *metric, double least)
+{
+	if (is_change(metric))
+		return !metric->better ? CHANGED : metric->verdict == metric->better ? BETTER : WORSE;
+	if ((metric->percent.low >= -ab->margin && metric->percent.high <= ab->margin) ||
+	    fabs(metric->difference.mean) + metric->difference.margin <= least)
+		return SAME;
+	return INCONCLUSIVE;
+}
+
+/* Metric @id with its results, for intervals of @t standard errors. */
+static struct metric assess(const struct experiment *ab, enum metric_id id, double t)
+{
+	struct metric metric = ab->metrics[id];
+
+	for (int side = 0; side < NR_SIDES; side++)
+		metric.of[side] = estimate(metric.samples[side], NULL, ab->pairs, t);
+	metric.difference = estimate(metric.samples[LATR], metric.samples[STOCK], ab->pairs, t);
+	metric.percent = change_in_percent(&metric, ab->pairs, t);
+	metric.verdict = judge(ab, &metric, resolution(ab, id));
+	metric.outcome = interpret(ab, &metric, resolution(ab, id));
+	return metric;
+}
+
+/*
+ * Whoever judges again and again, and stops at the first verdict, is fooled by noise more often
+ * than the confidence says. So with --until-decided, look number k takes only 1 / (k (k + 1)) of
+ * the allowed risk. Those shares add up to less than 1.
+ */
+static double confidence_of_look(const struct experiment *ab)
+{
+	double risk = 1 - ab->confidence / 100;
+
+	return 1 - (ab->time_limit ? risk / (ab->looks * (ab->looks + 1)) : risk);
+}
+
+/* The fewest pairs that would decide metric @id, if its mean and spread stayed as they are. */
+static unsigned long pairs_to_decide(const struct experiment *ab, enum metric_id id)
+{
+	unsigned long too_few = ab->pairs, enough = MAX_RUNS + 1;
+
+	while (too_few + 1 < enough) {
+		unsigned long pairs = (too_few + enough) / 2;
+		double t = t_quantile(confidence_of_look(ab), pairs - 1) + POWER_Z;
+
+		if (assess(ab, id, t * sqrt((double)ab->pairs / pairs)).outcome == INCONCLUSIVE)
+			too_few = pairs;
+		else
+			enough = pairs;
+	}
+	return enough;
 }
 
 /* Needs at least two pairs. */
 void analyse(struct experiment *ab)
 {
-	double t = t_quantile(ab->confidence / 100, ab->pairs - 1);
+	bool any_better = false;
+	double t;
+
+	ab->looks += ab->pairs != ab->pairs_seen;
+	ab->pairs_seen = ab->pairs;
+	t = t_quantile(confidence_of_look(ab), ab->pairs - 1);
+	ab->outcome = SAME;
+	ab->runs_needed = 0;
 
 	for (int id = 0; id < NR_METRICS; id++) {
 		struct metric *metric = &ab->metrics[id];
 
 		if (!metric->samples[STOCK])
 			continue;
-		for (int side = 0; side < NR_SIDES; side++)
-			metric->of[side] = estimate(metric->samples[side], NULL, ab->pairs, t);
-		metric->difference = estimate(metric->samples[LATR], metric->samples[STOCK], ab->pairs, t);
-		metric->percent = change_in_percent(metric, ab->pairs, t);
-		metric->verdict = judge(ab, id);
+		*metric = assess(ab, id, t);
+		if (!metric->is_goal)
+			continue;
+		if (metric->outcome > ab->outcome)
+			ab->outcome = metric->outcome;
+		any_better |= metric->outcome == BETTER;
+		if (metric->outcome == INCONCLUSIVE)
+			ab->runs_needed = fmax(ab->runs_needed, pairs_to_decide(ab, id));
 	}
+	if (ab->outcome == WORSE && any_better)
+		ab->outcome = MIXED;
 }
 
 bool is_change(const struct metric *metric)

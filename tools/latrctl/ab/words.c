@@ -1,25 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The result of latrctl ab in words and rounded numbers, for the table and the report alike. */
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "ab/experiment.h"
-#include "ab/statistics.h"
 #include "ab/words.h"
-#include "module/counters.h"
 #include "module/target.h"
 #include "util/buffer.h"
+#include "util/layout.h"
 #include "util/output.h"
-
-/* An interval that is wider than this, in percent, could hide a change that matters. */
-#define WIDE_MARGIN 5
 
 const char *const side_names[NR_SIDES] = { "stock", "latr" };
 const char *const verdict_names[] = {
 	[NOISE] = "noise", [NEGLIGIBLE] = "negligible", [LOWER] = "lower", [HIGHER] = "higher",
 };
+
+const char *const outcome_names[] = {
+	[SAME] = "same", [INCONCLUSIVE] = "inconclusive", [CHANGED] = "changed",
+	[BETTER] = "better", [WORSE] = "worse", [MIXED] = "mixed",
+};
+
+/* The one word that says most. */
+const char *describe_verdict(const struct metric *metric)
+{
+	if (metric->outcome == SAME || metric->outcome == CHANGED)
+		return verdict_names[metric->verdict];
+	return outcome_names[metric->outcome];
+}
 
 /* About four digits of a value of @size. */
 static struct scale scale_for(const char *unit, double size)
@@ -76,22 +84,6 @@ char *describe_change(const struct metric *metric)
 		       describe_percent(metric->percent.high, 100));
 }
 
-static void print_shell_word(FILE *file, const char *word)
-{
-	bool plain = *word;
-
-	for (const char *letter = word; *letter; letter++)
-		plain &= isalnum((unsigned char)*letter) || strchr("%+,-./:=@_", *letter);
-	if (plain) {
-		fputs(word, file);
-		return;
-	}
-	fputc('\'', file);
-	for (; *word; word++)
-		fprintf(file, *word == '\'' ? "'\\'%c" : "%c", *word);
-	fputc('\'', file);
-}
-
 char *describe_subject(const struct experiment *ab)
 {
 	struct buffer text;
@@ -100,83 +92,15 @@ char *describe_subject(const struct experiment *ab)
 	if (ab->has_service)
 		fprintf(text.file, "%s%s", describe_target(&ab->target),
 			ab->command ? ", loaded by " : "");
-	for (char **word = ab->command; word && *word; word++) {
-		fputs(word == ab->command ? "" : " ", text.file);
-		print_shell_word(text.file, *word);
-	}
+	for (char **word = ab->command; word && *word; word++)
+		fprintf(text.file, "%s%s", word == ab->command ? "" : " ", shell_word(*word));
 	return close_buffer(&text);
 }
 
 char *describe_method(const struct experiment *ab)
 {
-	return text_of("%lu %s a side%s; means with %g%% confidence intervals", ab->pairs,
+	return text_of("%lu %s a side%s; means with %g%% confidence intervals%s", ab->pairs,
 		       ab->command ? "runs" : text_of("periods of %g s", ab->period),
 		       ab->interrupted_by ? text_of(" (interrupted; %lu were planned)", ab->runs) : "",
-		       ab->confidence);
-}
-
-static const char *direction(const struct metric *metric)
-{
-	if (metric->is_count)
-		return metric->verdict == LOWER ? "fewer" : "more";
-	return verdict_names[metric->verdict];
-}
-
-/* "a, b and c", of the metrics with one of the @verdicts, which is a mask. NULL if none has. */
-static char *list_metrics(const struct experiment *ab, unsigned int verdicts)
-{
-	char *list = NULL, *last = NULL;
-
-	for_each_metric(metric, ab) {
-		if (!(verdicts & 1 << metric->verdict))
-			continue;
-		if (last)
-			list = list ? text_of("%s, %s", list, last) : last;
-		if (!is_change(metric))
-			last = text_of("%s", metric->label);
-		else if (isnan(metric->percent.mean))
-			last = text_of("%s %s", direction(metric), metric->label);
-		else
-			last = text_of("%.1f%% %s %s", fabs(metric->percent.mean), direction(metric),
-				       metric->label);
-	}
-	return list ? text_of("%s and %s", list, last) : last;
-}
-
-static bool avoided_no_ipi(const struct experiment *ab)
-{
-	for (const struct counter *counter = ab->counters; counter && counter->name; counter++)
-		if (!strcmp(counter->name, "ipis_avoided"))
-			return !counter->total;
-	return false;
-}
-
-/* Sentences, ending with NULL. The first is the answer. */
-char **conclusions(const struct experiment *ab)
-{
-	char **all = must(calloc(8, sizeof(*all))), **next = all;
-	const char *changes = list_metrics(ab, 1 << LOWER | 1 << HIGHER);
-	const char *noise = list_metrics(ab, 1 << NOISE);
-	const char *negligible = list_metrics(ab, 1 << NEGLIGIBLE);
-	const struct metric *chief = next_metric(ab, NULL);
-	double doubt = fmax(-chief->percent.low, chief->percent.high);
-
-	if (changes)
-		*next++ = text_of("With latr: %s.", changes);
-	else
-		*next++ = text_of("Unchanged: latr made no difference beyond noise.");
-	if (changes && noise)
-		*next++ = text_of("The difference in %s is noise.", noise);
-	if (negligible)
-		*next++ = text_of("The difference in %s is too small to matter.", negligible);
-	if (chief->verdict == NOISE && doubt > WIDE_MARGIN)
-		*next++ = text_of("These runs could hide a change in %s of up to %s%%; use more --runs, or a quieter machine.",
-				  chief->label, describe_percent(doubt, 0) + 1);
-	if (avoided_no_ipi(ab))
-		*next++ = text_of("latr found no IPI to avoid; `latrctl top` shows who causes shootdowns.");
-	if (!ab->features[LATR])
-		*next++ = text_of("Only libtlbmalloc.so was compared, without the module.");
-	else if (*ab->features[STOCK])
-		*next++ = text_of("latr was on for other processes, so the stock side passed through its hooks too.");
-	return all;
+		       ab->confidence, ab->time_limit ? ", widened for repeated testing" : "");
 }

@@ -5,7 +5,7 @@
 
 #include "ab/experiment.h"
 
-extern const char *const side_names[NR_SIDES], *const verdict_names[];
+extern const char *const side_names[NR_SIDES], *const verdict_names[], *const outcome_names[];
 
 /* How a metric's values are printed. */
 struct scale {
@@ -19,6 +19,6 @@ char *describe_subject(const struct experiment *ab);
 char *describe_method(const struct experiment *ab);
 char *describe_estimate(const struct metric *metric, enum side side);
 char *describe_change(const struct metric *metric);
-char **conclusions(const struct experiment *ab);
+const char *describe_verdict(const struct metric *metric);
 
 #endif /* LATRCTL_AB_WORDS_H */

@@ -43,7 +43,7 @@ static void print_overview(void)
 	     "  -V, --version     Show latrctl's version\n"
 	     "\n"
 	     "Exit status: 0 done, 1 failed or refused, 2 bad usage, 3 module not loaded,\n"
-	     "4 not root.");
+	     "4 not root, 5 ab found a regression.");
 }
 
 void show_help(void)

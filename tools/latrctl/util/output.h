@@ -14,6 +14,7 @@ enum exit_code {
 	EXIT_USAGE = 2,
 	EXIT_NO_MODULE = 3,
 	EXIT_NOT_ROOT = 4,
+	EXIT_REGRESSION = 5,
 };
 
 /* Messages pass through terminal_text(), so they may quote any name. */
