@@ -18,6 +18,7 @@ install:
 	install -D -m 644 latrctl.8 $(MANUAL)
 	install -D -m 644 latrctl.bash $(COMPLETION)
 	install -D -m 644 -t $(SHARE)/latr/bpftrace ../tools/bpftrace/*.bt
+	install -m 644 latr.rules.yml $(SHARE)/latr
 	[ -e $(CONFIG) ] || install -D -m 644 $(SAMPLE) $(CONFIG)
 
 # An edited configuration stays. The links that `systemctl enable` made go, whether or not

@@ -1,8 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
 """What the tests of latrctl share."""
 
+import io
 import json
+import os
+import pty
 import subprocess
+import termios
+from contextlib import contextmanager, suppress
 
 import pytest
 from machines import LATR
@@ -53,7 +58,8 @@ def scope_of(guest):
 def latrctl(*arguments, program=None, **options):
     """Run latrctl outside any guest."""
     command = [program or build.programs()["bin/latrctl"], *arguments]
-    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.run(command, text=True, check=False, **streams | options)
 
 
 def latrctl_after(mounts, *arguments, **options):
@@ -68,3 +74,18 @@ def interrupts(counts):
     row = "".join(f"{count:11}" for count in counts.values())
     heading = "".join(f"CPU{cpu:<8}" for cpu in counts)
     return f"{'':11}{heading}\nCAL:{row}   Function call interrupts\nTLB:{row}   TLB shootdowns\n"
+
+
+@contextmanager
+def on_terminal(rows=24, columns=80):
+    """A terminal to print a few KiB to, and a StringIO that holds them after the block."""
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (rows, columns))
+    screen, printed = io.StringIO(), b""
+    yield theirs, screen
+    os.close(theirs)
+    with suppress(OSError):
+        while True:
+            printed += os.read(ours, 4096)
+    os.close(ours)
+    screen.write(printed.decode())

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The module's counters and settings, in Prometheus's text format. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "module/cgroups.h"
@@ -9,6 +10,7 @@
 #include "module/target.h"
 #include "stats/prometheus.h"
 #include "util/buffer.h"
+#include "util/interrupts.h"
 #include "util/macros.h"
 #include "util/output.h"
 
@@ -137,13 +139,12 @@ static void print_matches(FILE *file, const char *rule, const struct targets *li
 				label_value(target->cgroup), find_cgroups(path_of(target)).count);
 }
 
-void print_prometheus(FILE *file)
+static void print_module(FILE *file)
 {
 	struct scope scope = read_scope();
 
 	begin(file, "build_info", "gauge", "The version of the loaded module.");
 	fprintf(file, "latr_build_info{version=%s} 1\n", label_value(sysfs_read("version").text));
-	print_gauge(file, "enabled", sysfs_number(".", "enabled"), "1 while any feature is on.");
 	print_features(file);
 	begin(file, "scope_info", "gauge", "What the operator has included and excluded.");
 	print_rules(file, "include", &scope.included);
@@ -160,4 +161,29 @@ void print_prometheus(FILE *file)
 	print_gauge(file, "dontneed_max_bytes", sysfs_number(".", "dontneed_max_kb") * 1024.0,
 		    "The largest purge that is zeroed in place.");
 	print_counters(file);
+}
+
+/* A series for each CPU: when its 32-bit count wraps, Prometheus takes that for a restart. */
+static void print_shootdowns(FILE *file)
+{
+	struct interrupts all = read_interrupts();
+
+	begin(file, "shootdowns_total", "counter",
+	      "IPIs of TLB shootdowns that this CPU has received, with latr or without.");
+	for (size_t i = 0; i < all.nr_cpus; i++)
+		fprintf(file, "latr_shootdowns_total{cpu=\"%u\"} %u\n", all.at[i].cpu,
+			all.at[i].count[TLB_ROW]);
+	free(all.at);
+}
+
+/* Works without the module. */
+void print_prometheus(FILE *file)
+{
+	bool loaded = module_loaded();
+
+	print_gauge(file, "loaded", loaded, "1 while the module is loaded.");
+	print_gauge(file, "enabled", loaded && sysfs_number(".", "enabled"), "1 while any feature is on.");
+	print_shootdowns(file);
+	if (loaded)
+		print_module(file);
 }

@@ -2,15 +2,19 @@
 /* latrctl stats: every counter that the module has, in total or for each interval. */
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "module/counters.h"
 #include "module/sysfs.h"
+#include "stats/lines.h"
 #include "stats/prometheus.h"
 #include "stats/stats.h"
 #include "util/arguments.h"
 #include "util/buffer.h"
 #include "util/command.h"
+#include "util/interrupts.h"
 #include "util/output.h"
 #include "util/save.h"
 
@@ -39,10 +43,23 @@ static void sleep_past(struct timespec *time, double seconds)
 		;
 }
 
+/* Since the call before. */
+static unsigned long long new_shootdowns(void)
+{
+	static struct interrupts before;
+	struct interrupts now = read_interrupts();
+	unsigned long long count = interrupts_between(&before, &now, TLB_ROW);
+
+	free(before.at);
+	before = now;
+	return count;
+}
+
 /* With no interval, one report of the totals. With no count, no end. */
 static void watch(const struct pace *pace)
 {
 	struct counter *counters = list_counters();
+	bool one_line = !pace->json && isatty(STDOUT_FILENO);
 	struct timespec time;
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
@@ -51,12 +68,18 @@ static void watch(const struct pace *pace)
 		report(counters, pace->json);
 		return;
 	}
+	if (one_line)
+		new_shootdowns();
 	for (unsigned long done = 0; !pace->count || done < pace->count; done++) {
 		sleep_past(&time, pace->interval);
 		sample_counters(counters);
-		if (!pace->json)
-			printf("%sin the last %g s:\n", done ? "\n" : "", pace->interval);
-		report(counters, pace->json);
+		if (one_line) {
+			print_line(counters, new_shootdowns(), pace->interval);
+		} else {
+			if (!pace->json)
+				printf("%sin the last %g s:\n", done ? "\n" : "", pace->interval);
+			report(counters, pace->json);
+		}
 		flush_output();
 	}
 }
@@ -106,10 +129,11 @@ static int show_stats(int argc, char **argv)
 	if (output && !prometheus)
 		die(EXIT_USAGE, "--output is for --prometheus");
 
-	require_module();
+	/* Without the module too, or the file would go on saying that latr is enabled. */
 	if (prometheus)
 		export(output);
-	else
+	require_module();
+	if (!prometheus)
 		watch(&pace);
 	return EXIT_OK;
 }
@@ -125,5 +149,7 @@ const struct command stats_command = {
 	"  -c, --count REPORTS     The same as COUNT: stop after this many intervals\n"
 	"  --prometheus            Print the counters and settings as Prometheus metrics\n"
 	"  --output FILE           With --prometheus: replace FILE in one step, for\n"
-	"                          node_exporter's textfile collector\n",
+	"                          node_exporter's textfile collector\n"
+	"\n"
+	"On a terminal each INTERVAL is one line of rates. A pipe gets every counter.\n",
 };
