@@ -23,6 +23,7 @@
 
 #define PAGE		4096
 #define LARGE		(128 * PAGE)
+#define OVER_BUDGET	(1536 * PAGE)
 #define WRITABLE	(PROT_READ | PROT_WRITE)
 #define MPOL_MF_MOVE	2
 
@@ -66,6 +67,12 @@ static void shoot(const char *cause, char *kept)
 		check(madvise(kept, PAGE, MADV_DONTNEED));
 	else if (!strcmp(cause, "large-purge"))
 		check(madvise(kept, LARGE, MADV_DONTNEED));
+	else if (!strcmp(cause, "closed-purge"))
+		check(mprotect(page, PAGE, PROT_NONE) ?: madvise(page, PAGE, MADV_DONTNEED));
+	else if (!strcmp(cause, "purge-and-close"))
+		check(madvise(page, PAGE, MADV_DONTNEED) ?: mprotect(page, PAGE, PROT_NONE));
+	else if (!strcmp(cause, "large-unmap"))
+		check(munmap(memset(map(OVER_BUDGET, MAP_PRIVATE), 1, OVER_BUDGET), OVER_BUDGET));
 	else if (!strcmp(cause, "madv-free"))
 		check(madvise(page, PAGE, MADV_FREE));
 	else if (!strcmp(cause, "mprotect"))

@@ -4,6 +4,8 @@
 import json
 import os
 import pty
+import re
+import struct
 import subprocess
 import termios
 
@@ -11,24 +13,35 @@ import pytest
 
 from lab import build
 
-# As bpftrace prints a name that tries to end its entry, and to clear the screen.
-HOSTILE = r"]: 9\x0a\x1b[2J" + '"'
+# A name that tries to clear the screen.
+HOSTILE = ']: 9\n\033[2J"'
+# The hints of top/cause.h, and the flags of a mapping.
+UNMAP, PURGE, FREE, LARGE, NOTIFIER, MAP_COUNT, REFUSED, KTHREAD, WATCHED, REPROTECTS = (
+    1 << bit for bit in range(10)
+)
+WRITE, SHARED, OTHER_FLAGS, DRIVER, FILE = 0x2, 0x8, 0x70, 0x400, 1 << 62
+GONE = 4194305  # No process has this ID.
 
 
-def entries(pid, hints, name, functions, count):
+def entries(pid, hints, name, functions, count, flags=WRITE):
     """`count` shootdowns that each reached 3 CPUs and took 2 microseconds."""
     stack = "".join(f"    {function}+12\n" for function in functions.split())
+    start, end = struct.unpack("2Q", name.encode().ljust(16, b"\0"))
+    key = f"{pid << 16 | hints}, {flags | OTHER_FLAGS}, 0, {start}, {end}, \n{stack}"
     return "".join(
-        f"@odd[{measure}, {pid * 8 + hints}, {name}\\x00, \n{stack}]: {count * each}\n"
-        for measure, each in enumerate((1, 3, 2000))
+        f"@odd[{measure}, {key}]: {count * each}\n" for measure, each in enumerate((1, 3, 2000))
     )
+
+
+def fallbacks(pid, reason, count):
+    return f"@why_odd[{pid}, fallback_{reason}]: {count}\n"
 
 
 SAMPLE = "".join(
     (
-        entries(7, 0, "web", "tlb_finish_mmu __vm_munmap", 60),
-        entries(7, 0, "web", "zap_pte_range.isra.0 __vm_munmap", 20),
-        entries(7, 2, "web", "do_madvise.part.0", 10),
+        entries(7, UNMAP, "web", "tlb_finish_mmu __vm_munmap", 60),
+        entries(7, UNMAP, "web", "zap_pte_range.isra.0 __vm_munmap", 20),
+        entries(7, FREE, "web", "do_madvise.part.0", 10),
         entries(9, 0, HOSTILE, "shrink_folio_list do_wp_page", 6),
         entries(9, 0, HOSTILE, "do_wp_page", 3),
         entries(9, 0, HOSTILE, "do_mmap_like", 1),
@@ -40,17 +53,30 @@ SAMPLE = "".join(
 def top(tmp_path):
     """One write, under the size of a pipe's buffer, answers latrctl's first two requests."""
 
-    def start(*arguments, script=None, **streams):
-        (tmp_path / "output").write_text(f"ready\nend\n{SAMPLE}\nend\n")
+    def start(*arguments, sample=SAMPLE, script=None, module=None, **streams):
+        """`module` has the files of /sys/kernel/latr."""
+        (tmp_path / "output").write_text(f"ready\nend\n{sample}\nend\n")
         script = f"/bin/cat {tmp_path}/output; exec /bin/sleep 60" if script is None else script
         if script:
             (tmp_path / "bpftrace").write_text(f"#!/bin/sh\n{script}\n")
             (tmp_path / "bpftrace").chmod(0o755)
+        for name, text in (module or {}).items():
+            (tmp_path / "sys/kernel/latr" / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / "sys/kernel/latr" / name).write_text(f"{text}\n")
         streams = streams or {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        command = [build.programs()["bin/latrctl"], "top", *arguments]
-        return subprocess.Popen(command, env={"PATH": tmp_path}, text=True, **streams)
+        command = ["env", "-i", f"PATH={tmp_path}", build.programs()["bin/latrctl"], "top"]
+        if module:
+            mount = f'mount --bind {tmp_path}/sys /sys && exec "$@"'
+            command = ["unshare", "--mount", "sh", "-c", mount, "sh", *command]
+        return subprocess.Popen([*command, *arguments], text=True, **streams)
 
     return start
+
+
+def report_of(top, sample, *options, **more):
+    out, err = top("--json", *options, "0.01", sample=sample, **more).communicate()
+    assert out, err
+    return json.loads(out)
 
 
 def test_json_adds_up_by_process_and_cause(top):
@@ -77,22 +103,145 @@ def test_table_shows_names_as_text(top):
     assert "\033" not in table
 
 
+def test_name_keeps_its_backslash(top):
+    sample = entries(7, UNMAP, r"app\x2dfoo", "__vm_munmap", 1)
+    assert report_of(top, sample)["processes"][0]["name"] == r"app\x2dfoo"
+
+
+@pytest.mark.parametrize(
+    ("hints", "functions", "flags", "expected"),
+    [
+        (UNMAP, "__vm_munmap", WRITE | FILE, "default"),
+        (UNMAP, "__vm_munmap", SHARED | FILE, "default"),
+        (UNMAP, "__vm_munmap", SHARED | WRITE | FILE, "shared_write"),
+        (UNMAP, "__vm_munmap", DRIVER, "mapping"),
+        (UNMAP | LARGE, "__vm_munmap", WRITE, "too_large"),
+        (UNMAP | NOTIFIER, "__vm_munmap", WRITE, "notifier"),
+        (UNMAP | MAP_COUNT, "__vm_munmap", WRITE, "map_count"),
+        (UNMAP | REFUSED, "__vm_munmap", WRITE, None),
+        (PURGE, "do_madvise", WRITE, "opt-in"),
+        (PURGE, "do_madvise", 0, "page"),
+        (PURGE, "do_madvise", WRITE | FILE, "mapping"),
+        (PURGE | LARGE, "do_madvise", WRITE, "too_large"),
+        (PURGE | REPROTECTS, "do_madvise", WRITE, None),
+        (PURGE | REFUSED, "do_madvise", WRITE, None),
+        (PURGE, "latr_tlb_flush_mm do_madvise", WRITE, None),
+        (0, "shrink_folio_list shrink_node", 0, "default"),
+        (0, "shrink_folio_list reclaim_pages do_madvise", 0, None),
+    ],
+)
+def test_prediction(top, hints, functions, flags, expected):
+    (process,) = report_of(top, entries(7, hints, "web", functions, 5, flags))["processes"]
+    shares = {"default": (1, 0), "opt-in": (1, 1)}
+    assert (process["removable_share"], process["opt_in_share"]) == shares.get(expected, (0, 0))
+    reasons = [(each["reason"], each["observed"]) for each in process["fallbacks"]]
+    assert reasons == ([] if expected in (*shares, None) else [(expected, False)])
+
+
+@pytest.mark.parametrize(
+    ("scope", "dontneed", "removable"),
+    [
+        ("feature default\ninclude system", "off", {"madvise"}),
+        ("feature default\nfeature dontneed\ninclude system", "on", set()),
+        ("feature default\ninclude system", "on", {"madvise"}),
+        ("feature default\ninclude system", "unsupported", set()),
+        ("feature default\ninclude pid 1", "off", {"madvise", "munmap"}),
+        (f"feature default\ninclude system\nexclude pid {GONE}", "off", set()),
+    ],
+)
+def test_what_remains_under_a_feature_is_not_removable(top, scope, dontneed, removable):
+    module = {"enabled": 1, "scope": scope}
+    module |= {"features/munmap/state": "on", "features/dontneed/state": dontneed}
+    sample = entries(GONE, UNMAP, "web", "__vm_munmap", 5)
+    sample += entries(GONE, PURGE, "web", "do_madvise", 5)
+    causes = report_of(top, sample, module=module)["causes"]
+    assert {cause for cause, tally in causes.items() if tally["removable_share"]} == removable
+
+
+def test_every_reason_of_the_module_has_words(top):
+    sources = "".join(path.read_text() for path in (build.SOURCE / "src").rglob("*.[ch]"))
+    names = set(re.findall(r"\bfallback_([a-z_]+)\)", sources))
+    assert {"too_large", "shared_write"} < names
+    sample = SAMPLE + "".join(fallbacks(9, name, 1) for name in (*names, "from_the_future"))
+    found = report_of(top, sample)["processes"][1]["fallbacks"]
+    assert {each["reason"] for each in found if each["why"]} == names
+    assert len(found) == len(names) + 1
+
+
+def test_table_gives_each_reason_in_words_once_with_its_cure(top):
+    sample = entries(8, 0, "sh", "do_wp_page", 1)
+    for pid in (7, 8):
+        sample += entries(pid, PURGE | LARGE | REFUSED, "web", "do_madvise", 50)
+    sample += fallbacks(7, "too_large", 50) + fallbacks(8, "too_large", 50)
+    table = " ".join(top("0.01", sample=sample).communicate()[0].split())
+    assert len(re.findall(r"web [\d.% ]+ madvise - Falls back \d+/s \(too_large\)", table)) == 2
+    assert table.count("or dontneed_max_kb for madvise") == table.count("as above") == 1
+    assert table.endswith("Nothing to gain: latr cannot remove these shootdowns.")
+
+
+@pytest.mark.parametrize(
+    ("sample", "command"),
+    [
+        (entries(1, UNMAP, "web", "__vm_munmap", 999), "--pid 1"),
+        (entries(1, PURGE, "web", "do_madvise", 999), "--features default,dontneed --pid 1"),
+        (entries(1, KTHREAD, "kswapd0", "shrink_node", 999), "--system"),
+        (entries(GONE, UNMAP, "a b", "__vm_munmap", 999), "-- 'a b' ARGUMENTS"),
+        (
+            entries(GONE, 0, "busier", "mprotect_fixup", 9999)
+            + entries(1, UNMAP, "web", "__vm_munmap", 999)
+            + entries(1, PURGE, "web", "do_madvise", 9),
+            "--pid 1",
+        ),
+    ],
+    ids=["process", "purges", "kernel", "ended", "most_removable"],
+)
+def test_advice_is_the_command_to_try(top, sample, command):
+    assert report_of(top, sample)["advice"]["command"] == f"modprobe latr && latrctl ab {command}"
+
+
+def test_a_few_removable_shootdowns_are_nothing_to_gain(top):
+    report = json.loads(top("-j", "0.2", sample=entries(1, 0, "a", "__vm_munmap", 1)).stdout.read())
+    assert report["advice"]["command"] is None
+    assert report["advice"]["finding"].startswith("Nothing to gain")
+
+
+def test_pid_filter_leaves_out_the_others_everywhere(top):
+    sample = SAMPLE + entries(GONE, UNMAP | WATCHED, "child", "__vm_munmap", 500)
+    report = report_of(top, sample, "--pid=1")
+    assert [process["name"] for process in report["processes"]] == ["child"]
+    assert report["shootdowns"] == 500
+    assert report["advice"]["command"].endswith("ab --pid 1")
+    assert "there is no process" in top(f"--pid={GONE}").communicate()[1]
+
+
+def read_through(terminal, marker):
+    seen = b""
+    while marker not in seen:
+        seen += os.read(terminal, 1)
+    return seen
+
+
+def test_small_screen_keeps_the_advice(top):
+    sample = "".join(entries(pid, UNMAP, "web", "__vm_munmap", 999) for pid in range(1, 15))
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (14, 60))
+    with top("0.01", sample=sample, stdin=theirs, stdout=theirs) as process:
+        frame = read_through(ours, b"latrctl ab --pid 1").decode()
+        process.kill()
+    lines = re.sub(r"\033\[[?\d]*\w", "", frame).splitlines()
+    assert len(lines) == 14
+    assert max(map(len, lines)) <= 60
+
+
 def test_error_in_live_view_restores_the_terminal_first(top, tmp_path):
     ours, theirs = pty.openpty()
     before = termios.tcgetattr(theirs)
     script = f"/bin/cat {tmp_path}/output; read -r _ <{tmp_path}/go; echo broken >&2; exit 1"
     os.mkfifo(tmp_path / "go")
     process = top("0.01", script=script, stdin=theirs, stdout=theirs, stderr=theirs)
-
-    def read_through(marker):
-        seen = b""
-        while marker not in seen:
-            seen += os.read(ours, 1)
-        return seen
-
-    assert b"\033[?1049h" in read_through(b" web ")
+    assert b"\033[?1049h" in read_through(ours, b" web ")
     (tmp_path / "go").write_text("\n")
-    assert b"\033[?1049l" in read_through(b"bpftrace: broken")
+    assert b"\033[?1049l" in read_through(ours, b"bpftrace: broken")
     assert process.wait() == 1
     assert termios.tcgetattr(theirs) == before
 

@@ -37,6 +37,8 @@ def test_help_lists_every_command():
         ("enable --cgroup a/../b", "not a cgroup's path"),
         ("disable --only", "unknown option '--only'"),
         ("apply a b", "unexpected argument 'b'"),
+        ("top --pid 1 --cgroup a", "only one --cgroup or --pid"),
+        ("top --pid x", "a process ID must be"),
         ("run", "run needs a command"),
         ("run --malloc --", "run needs a command"),
         ("ab", "ab needs a command"),

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Tell from a kernel stack why a shootdown was sent, and whether latr could remove it. */
+/* Tell from a kernel stack why a shootdown was sent. */
 #include <string.h>
 
 #include "top/cause.h"
@@ -21,6 +21,7 @@ const char *const cause_names[NR_CAUSES] = {
 	[CAUSE_EXIT] = "exit",
 	[CAUSE_WRITEBACK] = "writeback",
 	[CAUSE_HUGE_PAGE] = "huge-page",
+	[CAUSE_LATR] = "latr",
 	[CAUSE_OTHER] = "other",
 };
 
@@ -41,6 +42,7 @@ static const char *const functions[NR_CAUSES] = {
 	[CAUSE_EXIT] = "exit_mmap",
 	[CAUSE_WRITEBACK] = "folio_mkclean page_mkclean",
 	[CAUSE_HUGE_PAGE] = "collapse_huge_page khugepaged __split_huge_pmd",
+	[CAUSE_LATR] = "latr_tlb_flush_mm",
 };
 
 /* A frame is "FUNCTION+OFFSET", and a clone's name ends in the likes of ".isra.0". */
@@ -60,7 +62,8 @@ static bool frame_is_among(const char *frame, const char *names)
 	return false;
 }
 
-static bool passes_through(const char *stack, const char *names)
+/* Whether a frame is in one of the functions @names, which spaces divide. */
+bool passes_through(const char *stack, const char *names)
 {
 	for (const char *frame = stack; frame; frame = strchr(frame + 1, '\n'))
 		if (frame_is_among(frame, names))
@@ -78,34 +81,9 @@ static enum cause innermost_cause(const char *stack)
 	return CAUSE_OTHER;
 }
 
-/* An upper bound: neither the stack nor the hints say what kind of mapping it was. */
-static bool is_removable(enum cause cause, const char *stack, unsigned int hints)
-{
-	switch (cause) {
-	case CAUSE_MUNMAP:
-		/* A flush in the middle of an unmap stays, as for dirty shared pages. */
-		return !(hints & HINT_NOTIFIER) &&
-		       !passes_through(stack, "zap_pte_range unmap_page_range unmap_vmas");
-	case CAUSE_MADVISE:
-		return hints == HINT_SMALL_PURGE;
-	case CAUSE_MIGRATE:
-		return passes_through(stack, "compact_zone") &&
-		       !passes_through(stack, "migrate_pages_batch");
-	case CAUSE_KSM:
-	case CAUSE_NUMA:
-	case CAUSE_RECLAIM:
-		return true;
-	default:
-		return false;
-	}
-}
-
-enum cause find_cause(const char *stack, unsigned int hints, bool *removable)
+enum cause find_cause(const char *stack, unsigned int hints)
 {
 	enum cause cause = innermost_cause(stack);
 
-	if (cause == CAUSE_MADVISE && (hints & HINT_MADV_FREE))
-		cause = CAUSE_MADV_FREE;
-	*removable = is_removable(cause, stack, hints);
-	return cause;
+	return cause == CAUSE_MADVISE && (hints & HINT_MADV_FREE) ? CAUSE_MADV_FREE : cause;
 }

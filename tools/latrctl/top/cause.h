@@ -22,17 +22,30 @@ enum cause {
 	CAUSE_EXIT,
 	CAUSE_WRITEBACK,
 	CAUSE_HUGE_PAGE,
+	CAUSE_LATR,
 	CAUSE_OTHER,
 	NR_CAUSES,
 };
 
-/* What the tracer knows of a shootdown that its stack does not show. */
-#define HINT_SMALL_PURGE	1
-#define HINT_MADV_FREE		2
-#define HINT_NOTIFIER		4
+/* What the tracer knows of a shootdown that its stack does not show. top.bt has these numbers. */
+enum hint {
+	HINT_MUNMAP	= 0x1,
+	HINT_PURGE	= 0x2,		/* MADV_DONTNEED */
+	HINT_MADV_FREE	= 0x4,
+	HINT_TOO_LARGE	= 0x8,		/* for latr's present limits */
+	HINT_NOTIFIER	= 0x10,
+	HINT_MAP_COUNT	= 0x20,
+	HINT_REFUSED	= 0x40,		/* latr fell back during this call */
+	HINT_KTHREAD	= 0x80,
+	HINT_WATCHED	= 0x100,	/* it is the process that --pid named, or descends from it */
+	HINT_REPROTECTS	= 0x200,	/* the thread write-protected the range of its last purge */
+};
+
+#define HINT_BITS 16
 
 /* A stack has a frame on each line, the innermost first. */
 extern const char *const cause_names[NR_CAUSES];
-enum cause find_cause(const char *stack, unsigned int hints, bool *removable);
+bool passes_through(const char *stack, const char *names);
+enum cause find_cause(const char *stack, unsigned int hints);
 
 #endif /* LATRCTL_TOP_CAUSE_H */

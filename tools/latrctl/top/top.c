@@ -10,14 +10,17 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "module/sysfs.h"
+#include "module/target.h"
+#include "top/json.h"
+#include "top/page.h"
+#include "top/settings.h"
 #include "top/survey.h"
 #include "top/top.h"
 #include "top/trace.h"
 #include "top/view.h"
 #include "util/arguments.h"
-#include "util/buffer.h"
 #include "util/command.h"
+#include "util/layout.h"
 #include "util/macros.h"
 #include "util/output.h"
 
@@ -27,6 +30,7 @@
 
 struct request {
 	struct pace pace;
+	struct target filter;
 	bool live;
 };
 
@@ -131,17 +135,6 @@ static enum event next_event(void)
 	return read(timer, &expiries, sizeof(expiries)) < 0 ? REDRAW : TIME_UP;
 }
 
-/* The module may come and go while we watch, so a missing file reads as 0. */
-static unsigned long long module_number(const char *name)
-{
-	char *path = text_of("/sys/kernel/latr/%s", name), *text = read_text_file(path, NULL);
-	unsigned long long number = text ? strtoull(text, NULL, 10) : 0;
-
-	free(text);
-	free(path);
-	return number;
-}
-
 static unsigned long long growth(const char *counter, unsigned long long *last)
 {
 	unsigned long long before = *last;
@@ -154,26 +147,27 @@ static void take_survey(struct survey *survey)
 {
 	static unsigned long long avoided, sent;
 
-	free(survey->senders);
-	*survey = (struct survey){
-		.latr = module_number("enabled") ? LATR_ON : module_loaded() ? LATR_OFF : LATR_ABSENT,
-		.latr_avoided = growth("stats/ipis_avoided", &avoided),
-		.latr_sent = growth("stats/ipis_sent", &sent),
-	};
+	clear_survey(survey);
+	survey->settings = current_settings();
+	survey->latr_avoided = growth("stats/ipis_avoided", &avoided);
+	survey->latr_sent = growth("stats/ipis_sent", &sent);
 	tracer_collect(survey);
 }
 
 static void show(const struct request *request, const struct survey *survey)
 {
+	struct page page = { .live = request->live };
 	struct winsize size = {};
 
 	if (request->live && !on_screen)
 		enter_screen();
 	ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+	page.rows_left = size.ws_row ?: 24;
+	page.columns = size.ws_col ?: request->live ? LINE_WIDTH : 0;
 	if (request->pace.json)
 		print_survey_json(survey);
 	else
-		print_survey(survey, size.ws_row ?: 24, size.ws_col ?: 80, request->live);
+		print_survey(survey, &page);
 	if (!request->pace.json && !request->live && request->pace.count > 1)
 		putchar('\n');
 	flush_output();
@@ -181,12 +175,27 @@ static void show(const struct request *request, const struct survey *survey)
 
 static struct request parse_request(int argc, char **argv)
 {
+	enum { CGROUP_OPTION = 256, PID_OPTION };
+	static const struct option names[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "interval", required_argument, NULL, 'i' },
+		{ "count", required_argument, NULL, 'c' },
+		{ "cgroup", required_argument, NULL, CGROUP_OPTION },
+		{ "pid", required_argument, NULL, PID_OPTION },
+		{}
+	};
 	const char *terminal = getenv("TERM");
-	struct request request = {};
+	struct request request = { .filter = { WHOLE_SYSTEM } };
 	int option;
 
-	while ((option = next_option(argc, argv, PACE_LETTERS, pace_options)) != -1)
-		take_pace_option(&request.pace, option, optarg);
+	while ((option = next_option(argc, argv, PACE_LETTERS, names)) != -1) {
+		if (option < CGROUP_OPTION)
+			take_pace_option(&request.pace, option, optarg);
+		else if (request.filter.kind != WHOLE_SYSTEM)
+			die(EXIT_USAGE, "top takes only one --cgroup or --pid; name a common parent");
+		else
+			request.filter = option == PID_OPTION ? parse_pid(optarg) : parse_cgroup(optarg);
+	}
 	take_pace_arguments(&request.pace, argc, argv);
 
 	request.live = !request.pace.json && !request.pace.count && isatty(STDOUT_FILENO) &&
@@ -196,35 +205,54 @@ static struct request parse_request(int argc, char **argv)
 	return request;
 }
 
+/* Starts the tracer afresh, and with it an interval. Returns false if we were told to quit first. */
+static bool begin_tracing(const struct request *request)
+{
+	struct survey unused = {};
+	enum event event;
+
+	tracer_stop();
+	tracer_start(current_settings(), request->filter.pid);
+	do {
+		event = next_event();
+		if (event == QUIT)
+			return false;
+	} while (event != TRACER_SPOKE);
+	tracer_listen();
+
+	/* Drop what was counted while only some probes were attached. */
+	take_survey(&unused);
+	clear_survey(&unused);
+	start_timer(request->pace.interval);
+	return true;
+}
+
 static int run_top(int argc, char **argv)
 {
 	struct request request = parse_request(argc, argv);
-	struct survey survey = {};
+	struct survey survey = { .filter = request.filter };
+	enum event event = REDRAW;
 	unsigned long shown = 0;
-	enum event event;
 
-	tracer_start();
+	if (geteuid())
+		die(EXIT_NOT_ROOT, "only root can trace shootdowns; try again with sudo");
+	require_target(&request.filter);
+	atexit(tracer_stop);
 	catch_signals();
 	if (request.live) {
 		prepare_screen();
 		notice("starting bpftrace");
 		fflush(stderr);
 	}
-	do {
-		event = next_event();
-		if (event == QUIT)
-			die(EXIT_FAILED, "interrupted before tracing began");
-	} while (event != TRACER_SPOKE);
-	tracer_listen();
-
-	/* Drop what was counted while only some probes were attached. */
-	take_survey(&survey);
-	start_timer(request.pace.interval);
+	if (!begin_tracing(&request))
+		die(EXIT_FAILED, "interrupted before tracing began");
 	if (!request.live)
 		notice("tracing for %g s; Ctrl-C ends it early",
 		       request.pace.interval * request.pace.count);
 
 	while (request.live || (shown < request.pace.count && event != QUIT)) {
+		if (event == TIME_UP && !tracer_suits(survey.settings) && !begin_tracing(&request))
+			break;
 		event = next_event();
 		if (event == QUIT && request.live)
 			break;
@@ -238,13 +266,13 @@ static int run_top(int argc, char **argv)
 			show(&request, &survey);
 		}
 	}
-	free(survey.senders);
+	clear_survey(&survey);
 	return EXIT_OK;
 }
 
 const struct command top_command = {
 	.name = "top",
-	.arguments = "[--json] [INTERVAL [COUNT]]",
+	.arguments = "[--json] [--cgroup PATH | --pid PID] [INTERVAL [COUNT]]",
 	.run = run_top,
 	.summary = "Show TLB shootdowns by process and cause, with or without latr",
 	.details = "In a terminal it is live, with an INTERVAL of 1 second, until you press q.\n"
@@ -253,5 +281,7 @@ const struct command top_command = {
 		   "\n"
 		   "  -j, --json              One JSON object for each interval\n"
 		   "  -i, --interval SECONDS  The same as INTERVAL\n"
-		   "  -c, --count N           The same as COUNT\n",
+		   "  -c, --count N           The same as COUNT\n"
+		   "  --cgroup PATH           Only this cgroup and those below it\n"
+		   "  --pid PID               Only this process and its descendants\n",
 };

@@ -3,10 +3,15 @@
 #ifndef LATRCTL_TOP_TRACE_H
 #define LATRCTL_TOP_TRACE_H
 
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "top/settings.h"
 #include "top/survey.h"
 
-extern const char top_program[];
-void tracer_start(void);
+bool tracer_suits(const struct settings *settings);
+void tracer_start(const struct settings *settings, pid_t watched);
+void tracer_stop(void);
 int tracer_descriptor(void);
 void tracer_listen(void);
 void tracer_collect(struct survey *survey);

@@ -1,224 +1,248 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Show a survey as a screen, a plain table or JSON. */
-#include <stdarg.h>
+/* A survey as tables: a summary, the causes, the processes with their fallbacks, and the advice. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "module/target.h"
+#include "top/advice.h"
 #include "top/cause.h"
+#include "top/page.h"
+#include "top/predict.h"
+#include "top/reasons.h"
+#include "top/settings.h"
 #include "top/survey.h"
 #include "top/view.h"
+#include "util/layout.h"
 #include "util/macros.h"
 #include "util/output.h"
 
 #define LABEL_WIDTH	23
 #define NAME_WIDTH	15
 #define BAR_WIDTH	16
-#define BOLD		"1"
-#define INVERSE		"7"
-#define PLAIN		""
+#define NOTE_INDENT	8
+#define MOST_NOTES	3
+/* A terminal with fewer columns gets only a process's main figures and its first cause. */
+#define WIDE		120
 
-struct page {
+struct view {
 	const struct survey *survey;
-	int rows_left, columns;
-	bool live;
+	struct page *page;
+	bool narrow;
+	int causes_width;
+	const struct reason *explained[64];	/* those whose words are on the page, then NULL */
 };
 
-static double share(unsigned long long part, unsigned long long whole)
+struct text {
+	char at[80];
+};
+
+static struct text headings(bool narrow)
 {
-	return whole ? (double)part / whole : 0;
+	struct text text;
+
+	snprintf(text.at, sizeof(text.at), "%8s %s%9s", "SHOOT/s", narrow ? "" : "   IPI/s WAIT ms/s ",
+		 "REMOVABLE");
+	return text;
 }
 
-/* Cuts UTF-8 @text to @width characters, and returns how many more there was room for. */
-static int cut(char *text, int width)
+static struct text figures(const struct tally *tally, double seconds, bool narrow)
 {
-	for (; *text && width; width--)
-		while ((*++text & 0xc0) == 0x80)
-			;
-	*text = '\0';
-	return width;
-}
-
-/* A live screen is overwritten in place, so that it does not flicker. */
-static void PRINTF_LIKE(3) put_line(struct page *page, const char *style, const char *format, ...)
-{
-	char text[512];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	if (!page->live) {
-		puts(text);
-	} else if (page->rows_left-- > 0) {
-		int spare = cut(text, page->columns);
-
-		printf("\033[K\033[%sm%s%*s\033[m%s", style, text, strcmp(style, INVERSE) ? 0 : spare,
-		       "", page->rows_left ? "\n" : "");
-	}
-}
-
-static void put_heading(struct page *page, const char *label, const char *last)
-{
-	put_line(page, PLAIN, "%s", "");
-	put_line(page, INVERSE, "%-*s %8s %8s %9s %9s  %s", LABEL_WIDTH, label, "SHOOT/s", "IPI/s",
-		 "WAIT ms/s", "REMOVABLE", last);
-}
-
-static void put_row(struct page *page, const char *label, const struct tally *tally,
-		    const char *last)
-{
-	double seconds = page->survey->seconds;
 	double shootdowns = tally->shootdowns / seconds, ipis = tally->ipis / seconds;
+	struct text text;
+	char middle[32] = "";
 
-	put_line(page, PLAIN, "%s %8.*f %8.*f %9.2f %8.0f%%  %s", label, shootdowns < 10, shootdowns,
-		 ipis < 10, ipis, tally->wait_ns / 1e6 / seconds,
-		 100 * share(tally->removable, tally->shootdowns), last);
+	if (!narrow)
+		snprintf(middle, sizeof(middle), "%8.*f %9.2f ", ipis < 10, ipis, tally->wait_ns / 1e6 / seconds);
+	snprintf(text.at, sizeof(text.at), "%8.*f %s%8.0f%%", shootdowns < 10, shootdowns, middle,
+		 100 * share(tally->removable, tally->shootdowns));
+	return text;
 }
 
-/* Fills @order with the causes that occur, the commonest first, and returns their number. */
-static int rank_causes(const struct breakdown *counts, enum cause *order)
+static void put_summary(struct page *page, const struct survey *survey)
 {
-	int found = 0;
-
-	for (enum cause cause = 0; cause < NR_CAUSES; cause++) {
-		const struct tally *tally = &counts->by_cause[cause];
-		int at = found;
-
-		if (!tally->shootdowns && !tally->ipis)
-			continue;
-		for (; at && counts->by_cause[order[at - 1]].shootdowns < tally->shootdowns; at--)
-			order[at] = order[at - 1];
-		order[at] = cause;
-		found++;
-	}
-	return found;
-}
-
-static void put_summary(struct page *page)
-{
-	const struct survey *survey = page->survey;
+	const char *state = survey->settings->state == LATR_OFF ? "off" : "not loaded";
 	const struct tally *all = &survey->counts.all;
-	const char *state = survey->latr == LATR_OFF ? "off" : "not loaded";
 	double seconds = survey->seconds;
 
 	put_line(page, BOLD, "TLB shootdowns: %.0f/s, %.0f IPIs/s, over %.1f s%s",
 		 all->shootdowns / seconds, all->ipis / seconds, seconds,
 		 page->live ? "   (q quits)" : "");
+	if (survey->filter.kind != WHOLE_SYSTEM) {
+		char *raw = describe_target(&survey->filter), *safe = terminal_text(raw);
+
+		put_line(page, PLAIN, "Only those of %s and what is below it.", safe);
+		free(safe);
+		free(raw);
+	}
 	if (all->shootdowns)
 		put_line(page, PLAIN, "Senders waited %.1f us for each, %.1f%% of one CPU in all.",
 			 share(all->wait_ns, all->shootdowns) / 1e3, all->wait_ns / 1e7 / seconds);
 	else
 		put_line(page, PLAIN, "No process interrupted another CPU to flush its TLB.");
 
-	if (survey->latr == LATR_ON)
-		put_line(page, PLAIN, "latr is on: it avoided %.0f more IPIs/s, and sent %.0f/s of its own.",
+	if (survey->settings->state == LATR_ON)
+		put_line(page, PLAIN, "latr is on: machine-wide, it avoided %.0f IPIs/s and sent %.0f/s of its own.",
 			 survey->latr_avoided / seconds, survey->latr_sent / seconds);
+	else if (all->opt_in)
+		put_line(page, PLAIN, "latr is %s. It could remove about %.0f%%, or %.0f%% with its feature %s.",
+			 state, 100 * share(all->removable - all->opt_in, all->shootdowns),
+			 100 * share(all->removable, all->shootdowns), OPT_IN_FEATURE);
 	else if (all->shootdowns)
-		put_line(page, PLAIN, "latr is %s. It could remove up to %.0f%% of these shootdowns.",
+		put_line(page, PLAIN, "latr is %s. It could remove about %.0f%% of these shootdowns.",
 			 state, 100 * share(all->removable, all->shootdowns));
 	else
 		put_line(page, PLAIN, "latr is %s.", state);
 }
 
-static void put_causes(struct page *page)
+static void put_causes(struct page *page, const struct survey *survey)
 {
-	const struct breakdown *counts = &page->survey->counts;
+	const struct breakdown *counts = &survey->counts;
 	enum cause order[NR_CAUSES];
 	int shown = rank_causes(counts, order);
 
-	/* Leave half of a small screen to the processes. */
-	if (page->live && shown > (page->rows_left - 4) / 2)
-		shown = (page->rows_left - 4) / 2;
-	put_heading(page, "CAUSE", "SHARE");
+	/* Leave most of a small screen to the processes. */
+	if (page->live)
+		shown = fmin(shown, (page->rows_left - page->rows_kept - 4) / 3);
+	if (shown <= 0)
+		return;
+	put_line(page, PLAIN, "%s", "");
+	put_line(page, INVERSE, "%-*s %s  SHARE", LABEL_WIDTH, "CAUSE", headings(false).at);
 	for (int i = 0; i < shown; i++) {
 		const struct tally *tally = &counts->by_cause[order[i]];
-		double part = share(tally->shootdowns, counts->all.shootdowns);
-		char label[LABEL_WIDTH + 1], bar[BAR_WIDTH + 1] = {};
+		char bar[BAR_WIDTH + 1] = ".";
 
-		snprintf(label, sizeof(label), "%-*s", LABEL_WIDTH, cause_names[order[i]]);
-		memset(bar, '#', (size_t)(part * BAR_WIDTH + 0.5));
-		put_row(page, label, tally, *bar ? bar : ".");
+		memset(bar, '#', lround(BAR_WIDTH * share(tally->shootdowns, counts->all.shootdowns)));
+		put_line(page, PLAIN, "%-*s %s  %s", LABEL_WIDTH, cause_names[order[i]],
+			 figures(tally, survey->seconds, false).at, bar);
 	}
 }
 
-static void put_sender(struct page *page, const struct sender *sender)
+static struct text list_causes(const struct breakdown *counts, int most)
 {
-	const struct breakdown *counts = &sender->counts;
-	char *name = terminal_text(sender->name), causes[128] = "";
-	int spare = cut(name, NAME_WIDTH);
-	char *label = text_of("%7u %s%*s", sender->pid, name, spare, "");
 	enum cause order[NR_CAUSES];
 	int found = rank_causes(counts, order), length = 0;
+	struct text text = {};
 
 	/* Leave out those under 1%. */
 	while (found > 1 && counts->by_cause[order[found - 1]].shootdowns * 100 < counts->all.shootdowns)
 		found--;
-	for (int i = 0; i < found && i < 3; i++)
-		length += sprintf(causes + length, "%s%s %.0f%%", i ? ", " : "", cause_names[order[i]],
-				  100 * share(counts->by_cause[order[i]].shootdowns,
-					      counts->all.shootdowns));
-	put_row(page, label, &counts->all, found == 1 ? cause_names[order[0]] : causes);
-	free(label);
+	if (found == 1)
+		strcpy(text.at, cause_names[order[0]]);
+	for (int i = 0; found > 1 && i < found && i < most; i++)
+		length += sprintf(text.at + length, "%s%s %.0f%%", i ? ", " : "", cause_names[order[i]],
+				  100 * share(counts->by_cause[order[i]].shootdowns, counts->all.shootdowns));
+	return text;
+}
+
+/* Returns false if @words were there already. */
+static bool note_as_explained(struct view *view, const struct reason *words)
+{
+	size_t at = 0;
+
+	while (at < ARRAY_SIZE(view->explained) - 1 && view->explained[at])
+		if (view->explained[at++] == words)
+			return false;
+	view->explained[at] = words;
+	return true;
+}
+
+/* Twenty workers of one server would repeat the same sentences, so each reason has them once. */
+static void put_fallback(struct view *view, const struct fallback *fallback)
+{
+	const struct reason *words = find_reason(fallback->reason);
+	const char *verb = fallback->observed ? "Falls back" : "Would fall back";
+	double rate = fallback->count / view->survey->seconds;
+	char *note;
+
+	if (!words)
+		note = text_of("%s %.*f/s (%s).", verb, rate < 10, rate, fallback->reason);
+	else if (!note_as_explained(view, words))
+		note = text_of("%s %.*f/s (%s), as above.", verb, rate < 10, rate, words->name);
+	else
+		note = text_of("%s %.*f/s (%s): %s. %s", verb, rate < 10, rate, words->name, words->why,
+			       words->cure ?: "No setting changes that.");
+	put_paragraph(view->page, PLAIN, NOTE_INDENT, note);
+	free(note);
+}
+
+/* The end of a cgroup's path says most, so its start gives way if @room is short. */
+static void shorten(char *cgroup, int room)
+{
+	const char *end = cgroup;
+
+	if (room < 4 || characters(cgroup) <= room)
+		return;
+	while (characters(end) > room - 2 || (*end & 0xc0) == 0x80)
+		end++;
+	memmove(cgroup + 2, end, strlen(end) + 1);
+	memset(cgroup, '.', 2);
+}
+
+static void put_sender(struct view *view, const struct sender *sender)
+{
+	char *name = terminal_text(sender->name), *cgroup = terminal_text(sender->cgroup ?: "-");
+	int spare = cut_text(name, NAME_WIDTH);
+	char *row = text_of("%7u %s%*s %s  %-*s  ", sender->pid, name, spare, "",
+			    figures(&sender->counts.all, view->survey->seconds, view->narrow).at,
+			    view->causes_width, list_causes(&sender->counts, view->narrow ? 1 : 3).at);
+
+	shorten(cgroup, view->page->columns - characters(row));
+	put_line(view->page, PLAIN, "%s%s", row, cgroup);
+	if (sender->is_excluded)
+		put_paragraph(view->page, PLAIN, NOTE_INDENT, "Excluded from latr; see `latrctl status`.");
+	/* Leave out those under 1%. */
+	for (size_t i = 0; i < sender->nr_fallbacks && i < MOST_NOTES; i++)
+		if (sender->fallbacks[i].count * 100 >= sender->counts.all.shootdowns)
+			put_fallback(view, &sender->fallbacks[i]);
+	free(row);
+	free(cgroup);
 	free(name);
 }
 
-/* With @live, fill a terminal of that size. */
-void print_survey(const struct survey *survey, int rows, int columns, bool live)
+static void put_senders(struct page *page, const struct survey *survey)
 {
-	struct page page = { survey, rows, columns, live };
+	struct view view = {
+		.survey = survey, .page = page, .causes_width = strlen("CAUSES"),
+		.narrow = page->columns && page->columns < WIDE,
+	};
 
-	if (live)
-		fputs("\033[H", stdout);
-	put_summary(&page);
-	if (survey->nr_senders) {
-		put_causes(&page);
-		put_heading(&page, "    PID PROCESS", "CAUSES");
-	}
-	for (size_t i = 0; i < survey->nr_senders; i++)
-		put_sender(&page, &survey->senders[i]);
-	if (live && page.rows_left > 0)
-		fputs("\033[J", stdout);
-}
-
-static void print_tally_json(const struct tally *tally, double seconds)
-{
-	printf("\"shootdowns\": %llu, \"shootdowns_per_second\": %.1f, ", tally->shootdowns,
-	       tally->shootdowns / seconds);
-	printf("\"ipis\": %llu, \"ipis_per_second\": %.1f, ", tally->ipis, tally->ipis / seconds);
-	printf("\"wait_seconds\": %.6f, \"removable_share\": %.3f", tally->wait_ns / 1e9,
-	       share(tally->removable, tally->shootdowns));
-}
-
-static void print_breakdown_json(const struct breakdown *counts, double seconds)
-{
-	enum cause order[NR_CAUSES];
-	int found = rank_causes(counts, order);
-
-	print_tally_json(&counts->all, seconds);
-	fputs(", \"causes\": {", stdout);
-	for (int i = 0; i < found; i++) {
-		printf("%s\"%s\": {", i ? ", " : "", cause_names[order[i]]);
-		print_tally_json(&counts->by_cause[order[i]], seconds);
-		putchar('}');
-	}
-	putchar('}');
-}
-
-void print_survey_json(const struct survey *survey)
-{
-	printf("{\"seconds\": %.3f, ", survey->seconds);
-	print_breakdown_json(&survey->counts, survey->seconds);
-	fputs(", \"processes\": [", stdout);
 	for (size_t i = 0; i < survey->nr_senders; i++) {
-		printf("%s{\"pid\": %u, \"name\": ", i ? ", " : "", survey->senders[i].pid);
-		print_json_string(survey->senders[i].name);
-		fputs(", ", stdout);
-		print_breakdown_json(&survey->senders[i].counts, survey->seconds);
-		putchar('}');
+		struct text causes = list_causes(&survey->senders[i].counts, view.narrow ? 1 : 3);
+
+		view.causes_width = fmax(view.causes_width, strlen(causes.at));
 	}
-	printf("], \"latr\": {\"loaded\": %s, \"enabled\": %s, ",
-	       survey->latr != LATR_ABSENT ? "true" : "false",
-	       survey->latr == LATR_ON ? "true" : "false");
-	printf("\"ipis_avoided\": %llu, \"ipis_sent\": %llu}}\n", survey->latr_avoided,
-	       survey->latr_sent);
+	put_line(page, PLAIN, "%s", "");
+	put_line(page, INVERSE, "%-*s %s  %-*s  CGROUP", LABEL_WIDTH, "    PID PROCESS",
+		 headings(view.narrow).at, view.causes_width, "CAUSES");
+	for (size_t i = 0; i < survey->nr_senders; i++)
+		put_sender(&view, &survey->senders[i]);
+}
+
+void print_survey(const struct survey *survey, struct page *page)
+{
+	struct advice advice = advise(survey);
+	char *command = advice.command ? terminal_text(advice.command) : NULL;
+
+	begin_page(page);
+	put_summary(page, survey);
+	page->rows_kept = 1 + paragraph_rows(page, 0, advice.finding) +
+			  (command ? paragraph_rows(page, 2, command) : 0);
+	if (survey->nr_senders) {
+		put_causes(page, survey);
+		put_senders(page, survey);
+	}
+	page->rows_kept = 0;
+
+	put_line(page, PLAIN, "%s", "");
+	put_paragraph(page, command ? PLAIN : BOLD, 0, advice.finding);
+	/* In one line where it can be, so that it can be copied. */
+	if (command && page->live)
+		put_paragraph(page, BOLD, 2, command);
+	else if (command)
+		put_line(page, PLAIN, "  %s", command);
+	end_page(page);
+	free(command);
+	free(advice.finding);
+	free(advice.command);
 }

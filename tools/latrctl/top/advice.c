@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What to do about a survey: find the service with the most removable shootdowns, and give the
+ * `latrctl ab` that measures what it would gain.
+ */
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "module/target.h"
+#include "top/advice.h"
+#include "top/predict.h"
+#include "top/settings.h"
+#include "top/survey.h"
+#include "util/buffer.h"
+#include "util/layout.h"
+#include "util/output.h"
+
+/* Removable shootdowns a second. At some microseconds each, no comparison could detect fewer. */
+#define WORTH_TRYING		10
+/* An opt-in feature has a price, so it must bring this share of the gain. */
+#define WORTH_OPTING_IN		0.1
+
+/* The root and a login session hold whatever else is running, too. */
+static bool is_service(const char *cgroup)
+{
+	return cgroup && strcmp(cgroup, "/") && fnmatch("*/session-*.scope", cgroup, 0);
+}
+
+/* The narrowest target that gives latr the shootdowns of @sender, now and later. */
+static struct target target_for(const struct sender *sender)
+{
+	/* It flushes for whoever owns the pages. */
+	if (sender->is_kthread)
+		return (struct target){ WHOLE_SYSTEM };
+	if (is_service(sender->cgroup))
+		return (struct target){ CGROUP, .cgroup = sender->cgroup };
+	return (struct target){ PROCESS, .pid = sender->pid };
+}
+
+/* Outside a service, processes of one name count together: a loop may start a program anew. */
+static bool belong_together(const struct sender *a, const struct sender *b)
+{
+	if (a->is_kthread || b->is_kthread)
+		return a->is_kthread == b->is_kthread;
+	return a->cgroup_id == b->cgroup_id && (is_service(a->cgroup) || !strcmp(a->name, b->name));
+}
+
+static struct tally tally_with(const struct survey *survey, const struct sender *leader)
+{
+	struct tally sum = {};
+
+	for (size_t i = 0; i < survey->nr_senders; i++)
+		if (survey->filter.kind != WHOLE_SYSTEM || belong_together(leader, &survey->senders[i]))
+			add_tally(&sum, &survey->senders[i].counts.all);
+	return sum;
+}
+
+/* Sets @best to the sum over the group with the most to gain, and returns its busiest member. */
+static const struct sender *most_promising(const struct survey *survey, struct tally *best)
+{
+	const struct sender *leader = NULL;
+
+	for (size_t i = 0; i < survey->nr_senders; i++) {
+		const struct sender *sender = &survey->senders[i];
+		struct tally sum;
+
+		if (!sender->counts.all.removable)
+			continue;
+		sum = tally_with(survey, sender);
+		if (sum.removable > best->removable) {
+			*best = sum;
+			leader = sender;
+		}
+	}
+	return leader;
+}
+
+static char *command_for(const struct survey *survey, const struct sender *leader, bool opt_in)
+{
+	struct target target = survey->filter.kind != WHOLE_SYSTEM ? survey->filter : target_for(leader);
+	char *word = shell_word(target.kind == CGROUP ? target.cgroup : leader->name);
+	struct process process;
+	struct buffer command;
+
+	open_buffer(&command);
+	if (survey->settings->state == LATR_ABSENT)
+		fputs("modprobe latr && ", command.file);
+	fprintf(command.file, "latrctl ab %s", opt_in ? "--features default," OPT_IN_FEATURE " " : "");
+	if (target.kind == WHOLE_SYSTEM)
+		fputs("--system", command.file);
+	else if (target.kind == CGROUP)
+		fprintf(command.file, "--cgroup %s", word);
+	else if (read_process(target.pid, &process))
+		fprintf(command.file, "--pid %d", target.pid);
+	else
+		fprintf(command.file, "-- %s ARGUMENTS", word);
+	free(word);
+	return close_buffer(&command);
+}
+
+struct advice advise(const struct survey *survey)
+{
+	const char *more = survey->settings->state == LATR_ON ? " more" : "";
+	struct tally best = {};
+	const struct sender *leader = most_promising(survey, &best);
+	bool opt_in = share(best.opt_in, best.removable) >= WORTH_OPTING_IN;
+	unsigned long long gain = best.removable - (opt_in ? 0 : best.opt_in);
+	struct advice advice = {};
+
+	if (!survey->counts.all.shootdowns) {
+		advice.finding = text_of("Nothing%s to gain: there were no shootdowns. Is the load running?", more);
+	} else if (!leader) {
+		advice.finding = text_of("Nothing%s to gain: latr cannot remove these shootdowns.", more);
+	} else if (gain < WORTH_TRYING * survey->seconds) {
+		advice.finding = text_of("Nothing%s to gain: latr could spare no service as many as %d shootdowns a second.",
+					 more, WORTH_TRYING);
+	} else {
+		advice.finding = text_of("latr could remove about %.0f%% of the shootdowns of %s%s, %.0f a second%s. Measure whether that pays:",
+					 100 * share(gain, best.shootdowns), leader->name,
+					 best.shootdowns > leader->counts.all.shootdowns ? " and its peers" : "",
+					 gain / survey->seconds, opt_in ? ", with the opt-in feature " OPT_IN_FEATURE : "");
+		advice.command = command_for(survey, leader, opt_in);
+	}
+	return advice;
+}

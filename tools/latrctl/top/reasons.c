@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Why latr leaves a call to the kernel, in words. Each fallback_ counter of the module needs a row. */
+#include <string.h>
+
+#include "top/reasons.h"
+#include "util/macros.h"
+
+static const struct reason reasons[] = {
+	{ "busy", "another thread or process was using what latr needed", NULL },
+	{ "map_count", "the process has more than an eighth of the mappings that it may have",
+	  "Raise the sysctl vm.max_map_count." },
+	{ "mapping", "latr leaves such memory alone: driver memory, hugetlb, DAX, userfaultfd, protection keys, and in a purge also files and locked memory",
+	  NULL },
+	{ "mid_unmap", "the kernel had to flush before the unmap was finished", NULL },
+	{ "no_memory", "latr could not allocate memory for its own records",
+	  "Relieve the memory pressure." },
+	{ "no_room", "latr already held as much as it may",
+	  "Raise budget_kb in /etc/latr.conf, or the module parameter ring_states." },
+	{ "notifier", "a device or a virtual machine shares the memory of the process (KVM, RDMA, a GPU)",
+	  NULL },
+	{ "page", "the purged pages are write-protected, shared since a fork, pinned or in swap", NULL },
+	{ "paused", "latr was paused for migration, sealing, suspend, the OOM killer or a new userfaultfd",
+	  NULL },
+	{ "shared_write", "the mapping is shared and writable, so a late store could reach the file",
+	  "If the program only reads it, map it without PROT_WRITE." },
+	{ "stack", "the mapping lies just below a stack that can grow", NULL },
+	{ "too_large", "the call gives back more memory than latr holds at once",
+	  "Raise budget_kb for munmap (it helps up to 16 MiB), or dontneed_max_kb for madvise." },
+};
+
+/* NULL if the module is newer than this table. */
+const struct reason *find_reason(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
+		if (!strcmp(name, reasons[i].name))
+			return &reasons[i];
+	return NULL;
+}

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Add up the entries of the tracer's maps. top.bt describes their keys. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "module/scope.h"
+#include "module/target.h"
+#include "top/cause.h"
+#include "top/cgroup_id.h"
+#include "top/predict.h"
+#include "top/settings.h"
+#include "top/survey.h"
+#include "util/output.h"
+
+enum measure { SHOOTDOWNS, IPIS, NANOSECONDS };
+
+double share(unsigned long long part, unsigned long long whole)
+{
+	return whole ? (double)part / whole : 0;
+}
+
+/* Leaves the filter. */
+void clear_survey(struct survey *survey)
+{
+	for (size_t i = 0; i < survey->nr_senders; i++) {
+		free(survey->senders[i].cgroup);
+		free(survey->senders[i].fallbacks);
+	}
+	free(survey->senders);
+	*survey = (struct survey){ .filter = survey->filter };
+}
+
+static bool lies_in_any(const struct sender *sender, const struct targets *list)
+{
+	/* By its cgroup too, as the process may have ended. */
+	return find_cover(list, &(struct target){ PROCESS, .pid = sender->pid }) ||
+	       (sender->cgroup && find_cover(list, &(struct target){ CGROUP, .cgroup = sender->cgroup }));
+}
+
+/* NULL if the filter leaves it out. */
+static struct sender *find_sender(struct survey *survey, struct sender *wanted, unsigned int hints)
+{
+	struct sender *sender = survey->senders;
+
+	for (size_t i = 0; i < survey->nr_senders; i++)
+		if (sender[i].pid == wanted->pid && sender[i].cgroup_id == wanted->cgroup_id &&
+		    !strcmp(sender[i].name, wanted->name))
+			return &sender[i];
+
+	if (survey->filter.kind == PROCESS && !(hints & HINT_WATCHED))
+		return NULL;
+	wanted->cgroup = cgroup_with_id(wanted->cgroup_id);
+	if (survey->filter.kind == CGROUP &&
+	    !(wanted->cgroup && covers(&survey->filter, &(struct target){ CGROUP, .cgroup = wanted->cgroup }))) {
+		free(wanted->cgroup);
+		return NULL;
+	}
+	wanted->is_kthread = hints & HINT_KTHREAD;
+	wanted->is_included = lies_in_any(wanted, &survey->settings->scope.included);
+	wanted->is_excluded = lies_in_any(wanted, &survey->settings->scope.excluded);
+	survey->senders = must(reallocarray(sender, survey->nr_senders + 1, sizeof(*sender)));
+	survey->senders[survey->nr_senders] = *wanted;
+	return &survey->senders[survey->nr_senders++];
+}
+
+static void add_fallback(struct sender *sender, const char *reason, bool observed,
+			 unsigned long long count)
+{
+	struct fallback *all = sender->fallbacks;
+	size_t at = 0;
+
+	while (at < sender->nr_fallbacks && (all[at].observed != observed || strcmp(all[at].reason, reason)))
+		at++;
+	if (at == sender->nr_fallbacks) {
+		all = must(reallocarray(all, ++sender->nr_fallbacks, sizeof(*all)));
+		all[at] = (struct fallback){ .observed = observed };
+		snprintf(all[at].reason, sizeof(all[at].reason), "%s", reason);
+		sender->fallbacks = all;
+	}
+	all[at].count += count;
+}
+
+/* A shootdown that was sent although its feature had the chance is not removable, whatever we predict. */
+static bool could_switch_on(const struct settings *settings, const struct sender *sender,
+			    const char *feature)
+{
+	const struct features *named = &settings->scope.features;
+	bool asked_for = strcmp(feature, OPT_IN_FEATURE) ? named->count : has_feature(named, feature);
+
+	if (sender->is_excluded || has_feature(&settings->unsupported, feature))
+		return false;
+	return !(sender->is_included && asked_for && has_feature(&settings->on, feature));
+}
+
+static struct tally judge(const struct settings *settings, struct sender *sender,
+			  const struct shootdown *shootdown, unsigned long long count)
+{
+	struct prediction prediction = predict(shootdown);
+	struct tally tally = { .shootdowns = count };
+
+	if (!prediction.feature || (shootdown->hints & HINT_REFUSED) ||
+	    !could_switch_on(settings, sender, prediction.feature))
+		return tally;
+	if (prediction.fallback) {
+		add_fallback(sender, prediction.fallback, false, count);
+		return tally;
+	}
+	tally.removable = count;
+	tally.opt_in = strcmp(prediction.feature, OPT_IN_FEATURE) ? 0 : count;
+	return tally;
+}
+
+void add_tally(struct tally *sum, const struct tally *more)
+{
+	sum->shootdowns += more->shootdowns;
+	sum->ipis += more->ipis;
+	sum->wait_ns += more->wait_ns;
+	sum->removable += more->removable;
+	sum->opt_in += more->opt_in;
+}
+
+/* The tracer prints the fallbacks last. Those of a process that sent no shootdown did no harm. */
+static bool take_fallbacks(struct survey *survey, const char *entry, unsigned long long count)
+{
+	struct sender *owner = NULL;
+	unsigned int pid;
+	char reason[32];
+
+	if (sscanf(entry, "@why_%*[a-z][%u, fallback_%31[a-z0-9_]", &pid, reason) != 2)
+		return false;
+	/* A process that changes its name or cgroup, as at exec(), is several senders. */
+	for (struct sender *each = survey->senders; each < survey->senders + survey->nr_senders; each++)
+		if (each->pid == pid && (!owner || each->counts.all.shootdowns > owner->counts.all.shootdowns))
+			owner = each;
+	if (owner)
+		add_fallback(owner, reason, true, count);
+	return true;
+}
+
+/* @entry is "@MAP[KEY, ...]: VALUE". A stack in its key starts on a new line. */
+void add_to_survey(struct survey *survey, const char *entry, unsigned long long value)
+{
+	struct shootdown shootdown = { .stack = strchr(entry, '\n') };
+	unsigned long long measure, who, name[2];
+	struct sender wanted = {}, *sender;
+	struct tally tally = {};
+
+	if (take_fallbacks(survey, entry, value))
+		return;
+	if (sscanf(entry, "@%*[a-z][%llu, %llu, %llu, %llu, %llu, %llu,", &measure, &who, &shootdown.flags,
+		   &wanted.cgroup_id, &name[0], &name[1]) != 6)
+		die(EXIT_FAILED, "cannot read this bpftrace's output: %s", entry);
+	wanted.pid = who >> HINT_BITS;
+	memcpy(wanted.name, name, sizeof(name));
+	shootdown.hints = who & ((1 << HINT_BITS) - 1);
+	shootdown.cause = find_cause(shootdown.stack, shootdown.hints);
+	sender = find_sender(survey, &wanted, shootdown.hints);
+	if (!sender)
+		return;
+
+	if (measure == SHOOTDOWNS)
+		tally = judge(survey->settings, sender, &shootdown, value);
+	else if (measure == IPIS)
+		tally.ipis = value;
+	else
+		tally.wait_ns = value;
+	add_tally(&sender->counts.all, &tally);
+	add_tally(&sender->counts.by_cause[shootdown.cause], &tally);
+	add_tally(&survey->counts.all, &tally);
+	add_tally(&survey->counts.by_cause[shootdown.cause], &tally);
+}
+
+static int busiest_first(const void *first, const void *second)
+{
+	const struct sender *a = first, *b = second;
+
+	if (a->counts.all.shootdowns != b->counts.all.shootdowns)
+		return a->counts.all.shootdowns < b->counts.all.shootdowns ? 1 : -1;
+	return a->pid < b->pid ? -1 : a->pid > b->pid;
+}
+
+static int commonest_first(const void *first, const void *second)
+{
+	const struct fallback *a = first, *b = second;
+
+	if (a->count != b->count)
+		return a->count < b->count ? 1 : -1;
+	return strcmp(a->reason, b->reason);
+}
+
+void sort_survey(struct survey *survey)
+{
+	if (!survey->nr_senders)
+		return;
+	qsort(survey->senders, survey->nr_senders, sizeof(*survey->senders), busiest_first);
+	for (struct sender *each = survey->senders; each < survey->senders + survey->nr_senders; each++)
+		if (each->nr_fallbacks)
+			qsort(each->fallbacks, each->nr_fallbacks, sizeof(*each->fallbacks), commonest_first);
+}
+
+/* Fills @order with the causes that occur, the commonest first, and returns their number. */
+int rank_causes(const struct breakdown *counts, enum cause *order)
+{
+	int found = 0;
+
+	for (enum cause cause = 0; cause < NR_CAUSES; cause++) {
+		const struct tally *tally = &counts->by_cause[cause];
+		int at = found;
+
+		if (!tally->shootdowns && !tally->ipis)
+			continue;
+		for (; at && counts->by_cause[order[at - 1]].shootdowns < tally->shootdowns; at--)
+			order[at] = order[at - 1];
+		order[at] = cause;
+		found++;
+	}
+	return found;
+}
