@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""libtlbmalloc.so on bookworm's and trixie's glibc. These tests need no guest.
+"""libtlbmalloc.so on bookworm's and trixie's glibc. Only the last few tests need a guest.
 
 A shootdown cannot be told from another process's, so the tests count what follows each: page
 faults. `piles` is how many times a scenario faulted its whole pile of blocks in.
@@ -14,12 +14,22 @@ from pathlib import Path
 import pytest
 
 from lab import build
+from lab.guest import Guest, Machine
+from lab.initramfs import with_libraries
 
 OUT = "/tmp/tlbmalloc"
 LIBRARY = f"{OUT}/libtlbmalloc.so"
+IN_GUEST = "/libtlbmalloc.so"
 BLOCK = 130048
 NOBODY = 65534
+FAMILY = "malloc calloc realloc reallocarray memalign aligned_alloc posix_memalign valloc pvalloc"
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -2, -3, -4, -8
+# The controller is free only once the kernel has got rid of its last cgroup of version 2.
+TO_VERSION_1 = """
+    cd /sys/fs/cgroup; rmdir outer*/inner outer* || true; echo -memory >cgroup.subtree_control
+    cd /; mount -t tmpfs none /sys/fs/cgroup; mkdir /sys/fs/cgroup/memory
+    until mount -t cgroup -o memory none /sys/fs/cgroup/memory; do sleep 1; done
+"""
 
 
 class Tree:
@@ -91,8 +101,13 @@ def test_arena_of_several_heaps_keeps_them(tree):
         {"program": "scenario-fixed"},
         {"program": "scenario-linked", "preload": ""},
         {"preload": f"{LIBRARY}:{OUT}/early_threads.so"},
+        {"preload": f"{LIBRARY}:{OUT}/ordinary_sizes.so"},
+        {"preload": f"{LIBRARY}:{OUT}/later_glibc.so"},
     ],
-    ids=["one-arena", "no-tcache", "no-pie", "linked", "thread-in-constructor"],
+    ids=[
+        *("one-arena", "no-tcache", "no-pie", "linked", "thread-in-constructor"),
+        *("sizes-of-glibc-2.43", "later-glibc"),
+    ],
 )
 def test_works_with(tree, options):
     assert tree.run("thread_cycles", 4, BLOCK, 20, **options)["piles"] < 5
@@ -118,15 +133,48 @@ def test_timer_sleeps_in_idle_program_and_wakes_for_a_free_by_another_thread(tre
     trees["trixie"].run("freed_late_by_another")
 
 
-def test_arenas_used_in_turn_do_not_add_up(tree):
-    assert tree.run("handover")["peak_mib"] < 1.15 * tree.run("handover", preload="")["peak_mib"]
+def test_anchor_that_a_race_moved_up_keeps_nothing_below_it(tree):
+    racing = f"{LIBRARY}:{OUT}/racing_realloc.so"
+    tree.run("anchor_moved_to_the_top", preload=racing, env=["MALLOC_ARENA_MAX=1"])
 
 
-def test_whole_family_is_counted(tree):
-    growth_mib = tree.run("members_are_counted", env=["MALLOC_ARENA_MAX=16"])
-    assert len(growth_mib) == 9
-    # Each adds 4 MiB, beside 8 MiB of slack that must go.
-    assert max(growth_mib.values()) < 9, growth_mib
+def within_budget(ours, glibcs):
+    return ours["peak_mib"] <= 1.25 * glibcs["peak_mib"] + 32
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "handover",
+        f"turns 20 {BLOCK}",
+        "turns 20 2000",
+        f"turns 70 {1 << 20}",
+        f"turns 60 {4 << 20}",
+        f"turns_beside_untouched_block 20 {BLOCK}",
+        "turns_that_write_late",
+        "turns_that_leave_a_result",
+        "sparse_tables_in_new_threads",
+        "sparse_buffers_after_jobs malloc",
+        "sparse_buffers_after_jobs calloc",
+        "rounds_of_sparse_tables",
+        f"job_then_own_mappings 60 {BLOCK} 60",
+        f"job_then_own_mappings 60 {BLOCK} 1",
+    ],
+)
+def test_peak_is_at_most_a_quarter_and_32_mib_over_glibcs(tree, scenario):
+    ours, glibcs = (tree.run(*scenario.split(), preload=name) for name in (LIBRARY, ""))
+    assert within_budget(ours, glibcs)
+
+
+@pytest.mark.parametrize("member", FAMILY.split())
+def test_growth_through_any_function_releases_other_arenas(tree, member):
+    # It adds 40 MiB, beside a top of 40 MiB that must go.
+    assert tree.run("grow_through", member)["rss_mib"] < 55
+
+
+@pytest.mark.parametrize("env", [[], ["MALLOC_PERTURB_=85"]], ids=["plain", "perturbed"])
+def test_calloc_clears_whatever_is_held(tree, env):
+    tree.run("calloc_clears", env=env)
 
 
 def test_errors_and_errno_are_glibcs(tree):
@@ -212,6 +260,18 @@ def test_steps_aside_on_a_glibc_that_trims_otherwise(tree):
     assert tree.is_off("does not trim as expected", preload=f"{LIBRARY}:{OUT}/deaf_mallopt.so")
 
 
+def test_glibc_still_adapts_its_mmap_threshold_after_a_failed_trial(tree):
+    options = {"preload": f"{LIBRARY}:{OUT}/deaf_mallopt.so", "says": "does not trim as expected"}
+    assert tree.run("thread_cycles", 2, 2 << 20, 20, **options)["piles"] < 3
+
+
+def test_steps_aside_without_proc(tree):
+    hidden = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /proc && exec "$@"', "sh"]
+    command = [*hidden, "env", f"LD_PRELOAD={LIBRARY}", "./scenario", "edges"]
+    done = tree.execute(*command, preload="")
+    assert done.returncode == 0 and b"mount /proc" in done.stderr
+
+
 def test_steps_aside_under_an_address_space_limit(tree):
     limited = ["prlimit", f"--as={8 << 30}", "env", f"LD_PRELOAD={LIBRARY}"]
     assert tree.is_off("ulimit -v", preload="", env=limited)
@@ -260,3 +320,48 @@ def test_needs_only_libc_and_installs_under_prefix(tree):
     assert (tree.out / "root/opt/lib/latr/libtlbmalloc.so").is_file()
     assert tree.execute(*make, "uninstall", preload="").returncode == 0
     assert list((tree.out / "root/opt/lib").iterdir()) == []
+
+
+class Limited:
+    """trixie's build in a guest, whose cgroups and huge pages the tests may set."""
+
+    def __init__(self, guest):
+        self.guest = guest
+
+    def run(self, scenario, preload=IN_GUEST, first=""):
+        script = f"{first}\nLD_PRELOAD={preload} exec /scenario {scenario} 2>&1"
+        words = (word.split("=") for word in self.guest.run(f"sh -ec '{script}'").split())
+        return {key: float(value) for key, value in words}
+
+    def run_below(self, limit, mib, scenario):
+        """The limit is on the cgroup above the program's own."""
+        outer = str(Path(limit).with_name(f"outer{mib}"))
+        self.guest.run(f"mkdir -p {outer}/inner; echo {mib}M >{outer}/{Path(limit).name}")
+        return self.run(scenario, first=f"echo $$ >{outer}/inner/cgroup.procs")
+
+
+@pytest.fixture(scope="module")
+def limited(trees):
+    """Not the suite's guest, as it needs no module. Only 6.1 has version 1 of the controller."""
+    files = with_libraries(f"{OUT}/scenario")
+    files |= {"scenario": Path(OUT, "scenario"), IN_GUEST.lstrip("/"): Path(LIBRARY)}
+    machine = Machine(cmdline="transparent_hugepage=always")
+    with Guest(build.kernels("6.1")[0], machine, files) as guest:
+        yield Limited(guest)
+
+
+def test_idle_arenas_get_no_huge_pages(limited):
+    first = "export MALLOC_ARENA_MAX=64"
+    runs = (limited.run("idle_arenas_with_huge_pages", name, first) for name in (IN_GUEST, ""))
+    assert within_budget(*runs)
+
+
+@pytest.mark.parametrize("version", [2, 1])
+def test_program_that_fits_its_cgroup_on_glibc_still_does(limited, version):
+    limit = "/sys/fs/cgroup/memory.max"
+    if version == 1:
+        limit = "/sys/fs/cgroup/memory/memory.limit_in_bytes"
+        limited.guest.run(TO_VERSION_1)
+    assert limited.run_below(limit, 28, f"turns 20 {BLOCK}")["peak_mib"] > 20
+    assert limited.run_below(limit, 64, f"job_then_reserved_memory 40 {BLOCK}")["peak_mib"] > 40
+    assert limited.run_below(limit, 256, f"thread_cycles 4 {BLOCK} 20")["piles"] < 5

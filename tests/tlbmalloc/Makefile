@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Programs for tests/test_tlbmalloc.py. They link dynamically, so each tree builds its own.
 BUILD = $(CC) -O1 -Wall -Wextra -Werror -D_GNU_SOURCE -fno-builtin -pthread
-OBJECTS = $(addprefix $(O)/,main.o memory.o process.o family.o)
-STAND_INS = own_malloc deaf_mallopt early_threads
+OBJECTS = $(addprefix $(O)/,main.o memory.o peak.o process.o family.o)
+STAND_INS = own_malloc deaf_mallopt early_threads later_glibc ordinary_sizes racing_realloc
 
 all: $(addprefix $(O)/,scenario scenario-fixed scenario-linked scenario-own $(STAND_INS:=.so))
 

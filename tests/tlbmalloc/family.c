@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Each member of the malloc family keeps its contract, and is counted. */
+/* Each member of the malloc family keeps its contract, and is sampled. */
 #include <stdint.h>
 
 #include "scenario.h"
@@ -59,42 +59,51 @@ static void *by_pvalloc(size_t size)
 	return aligned(pvalloc(size), PAGE);
 }
 
-/*
- * Leave slack in this arena, and let the main one grow through @member. Only a
- * member that is counted makes the slack go before it returns.
- */
-static void *leave_slack(void *barrier)
+static void *leave_top(void *barrier)
 {
-	cycle(8 * MIB, BLOCK, 1);
+	cycle(40 * MIB, BLOCK, 1);
 	pthread_barrier_wait(barrier);
 	return stay(NULL);
 }
 
-static void grow_through(const char *name, void *(*member)(size_t))
+/* Let the main arena grow through the named member. Unless that is sampled, the other top stays. */
+static void grow_through(void)
 {
-	static pthread_barrier_t barrier;
-	long before = rss_mib();
+	static const struct {
+		const char *name;
+		void *(*function)(size_t size);
+	} members[] = {
+		{ "malloc", malloc }, { "calloc", by_calloc }, { "realloc", by_realloc },
+		{ "reallocarray", by_reallocarray }, { "memalign", by_memalign },
+		{ "aligned_alloc", by_aligned_alloc }, { "posix_memalign", by_posix_memalign },
+		{ "valloc", by_valloc }, { "pvalloc", by_pvalloc },
+	}, *member = members;
+	pthread_barrier_t barrier;
 
-	allocate = malloc;
+	while (strcmp(member->name, arguments[0]))
+		member++;
 	pthread_barrier_init(&barrier, NULL, 2);
-	start(leave_slack, &barrier);
+	start(leave_top, &barrier);
 	pthread_barrier_wait(&barrier);
-	allocate = member;
-	pile_up(4 * MIB, 65536);
-	printf("%s=%ld\n", name, rss_mib() - before);
+	allocate = member->function;
+	pile_up(40 * MIB, 65536);
+	printf("rss_mib=%ld\n", rss_mib());
 }
 
-static void members_are_counted(void)
+static void *calloc_over_old_contents(void *unused)
 {
-	grow_through("malloc", malloc);
-	grow_through("calloc", by_calloc);
-	grow_through("realloc", by_realloc);
-	grow_through("reallocarray", by_reallocarray);
-	grow_through("memalign", by_memalign);
-	grow_through("aligned_alloc", by_aligned_alloc);
-	grow_through("posix_memalign", by_posix_memalign);
-	grow_through("valloc", by_valloc);
-	grow_through("pvalloc", by_pvalloc);
+	for (size_t size = 3 * PAGE; size < 64 * MIB; size *= 3) {
+		cycle(8 * MIB, BLOCK, 2);
+		pile_free(pile_up(size, size));
+		free(by_calloc(size));
+		free(by_calloc(2 * size));
+	}
+	return unused;
+}
+
+static void calloc_clears(void)
+{
+	finish(start(calloc_over_old_contents, NULL));
 }
 
 #define FAILS(call) (errno = 0, !(call) && errno == ENOMEM)
@@ -136,7 +145,8 @@ static void edges(void)
 }
 
 const struct scenario family_scenarios[] = {
-	{ "members_are_counted", members_are_counted },
+	{ "grow_through", grow_through },
+	{ "calloc_clears", calloc_clears },
 	{ "edges", edges },
 	{}
 };

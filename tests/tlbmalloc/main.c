@@ -92,7 +92,7 @@ long rss_mib(void)
 int main(int argc, char **argv)
 {
 	const struct scenario *lists[] = {
-		memory_scenarios, process_scenarios, family_scenarios, NULL
+		memory_scenarios, peak_scenarios, process_scenarios, family_scenarios, NULL
 	};
 
 	CHECK(argc > 1);

@@ -92,7 +92,7 @@ static void *shrink_and_go_on(void *unused)
 {
 	struct pile *kept = pile_up(2 * LARGE, BLOCK);
 
-	/* The small cycles begin first, so that only the timer has cause to look again. */
+	/* The thread stays busy, and its RSS stays within the budget. */
 	cycle(2 * MIB, BLOCK, 2);
 	cycle(LARGE, BLOCK, 1);
 	sem_post(&done);
@@ -101,7 +101,6 @@ static void *shrink_and_go_on(void *unused)
 	return unused;
 }
 
-/* By a third, which is too little for malloc_trim() to be called. */
 static void busy_after_shrinking(void)
 {
 	wait_for(shrink_and_go_on, NULL);
@@ -191,6 +190,30 @@ static void calls_that_bypass_us(void)
 	CHECK(rss_mib() < LITTLE_MIB);
 }
 
+static void *release_in_a_race(void *unused)
+{
+	struct pile *pile = pile_up(LARGE, BLOCK);
+
+	*(int *)dlsym(RTLD_DEFAULT, "race_once") = 1;
+	malloc_trim(0);
+	free(*(void **)dlsym(RTLD_DEFAULT, "raced_for"));
+	pile_free(pile);
+	return unused;
+}
+
+/* Needs racing_realloc.so, and one arena. */
+static void anchor_moved_to_the_top(void)
+{
+	start(stay, NULL);
+	finish(start(release_in_a_race, NULL));
+	/* Staying busy rules out the purge of free pages that an idle program gets. */
+	for (int i = 0; i < 3000 && rss_mib() >= LITTLE_MIB; i++) {
+		free(malloc(BLOCK));
+		usleep(10000);
+	}
+	CHECK(rss_mib() < LITTLE_MIB);
+}
+
 static void *churn(void *seed)
 {
 	static struct pile *_Atomic shared[64];
@@ -230,6 +253,7 @@ const struct scenario memory_scenarios[] = {
 	{ "freed_late_by_another", freed_late_by_another },
 	{ "calls_that_bypass_us", calls_that_bypass_us },
 	{ "handover", handover },
+	{ "anchor_moved_to_the_top", anchor_moved_to_the_top },
 	{ "contents_survive", contents_survive },
 	{}
 };

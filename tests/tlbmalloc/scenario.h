@@ -32,7 +32,8 @@ struct scenario {
 	void (*run)(void);
 };
 
-extern const struct scenario memory_scenarios[], process_scenarios[], family_scenarios[];
+extern const struct scenario memory_scenarios[], peak_scenarios[], process_scenarios[];
+extern const struct scenario family_scenarios[];
 extern char **arguments;
 
 /* Written blocks, linked from the newest to the oldest. */

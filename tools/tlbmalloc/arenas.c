@@ -2,185 +2,267 @@
 /*
  * How to make glibc hold and release memory, through its public calls.
  *
- * malloc_trim() never shrinks the top of a thread's arena. Only freeing 64 KiB
- * or more in that very arena does. So we keep an anchor in each: an unused
- * block, which any thread can cut short with realloc() to cause such a free,
- * and then extend again where it lies.
+ * Holding is a high trim threshold. Releasing is harder: malloc_trim() never
+ * shrinks the top of a thread's arena. Only freeing 64 KiB or more in that very
+ * arena does. So the library keeps unused blocks of its own:
+ *
+ *   anchor   one near the bottom of each arena. To tug it is to cut it short with
+ *            realloc(), which any thread may do and which causes such a free, and
+ *            then to extend it again.
+ *   pin      one at the start of an arena's second heap, which keeps glibc from
+ *            unmapping that heap whenever it is empty. A release frees it.
+ *
+ * Invariant: these blocks never keep memory beyond a release. An anchor sinks
+ * below the free space, and glibc places the program's blocks as it would without
+ * a pin. That is why later heaps get none: among several empty heaps glibc picks
+ * any, and one lasting block in a high heap would keep all those below it.
+ *
+ * The pad is never raised, as it would become real memory under transparent huge
+ * pages, mlockall() or calloc().
  */
-#include <limits.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include "tlbmalloc.h"
 
-#define ANCHOR_SIZE (65 * KIB)
-#define PROBE_BLOCKS 16
-#define PROBE_SIZE (64 * KIB)
+#define ANCHOR_SIZE (68 * KIB)
+/* Too large for a thread's cache, from where it would not rejoin the free space. */
+#define STUB_SIZE (2 * KIB)
+/* With its header, whole pages, so that the blocks after it lie in their pages as on glibc. */
+#define PIN_SIZE (64 * KIB - sizeof(size_t))
+#define LARGE_HOLE (256 * KIB)
+#define MOST_SINKS 8
+#define MOST_FILLERS 8
 
-struct anchor {
-	struct anchor *link;
-	bool permanent;
-};
-
-/* A fork may copy this at any moment, so an anchor is off the list while glibc works on it. */
-static struct anchor *_Atomic anchors;
-static __thread bool has_permanent_anchor;
+/* glibc never ends an arena, so this list only grows. */
+struct arena *_Atomic arenas;
+atomic_long arena_count;
 
 /*
  * glibc raises its mmap and trim thresholds to suit the mapped blocks that the
  * program frees, but stops for good at the first mallopt(). We then go on for it.
  */
-static atomic_long mmap_threshold = STOCK_THRESHOLD;
+atomic_long mmap_threshold = STOCK_THRESHOLD;
 static bool tuned;
+/* Whether any arena has come near the end of its first heap. */
+static bool spilled;
 
-static void set_thresholds(long trim, long pad)
+static long stock_trim(void)
+{
+	return GET(mmap_threshold) > STOCK_THRESHOLD ? 2 * GET(mmap_threshold) : STOCK_THRESHOLD;
+}
+
+/* Set the trim threshold, but no lower than glibc would have it. */
+void arenas_hold(long trim)
 {
 	tuned = true;
-	next.mallopt(M_TOP_PAD, pad);
-	next.mallopt(M_TRIM_THRESHOLD, trim);
+	next.mallopt(M_TRIM_THRESHOLD, greater(trim, stock_trim()));
 }
 
-static void set_stock_thresholds(void)
+/* Whether freeing a mapped chunk of this size raises the mmap threshold. */
+bool arenas_outgrown(size_t chunk)
 {
-	long mapped_from = GET(mmap_threshold);
-
-	set_thresholds(mapped_from > STOCK_THRESHOLD ? 2 * mapped_from : STOCK_THRESHOLD,
-		       STOCK_THRESHOLD);
+	return chunk >= (size_t)GET(mmap_threshold) && chunk < MMAP_THRESHOLD_MAX;
 }
 
-bool arenas_outgrown(long usable)
+/* @trim: the threshold with which we hold, or 0. */
+void arenas_raise_mmap_threshold(size_t chunk, long trim)
 {
-	return usable > GET(mmap_threshold) && usable < MMAP_THRESHOLD_MAX - 4 * KIB;
-}
-
-void arenas_raise_mmap_threshold(long usable, bool holding)
-{
-	if (!arenas_outgrown(usable))
+	if (!arenas_outgrown(chunk))
 		return;
-	/* The size of its mapping. */
-	SET(mmap_threshold, (usable | (4 * KIB - 1)) + 1);
+	SET(mmap_threshold, chunk);
 	if (!tuned)
 		return;
-	next.mallopt(M_MMAP_THRESHOLD, GET(mmap_threshold));
-	if (!holding)
-		set_stock_thresholds();
+	next.mallopt(M_MMAP_THRESHOLD, chunk);
+	arenas_hold(trim);
 }
 
-static void push(struct anchor *anchor)
+/* Find the calling thread's arena, and anchor it. Returns NULL if memory is short. */
+struct arena *arenas_join(void)
 {
-	anchor->link = anchors;
-	anchors = anchor;
-}
+	void *anchor = next.malloc(ANCHOR_SIZE);
+	struct arena *arena = arenas;
 
-static void add_anchor(bool permanent)
-{
-	struct anchor *fresh = next.malloc(ANCHOR_SIZE);
-
-	if (!fresh)
-		return;
-	for (struct anchor *anchor = anchors; anchor; anchor = anchor->link) {
-		if (heap_of(anchor) == heap_of(fresh)) {
-			next.free(fresh);
-			return;
+	if (!anchor || is_mapped(anchor)) {
+		next.free(anchor);
+		return NULL;
+	}
+	while (arena && arena->first_heap != first_heap_of(anchor))
+		arena = arena->link;
+	if (!arena) {
+		arena = next.calloc(1, sizeof(*arena));
+		if (arena) {
+			arena->first_heap = first_heap_of(anchor);
+			arena->home = (uintptr_t)anchor;
+			arena->link = arenas;
+			arenas = arena;
+			arena_count++;
 		}
 	}
-	fresh->permanent = permanent;
-	has_permanent_anchor = permanent;
-	push(fresh);
+	if (arena && !arena->anchor)
+		arena->anchor = anchor;
+	else
+		next.free(anchor);
+	return arena;
 }
 
-/* The main arena gets its anchor while it is empty: one at its top would keep it from shrinking. */
-void arenas_anchor_first(void)
+/*
+ * Open the calling thread's second heap before the program does, by filling what
+ * is left of the first above its block @last. The filler that spills over is the pin.
+ *
+ * glibc then frees the old top. If that were small it would go to the thread's
+ * cache, and keep the whole first heap for good. So each filler gives back a
+ * stub's worth, and none is large enough to spill until one has come from the top.
+ */
+void arenas_pin(struct arena *arena, const void *last)
 {
-	add_anchor(true);
+	long left = HEAP_SIZE - (uintptr_t)last % HEAP_SIZE - chunk_size(last);
+	long size = ANCHOR_SIZE;
+	void *fillers[MOST_FILLERS], *block;
+	int count = 0;
+
+	spilled = true;
+	if (left < ANCHOR_SIZE + 2 * PAGE)
+		return;
+	do {
+		block = next.malloc(size);
+		block = block ? next.realloc(block, size - STUB_SIZE) : NULL;
+		fillers[count++] = block;
+		if (block > last)
+			size = greater(chunk_size(last) - 2 * PAGE, ANCHOR_SIZE);
+	} while (block && heap_of(block) == arena->first_heap && count < MOST_FILLERS);
+
+	if (block && heap_of(block) && heap_of(block)->previous == arena->first_heap &&
+	    (uintptr_t)block % HEAP_SIZE < PAGE && !arena->pin) {
+		arena->pin = next.realloc(block, PIN_SIZE);
+		count--;
+	}
+	while (count--)
+		next.free(fillers[count]);
 }
 
-/* Anchor the calling thread's arena. */
-void arenas_anchor(void)
+/* Returns the anchor, which moves if the arena's thread takes its space in between. */
+static void *tug(void *anchor)
 {
-	if (!has_permanent_anchor)
-		add_anchor(false);
-}
-
-/* Make the anchor's arena apply the thresholds. Returns the anchor, which may have moved. */
-static struct anchor *tug(struct anchor *anchor)
-{
-	anchor = next.realloc(anchor, sizeof(*anchor)) ?: anchor;
+	anchor = next.realloc(anchor, STUB_SIZE) ?: anchor;
 	return next.realloc(anchor, ANCHOR_SIZE) ?: anchor;
 }
 
-static void trim_anchored(bool keep_anchors)
+/* Whether an anchor has moved up, to where it may keep the top from reaching free space. */
+static bool is_stray(const struct arena *arena, const void *anchor)
 {
-	struct anchor *anchor = atomic_exchange(&anchors, NULL), *rest;
+	return (uintptr_t)anchor > arena->home + 2 * STOCK_THRESHOLD ||
+	       heap_of(anchor) != arena->first_heap;
+}
 
-	for (; anchor; anchor = rest) {
-		rest = anchor->link;
-		if (keep_anchors || anchor->permanent)
-			push(tug(anchor));
-		else
-			next.free(anchor);
+/* With no top to extend into, realloc() moves an anchor into free space below, if there is any. */
+static void *sink(const struct arena *arena, void *anchor, long trim)
+{
+	void *before = NULL;
+
+	next.mallopt(M_TOP_PAD, 0);
+	next.mallopt(M_TRIM_THRESHOLD, 0);
+	for (int i = 0; i < MOST_SINKS && anchor != before && is_stray(arena, anchor); i++) {
+		before = anchor;
+		anchor = tug(anchor);
 	}
+	next.mallopt(M_TOP_PAD, STOCK_THRESHOLD);
+	arenas_hold(trim);
+	return anchor;
 }
 
-void arenas_hold(long trim, long pad)
+/* Another thread may change a heap's size at any time. */
+static long size_of(const struct heap *heap)
 {
-	/* mallopt() takes an int, and -1 for never. */
-	set_thresholds(trim > INT_MAX ? -1 : trim, pad);
+	return __atomic_load_n(&heap->size, __ATOMIC_RELAXED);
 }
 
-/* Shrink every arena, and leave about @keep free bytes among them. Holding must follow. */
-void arenas_release(long keep)
+/* A fork may copy the arena at any moment, so it has no pin or anchor while glibc works on them. */
+static bool release(struct arena *arena, long trim)
 {
-	long count = 0, share;
+	void *pin = atomic_exchange(&arena->pin, NULL);
+	void *anchor = atomic_exchange(&arena->anchor, NULL);
+	long before = arena->first_heap ? size_of(arena->first_heap) : 0;
 
-	for (struct anchor *anchor = anchors; anchor; anchor = anchor->link)
-		count++;
-	share = greater(keep / greater(count, 1), STOCK_THRESHOLD);
-	set_thresholds(lesser(2 * share, INT_MAX), share);
-	trim_anchored(true);
+	next.free(pin);
+	if (anchor) {
+		anchor = tug(anchor);
+		arena->anchor = is_stray(arena, anchor) ? sink(arena, anchor, trim) : anchor;
+	}
+	return pin || (arena->first_heap && size_of(arena->first_heap) < before);
+}
+
+/*
+ * Release the top of one arena or, with NULL, of all, where it exceeds @trim and
+ * glibc's own threshold. Returns whether a thread's arena shrank. The threshold
+ * is the whole process's, so the caller must set it again.
+ */
+bool arenas_release(struct arena *only, long trim)
+{
+	bool shrank = false;
+
+	arenas_hold(trim);
+	if (only)
+		return release(only, trim);
+	for (struct arena *arena = arenas; arena; arena = arena->link)
+		shrank |= release(arena, trim);
+	return shrank;
+}
+
+/*
+ * Before glibc 2.43, the last few bytes of a full heap may go to a thread's cache,
+ * where they keep that heap and all below it. Whether they do depends on the exact
+ * addresses, which our blocks shift, so glibc alone might have been luckier.
+ * malloc_trim() reaches such heaps. It costs a shootdown for every free chunk, so
+ * we call it only if those are few and large.
+ */
+void arenas_purge_stranded(void)
+{
+	struct mallinfo2 now;
+
+	if (!spilled)
+		return;
+	now = mallinfo2();
+	if (now.fordblks > HEAP_SIZE / 2 && now.fordblks > now.ordblks * LARGE_HOLE)
+		next.malloc_trim(STOCK_THRESHOLD);
 }
 
 /* Go back to glibc's own thresholds, and let every arena catch up with them. */
 void arenas_restore(void)
 {
-	set_stock_thresholds();
-	trim_anchored(false);
+	arenas_release(NULL, 0);
+}
+
+/* For when no release will follow, and so nothing would sink them. */
+void arenas_drop_strays(void)
+{
+	for (struct arena *arena = arenas; arena; arena = arena->link)
+		if (arena->anchor && is_stray(arena, arena->anchor))
+			next.free(atomic_exchange(&arena->anchor, NULL));
 }
 
 /*
- * Try all of the above on the calling thread's arena, which is best a new one,
- * while the program's only thread waits. Also reports the bytes in use.
+ * Whether @block may lie in memory that glibc, left to itself, would have trimmed
+ * and then known to be zero. It never trusts a first heap's old memory to be.
  */
-bool arenas_obey(long *in_heaps, long *mapped)
+bool arenas_would_be_fresh(const struct arena *arena, const void *block)
 {
-	struct mallinfo2 before, grown, freed, released;
-	void *blocks[PROBE_BLOCKS], *large;
-	bool sizes_tell = true;
-	int i;
+	struct heap *heap = heap_of(block);
+	uintptr_t end = heap ? (uintptr_t)heap + size_of(heap) : (uintptr_t)sbrk(0);
 
-	arenas_hold(HEAP_SIZE, STOCK_THRESHOLD);
-	arenas_anchor();
-	before = mallinfo2();
-	for (i = 0; i < PROBE_BLOCKS; i++) {
-		blocks[i] = next.malloc(PROBE_SIZE);
-		sizes_tell &= blocks[i] && !is_mapped(next.malloc_usable_size(blocks[i]));
-	}
-	/* Too large to move the mmap threshold. */
-	large = next.malloc(MMAP_THRESHOLD_MAX);
-	grown = mallinfo2();
-	if (large && grown.hblks > before.hblks)
-		sizes_tell &= is_mapped(next.malloc_usable_size(large));
-	next.free(large);
-	while (i--)
-		next.free(blocks[i]);
-	freed = mallinfo2();
-	arenas_release(0);
-	released = mallinfo2();
-	arenas_restore();
+	if (is_mapped(block) || (heap && (heap == arena->first_heap || !GET(arena->pin))))
+		return false;
+	return end > (uintptr_t)block + chunk_size(block) + greater(stock_trim(), MIB);
+}
 
-	*in_heaps = released.uordblks;
-	*mapped = released.hblkhd;
-	/* An arena that is shared with the program may have had room, and then shows nothing. */
-	if (grown.arena < before.arena + PROBE_BLOCKS * PROBE_SIZE / 2)
-		return sizes_tell;
-	return sizes_tell && freed.arena >= grown.arena && released.arena < freed.arena;
+/* What glibc has trimmed off first heaps. The kernel still counts it as writable. */
+long arenas_trimmed_bytes(void)
+{
+	long bytes = 0;
+
+	for (struct arena *arena = arenas; arena; arena = arena->link)
+		if (arena->first_heap)
+			bytes += __atomic_load_n(&arena->first_heap->writable, __ATOMIC_RELAXED) -
+				 size_of(arena->first_heap);
+	return bytes;
 }

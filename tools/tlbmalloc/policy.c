@@ -1,99 +1,99 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * When to release. While the program has threads, no arena shrinks by itself.
- * All shrink together when the memory that they have stopped reusing exceeds
- * a threshold for the whole program.
+ * When to hold and when to release. Three things limit what is held.
+ *
+ * The budget. Right after a release, the process has no more resident than it
+ * would on glibc alone. The most that it has had at such a moment is its need,
+ * which thus never exceeds its peak on glibc. The budget is the need, a quarter
+ * more and 32 MiB. A review releases if the process is about to exceed that,
+ * counting as resident whatever has become writable since the last release.
+ * Threads that are busy together raise the need, and so keep their memory.
+ * Threads that take turns do not, and so release each other's.
+ *
+ * The cgroup. The trim threshold is such that all tops together fit in a quarter
+ * of the room below the limit. glibc itself enforces that, at every free().
+ *
+ * Time. An arena is released a second after its last sample, and all of them
+ * every five seconds, as samples do not tell how much of a top is still reused.
+ *
+ * Invariant: the library holds only while the timer thread is awake to release.
  */
 #include <errno.h>
 #include <limits.h>
+#include <malloc.h>
+#include <time.h>
 
 #include "tlbmalloc.h"
 
-#define LEAST_THRESHOLD MIB
-#define MOST_THRESHOLD (100 * MIB)
+#define ALLOWANCE (32 * MIB)
+#define IDLE_WINDOWS 2
+#define WINDOWS_PER_RELEASE 10
+#define LOCK_PATIENCE (SECOND / 20)
 
-atomic_uint hold_epoch;
-__thread unsigned int anchored_epoch;
+atomic_bool holding;
+atomic_uint window;
 
-/*
- * Guards what follows, and arenas.c. The callers of malloc() and free() may
- * hold any lock, so those only try it, and leave the work to a later call.
- */
+/* Guards what follows, and arenas.c. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static atomic_bool holding;
-static double busy_cpus = 1;
-static long trim, pad;
-/* The most that arenas have held since free pages in their middle last went back. */
-static long high_water;
+static atomic_bool allowed;
+/* For how many more windows holding is suspended. */
+static atomic_int suspended;
+static atomic_long need;
+/* The least that has been writable and not resident since the last release. */
+static long least_untouched;
+/* The trim threshold with which we hold. */
+static long trim;
+/* The cgroup's room as last read, and the window and the process's RSS at that time. */
+static long room, resident_at_room;
+static unsigned int window_of_room;
+/* The free bytes in arenas when their pages last went back. */
+static long free_at_purge;
 
-/* Read without the lock, to tell whether a review is due. */
-static atomic_long growth, growth_for_review, swing_for_review;
+/* Read without the lock: bytes of growth since the last review, and the size that needs one. */
+static atomic_long growth, writable_for_review;
 
-/* The ptlbmalloc2 paper's: a tenth of the footprint, and 1% more of that for each busy CPU. */
-static long threshold_for(const struct survey *now, double cpus)
+/* How much the process may grow between two reviews. */
+static long stride(void)
 {
-	long footprint = now->in_heaps + now->mapped + now->slack - now->spare;
-
-	/* With nobody to interrupt, a release is nearly free. */
-	if (cpus < IDLE_CPUS)
-		return lesser(LEAST_THRESHOLD + footprint / 100, MOST_THRESHOLD);
-	return lesser(LEAST_THRESHOLD + footprint / 10, MOST_THRESHOLD) * (1 + cpus / 100);
+	return 2 * MIB + GET(need) / 64;
 }
 
-static long doubled_up_to(long value, long goal)
+/* How much a thread may allocate before it looks whether it has grown. */
+long policy_step(void)
 {
-	while (value < goal)
-		value *= 2;
-	return value;
+	return 2 * stride() / GET(arena_count);
+}
+
+/* Less what can go unnoticed: a stride, every thread's step, and one more stride to spare. */
+static long budget(void)
+{
+	return need + need / 4 + ALLOWANCE - 4 * stride();
 }
 
 /*
- * glibc unmaps an empty heap whatever the trim threshold, unless the heap
- * before it has less room than the pad. That room is at most a swing, plus the
- * block that did not fit. A large pad also draws large blocks out of mappings
- * and into heaps, so it stays small until an arena can have a second heap.
+ * What a release may leave in all arenas together. While it runs, its threshold
+ * also applies to other threads' free(), and a low one would cost a shootdown each.
  */
-static long pad_for(const struct survey *now)
+static long leftover(void)
 {
-	long wanted = doubled_up_to(STOCK_THRESHOLD, lesser(2 * now->widest_swing, HEAP_SIZE));
-
-	SET(swing_for_review, wanted < HEAP_SIZE ? wanted / 2 : LONG_MAX);
-	return high_water < HEAP_SIZE - MMAP_THRESHOLD_MAX ? STOCK_THRESHOLD : wanted;
+	return 4 * stride();
 }
 
-static void follow(const struct survey *now)
-{
-	/* Out of reach of what we count, but a limit to what calls that bypass us leave behind. */
-	long new_trim = doubled_up_to(HEAP_SIZE, 2 * high_water);
-	long new_pad = pad_for(now);
-
-	if (new_trim != trim || new_pad != pad) {
-		trim = new_trim;
-		pad = new_pad;
-		arenas_hold(trim, pad);
-	}
-}
-
-static struct survey take_survey(void)
-{
-	struct survey now = tally_survey();
-
-	high_water = greater(high_water, now.in_heaps + now.slack);
-	return now;
-}
-
-static void release(long keep)
-{
-	/* First, so that what is freed meanwhile counts as slack. */
-	tally_released();
-	arenas_release(keep);
-	arenas_hold(trim, pad);
-}
-
+/*
+ * For callers inside malloc() and free(), who leave the work to a later call if
+ * this fails. They cannot wait for ever: in a new child, the lock's owner may be gone.
+ */
 static bool try_lock(int *saved_errno)
 {
+	struct timespec end;
+	long time;
+
 	*saved_errno = errno;
-	return !pthread_mutex_trylock(&lock);
+	if (!pthread_mutex_trylock(&lock))
+		return true;
+	time = read_clock(CLOCK_MONOTONIC) + LOCK_PATIENCE;
+	end = (struct timespec){ time / SECOND, time % SECOND };
+	return !pthread_mutex_clocklock(&lock, CLOCK_MONOTONIC, &end);
 }
 
 static void unlock(int saved_errno)
@@ -102,125 +102,196 @@ static void unlock(int saved_errno)
 	errno = saved_errno;
 }
 
-/* One arena must not push the peak up while another sits on memory that it has left. */
-static void review(void)
+static bool release(struct arena *only, long above)
 {
-	struct survey now;
-	long threshold;
+	bool shrank = arenas_release(only, lesser(above, trim));
+
+	arenas_hold(trim);
+	return shrank;
+}
+
+static bool measure(struct usage *usage, long incoming)
+{
+	if (!usage_read(usage))
+		return false;
+	usage->writable += incoming - arenas_trimmed_bytes();
+	return true;
+}
+
+/* Set the trim threshold to suit the cgroup, if @untouched more bytes become resident. */
+static long fit_cgroup(long resident, long untouched)
+{
+	long left, share, before = trim;
+
+	/* The files take a while to read, and neighbours need time to use up much room. */
+	if (window_of_room != window || resident + untouched - resident_at_room > room / 16) {
+		room = usage_cgroup_room();
+		resident_at_room = resident;
+		window_of_room = window;
+	}
+	left = room - greater(resident + untouched - resident_at_room, 0);
+	share = left / 4 / arena_count;
+	/* A power of two, so that it seldom changes. mallopt() takes an int. */
+	for (trim = INT_MAX; trim > greater(share, STOCK_THRESHOLD);)
+		trim = (trim + 1) / 2;
+	if (trim != before)
+		release(NULL, trim);
+	return left;
+}
+
+static void review(long incoming)
+{
+	struct usage now;
+	long expected, left;
+
+	SET(growth, 0);
+	/* Without /proc, or without a free descriptor, assume the worst. */
+	if (!measure(&now, incoming)) {
+		release(NULL, 0);
+		return;
+	}
+	least_untouched = lesser(least_untouched, now.writable - now.resident);
+	expected = now.writable - least_untouched;
+	left = fit_cgroup(now.resident, expected - now.resident);
+	if (expected > budget()) {
+		release(NULL, leftover() / arena_count);
+		arenas_purge_stranded();
+		if (!measure(&now, incoming))
+			return;
+		need = greater(need, now.resident - leftover());
+		least_untouched = now.writable - now.resident;
+	}
+	SET(writable_for_review, lesser(budget(), now.resident + left / 4) + least_untouched +
+				 arenas_trimmed_bytes());
+}
+
+/* @incoming: the size of a mapping that the program is about to make. */
+void policy_review(long incoming)
+{
 	int saved;
 
-	if (!try_lock(&saved))
+	if (!GET(holding) || !try_lock(&saved))
 		return;
-	if (holding) {
-		now = take_survey();
-		threshold = threshold_for(&now, busy_cpus > 1 ? busy_cpus : 1);
-		follow(&now);
-		if (GET(growth) > GET(growth_for_review)) {
-			SET(growth, 0);
-			if (now.abandoned > threshold)
-				release(threshold / 4);
-		}
-		SET(growth_for_review, threshold / 4);
-	}
+	if (holding)
+		review(incoming);
 	unlock(saved);
 }
 
 void policy_grew(long bytes)
 {
-	if (GET(holding) && atomic_fetch_add(&growth, bytes) + bytes > GET(growth_for_review))
-		review();
+	if (atomic_fetch_add(&growth, bytes) + bytes >= stride())
+		policy_review(0);
 }
 
-void policy_swung(long bytes)
+/* Safe in a signal handler. */
+bool policy_mapping_needs_review(size_t length)
 {
-	if (GET(holding) && bytes > GET(swing_for_review))
-		review();
+	static atomic_long mapped;
+	struct usage now;
+	int saved = errno;
+	bool needs;
+
+	if (!GET(holding) || length > PTRDIFF_MAX / KIB ||
+	    atomic_fetch_add(&mapped, length) + (long)length < stride())
+		return false;
+	SET(mapped, 0);
+	needs = usage_read(&now) && now.writable + (long)length > GET(writable_for_review);
+	errno = saved;
+	return needs;
 }
 
-/* @cpus: how many the program kept busy in the last window. @quiet: no count changed in it. */
-void policy_tick(double cpus, bool quiet)
+void policy_hold(void)
 {
-	struct survey now;
-	long threshold, drop;
-	bool thorough;
+	struct usage now;
+	int saved;
 
-	pthread_mutex_lock(&lock);
-	if (holding) {
-		busy_cpus = cpus;
-		now = take_survey();
-		threshold = threshold_for(&now, cpus);
-		SET(growth_for_review, threshold / 4);
-
-		/* malloc_trim() costs a shootdown for each hole, so it needs a better reason. */
-		drop = high_water - now.in_heaps - now.swings;
-		thorough = drop > threshold &&
-			   (drop > high_water / 2 || (quiet && cpus < IDLE_CPUS));
-		if (thorough || now.spare > threshold)
-			release(threshold / 4);
-		if (thorough) {
-			next.malloc_trim(STOCK_THRESHOLD);
-			high_water = now.in_heaps;
-		}
-		follow(&now);
-		tally_next_window();
+	if (!GET(allowed) || GET(suspended) || !try_lock(&saved))
+		return;
+	if (allowed && !holding && mode == ON && measure(&now, 0)) {
+		holding = true;
+		need = greater(need, now.resident);
+		least_untouched = now.writable - now.resident;
+		window_of_room = window - 1;
+		trim = 0;
+		review(0);
+		timer_note_activity();
 	}
-	pthread_mutex_unlock(&lock);
+	unlock(saved);
 }
 
-void policy_anchor(void)
+struct arena *policy_join_arena(void)
+{
+	struct arena *arena;
+	int saved;
+
+	if (!try_lock(&saved))
+		return NULL;
+	arena = arenas_join();
+	unlock(saved);
+	return arena;
+}
+
+void policy_pin(struct arena *arena, const void *last)
 {
 	int saved;
 
 	if (!try_lock(&saved))
 		return;
-	anchored_epoch = GET(hold_epoch);
-	if (holding)
-		arenas_anchor();
+	/* Below a pin, the trim threshold no longer limits what the first heap keeps. */
+	if (holding && trim >= 2 * HEAP_SIZE)
+		arenas_pin(arena, last);
 	unlock(saved);
 }
 
-/* The program frees a block that has a mapping of its own. */
-void policy_unmapped(long usable)
+/* Release this arena's top if it has @size bytes. */
+void policy_release_arena(struct arena *arena, size_t size)
 {
 	int saved;
 
-	if (!arenas_outgrown(usable) || !try_lock(&saved))
+	if (!try_lock(&saved))
 		return;
-	if (mode != ASIDE)
-		arenas_raise_mmap_threshold(usable, holding);
+	if (holding)
+		release(arena, size);
 	unlock(saved);
 }
 
-/* Start to count, if this glibc does what arenas.c expects. Called once, by a new thread. */
-bool policy_check_glibc(void)
+/* For malloc_trim(). Returns whether there was anything to release. */
+bool policy_release_now(size_t pad)
 {
-	long in_heaps, mapped;
-	bool obeys;
+	int saved = errno;
+	bool any;
 
 	pthread_mutex_lock(&lock);
-	obeys = mode == WATCHING && arenas_obey(&in_heaps, &mapped);
-	if (obeys) {
-		tally_start(in_heaps, mapped);
-		mode = COUNTING;
-	}
-	pthread_mutex_unlock(&lock);
-	return obeys;
+	any = holding && release(NULL, pad < INT_MAX ? pad : INT_MAX);
+	unlock(saved);
+	return any;
 }
 
-void policy_start_holding(void)
+/* The program frees a chunk that has a mapping of its own. */
+void policy_unmapped(size_t chunk)
 {
-	struct survey now;
+	int saved;
+
+	if (!arenas_outgrown(chunk) || !try_lock(&saved))
+		return;
+	if (mode == ON)
+		arenas_raise_mmap_threshold(chunk, holding ? trim : 0);
+	unlock(saved);
+}
+
+/* A window has ended. */
+void policy_tick(void)
+{
+	unsigned int ended;
 
 	pthread_mutex_lock(&lock);
-	if (mode == COUNTING) {
-		holding = true;
-		hold_epoch++;
-		pad = 0;
-		high_water = 0;
-		tally_released();
-		now = take_survey();
-		follow(&now);
-	}
+	ended = window++;
+	suspended -= suspended > 0;
+	if (holding && window % WINDOWS_PER_RELEASE == 0)
+		release(NULL, leftover() / 4 / arena_count);
+	for (struct arena *arena = arenas; holding && arena; arena = arena->link)
+		if (ended - GET(arena->used_in) == IDLE_WINDOWS)
+			release(arena, leftover() / 4 / arena_count);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -231,25 +302,57 @@ static void stop_holding(void)
 	holding = false;
 }
 
-void policy_stop_holding(void)
+/* Holding does this program more harm than good, for now. */
+void policy_suspend(void)
 {
+	int saved;
+
+	if (!try_lock(&saved))
+		return;
+	suspended = WINDOWS_PER_RELEASE;
+	stop_holding();
+	unlock(saved);
+}
+
+/*
+ * Samples have ceased, and the timer is going to sleep. In an @idle program there
+ * is nobody to interrupt, so free pages between blocks go back as well.
+ */
+void policy_rest(bool idle)
+{
+	struct mallinfo2 now;
+
 	pthread_mutex_lock(&lock);
 	stop_holding();
+	if (idle && mode == ON) {
+		now = mallinfo2();
+		free_at_purge = lesser(free_at_purge, now.fordblks);
+		if (now.fordblks > free_at_purge + MIB + now.uordblks / 100) {
+			next.malloc_trim(STOCK_THRESHOLD);
+			free_at_purge = now.fordblks;
+		}
+	}
 	pthread_mutex_unlock(&lock);
 }
 
-/* For malloc_trim(). Returns whether there was anything to release. */
-bool policy_release_now(size_t keep)
+/* The timer has started. Holding begins at the next sample. */
+void policy_allow_holding(void)
 {
-	int saved = errno;
-	bool any;
+	allowed = true;
+}
 
+static void forbid_holding(void)
+{
+	allowed = false;
+	stop_holding();
+	arenas_drop_strays();
+}
+
+void policy_forbid_holding(void)
+{
 	pthread_mutex_lock(&lock);
-	any = holding && take_survey().slack;
-	if (holding)
-		release(keep < INT_MAX ? keep : INT_MAX);
-	unlock(saved);
-	return any;
+	forbid_holding();
+	pthread_mutex_unlock(&lock);
 }
 
 /* Leave the thresholds to the program for good. Returns false if that had happened already. */
@@ -259,7 +362,7 @@ bool policy_step_aside(void)
 	bool first;
 
 	pthread_mutex_lock(&lock);
-	stop_holding();
+	forbid_holding();
 	first = atomic_exchange(&mode, ASIDE) != ASIDE;
 	unlock(saved);
 	return first;
@@ -269,5 +372,6 @@ bool policy_step_aside(void)
 void policy_after_fork(void)
 {
 	pthread_mutex_init(&lock, NULL);
-	stop_holding();
+	need = 0;
+	forbid_holding();
 }

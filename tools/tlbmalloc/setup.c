@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Find the allocator that the program would have had, and decide whether to stay out of its way. */
+/*
+ * Find the functions that the program would have called without the library, and
+ * decide whether to step aside: to pass every call on, and do nothing else.
+ *
+ * Invariant: until the decision is made, and after one to step aside, the library
+ * changes no setting of glibc's and keeps no block.
+ */
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/libc-version.h>
@@ -14,19 +20,22 @@
 
 #include "tlbmalloc.h"
 
-struct next next;
+static void free_unresolved(void *block);
+
+struct next next = { .free = free_unresolved };
 _Atomic enum mode mode;
+uintptr_t headers_above = UINTPTR_MAX;
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static __thread bool in_setup;
 static struct stat first_stderr;
 
-static bool in_libc(void *function)
+bool in_libc(void *function)
 {
 	Dl_info libc, other;
 
 	/* The address of a function can be a stub in the program. That of this string cannot. */
-	return dladdr(gnu_get_libc_version(), &libc) && dladdr(function, &other) &&
+	return dladdr(gnu_get_libc_release(), &libc) && dladdr(function, &other) &&
 	       libc.dli_fbase == other.dli_fbase;
 }
 
@@ -58,15 +67,21 @@ bool resolve(void)
 	FIND(posix_memalign);
 	FIND(valloc);
 	FIND(pvalloc);
-	FIND(malloc_usable_size);
 	FIND(malloc_trim);
 	FIND(mallopt);
+	FIND(mmap);
 	FIND(pthread_create);
 	next.aligned_alloc = find("aligned_alloc", "GLIBC_2.16");
 	next.thrd_create = dlsym(RTLD_NEXT, "thrd_create");
-	mode = ASIDE;
+	mode = UNDECIDED;
 	errno = saved;
 	return true;
+}
+
+static void free_unresolved(void *block)
+{
+	if (block && resolve())
+		next.free(block);
 }
 
 /* By now descriptor 2 may be a file of the program's, or a pipe that would raise SIGPIPE. */
@@ -100,13 +115,13 @@ static bool interposed(void)
 {
 	void *(*allocate)(size_t size) = dlsym(RTLD_DEFAULT, "malloc");
 	void (*release)(void *block) = dlsym(RTLD_DEFAULT, "free");
+	bool counted;
 
-	/* Our malloc() leaves a trace in the thread when it sees a new epoch. */
-	hold_epoch++;
-	mode = COUNTING;
+	until_sample = SAMPLE_BYTES;
 	release(allocate(1));
-	mode = ASIDE;
-	return anchored_epoch == hold_epoch;
+	counted = until_sample != SAMPLE_BYTES;
+	until_sample = 0;
+	return counted;
 }
 
 static const char *tuned_by_user(void)
@@ -147,6 +162,8 @@ static bool limited(int resource)
 
 static const char *obstacle(void)
 {
+	struct usage usage;
+
 	if (getauxval(AT_SECURE))
 		return "the program gained privileges when it started";
 	if (!in_libc(next.malloc) || !in_libc(next.free))
@@ -156,7 +173,13 @@ static const char *obstacle(void)
 	/* What we hold counts against these, and could make an allocation fail. */
 	if (limited(RLIMIT_AS) || limited(RLIMIT_DATA))
 		return "its address space is limited; lift ulimit -v and -d";
-	return tuned_by_user() ?: (threads_setup() ? NULL : "it has no thread-specific key left");
+	if (tuned_by_user())
+		return tuned_by_user();
+	if (!usage_read(&usage))
+		return "it cannot read its memory use; mount /proc";
+	if (!glibc_is_suitable())
+		return "this glibc's malloc does not trim as expected";
+	return threads_setup() ? NULL : "it has no thread-specific key left";
 }
 
 static void decide(void)
@@ -169,12 +192,13 @@ static void decide(void)
 	fstat(STDERR_FILENO, &first_stderr);
 	reason = obstacle();
 	if (reason) {
+		mode = ASIDE;
 		say_why_aside(reason);
 	} else {
-		main_arena_start = heap_of(sbrk(0));
-		arenas_anchor_first();
-		tally_start_batching();
-		mode = WATCHING;
+		/* The main arena gets its anchor while it is empty. */
+		policy_join_arena();
+		headers_above = 0;
+		mode = ON;
 	}
 	errno = saved;
 }

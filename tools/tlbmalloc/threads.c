@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The timer thread starts with the first thread that the program creates, and
- * the last such thread ends it on its way out. So a process is single-threaded
- * whenever it would be without us, and it ends when its own threads have.
+ * The program's threads, which the library counts by wrapping pthread_create()
+ * and thrd_create(). The timer thread starts with the first of them, and the last
+ * ends it on its way out.
  *
- * Starting it from malloc() instead would not be safe: libc calls that with
- * locks held which pthread_create() needs.
+ * Invariant: a process is single-threaded whenever it would be without the
+ * library, and it ends when its own threads have.
+ *
+ * Starting the timer from malloc() instead would not be safe: libc calls that
+ * with locks held which pthread_create() needs.
  */
 #include <errno.h>
 #include <unistd.h>
@@ -110,7 +113,7 @@ static struct launch *count_in(void *function, void *argument)
 	struct caller caller;
 
 	setup();
-	if (mode == ASIDE)
+	if (mode != ON)
 		return NULL;
 	threads_notice_fork();
 	caller = enter();
@@ -138,7 +141,6 @@ static void at_thread_exit(void *unused __attribute__((unused)))
 	/* Of a child that skipped the fork handlers, this is the first thread. */
 	if (process != getpid())
 		return;
-	tally_stop_batching();
 	count_out();
 }
 
@@ -151,8 +153,6 @@ static void *begin(struct launch *launch, void **argument)
 	launch->taken = false;
 	if (pthread_setspecific(counted, &counted))
 		count_out();
-	else
-		tally_start_batching();
 	return function;
 }
 

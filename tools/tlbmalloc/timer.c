@@ -1,34 +1,73 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The timer thread, through which a program that makes no more calls gives
- * memory back. It blocks every signal.
+ * memory back. It ticks at the end of each window of half a second. A window is
+ * quiet if it had no sample and no large free(). After a few of those the thread
+ * parks: it stops the holding, and sleeps until the program is active again.
+ *
+ * Invariant: the thread blocks every signal, and wakes no idle program's CPU.
  */
 #include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "tlbmalloc.h"
 
-#define SECOND 1000000000L
 #define WINDOW (SECOND / 2)
-/* After this many, every swing is forgotten and every release is done. */
 #define QUIET_WINDOWS 3
+/* A program that keeps fewer CPUs busy than this is idle. */
+#define IDLE_CPUS 0.05
+#define REVIEW_PATIENCE (SECOND / 20)
 
 enum activity { ACTIVE, QUIET, PARKED };
 
 static _Atomic enum activity activity;
 static atomic_bool stopping;
-static sem_t wake, checked;
+static sem_t wake;
 static pthread_t timer;
-static bool running, glibc_checked;
+static bool running;
+/* The bytes that mmap() has asked a review for, and a futex that counts the answers. */
+static atomic_long incoming;
+static atomic_uint reviews;
 
-static long read_clock(clockid_t clock)
+long read_clock(clockid_t clock)
 {
 	struct timespec now = {};
 
 	clock_gettime(clock, &now);
 	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+/*
+ * Have the timer thread review before a mapping of @length bytes. The wait is
+ * bounded, as a signal handler's thread may have an arena locked.
+ */
+void timer_review(size_t length)
+{
+	struct timespec patience = { .tv_nsec = REVIEW_PATIENCE };
+	unsigned int before = reviews;
+	int saved = errno;
+
+	incoming += length;
+	sem_post(&wake);
+	syscall(SYS_futex, &reviews, FUTEX_WAIT_PRIVATE, before, &patience);
+	errno = saved;
+}
+
+static void answer_review(void)
+{
+	long length = atomic_exchange(&incoming, 0);
+
+	if (!length)
+		return;
+	policy_review(length);
+	reviews++;
+	syscall(SYS_futex, &reviews, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
 /* Returns false if the thread is to end. */
@@ -37,11 +76,10 @@ static bool sleep_until(long time)
 	struct timespec end = { time / SECOND, time % SECOND };
 
 	while (!stopping && (!sem_clockwait(&wake, CLOCK_MONOTONIC, &end) || errno == EINTR))
-		;
+		answer_review();
 	return !stopping;
 }
 
-/* An idle program gets no wake-ups from us. */
 static void park(void)
 {
 	enum activity expected = QUIET;
@@ -57,29 +95,26 @@ void timer_note_activity(void)
 		sem_post(&wake);
 }
 
-static void *keep_time(void *check_glibc)
+static void *keep_time(void *unused)
 {
 	int quiet_windows = 0;
 
 	pthread_setname_np(pthread_self(), "tlbmalloc");
-	if (check_glibc) {
-		if (!policy_check_glibc())
-			say_why_aside("this glibc's malloc does not trim as expected");
-		sem_post(&checked);
-	}
 	for (;;) {
 		long start = read_clock(CLOCK_MONOTONIC);
 		long used = read_clock(CLOCK_PROCESS_CPUTIME_ID);
 		double cpus;
 
 		if (!sleep_until(start + WINDOW))
-			return NULL;
+			return unused;
 		cpus = (double)(read_clock(CLOCK_PROCESS_CPUTIME_ID) - used) /
 		       (read_clock(CLOCK_MONOTONIC) - start);
 		quiet_windows = atomic_exchange(&activity, QUIET) == ACTIVE ? 0 : quiet_windows + 1;
-		policy_tick(cpus, quiet_windows);
-		if (mode != COUNTING || (quiet_windows >= QUIET_WINDOWS && cpus < IDLE_CPUS))
+		policy_tick();
+		if (quiet_windows >= QUIET_WINDOWS) {
+			policy_rest(cpus < IDLE_CPUS);
 			park();
+		}
 	}
 }
 
@@ -93,29 +128,19 @@ static bool create_timer(void)
 	if (pthread_attr_init(&attributes))
 		return false;
 	created = !pthread_attr_setsigmask_np(&attributes, &all) &&
-		  !next.pthread_create(&timer, &attributes, keep_time,
-				       glibc_checked ? NULL : &checked);
+		  !next.pthread_create(&timer, &attributes, keep_time, NULL);
 	pthread_attr_destroy(&attributes);
 	return created;
 }
 
-/* Start the thread and, with it to release, the holding. threads.c serializes this and the rest. */
+/* threads.c serializes this and what follows. */
 void timer_start(void)
 {
-	if (glibc_checked && mode != COUNTING)
-		return;
 	stopping = false;
 	sem_init(&wake, 0, 0);
-	sem_init(&checked, 0, 0);
 	running = create_timer();
-	if (!running)
-		return;
-	while (!glibc_checked)
-		glibc_checked = !sem_wait(&checked);
-	if (mode == COUNTING)
-		policy_start_holding();
-	else
-		timer_stop();
+	if (running)
+		policy_allow_holding();
 }
 
 void timer_stop(void)
@@ -132,7 +157,7 @@ void timer_stop(void)
 	sem_post(&wake);
 	pthread_join(timer, NULL);
 	activity = ACTIVE;
-	policy_stop_holding();
+	policy_forbid_holding();
 
 	/*
 	 * The join returns before the kernel stops counting the thread, which is

@@ -1,26 +1,41 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Global hysteresis over glibc's malloc. Every block is glibc's own, and the
- * library only decides when arenas shrink. A wrong count can therefore cost
- * time or memory, but never contents.
+ * libtlbmalloc.so keeps glibc's malloc from shrinking an arena that is about to
+ * grow again, because each shrink costs a TLB shootdown. glibc.h defines arena,
+ * heap, top and the thresholds. The library's own terms are:
  *
- *   family.c   the malloc family, which passes each call on and counts it
- *   tally.c    what each heap holds, and how much of that it keeps reusing
- *   policy.c   the thresholds, and when to release
+ *   hold      to set the trim threshold so high that free() leaves the tops alone
+ *   release   to give the tops back to the kernel all the same
+ *   sample    one allocation in every SAMPLE_BYTES, which the library looks at
+ *   review    a comparison of the process's memory with its budget and its cgroup's limit
+ *
+ * Invariant: every block is glibc's own, and the library changes only when free
+ * memory goes back. A wrong decision can cost time or memory, but never contents.
+ *
+ * Follow an allocation through the files in this order:
+ *
+ *   family.c   malloc() and its relatives, which pass each call on to glibc
+ *   sample.c   what a thread does at a sample
+ *   policy.c   when to hold and when to release
+ *   usage.c    the process's memory, and the room in its cgroup
  *   arenas.c   how to make glibc hold and release
- *   threads.c  the program's threads, which bound the life of the timer thread
- *   timer.c    that thread
- *   setup.c    finding the next allocator, and stepping aside
+ *
+ * The others provide for those:
+ *
+ *   timer.c    the library's own thread, which releases as time passes
+ *   threads.c  the program's threads, which bound the life of that one
+ *   setup.c    finding glibc's functions, and deciding whether to step aside
+ *   trial.c    trying arenas.c on a glibc that is newer than this library
  */
 #ifndef TLBMALLOC_H
 #define TLBMALLOC_H
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <sys/types.h>
 #include <threads.h>
+
+#include "glibc.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -29,14 +44,7 @@
 #define GET(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
 #define SET(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
 
-#define KIB 1024L
-#define MIB (1024 * KIB)
-
-/* A thread's arena is a chain of heaps, each of this size and alignment. */
-#define HEAP_SIZE (64 * MIB)
-/* glibc's first value for its trim, pad and mmap thresholds, and its last for the mmap one. */
-#define STOCK_THRESHOLD (128 * KIB)
-#define MMAP_THRESHOLD_MAX (HEAP_SIZE / 2)
+#define SECOND 1000000000L
 
 static inline long lesser(long a, long b)
 {
@@ -48,24 +56,13 @@ static inline long greater(long a, long b)
 	return a > b ? a : b;
 }
 
-static inline uintptr_t heap_of(const void *block)
-{
-	return (uintptr_t)block / HEAP_SIZE;
-}
-
-/* Whether a block of this usable size has a mapping of its own. arenas_obey() checks the rule. */
-static inline bool is_mapped(size_t usable)
-{
-	return usable % (2 * sizeof(size_t)) == 0;
-}
-
 /* setup.c */
 
 enum mode {
 	UNRESOLVED,	/* next is still empty */
-	ASIDE,		/* calls only pass through */
-	WATCHING,	/* no thread yet: follow glibc's mmap threshold, and change nothing */
-	COUNTING,
+	UNDECIDED,	/* calls only pass through, until setup() has run */
+	ASIDE,		/* calls only pass through, for good */
+	ON,
 };
 
 /* What the program would call without us. */
@@ -79,9 +76,10 @@ struct next {
 	int (*posix_memalign)(void **block, size_t alignment, size_t size);
 	void *(*valloc)(size_t size);
 	void *(*pvalloc)(size_t size);
-	size_t (*malloc_usable_size)(void *block);
 	int (*malloc_trim)(size_t pad);
 	int (*mallopt)(int parameter, int value);
+	void *(*mmap)(void *address, size_t length, int protection, int flags, int file,
+		      off_t offset);
 	int (*pthread_create)(pthread_t *thread, const pthread_attr_t *attributes,
 			      void *(*function)(void *), void *argument);
 	int (*thrd_create)(thrd_t *thread, thrd_start_t function, void *argument);
@@ -89,85 +87,98 @@ struct next {
 
 extern struct next next;
 extern _Atomic enum mode mode;
+/*
+ * Only a block above this address is known to have glibc's header. It is 0 once
+ * the library is on, and else the highest. One comparison thus also rules out NULL.
+ */
+extern uintptr_t headers_above;
 
+bool in_libc(void *function);
 bool resolve(void);
 void setup(void);
 void say_why_aside(const char *reason);
 
-/* tally.c */
+/* trial.c */
 
-/* Heaps that are a multiple of HEAP_TALLIES apart share a tally. The main arena has one more. */
-#define HEAP_TALLIES 128
-#define MAIN_TALLY HEAP_TALLIES
-#define TALLIES (HEAP_TALLIES + 1)
-/* The main arena grows upwards from the program's break, far from any mapping. */
-#define MAIN_ARENA_REACH (256 * KIB * MIB / HEAP_SIZE)
+bool glibc_is_suitable(void);
 
-struct thread_tally {
-	int batch;		/* a count that is further than this from 0 is handed in */
-	int pending[TALLIES];
-};
+/* sample.c */
 
-struct survey {
-	long in_heaps;		/* bytes in use in arenas */
-	long mapped;		/* bytes in use in mappings of their own */
-	long slack;		/* freed since the last release, and not in use again */
-	long spare;		/* the slack beyond what each heap has lately reused */
-	long abandoned;		/* the slack of heaps that show next to no reuse */
-	long swings;		/* what heaps have lately reused: the sum */
-	long widest_swing;	/* and the most in one heap of a thread's arena */
-};
+/* Less than any mmap threshold, so that every block that glibc may map is a sample. */
+#define SAMPLE_BYTES (120 * KIB)
 
-extern __thread struct thread_tally thread_tally;
-extern uintptr_t main_arena_start;
+/* How many more bytes this thread may allocate before its next sample. */
+extern __thread size_t until_sample;
 
-static inline unsigned int tally_of(const void *block)
-{
-	uintptr_t heap = heap_of(block);
-
-	return heap - main_arena_start < MAIN_ARENA_REACH ? MAIN_TALLY : heap % HEAP_TALLIES;
-}
-
-void tally_start(long in_heaps, long mapped);
-void tally_hand_in(unsigned int index, long bytes);
-void tally_mapped(long bytes);
-void tally_start_batching(void);
-void tally_stop_batching(void);
-struct survey tally_survey(void);
-void tally_released(void);
-void tally_next_window(void);
+bool sample_begin(void);
+bool sample_retry(void *block, size_t size);
+void *sample_calloc(size_t size);
+void sample_end(void *block, size_t size);
+void sample_free(void *block);
 
 /* policy.c */
 
-/* A program that keeps fewer CPUs busy than this is idle. */
-#define IDLE_CPUS 0.05
+extern atomic_bool holding;
+/* Counts the timer's ticks, each of which ends a window of half a second. */
+extern atomic_uint window;
 
-/* Counts the times that holding began. A thread anchors its arena once in each. */
-extern atomic_uint hold_epoch;
-extern __thread unsigned int anchored_epoch;
+struct arena;
 
-void policy_anchor(void);
+struct arena *policy_join_arena(void);
+void policy_hold(void);
+long policy_step(void);
 void policy_grew(long bytes);
-void policy_swung(long bytes);
-void policy_unmapped(long usable);
-void policy_tick(double cpus, bool quiet);
-bool policy_check_glibc(void);
-void policy_start_holding(void);
-void policy_stop_holding(void);
+void policy_review(long incoming);
+bool policy_mapping_needs_review(size_t length);
+void policy_pin(struct arena *arena, const void *last);
+void policy_release_arena(struct arena *arena, size_t size);
 bool policy_release_now(size_t pad);
+void policy_unmapped(size_t chunk);
+void policy_suspend(void);
+void policy_tick(void);
+void policy_rest(bool idle);
+void policy_allow_holding(void);
+void policy_forbid_holding(void);
 bool policy_step_aside(void);
 void policy_after_fork(void);
 
-/* arenas.c; callers hold the policy's lock */
+/* usage.c */
 
-void arenas_anchor_first(void);
-void arenas_anchor(void);
-void arenas_hold(long trim, long pad);
-void arenas_release(long keep);
+struct usage {
+	long resident;	/* the process's RSS */
+	long writable;	/* the size of its private writable mappings, touched or not */
+};
+
+bool usage_read(struct usage *usage);
+long usage_cgroup_room(void);
+
+/* arenas.c; the policy's lock guards all that changes an arena */
+
+struct arena {
+	void *_Atomic anchor;
+	void *_Atomic pin;
+	struct arena *link;
+	struct heap *first_heap;	/* NULL for the main arena */
+	uintptr_t home;			/* where the first anchor lay */
+	atomic_uint used_in;		/* the window of its last sample */
+};
+
+extern struct arena *_Atomic arenas;
+extern atomic_long arena_count;
+/* glibc's, as it is or would be. */
+extern atomic_long mmap_threshold;
+
+struct arena *arenas_join(void);
+void arenas_pin(struct arena *arena, const void *last);
+void arenas_hold(long trim);
+bool arenas_release(struct arena *only, long trim);
+void arenas_purge_stranded(void);
 void arenas_restore(void);
-bool arenas_outgrown(long usable);
-void arenas_raise_mmap_threshold(long usable, bool holding);
-bool arenas_obey(long *in_heaps, long *mapped);
+void arenas_drop_strays(void);
+bool arenas_outgrown(size_t chunk);
+void arenas_raise_mmap_threshold(size_t chunk, long trim);
+bool arenas_would_be_fresh(const struct arena *arena, const void *block);
+long arenas_trimmed_bytes(void);
 
 /* threads.c */
 
@@ -176,9 +187,11 @@ void threads_notice_fork(void);
 
 /* timer.c */
 
+long read_clock(clockid_t clock);
 void timer_start(void);
 void timer_stop(void);
 void timer_note_activity(void);
+void timer_review(size_t incoming);
 void timer_after_fork(void);
 
 #pragma GCC visibility pop
