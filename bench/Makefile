@@ -1,7 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-BUILD = $(CC) -O2 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -o $@ $<
+BUILD = $(CC) -O2 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -o $@ $(filter %.c,$^)
 
 all: $(patsubst %.c,$(O)/%,$(filter-out glibc_mallocx.c,$(wildcard *.c))) $(O)/glibc_mallocx.so
+all: $(O)/patterns
+
+$(O)/patterns: $(wildcard patterns/*) ../tests/program.h
+	$(BUILD) -static -pthread
 
 $(O)/%: %.c ../tests/program.h
 	$(BUILD) -static -pthread

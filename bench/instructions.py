@@ -60,7 +60,7 @@ def in_one_layout(workload: Workload) -> Workload:
 
 def limit_then_latr(guest: Guest, rest: int = 2) -> Iterator[str]:
     """Switch latr off and then on, and each time give the company for that side's loops."""
-    for command, company in (("disable", "processes"), ("enable", "threads")):
+    for command, company in (("disable", "processes"), ("enable --features default,dontneed", "threads")):
         guest.run(f"latrctl {command}; sleep {rest}", timeout=900)
         yield company
 

@@ -7,6 +7,7 @@
  *
  *   swap     write AMOUNT MiB twice; run it in a smaller cgroup
  *   evict    read AMOUNT random pages of the file on standard input; likewise
+ *   pageout  read AMOUNT MiB of that file, and ask for them to be paged out
  *   compact  leave holes in AMOUNT MiB, and have the kernel compact memory
  *   merge    fill AMOUNT MiB with equal pages, and wait for KSM
  *   numa     use many small mappings from both CPUs for AMOUNT seconds
@@ -102,6 +103,16 @@ static void evict(long reads)
 		sink += memory[random() % size];
 }
 
+static void pageout(long mib)
+{
+	char *memory = map(mib << 20, PROT_READ, MAP_SHARED, STDIN_FILENO);
+
+	start();
+	for (long offset = 0; offset < mib << 20; offset += PAGE)
+		sink += memory[offset];
+	must(madvise(memory, mib << 20, MADV_PAGEOUT), "MADV_PAGEOUT");
+}
+
 static void compact(long mib)
 {
 	char *kept = map_anonymous(mib << 19), *freed = map_anonymous(mib << 19);
@@ -159,7 +170,7 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(long amount);
 	} jobs[] = {
-		{ "swap", swap }, { "evict", evict }, { "compact", compact },
+		{ "swap", swap }, { "evict", evict }, { "pageout", pageout }, { "compact", compact },
 		{ "merge", merge }, { "numa", numa }, {}
 	};
 
@@ -171,5 +182,5 @@ int main(int argc, char **argv)
 			return 0;
 		}
 	}
-	errx(2, "usage: pressure swap|evict|compact|merge|numa AMOUNT");
+	errx(2, "usage: pressure swap|evict|pageout|compact|merge|numa AMOUNT");
 }

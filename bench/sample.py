@@ -18,7 +18,7 @@ type Sides = dict[str, list[Sample]]
 """The runs of one workload under each setting, or on each allocator."""
 
 # Only a guest of the running kernel sets LATR_SCOPE.
-SIDES = {"stock": "latrctl disable", "latr": "latrctl enable $LATR_SCOPE"}
+SIDES = {"stock": "latrctl disable", "latr": "latrctl enable --features default,dontneed $LATR_SCOPE"}
 
 
 def parse(text: str) -> Sample:

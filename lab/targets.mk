@@ -14,7 +14,7 @@ BENCH_OPTIONS = --on "$(ON)" --kernels "$(KERNELS)" $(if $(filter 1,$(QUICK)),--
 	$(if $(filter 1,$(FRESH)),--fresh) $(if $(filter 1,$(YES)),--yes)
 
 # Debian packages that the lab gets when a target first needs them.
-TEST_PACKAGES := promtool python3-jinja2
+TEST_PACKAGES := promtool python3-jinja2 xfsprogs btrfs-progs
 PAGE_PACKAGES := python3-jinja2 python3-matplotlib
 BENCH_PACKAGES := $(PAGE_PACKAGES) memcached iproute2 liblmdb-dev \
 	libjemalloc2 libmimalloc3 libtcmalloc-minimal4t64 libvips-tools pbzip2 time

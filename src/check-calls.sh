@@ -10,8 +10,11 @@ objdump=$1
 shift
 status=0
 for object; do
-	case ${object##*/} in
-	hook.o | latr_main.o | ring_retire.o | sysfs.o | trace.o) continue ;;
+	case /$object in
+	*/base/trace.o | */compat/hooks/hook.o | */sweep_hook.o) continue ;;
+	*/core/part.o | */core/mm_record.o | */core/ring_retire.o | */core/selftest.o) continue ;;
+	*/core/drain/drain.o | */core/drain/frames.o | */unmap/mark.o | */unmap/backstops.o) continue ;;
+	*/compat/mm/cgroup.o | */control/sysfs.o | */control/debugfs.o) continue ;;
 	esac
 	listing=$("$objdump" -dr --no-show-raw-insn "$object") || exit 1
 	printf '%s\n' "$listing" | awk -v object="$object" '

@@ -1,40 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The munmap feature: hold the pages and quarantine the addresses until every
- * CPU has flushed.
+ * The munmap feature: hold the pages until every CPU has flushed by itself.
  *
- * unmap_vmas() marks a munmap() and judges its VMAs. tlb_finish_mmu() arms the
- * mark for the last flush, which sweep_hook.c turns into a state. When that
- * retires, release_states() frees the pages. The recycle feature shares these
- * hooks, and its pages go to recycle_bin.c instead.
+ * unmap/mark.c brings us the last flush of each munmap() that is safe to defer. publish()
+ * does this CPU's share of it, and moves the pages from the kernel's gather to a state in
+ * this CPU's ring. Once each other CPU has swept, core/ring_retire.c calls release_states(),
+ * which frees the pages and lets their addresses out of quarantine.
  */
 #include "base/latr.h"
 
-#include <linux/delay.h>
-#include <linux/mmu_notifier.h>
-#include <linux/sched/task_stack.h>
-#include <asm/syscall.h>
-#include <asm/unistd.h>
-
-#include "unmap/backstops.h"
-#include "compat/mm/unmap.h"
-#include "compat/hooks/hook.h"
-#include "lazy_free.h"
-#include "core/mm_record.h"
-#include "recycle/recycle.h"
-#include "recycle/recycle_bin.h"
-#include "core/scope.h"
-#include "core/selftest.h"
+#include "compat/mm/cgroup.h"
+#include "compat/tlb/tlb.h"
+#include "core/drain/drain.h"
+#include "core/policy.h"
 #include "core/state_ring.h"
-#include "unmap/steering.h"
-
-/* The 32-bit ABI's number for munmap(), which no installed kernel header has. */
-#define IA32_MUNMAP 91
+#include "unmap/client.h"
+#include "unmap/spare_table.h"
 
 /* A state is freed with preemption off. A larger unmap would not notice its IPIs. */
 #define LARGEST_STATE SZ_16M
 
-static bool active;
+LATR_FEATURE(munmap);
+LATR_COUNTER(munmap_deferred);
+
+/* The large folio of this CPU's last state. Only ever compared. */
+static DEFINE_PER_CPU(struct folio *, last_large);
 
 static void release_states(struct latr_state *states, unsigned int nr)
 {
@@ -43,11 +33,14 @@ static void release_states(struct latr_state *states, unsigned int nr)
 
 	release.nr = 0;
 	for (state = states; state < end; state++) {
-		if (state + 1 == end || state[1].record != state->record)
-			latr_quarantine_prove(&state->record->quarantine, state->generation);
-		if (state->frees_tables &&
-		    (state + 1 == end || state[1].record != state->record || !state[1].frees_tables))
-			latr_spare_prove(state->record, state->generation);
+		struct latr_unmaps *unmaps = state->owner;
+		/* The last of a run of states proves the others of that process too. */
+		bool last = state + 1 == end || state[1].owner != unmaps;
+
+		if (last)
+			latr_quarantine_prove(&unmaps->quarantine, state->generation);
+		if (state->frees_tables && (last || !state[1].frees_tables))
+			latr_spare_prove(unmaps, state->generation);
 		latr_release_add(&release, &state->held);
 	}
 	latr_release_finish(&release);
@@ -55,267 +48,143 @@ static void release_states(struct latr_state *states, unsigned int nr)
 
 static const struct latr_state_kind munmap_kind = {
 	.name = "munmap",
-	.counter = LATR_MUNMAP_DEFERRED,
+	.counter = &latr_munmap_deferred,
 	.release = release_states,
 };
 
-static __always_inline enum latr_stat judge_vma(struct vm_area_struct *vma)
+/*
+ * What a state costs this CPU's budget. A large folio is charged to the first state that holds
+ * part of it, and the later states of that run pay a page each. They keep the folio alive after
+ * the first has retired, so a ring can exceed its budget by one folio.
+ */
+static unsigned long charge_for(const struct latr_mark *mark)
 {
-	if ((vma->vm_flags & (VM_SHARED | VM_WRITE)) == (VM_SHARED | VM_WRITE) &&
-	    latr_guard(SHARED_WRITE))
-		return LATR_FALLBACK_SHARED_WRITE;
-	if (!latr_guard(RECOGNISE))
+	struct folio *large = mark->cost.large;
+
+	if (unlikely(large) && large == this_cpu_read(last_large) && !latr_on_disk(large))
+		return mark->cost.bytes - folio_size(large) + PAGE_SIZE;
+	return mark->cost.bytes;
+}
+
+static enum latr_stat make_room(struct latr_unmaps *unmaps)
+{
+	unsigned long bytes = unmaps->mark.cost.bytes;
+
+	if (!latr_guard(BUDGET))
 		return LATR_GO_AHEAD;
-	if (vma->vm_flags & ~LATR_PLAIN_VM_FLAGS)
-		return LATR_FALLBACK_MAPPING;
-	if (vma_is_anonymous(vma) || (vma->vm_file && latr_maps_page_cache(vma)))
-		return LATR_GO_AHEAD;
-	return LATR_FALLBACK_MAPPING;
-}
-
-static noinline enum latr_stat judge_each(struct maple_tree *vmas)
-{
-	struct vm_area_struct *vma;
-	unsigned long index = 0;
-
-	mt_for_each(vmas, vma, index, ULONG_MAX) {
-		enum latr_stat fallback = judge_vma(vma);
-
-		if (fallback != LATR_GO_AHEAD)
-			return fallback;
-	}
-	return LATR_GO_AHEAD;
-}
-
-static __always_inline enum latr_stat judge(struct mm_struct *mm, struct latr_unmap unmap)
-{
-	/* Devices and virtual machines have TLBs that our sweeps do not reach. */
-	if (mm_has_notifiers(mm) && latr_guard(NOTIFIER))
-		return LATR_FALLBACK_NOTIFIER;
-	if (latr_short_of_mappings(mm))
-		return LATR_FALLBACK_MAP_COUNT;
-	return unmap.first->vm_end >= unmap.end ? judge_vma(unmap.first) : judge_each(unmap.vmas);
-}
-
-/* mremap(), brk() and MAP_FIXED unmap too, and stay synchronous. */
-static bool in_munmap_syscall(void)
-{
-	int nr = syscall_get_nr(current, task_pt_regs(current));
-
-	return in_ia32_syscall() ? nr == IA32_MUNMAP : (nr & ~__X32_SYSCALL_BIT) == __NR_munmap;
-}
-
-static __always_inline bool may_mark(const struct latr_mm *record, bool recycle)
-{
-	if (unlikely(recycle))
-		return (READ_ONCE(latr_recycling) && latr_opted_in(&latr_recycle_feature, record->mm)) ||
-		       record->selftest;
-	return (READ_ONCE(active) && latr_in_scope(record->mm)) || record->selftest;
-}
-
-static noinline bool may_recycle(const struct latr_mm *record, struct maple_tree *vmas,
-				 struct vm_area_struct *first, unsigned long start, unsigned long end)
-{
-	return may_mark(record, true) &&
-	       latr_recycle_accepts(&(struct latr_unmap){ vmas, first, start, end });
-}
-
-/* Never sleeps. */
-static __always_inline void mark_munmap(struct latr_mm *record, struct mmu_gather *tlb,
-					struct latr_unmap unmap)
-{
-	bool stack, recycle, marked;
-	struct latr_mark *mark;
-
-	if (!unmap.first || unmap.first->vm_mm != record->mm)
-		return;
-	stack = latr_stack_may_reach(record, unmap.end);
-	if (!in_munmap_syscall() && latr_guard(ONLY_MUNMAP))
-		return;
-	recycle = unlikely(latr_recycle_wanted(unmap.first)) &&
-		  may_recycle(record, unmap.vmas, unmap.first, unmap.start, unmap.end);
-
-	mark = &record->mark;
-	WRITE_ONCE(mark->kind, recycle ? NULL : &munmap_kind);
-	mark->gather = tlb;
-	mark->start = unmap.start;
-	mark->end = unmap.end;
-	mark->armed = false;
-	mark->generation = 0;
-
-	/* Pairs with synchronize_rcu() in latr_stop_marking(). */
-	rcu_read_lock_sched();
-	marked = may_mark(record, recycle);
-	if (marked)
-		WRITE_ONCE(mark->task, current);
-	rcu_read_unlock_sched();
-	if (marked)
-		mark->fallback = stack ? LATR_FALLBACK_STACK : judge(record->mm, unmap);
-}
-
-LATR_ORIGINAL(unmap_vmas, void, LATR_UNMAP_PARAMS);
-
-static __always_inline bool layout_proven(void)
-{
-	return READ_ONCE(active) || READ_ONCE(latr_recycling);
-}
-
-/* Making a record may sleep on PREEMPT_RT, which only a wrapper can. */
-static void first_munmap(LATR_UNMAP_PARAMS)
-{
-	struct latr_unmap unmap = LATR_UNMAP_VIEW(layout_proven());
-	struct latr_mm *record;
-
-	if (unmap.first && (READ_ONCE(active) || latr_recycle_wanted(unmap.first)) &&
-	    latr_in_scope(current->mm)) {
-		record = latr_mm_create(current->mm);
-		if (record)
-			mark_munmap(record, tlb, unmap);
-		else
-			latr_fall_back(LATR_FALLBACK_NO_MEMORY);
-	}
-	latr_original(unmap_vmas)(LATR_UNMAP_ARGS);
-	latr_wrapper_done();
-}
-
-static noinline void mark_from_regs(struct latr_mm *record, struct ftrace_regs *regs)
-{
-	mark_munmap(record, (struct mmu_gather *)latr_arg(regs, 0),
-		    latr_unmap_from_regs(regs, layout_proven()));
-}
-
-/* Marks the call by itself, and asks for the wrapper only if a record is needed. */
-static bool begin_unmap(struct ftrace_regs *regs)
-{
-	struct mm_struct *mm = current->mm;
-	struct latr_mm *record = latr_mm_find(mm);
-
-	if (!record)
-		return mm && atomic_read(&mm->mm_users) > 1 && in_munmap_syscall();
-	mark_from_regs(record, regs);
-	return false;
-}
-
-LATR_WRAPPER(unmap_vmas, begin_unmap, first_munmap, .hot = true);
-
-LATR_ORIGINAL(tlb_finish_mmu, void, struct mmu_gather *);
-
-static enum latr_stat make_room(const struct latr_mark *mark)
-{
-	unsigned long bytes = mark->cost.bytes;
-
-	/* What a bin needs shows only as it takes the pages: it may have them already. */
-	if (unlikely(!mark->kind)) {
-		if (bytes > latr_recycle_limit())
-			return LATR_FALLBACK_TOO_LARGE;
-		latr_ring_make_room(0);
-		return LATR_GO_AHEAD;
-	}
 	if (bytes > latr_budget() || (bytes > LARGEST_STATE && latr_guard(STATE_CAP)))
 		return LATR_FALLBACK_TOO_LARGE;
-	bytes = latr_mark_charge(mark);
-	if (unlikely(READ_ONCE(latr_recycling))) {
-		/* What has been proven goes first, as that takes no flush. */
-		latr_ring_make_room(0);
-		latr_bin_give_way(bytes);
-	}
-	latr_ring_make_room(bytes);
+	latr_ring_make_room(charge_for(&unmaps->mark));
 	return LATR_GO_AHEAD;
 }
 
-static void finish_unmap(struct mmu_gather *tlb)
+/*
+ * Our state will also prove any earlier unmap whose flush another client has withheld, and
+ * a flush of our range would miss that one. Then flush everything, and keep our range out of
+ * the flush log, so that each target does the same.
+ */
+static void flush_here(struct latr_unmaps *unmaps, const struct flush_tlb_info *info)
 {
-	struct latr_mm *record = latr_mm_find(current->mm);
-	struct latr_mark *mark = &record->mark;
+	unsigned long flags;
 
-	if (mark->fallback == LATR_GO_AHEAD) {
-		mark->cost = latr_gather_cost(tlb, mark->end - mark->start);
-		mark->cost.bytes += record->spare.taken ? PAGE_SIZE : 0;
-		if (latr_guard(BUDGET))
-			mark->fallback = make_room(mark);
+	if (likely(unmaps->withheld <= latr_quarantine_proven(&unmaps->quarantine)) ||
+	    !latr_guard(RECYCLE_PROOF)) {
+		latr_tlb_flush_here(info);
+		return;
+	}
+	local_irq_save(flags);
+	latr_tlb_catch_up(smp_processor_id());
+	local_irq_restore(flags);
+}
+
+static enum latr_stat publish(struct latr_unmaps *unmaps, const struct cpumask *cpus,
+			      const struct flush_tlb_info *info)
+{
+	struct latr_flush flush = latr_tlb_describe(info);
+	struct latr_mark *mark = &unmaps->mark;
+	unsigned long bytes = charge_for(mark);
+	struct latr_state *state = latr_ring_reserve(latr_guard(BUDGET) ? bytes : 0);
+
+	/* Under the ring's lock, so that no drain can miss us. */
+	if (mark->mapping)
+		latr_hint_set(latr_file_hint(mark->mapping));
+	rcu_read_lock();
+	latr_hint_cgroups(latr_cgroup_of(flush.mm));
+	rcu_read_unlock();
+	if (!state || latr_unmaps_are_paused(mark->mapping)) {
+		latr_ring_cancel();
+		return state ? LATR_FALLBACK_PAUSED : LATR_FALLBACK_NO_ROOM;
 	}
 
-	mark->armed = true;
-	latr_original(tlb_finish_mmu)(tlb);
+	flush_here(unmaps, info);
+	state->targets = latr_tlb_targets(latr_ring_targets(), cpus, info);
+	if (!state->targets) {
+		latr_ring_cancel();
+		/* Every other CPU flushes before it runs the mm, so the next flush may be small. */
+		if (unlikely(unmaps->withheld))
+			latr_quarantine_prove(&unmaps->quarantine, flush.generation);
+		return LATR_GO_AHEAD;
+	}
 
-	/* We still hold the mmap lock, so nobody has been able to take the addresses. */
-	if (mark->generation)
-		latr_quarantine_add(&record->quarantine, mark->start, mark->end, mark->generation);
-	if (record->spare.taken)
-		latr_spare_keep(record);
-	if (mark->generation && !mark->kind)
-		latr_bin_add(record);
-	/* Pairs with latr_mm_any_marked(). */
-	smp_store_release(&mark->task, NULL);
-	latr_wrapper_done();
+	state->kind = &munmap_kind;
+	state->mm = flush.mm;
+	state->owner = unmaps;
+	state->start = mark->start;
+	state->end = mark->end;
+	state->bytes = bytes;
+	state->generation = flush.generation;
+	state->frees_tables = flush.frees_tables;
+	__this_cpu_write(last_large, mark->cost.large);
+	latr_mark_take_pages(mark, &state->held);
+	latr_mm_note_cpu(unmaps->share.record, smp_processor_id());
+	mark->generation = flush.generation;
+	latr_ring_publish();
+	return LATR_GO_AHEAD;
 }
 
-static bool gather_is_marked(struct ftrace_regs *regs)
+static enum latr_stat take_flush(struct latr_mm *record, const struct cpumask *cpus,
+				 const struct flush_tlb_info *info)
 {
-	struct latr_mm *record = latr_mm_marked();
+	struct latr_unmaps *unmaps = latr_share_of(record, &latr_unmap_part);
+	enum latr_stat fallback = latr_mark_disarm(&unmaps->mark);
 
-	return record && record->mark.gather == (void *)latr_arg(regs, 0);
+	if (fallback == LATR_GO_AHEAD) {
+		preempt_disable();
+		fallback = publish(unmaps, cpus, info);
+		preempt_enable();
+	}
+	return fallback;
 }
 
-LATR_WRAPPER(tlb_finish_mmu, gather_is_marked, finish_unmap, .hot = true);
-
-/* With the hooks attached: prove that they work, and set a feature's @switched_on. */
-int latr_start_marking(bool *switched_on)
+static bool accepts(struct mm_struct *mm, const struct latr_unmap *unmap)
 {
-	int error = latr_selftest_munmap();
-
-	latr_mm_forget_fences();
-	if (!error)
-		WRITE_ONCE(*switched_on, true);
-	return error;
+	return latr_policy_admits(&latr_munmap_feature, mm) && latr_policy_expects_shootdown(mm);
 }
 
-/* Clear a feature's @switched_on, and wait for the calls that were marked for its @kind. */
-void latr_stop_marking(bool *switched_on, const struct latr_state_kind *kind)
-{
-	WRITE_ONCE(*switched_on, false);
-	synchronize_rcu();
-	while (latr_mm_any_marked(kind))
-		msleep(20);
-}
+static struct latr_unmap_client client = {
+	.accepts = accepts,
+	.make_room = make_room,
+	.take_flush = take_flush,
+};
 
 static int start_munmap(void)
 {
-	return latr_start_marking(&active);
+	latr_unmap_client_add(&client);
+	return 0;
 }
 
-/* The backstops must outlive the last state, so nothing is detached before this ends. */
 static void stop_munmap(void)
 {
-	latr_stop_marking(&active, &munmap_kind);
-	latr_rings_drain(cpu_possible_mask);
+	latr_unmap_client_remove(&client);
+	latr_rings_drain(&(struct latr_drain){ LATR_EVERYBODY });
 }
-
-static struct latr_symbol *const unmap_symbols[] = {
-	&latr_hook(unmap_vmas),
-	&latr_hook(tlb_finish_mmu),
-	NULL
-};
-
-static struct latr_symbol *const *const unmap_tables[] = {
-	unmap_symbols,
-	latr_backstop_symbols,
-	latr_steering_symbols,
-	latr_spare_symbols,
-	latr_gather_symbols,
-	NULL
-};
-
-struct latr_hooks latr_unmap_hooks = { unmap_tables };
-
-static struct latr_symbol *const *const no_tables[] = { NULL };
-static struct latr_hooks munmap_hooks = { no_tables };
 
 struct latr_feature latr_munmap_feature = {
 	.name = "munmap",
-	.hooks = &munmap_hooks,
-	.base = &latr_unmap_hooks,
-	.bypass = latr_platform_flush_bypass,
-	.start = start_munmap,
-	.stop = stop_munmap,
+	.part = {
+		.needs = LATR_NEEDS(&latr_unmap_part),
+		.counters = LATR_COUNTERS(&latr_munmap_deferred),
+		.start = start_munmap,
+		.stop = stop_munmap,
+	},
 };

@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The migrate feature: park what KSM is about to merge, and what compaction is
- * about to move, under one flush.
+ * The migrate feature: park what KSM is about to merge, and what compaction is about to
+ * move, so that many pages share one flush. park/park.c defines parking.
  */
 #include "base/latr.h"
 
 #include <linux/migrate_mode.h>
 
-#include "compat/mm/parking.h"
-#include "compat/hooks/hook.h"
-#include "migrate.h"
 #include "compat/mm/page_table.h"
+#include "compat/mm/parking.h"
+#include "core/drain/triggers.h"
 #include "park/park.h"
 #include "park/parked_set.h"
 #include "park/unpark.h"
@@ -18,24 +17,25 @@
 /* The most pages to park ahead of ksmd. */
 #define MAX_WINDOW 256
 
-static bool active;
+LATR_FEATURE(migrate);
+LATR_COUNTER(migrate_parked);
 
 /* Only ksmd merges, so these need no lock. */
 static struct latr_parking merging;
 static unsigned int window = 1, used;
 
-bool latr_migrate_parks(int reason)
+static bool is_compaction(int reason)
 {
-	return !LATR_MIGRATION_BATCHES && reason == MR_COMPACTION && READ_ONCE(active);
+	return reason == MR_COMPACTION;
 }
 
-/* Park a list of isolated folios. The caller unparks those that stay. */
-void latr_migrate_park(struct list_head *folios)
+/* Park a list of isolated folios. */
+static void park_list(struct list_head *folios)
 {
 	struct latr_parking parking = {};
 	struct folio *folio;
 
-	if (!latr_parking_begin(&parking, &active, LATR_MIGRATE_PARKED, true))
+	if (!latr_parking_begin(&parking, &latr_migrate_feature, &latr_migrate_parked, true))
 		return;
 	list_for_each_entry(folio, folios, lru)
 		if (latr_is_user_folio(folio))
@@ -49,7 +49,7 @@ static void park_run(struct vm_area_struct *vma, struct folio *first)
 {
 	unsigned long address, end;
 
-	if (!latr_parking_begin(&merging, &active, LATR_MIGRATE_PARKED, true))
+	if (!latr_parking_begin(&merging, &latr_migrate_feature, &latr_migrate_parked, true))
 		return;
 	/* Each page that is parked in vain may cost its program a fault. */
 	window = 4 * used >= window ? min_t(unsigned int, 2 * window, MAX_WINDOW) : window / 2 ?: 1;
@@ -69,7 +69,7 @@ static void park_run(struct vm_area_struct *vma, struct folio *first)
 	latr_parking_settle(&merging);
 }
 
-LATR_ORIGINAL(try_to_merge_one_page, int, struct vm_area_struct *, struct page *, struct page *);
+LATR_ORIGINAL(try_to_merge_one_page);
 
 /* The kernel would flush once to protect the page, and again to replace it. */
 static int merge_parked(struct vm_area_struct *vma, struct page *page, struct page *shared)
@@ -88,22 +88,26 @@ static int merge_parked(struct vm_area_struct *vma, struct page *page, struct pa
 
 static bool merge_concerns_us(struct ftrace_regs *regs)
 {
-	struct page *page = (void *)latr_arg(regs, 1);
+	struct page *page = latr_arg(regs, try_to_merge_one_page, page);
 
-	return READ_ONCE(active) && page != (void *)latr_arg(regs, 2) && !PageCompound(page);
+	return page != latr_arg(regs, try_to_merge_one_page, shared) && !PageCompound(page);
 }
 
 LATR_WRAPPER(try_to_merge_one_page, merge_concerns_us, merge_parked);
 
+static const struct latr_move_client compaction = { is_compaction, park_list, latr_unpark_list };
+
 static int start_migrate(void)
 {
-	WRITE_ONCE(active, true);
+	if (!LATR_MIGRATION_BATCHES)
+		latr_moves_set_client(&compaction);
 	return 0;
 }
 
 static void stop_migrate(void)
 {
-	latr_parking_stop(&active);
+	latr_moves_set_client(NULL);
+	latr_parking_stop();
 }
 
 static struct latr_symbol *const merge_symbols[] = {
@@ -111,15 +115,14 @@ static struct latr_symbol *const merge_symbols[] = {
 	NULL
 };
 
-static struct latr_symbol *const *const migrate_tables[] = { merge_symbols, NULL };
-static struct latr_hooks migrate_hooks = { migrate_tables };
-
 struct latr_feature latr_migrate_feature = {
 	.name = "migrate",
 	.note = LATR_MIGRATION_BATCHES ? "KSM only, as this kernel batches compaction itself" : NULL,
-	.hooks = &migrate_hooks,
-	.base = &latr_park_hooks,
-	.bypass = latr_parking_bypass,
-	.start = start_migrate,
-	.stop = stop_migrate,
+	.part = {
+		.needs = LATR_NEEDS(&latr_park_part),
+		.hooks = LATR_TABLES(merge_symbols),
+		.counters = LATR_COUNTERS(&latr_migrate_parked),
+		.start = start_migrate,
+		.stop = stop_migrate,
+	},
 };

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The numa feature: a worker walks the page tables for AutoNUMA, and its
- * flushes become states.
+ * The numa feature: a worker walks the page tables for AutoNUMA, and its flushes become
+ * states.
  *
- * The kernel's scanner still runs on the program's thread, and chooses what to
- * scan. Each range that it would walk only goes into a job.
+ * AutoNUMA samples a program by making ranges of its PTEs PROT_NONE, with one shootdown for
+ * each range. The kernel's scanner still runs on the program's thread, and chooses the ranges.
+ * But each one only goes into a job. A worker later changes the PTEs of the whole job inside
+ * one epoch (see core/epoch.c), and publishes one state for them.
  */
 #include "base/latr.h"
 
@@ -12,10 +14,10 @@
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
+#include "compat/mm/page_table.h"
 #include "compat/mm/parking.h"
 #include "core/epoch.h"
-#include "compat/hooks/hook.h"
-#include "compat/mm/page_table.h"
+#include "core/policy.h"
 #include "park/park.h"
 
 #define JOB_RANGES	240
@@ -51,16 +53,18 @@ struct job {
 	} ranges[JOB_RANGES];
 };
 
-static DEFINE_SPINLOCK(jobs_lock);	/* protects the next three */
+LATR_FEATURE(numa);
+LATR_COUNTER(numa_deferred);
+
+static DEFINE_SPINLOCK(jobs_lock);	/* protects the next two */
 static LIST_HEAD(open_jobs);
 static unsigned int nr_jobs;
-static bool active;
 
 static struct workqueue_struct *walkers;
 
 static const struct latr_state_kind numa_kind = {
 	.name = "numa",
-	.counter = LATR_NUMA_DEFERRED,
+	.counter = &latr_numa_deferred,
 	.release = latr_epoch_release,
 };
 
@@ -79,7 +83,7 @@ static void park_range(struct mm_struct *mm, unsigned long start, unsigned long 
 
 		start = max(start, vma->vm_start);
 		stop = min3(end, vma->vm_end, ALIGN(start + 1, CHUNK));
-		if (latr_park_suits(vma))
+		if (latr_park_suits(&latr_numa_feature, vma))
 			latr_scanner_park(vma, start, stop, parked);
 		start = stop;
 		if (mmap_lock_is_contended(mm)) {
@@ -139,6 +143,7 @@ static struct job *job_for(struct mm_struct *mm)
 {
 	struct job *job;
 
+	lockdep_assert_held(&jobs_lock);
 	list_for_each_entry(job, &open_jobs, node)
 		if (job->mm == mm)
 			return job;
@@ -166,7 +171,7 @@ static bool hand_over(struct mm_struct *mm, unsigned long start, unsigned long e
 	struct job *job;
 
 	spin_lock(&jobs_lock);
-	job = active ? job_for(mm) : NULL;
+	job = READ_ONCE(latr_numa_feature.on) ? job_for(mm) : NULL;
 	if (job) {
 		job->ranges[job->nr].start = start;
 		job->ranges[job->nr].end = end;
@@ -191,8 +196,7 @@ static bool seems_in_use(struct mm_struct *mm, unsigned long start, unsigned lon
 	return false;
 }
 
-LATR_ORIGINAL(change_prot_numa, unsigned long, struct vm_area_struct *, unsigned long,
-	      unsigned long);
+LATR_ORIGINAL(change_prot_numa);
 
 static unsigned long scan_later(struct vm_area_struct *vma, unsigned long start, unsigned long end)
 {
@@ -207,33 +211,25 @@ static unsigned long scan_later(struct vm_area_struct *vma, unsigned long start,
 /* With one thread there is no shootdown, and the walk depends on that thread's node. */
 static bool scan_concerns_us(struct ftrace_regs *regs)
 {
-	const struct vm_area_struct *vma = (void *)latr_arg(regs, 0);
+	const struct vm_area_struct *vma = latr_arg(regs, change_prot_numa, vma);
 
-	return READ_ONCE(active) && vma->vm_mm == current->mm &&
-	       atomic_read(&vma->vm_mm->mm_users) > 1 && latr_park_suits(vma);
+	return vma->vm_mm == current->mm && latr_policy_admits(&latr_numa_feature, vma->vm_mm) &&
+	       latr_park_suits(&latr_numa_feature, vma);
 }
 
 LATR_WRAPPER(change_prot_numa, scan_concerns_us, scan_later);
 
-static void set_active(bool on)
-{
-	spin_lock(&jobs_lock);
-	WRITE_ONCE(active, on);
-	spin_unlock(&jobs_lock);
-}
-
 static int start_numa(void)
 {
 	walkers = alloc_workqueue("latr_numa", WQ_UNBOUND, 0);
-	if (!walkers)
-		return latr_fail(-ENOMEM, "no memory for a workqueue");
-	set_active(true);
-	return 0;
+	return walkers ? 0 : latr_fail(-ENOMEM, "no memory for a workqueue");
 }
 
 static void stop_numa(void)
 {
-	set_active(false);
+	/* Whoever takes the lock after us sees that the feature is off, and starts no job. */
+	spin_lock(&jobs_lock);
+	spin_unlock(&jobs_lock);
 	wait_var_event(&nr_jobs, !READ_ONCE(nr_jobs));
 	destroy_workqueue(walkers);
 	latr_epochs_drain();
@@ -241,19 +237,13 @@ static void stop_numa(void)
 
 static struct latr_symbol *const numa_symbols[] = { &latr_hook(change_prot_numa), NULL };
 
-static struct latr_symbol *const *const numa_tables[] = {
-	numa_symbols,
-	latr_scanner_symbols,
-	NULL
-};
-
-static struct latr_hooks numa_hooks = { numa_tables };
-
 struct latr_feature latr_numa_feature = {
 	.name = "numa",
-	.hooks = &numa_hooks,
-	.base = &latr_park_hooks,
-	.bypass = latr_parking_bypass,
-	.start = start_numa,
-	.stop = stop_numa,
+	.part = {
+		.needs = LATR_NEEDS(&latr_park_part),
+		.hooks = LATR_TABLES(numa_symbols, latr_scanner_symbols),
+		.counters = LATR_COUNTERS(&latr_numa_deferred),
+		.start = start_numa,
+		.stop = stop_numa,
+	},
 };

@@ -2,13 +2,17 @@
 /*
  * The reclaim feature: swap out and evict pages that no TLB holds any more.
  *
- * Before a batch, whatever of it is not parked yet is parked under one flush.
- * After it, the next pages of the LRU list are parked with no flush at all, so
- * that their epoch passes before reclaim comes back for them.
+ * Reclaim takes folios off an LRU list in batches. The kernel flushes once for each batch,
+ * and once more for each dirty folio in it. We park folios beforehand (see park/park.c), so
+ * that it need not flush at all:
  *
- * An open epoch makes the kernel flush for every parked page of that address
- * space. So the reclaimers of one cgroup share a lane, in which parking and
- * unmapping take turns.
+ *  - After a batch, we park the next pages of that list with no flush. This look-ahead
+ *    gives their epoch time to pass before reclaim comes back for them.
+ *  - Before a batch, we park what the look-ahead has missed, under one real flush. We do so
+ *    only if the kernel would need more than one, so reclaim never sends more IPIs for it.
+ *
+ * An open epoch makes the kernel flush for every parked page of that address space. So the
+ * reclaimers of one cgroup share a lane, in which parking and unmapping take turns.
  */
 #include "base/latr.h"
 
@@ -18,7 +22,6 @@
 #include <linux/sched/clock.h>
 
 #include "compat/mm/parking.h"
-#include "compat/hooks/hook.h"
 #include "park/park.h"
 #include "park/parked_set.h"
 #include "park/unpark.h"
@@ -32,7 +35,7 @@
 #define FEW_FOLIOS	4U
 
 /* Batches to leave alone, after one in which parking could save no IPI. */
-#define BACK_OFF	8
+#define BACK_OFF	32
 
 /* A task that parks nothing for this long has lost its CPU. */
 #define STALL_NS	(500 * NSEC_PER_USEC)
@@ -62,7 +65,10 @@ struct lane {
 };
 
 static struct lane lanes[1 << LANE_BITS];
-static bool active;
+
+LATR_FEATURE(reclaim);
+LATR_COUNTER(reclaim_parked);
+LATR_COUNTER(reclaim_parked_ahead);
 
 static struct lane *lane_of(struct folio *folio)
 {
@@ -130,6 +136,8 @@ static unsigned int keep_touched(struct list_head *batch, struct list_head *kept
 	struct folio *folio, *next;
 	unsigned int total = 0, moved = 0;
 
+	if (latr_parked_none())
+		return 0;
 	list_for_each_entry(folio, batch, lru)
 		total++;
 	list_for_each_entry_safe(folio, next, batch, lru) {
@@ -141,34 +149,52 @@ static unsigned int keep_touched(struct list_head *batch, struct list_head *kept
 	return moved;
 }
 
-static void park_batch(struct lane *lane, struct list_head *batch, unsigned int touched)
+static void park_now(struct lane *lane, struct list_head *batch)
 {
-	struct latr_parking *parking = &lane->parking;
-	long pages = touched, parked = 0, missed = 0;
 	struct folio *folio;
 
-	if (!latr_parking_begin(parking, &active, LATR_RECLAIM_PARKED, false))
+	if (!latr_parking_begin(&lane->parking, &latr_reclaim_feature, &latr_reclaim_parked, false))
 		return;
 	list_for_each_entry(folio, batch, lru) {
-		bool foreseen = latr_parked_state(folio) == LATR_PARKED;
-
-		pages += folio_nr_pages(folio);
-		if (latr_park_folio(parking, folio)) {
-			parked++;
-			missed += !foreseen;
-		}
+		latr_park_folio(&lane->parking, folio);
 		advance(lane);
 	}
-	latr_parking_publish(parking);
-	latr_parking_settle(parking);
+	latr_parking_publish(&lane->parking);
+	if (lane->parking.pointless && !lane->parking.nr)
+		WRITE_ONCE(lane->skip, BACK_OFF);
+}
+
+static void park_batch(struct lane *lane, struct list_head *batch, unsigned int touched)
+{
+	long pages = touched, foreseen = 0, missed = 0, dirty = 0;
+	struct folio *folio;
+
+	lockdep_assert_held(&lane->lock);
+	list_for_each_entry(folio, batch, lru) {
+		pages += folio_nr_pages(folio);
+		if (!folio_mapped(folio))
+			continue;
+		if (latr_parked_state(folio) == LATR_PARKED) {
+			foreseen++;
+		} else {
+			missed++;
+			dirty += folio_test_swapbacked(folio) || folio_test_dirty(folio);
+		}
+	}
+	/* An epoch that is still open takes a flush anyway, which can serve the rest too. */
+	if (dirty > 1 || (foreseen && latr_parking_is_open(&lane->parking))) {
+		park_now(lane, batch);
+		latr_parking_settle(&lane->parking);
+	} else if (!latr_parking_is_open(&lane->parking)) {
+		/* With nothing open, this only empties the list of epochs. */
+		latr_parking_settle(&lane->parking);
+	}
 
 	folio = list_first_entry(batch, struct folio, lru);
 	lane->touched += touched;
-	if (2 * missed > parked)
+	if (missed > foreseen)
 		lane->ahead[folio_is_file_lru(folio)] = 0;
-	if (!parked && parking->pointless)
-		WRITE_ONCE(lane->skip, BACK_OFF);
-	else
+	if ((missed || foreseen) && !lane->skip)
 		look_ahead(lane, folio, pages);
 }
 
@@ -176,19 +202,20 @@ static void park_next(struct lane *lane)
 {
 	unsigned int i;
 
-	if (latr_parking_begin(&lane->parking, &active, LATR_RECLAIM_PARKED_AHEAD, false)) {
+	if (latr_parking_begin(&lane->parking, &latr_reclaim_feature, &latr_reclaim_parked_ahead,
+			       false)) {
 		for (i = 0; i < lane->nr_next; i++) {
 			latr_park_pfn(&lane->parking, lane->next[i]);
 			advance(lane);
 		}
 		latr_parking_publish(&lane->parking);
 	}
+	if (lane->parking.pointless && !lane->parking.nr)
+		WRITE_ONCE(lane->skip, BACK_OFF);
 	WRITE_ONCE(lane->nr_next, 0);
 }
 
-/* Later kernels have added the last argument. Earlier ones ignore its register. */
-LATR_ORIGINAL(shrink_folio_list, unsigned int, struct list_head *, pg_data_t *, void *, void *,
-	      bool, void *);
+LATR_ORIGINAL(shrink_folio_list);
 
 static unsigned int shrink_parked(struct list_head *batch, pg_data_t *node, void *scan_control,
 				  void *statistics, bool ignore_references, void *memcg)
@@ -219,19 +246,16 @@ static unsigned int shrink_parked(struct list_head *batch, pg_data_t *node, void
 	return reclaimed;
 }
 
-/*
- * Only a batch from an LRU list heeds references. MADV_PAGEOUT has a flush
- * pending from start to end, so the kernel would flush for parked pages too.
- */
+/* Only a batch from an LRU list heeds references, and only that has a list to look ahead on. */
 static bool batch_is_from_lru(struct ftrace_regs *regs)
 {
-	return READ_ONCE(active) && !(u8)latr_arg(regs, 4) &&
-	       !list_empty((struct list_head *)latr_arg(regs, 0));
+	return !latr_arg(regs, shrink_folio_list, ignore_references) &&
+	       !list_empty(latr_arg(regs, shrink_folio_list, batch));
 }
 
 LATR_WRAPPER(shrink_folio_list, batch_is_from_lru, shrink_parked);
 
-LATR_ORIGINAL(try_to_unmap, void, struct folio *, enum ttu_flags);
+LATR_ORIGINAL(try_to_unmap);
 
 static void unmap_parked(struct folio *folio, enum ttu_flags flags)
 {
@@ -242,7 +266,10 @@ static void unmap_parked(struct folio *folio, enum ttu_flags flags)
 		latr_parking_settle(&lane->parking);
 		mutex_unlock(&lane->lock);
 	}
-	latr_original(try_to_unmap)(folio, flags & ~LATR_FLAGS_NOT_FOR_PARKED);
+	/* Without those flags, a PTE that a TLB may still hold would get a flush of its own. */
+	if (LATR_FLAGS_NOT_FOR_PARKED && (latr_parked_is_unreachable(folio) || !latr_guard(OTHER_FLUSH)))
+		flags &= ~LATR_FLAGS_NOT_FOR_PARKED;
+	latr_original(try_to_unmap)(folio, flags);
 	if (!folio_mapped(folio))
 		latr_parked_remove(folio_pfn(folio));
 	latr_wrapper_done();
@@ -250,13 +277,15 @@ static void unmap_parked(struct folio *folio, enum ttu_flags flags)
 
 static bool reclaims_parked(struct ftrace_regs *regs)
 {
-	return (latr_arg(regs, 1) & (TTU_BATCH_FLUSH | TTU_RMAP_LOCKED)) == TTU_BATCH_FLUSH &&
-	       latr_parked_state((struct folio *)latr_arg(regs, 0)) == LATR_PARKED;
+	enum ttu_flags flags = latr_arg(regs, try_to_unmap, flags);
+
+	return !latr_parked_none() && (flags & (TTU_BATCH_FLUSH | TTU_RMAP_LOCKED)) == TTU_BATCH_FLUSH &&
+	       latr_parked_state(latr_arg(regs, try_to_unmap, folio)) == LATR_PARKED;
 }
 
-LATR_WRAPPER(try_to_unmap, reclaims_parked, unmap_parked);
+LATR_WRAPPER(try_to_unmap, reclaims_parked, unmap_parked, .hot = true);
 
-void __init latr_reclaim_init(void)
+static int init_reclaim(void)
 {
 	unsigned int i;
 
@@ -264,17 +293,7 @@ void __init latr_reclaim_init(void)
 		mutex_init(&lanes[i].lock);
 		lanes[i].peeked = jiffies;
 	}
-}
-
-static int start_reclaim(void)
-{
-	WRITE_ONCE(active, true);
 	return 0;
-}
-
-static void stop_reclaim(void)
-{
-	latr_parking_stop(&active);
 }
 
 static struct latr_symbol *const reclaim_symbols[] = {
@@ -283,19 +302,13 @@ static struct latr_symbol *const reclaim_symbols[] = {
 	NULL
 };
 
-static struct latr_symbol *const *const reclaim_tables[] = {
-	reclaim_symbols,
-	latr_lru_symbols,
-	NULL
-};
-
-static struct latr_hooks reclaim_hooks = { reclaim_tables };
-
 struct latr_feature latr_reclaim_feature = {
 	.name = "reclaim",
-	.hooks = &reclaim_hooks,
-	.base = &latr_park_hooks,
-	.bypass = latr_parking_bypass,
-	.start = start_reclaim,
-	.stop = stop_reclaim,
+	.part = {
+		.needs = LATR_NEEDS(&latr_park_part),
+		.hooks = LATR_TABLES(reclaim_symbols, latr_lru_symbols),
+		.counters = LATR_COUNTERS(&latr_reclaim_parked, &latr_reclaim_parked_ahead),
+		.init = init_reclaim,
+		.stop = latr_parking_stop,
+	},
 };

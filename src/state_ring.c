@@ -1,11 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Per-CPU rings of deferred flushes: publish and sweep. ring_retire.c does the rest.
+ * Per-CPU rings of deferred flushes: publish and sweep.
  *
- * A CPU publishes into its own ring, and leaves its number in the inbox of
- * each target. A target sweeps: it notes the head of each ring in its inbox,
- * flushes, and acknowledges those heads. A state retires once all its targets
- * have acknowledged it. Time only decides when we interrupt a late target.
+ * A state stands for one flush that other CPUs, its targets, still owe. It holds whatever
+ * must not be reused before then, such as the pages of a munmap(). To publish a state, a CPU
+ * appends it to its own ring and sets its bit in the inbox of each target. No IPI is sent.
+ *
+ * A target sweeps at its next tick or context switch. It notes the head of each ring in
+ * its inbox, flushes its TLB, and then acknowledges those heads.
+ *
+ * The invariant: a CPU that has acknowledged a head has flushed after every state below
+ * that head was published. core/ring_retire.c frees a state only on that proof, and
+ * never because time has passed.
  *
  * Sequence numbers never wrap, and tail <= proven <= head.
  */
@@ -17,9 +23,9 @@
 #include <linux/smp.h>
 #include <linux/workqueue.h>
 
+#include "base/trace.h"
 #include "compat/tlb/tlb.h"
 #include "core/ring_layout.h"
-#include "base/trace.h"
 
 unsigned int latr_ring_states = 512;
 module_param_named(ring_states, latr_ring_states, uint, 0444);
@@ -40,15 +46,17 @@ DEFINE_PER_CPU(cpumask_var_t, latr_targets);
 
 /*
  * Lock this CPU's ring and return its next state, or NULL if @bytes do not
- * fit. The caller, with preemption off, fills in the state and its targets and
- * publishes, or else cancels.
+ * fit. Either way the caller must publish or cancel. To publish, it first
+ * fills in the state and latr_ring_targets().
  */
 struct latr_state *latr_ring_reserve(unsigned long bytes)
 	__acquires(&ring->lock)
 {
 	struct ring *ring = this_cpu_ptr(&latr_rings);
 
+	lockdep_assert_preemption_disabled();
 	raw_spin_lock(&ring->lock);
+	mark_busy(ring);
 	return has_room(ring, bytes) ? state_at(ring, ring->head) : NULL;
 }
 
@@ -58,15 +66,19 @@ void latr_ring_cancel(void)
 	raw_spin_unlock(&this_cpu_ptr(&latr_rings)->lock);
 }
 
-static void notify(struct ring *ring, int target, u64 seq)
+/* Returns whether the kernel would have sent @target an IPI for this state. */
+static bool notify(struct ring *ring, int target, u64 seq, bool frees_tables)
 {
 	struct cpumask *inbox = per_cpu(inboxes, target).rings;
+	bool news = !READ_ONCE(per_cpu(latr_sweep_due, target));
 
 	if (!__test_and_set_bit(target, cpumask_bits(ring->waiting)))
 		ring->peers[target].first = seq;
 	ring->peers[target].need = seq + 1;
 	if (!cpumask_test_cpu(ring->cpu, inbox) && !cpumask_test_and_set_cpu(ring->cpu, inbox))
 		WRITE_ONCE(per_cpu(latr_sweep_due, target), true);
+	/* The kernel's first IPI makes an idle CPU drop the address space, so it gets no second. */
+	return !frees_tables || news || !latr_tlb_is_lazy(target);
 }
 
 void latr_ring_publish(void)
@@ -76,16 +88,14 @@ void latr_ring_publish(void)
 	u64 seq = ring->head;
 	struct latr_state *state = state_at(ring, seq);
 	bool arm = !ring->deadline_armed;
-	unsigned long word, rest;
+	unsigned long word, rest, spared = 0;
 
+	lockdep_assert_held(&ring->lock);
 	state->published = jiffies;
 	state->pid = task_tgid_nr(current);
-	latr_count(state->kind->counter);
-	latr_count_many(LATR_IPIS_AVOIDED, state->targets);
+	latr_counter_add(state->kind->counter, 1);
 	trace_latr_publish(seq, state->start, state->end, state->bytes, state->targets);
 
-	if (unlikely(state->has_large_folio))
-		WRITE_ONCE(ring->large_end, seq + 1);
 	WRITE_ONCE(ring->bytes_in, ring->bytes_in + state->bytes);
 	/*
 	 * Pairs with the xchg() of a sweep. If we find our bit still
@@ -96,7 +106,9 @@ void latr_ring_publish(void)
 	/* With thousands of possible CPUs, for_each_cpu() costs a call for each step. */
 	for (word = 0; word < BITS_TO_LONGS(nr_cpu_ids); word++)
 		for (rest = cpumask_bits(latr_ring_targets())[word]; rest; rest &= rest - 1)
-			notify(ring, word * BITS_PER_LONG + __ffs(rest), seq);
+			spared += notify(ring, word * BITS_PER_LONG + __ffs(rest), seq,
+					 state->frees_tables);
+	latr_count_many(LATR_IPIS_AVOIDED, spared);
 	ring->deadline_armed = true;
 	raw_spin_unlock(&ring->lock);
 
@@ -104,7 +116,7 @@ void latr_ring_publish(void)
 		mod_delayed_work(latr_workqueue, &ring->deadline, deadline_jiffies());
 }
 
-/* Snapshot, flush, acknowledge; never free. Interrupts must be off. */
+/* Snapshot, flush, acknowledge; never free. */
 void latr_ring_sweep_for(int initiator)
 {
 	struct inbox *inbox = this_cpu_ptr(&inboxes);
@@ -112,6 +124,7 @@ void latr_ring_sweep_for(int initiator)
 	unsigned int word;
 	int cpu;
 
+	lockdep_assert_irqs_disabled();
 	__this_cpu_write(latr_sweep_due, false);
 	for (word = 0; word < BITS_TO_LONGS(nr_cpu_ids); word++)
 		cpumask_bits(inbox->sweeping)[word] = xchg(&cpumask_bits(inbox->rings)[word], 0);

@@ -8,7 +8,7 @@ $(O)/coherence: $(wildcard coherence/*) program.h
 	$(BUILD)
 
 # Nothing that these files test depends on the system-call ABI.
-ANY_ABI := budget drains parking proof release scopes shortcuts
+ANY_ABI := budget drains parking proof protnone release scopes shortcuts watchers writeback zeropage
 $(O)/coherence32: $(filter-out $(ANY_ABI:%=coherence/%.c),$(wildcard coherence/*)) program.h
 	$(BUILD) -m32
 

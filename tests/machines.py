@@ -9,15 +9,19 @@ import pytest
 
 from bench import apache
 from lab.guest import NOHZ_DEBUG, Machine
+from lab.initramfs import with_libraries
 
 LATR = "/sys/kernel/latr"
 FAULTS = "/sys/module/latr/parameters/faults"
 HOOKS = "/sys/kernel/tracing/enabled_functions"
 BALANCING = "/proc/sys/kernel/numa_balancing"
 KSM = "/sys/kernel/mm/ksm"
-ENABLE = "insmod /latr.ko && latrctl enable"
+# Most tests need their lazy path taken, whether or not it pays.
+SWITCH_ON = f"echo always >{LATR}/policy && latrctl enable --features default,dontneed"
+ENABLE = f"insmod /latr.ko && {SWITCH_ON}"
 DEFAULTS = f"""
-    echo 4096 >{LATR}/budget_kb; echo 40 >{LATR}/deadline_ms
+    echo 4096 >{LATR}/budget_kb; echo 40 >{LATR}/deadline_ms; echo always >{LATR}/policy
+    grep -qx on {LATR}/features/dontneed/state || {{ {SWITCH_ON}; }}
     echo 0 >{KSM}/run; [ ! -e {BALANCING} ] || echo 0 >{BALANCING}"""
 # `rises COUNTER [BY [PID]]` waits for a counter, and fails if PID or the last job ends first.
 RISES = f"""
@@ -59,7 +63,13 @@ KINDS = {
         replace(EQUIPPED, cmdline=f"{EQUIPPED.cmdline} {NOHZ_DEBUG}"), f"{EQUIP}; {ENABLE}"
     ),
     "test_build": Kind(
-        EQUIPPED, f"{EQUIP}; insmod /latr-test.ko; latrctl enable", f"echo >{FAULTS}; {DEFAULTS}"
+        EQUIPPED, f"{EQUIP}; insmod /latr-test.ko; {SWITCH_ON}", f"echo >{FAULTS}; {DEFAULTS}"
+    ),
+    "filesystems": Kind(
+        Machine(modules=("loop", "ext4", "xfs", "btrfs")),
+        f"insmod /latr-test.ko; {SWITCH_ON}",
+        f"echo >{FAULTS}",
+        lambda: with_libraries("/usr/sbin/mkfs.xfs", "/usr/sbin/mkfs.btrfs"),
     ),
     "unloaded": Kind(Machine(), "", "[ ! -d /sys/module/latr ] || rmmod latr"),
     "4_cpus": Kind(Machine(cpus=4)),

@@ -15,14 +15,14 @@ from machines import LATR
 from lab import build
 
 CGROUPS = "/sys/fs/cgroup"
-EVERYONE = f"printf 'feature default\\ninclude system\\n' >{LATR}/scope"
+EVERYONE = f"printf 'feature default\\nfeature dontneed\\ninclude system\\n' >{LATR}/scope"
 # A shell word with markup, quotes, a terminal escape, a backslash, UTF-8 and a stray byte.
 HOSTILE = r"""'<b a="'"$(printf '\033[2J">\\ é\377')" """.strip()
 
 # `probe` prints lazy or stock by the module's counters, or mixed if the features disagree.
 PROBE = f"""
 counted() {{
-    read unmaps <{LATR}/stats/munmap_deferred; read purges <{LATR}/stats/dontneed_zeroed
+    read unmaps <{LATR}/stats/munmap_deferred; read purges <{LATR}/stats/protnone_spared
 }}
 probe() {{
     counted; set -- $unmaps $purges

@@ -6,6 +6,7 @@
 #include <err.h>
 #include <sched.h>
 #include <stdbool.h>
+#include <sys/mman.h>
 #include <time.h>
 
 /* Keep the calling thread on @cpu. This fails if that CPU is offline. */
@@ -22,6 +23,19 @@ static inline void pin(int cpu)
 {
 	if (!try_pin(cpu))
 		err(1, "cannot run on CPU %d", cpu);
+}
+
+/* The result of a system call, which must not have failed. */
+static inline long must(long result, const char *call)
+{
+	if (result == -1)
+		err(2, "%s", call);
+	return result;
+}
+
+static inline void *map_or_exit(size_t size, int protection, int flags, int file)
+{
+	return (void *)must((long)mmap(NULL, size, protection, flags, file, 0), "mmap");
 }
 
 /* In nanoseconds. */

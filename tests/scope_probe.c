@@ -58,6 +58,10 @@ int main(int argc, char **argv)
 		*page = 1;
 		madvise(page, PAGE, MADV_DONTNEED);
 		*page = 1;
+		mprotect(page, PAGE, PROT_NONE);
+		madvise(page, PAGE, MADV_DONTNEED);
+		mprotect(page, PAGE, PROT_READ | PROT_WRITE);
+		*page = 1;
 		munmap(page, PAGE);
 
 		page = mmap(NULL, PAGE, PROT_READ, MAP_SHARED | MAP_POPULATE | MAP_FPR, STDIN_FILENO, 0);

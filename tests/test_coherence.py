@@ -21,7 +21,7 @@ GUARDS = listed("coherence")
 
 def without_guards(name):
     """Unguarded, a stale store may land in the kernel's pages, and a record in the next test."""
-    spoils = name.startswith("stale_store") or GUARDS[name] == "RECORD"
+    spoils = name.startswith("stale_store") or GUARDS[name] in ("RECORD", "EXIT")
     return pytest.param(name, marks=[pytest.mark.spoils_guest] if spoils else [])
 
 

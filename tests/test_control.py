@@ -7,7 +7,7 @@ import shutil
 import subprocess
 
 import pytest
-from machines import HOOKS, LATR, stats
+from machines import HOOKS, LATR, SWITCH_ON, stats
 from operate import CGROUPS, EVERYONE, HOSTILE, one_kernel
 
 
@@ -123,7 +123,8 @@ def test_tracepoints_follow_a_state_and_name_their_reasons(guest):
         ("enabled", "1, 0, on or off"),
         ("features/munmap/state", "1, 0, on or off"),
         ("budget_kb", "from 16 to 1048576"),
-        ("deadline_ms", "from 1 to 10000"),
+        ("deadline_ms", "from 0 to 10000"),
+        ("policy", "auto or always"),
         ("dontneed_max_kb", "from 4 to 1048576"),
     ],
 )
@@ -159,7 +160,7 @@ def test_everything_but_rings_works_without_debugfs(guest):
 def test_purge_over_the_size_limit_takes_the_stock_path(guest):
     guest.run(f"echo 16 >{LATR}/dontneed_max_kb")
     before = stats(guest)
-    guest.run(f"loop purge threads 10 4; loop purge threads 10 5; echo 256 >{LATR}/dontneed_max_kb")
+    guest.run(f"loop purge threads 10 4; loop purge threads 10 5; echo 2048 >{LATR}/dontneed_max_kb")
     after = stats(guest)
     for name in ("dontneed_zeroed", "fallback_too_large"):
         assert after[name] - before[name] == 12
@@ -175,4 +176,4 @@ def test_disabled_is_the_stock_kernel(guest):
     guest.run(f"echo on >{LATR}/features/munmap/state")
     running = guest.run(f"cd {LATR}; cat enabled; grep -lx on features/*/state")
     assert running.split() == ["1", "features/munmap/state"]
-    guest.run("latrctl enable")
+    guest.run(SWITCH_ON)

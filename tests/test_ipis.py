@@ -2,7 +2,7 @@
 """The saving in shootdowns, by /proc/interrupts. Times and instructions are for `make bench`."""
 
 import pytest
-from machines import LATR, can_park, on
+from machines import LATR, SWITCH_ON, can_park, on
 
 from bench import apache, pressure
 from bench.sample import loop
@@ -22,7 +22,7 @@ def check_savings(guest, cases):
     """Each case is a name, its workload under latr, that on stock, and the share that may stay."""
     guest.run("latrctl disable")
     stock = [on_stock(guest, name, workload) for name, _, workload, _ in cases]
-    guest.run("latrctl enable")
+    guest.run(SWITCH_ON)
     for (name, workload, _, share), before in zip(cases, stock, strict=True):
         # A vCPU that a busy host leaves waiting misses its deadline, and is rightly interrupted.
         for _ in range(TRIES):

@@ -2,10 +2,10 @@
 """Disturb the system while tests/model.c checks every byte."""
 
 import pytest
-from machines import ENABLE, FAULTS, LATR, RISES, on, stats
+from machines import ENABLE, FAULTS, LATR, RISES, SWITCH_ON, on, stats
 
 DISTURBANCES = {
-    "disable": "latrctl disable; latrctl enable",
+    "disable": f"latrctl disable; {SWITCH_ON}",
     "rmmod": f"rmmod latr; {ENABLE}",
     "cpu_hotplug": """
         for cpu in 1 3 2 1; do

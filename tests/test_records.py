@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""One process in a hash bucket finds its record at once, and the others search for theirs."""
+"""
+One process in a hash bucket finds its record at once, and the others search for theirs.
+The test build has two buckets, so three processes must share.
+"""
 
 import pytest
 from machines import RISES, on, stats
@@ -12,7 +15,7 @@ def test_processes_in_one_bucket_each_keep_their_own_record(guest):
         {RISES}
         defers() {{ rises munmap_deferred 50 $1; }}
         start() {{ model $1 0 & defers $!; }}
-        insmod /latr-test.ko faults=ONE_BUCKET; latrctl enable
+        insmod /latr-test.ko; latrctl enable
 
         start 1; first=$!; kill -STOP $first
         start 2; second=$!

@@ -41,10 +41,10 @@ def test_bad_ring_size(guest):
 
 
 def test_untested_kernel_needs_consent(guest):
-    guest.run("insmod /latr-test.ko faults=UNTESTED_KERNEL")
+    guest.run("insmod /latr-test.ko faults=TESTED_SERIES")
     check_refused(guest, "is untested", "allow_untested=1")
     assert "unsupported: Linux" in guest.run("latrctl")
-    guest.run("rmmod latr; insmod /latr-test.ko faults=UNTESTED_KERNEL allow_untested=1")
+    guest.run("rmmod latr; insmod /latr-test.ko faults=TESTED_SERIES allow_untested=1")
     assert "is enabled" in guest.run("latrctl enable")
 
 

@@ -1,36 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The test build's parameters, which remove guards and fake faults. */
+/* The test build's parameters, which remove guards and misname a symbol. */
 #include "base/latr.h"
 
 #include <linux/moduleparam.h>
 #include <linux/string.h>
 
-#define FAULT_NAME(name) #name,
-static const char *const fault_names[] = { LATR_FAULTS(FAULT_NAME) };
+/* Names, separated by commas. A test changes them only between its runs. */
+char latr_removed_guards[128];
+module_param_string(faults, latr_removed_guards, sizeof(latr_removed_guards), 0200);
+MODULE_PARM_DESC(faults, "Guards to remove, separated by commas");
 
-DECLARE_BITMAP(latr_faults, ARRAY_SIZE(fault_names));
-
-static int set_faults(const char *value, const struct kernel_param *param)
+bool latr_guard_is_removed(const char *name)
 {
-	DECLARE_BITMAP(faults, ARRAY_SIZE(fault_names)) = {};
-	char buffer[128], *rest, *name;
+	const char *next = latr_removed_guards;
+	size_t length;
 
-	strscpy(buffer, value, sizeof(buffer));
-	rest = strim(buffer);
-	while ((name = strsep(&rest, ",")) && *name) {
-		int fault = match_string(fault_names, ARRAY_SIZE(fault_names), name);
-
-		if (fault < 0)
-			return fault;
-		__set_bit(fault, faults);
+	for (; *next; next += length + !!next[length]) {
+		length = strcspn(next, ",\n");
+		if (!strncmp(next, name, length) && !name[length])
+			return true;
 	}
-	bitmap_copy(latr_faults, faults, ARRAY_SIZE(fault_names));
-	return 0;
+	return false;
 }
-
-static const struct kernel_param_ops fault_ops = { .set = set_faults };
-module_param_cb(faults, &fault_ops, NULL, 0200);
-MODULE_PARM_DESC(faults, "Guards to remove and faults to fake, separated by commas");
 
 static char *rename[2];
 module_param_array(rename, charp, NULL, 0);

@@ -1,32 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Event counters since load. docs/usage.md explains each. */
+/*
+ * Event counters since load. Each is a file in /sys/kernel/latr/stats, and
+ * docs/usage.md explains it.
+ *
+ * The list below is the vocabulary that all features share. A "forced" counter
+ * is a reason why latr interrupted other CPUs after all. A "fallback" counter is
+ * a reason why it left a call to the kernel. A "kernel" counter is a cause of the
+ * shootdowns that the kernel then sent. What only one feature or mechanism counts
+ * is a struct latr_counter in its own file.
+ */
 #ifndef LATR_STATS_H
 #define LATR_STATS_H
 
+#include <linux/mutex.h>
 #include <linux/percpu.h>
 
 #define LATR_STATS(X) \
-	X(MUNMAP_DEFERRED, munmap_deferred) \
-	X(DONTNEED_ZEROED, dontneed_zeroed) \
-	X(DONTNEED_RELEASED, dontneed_released) \
-	X(NUMA_DEFERRED, numa_deferred) \
-	X(NUMA_PUT_OFF, numa_put_off) \
-	X(RECLAIM_PARKED, reclaim_parked) \
-	X(RECLAIM_PARKED_AHEAD, reclaim_parked_ahead) \
-	X(MIGRATE_PARKED, migrate_parked) \
-	X(PARKING_DEFERRED, parking_deferred) \
-	X(PAGES_RESCUED, pages_rescued) \
-	X(PAGES_UNPARKED, pages_unparked) \
-	X(RECYCLE_DEFERRED, recycle_deferred) \
-	X(RECYCLE_REUSED, recycle_reused) \
-	X(RECYCLE_DECLINED, recycle_declined) \
 	X(IPIS_AVOIDED, ipis_avoided) \
 	X(IPIS_SENT, ipis_sent) \
 	X(SWEEPS, sweeps) \
 	X(SWEEPS_PRECISE, sweeps_precise) \
 	X(RETIRED, retired) \
-	X(STEERED, steered) \
-	X(TABLES_REUSED, tables_reused) \
 	X(FORCED_DEADLINE, forced_deadline) \
 	X(FORCED_RING_FULL, forced_ring_full) \
 	X(FORCED_BUDGET, forced_budget) \
@@ -35,19 +29,34 @@
 	X(FORCED_RELEASE, forced_release) \
 	X(FORCED_OVERLAP, forced_overlap) \
 	X(FORCED_EPOCH, forced_epoch) \
-	X(FALLBACK_BUSY, fallback_busy) \
 	X(FORCED_RECYCLE, forced_recycle) \
+	X(FORCED_BATCH, forced_batch) \
+	X(FORCED_TRIM, forced_trim) \
+	X(FALLBACK_BUSY, fallback_busy) \
 	X(FALLBACK_SHARED_WRITE, fallback_shared_write) \
 	X(FALLBACK_MAPPING, fallback_mapping) \
 	X(FALLBACK_PAGE, fallback_page) \
 	X(FALLBACK_NOTIFIER, fallback_notifier) \
+	X(FALLBACK_WATCHED, fallback_watched) \
 	X(FALLBACK_STACK, fallback_stack) \
 	X(FALLBACK_MAP_COUNT, fallback_map_count) \
 	X(FALLBACK_MID_UNMAP, fallback_mid_unmap) \
 	X(FALLBACK_TOO_LARGE, fallback_too_large) \
 	X(FALLBACK_NO_ROOM, fallback_no_room) \
 	X(FALLBACK_NO_MEMORY, fallback_no_memory) \
-	X(FALLBACK_PAUSED, fallback_paused)
+	X(FALLBACK_PAUSED, fallback_paused) \
+	X(FALLBACK_POLICY, fallback_policy) \
+	X(KERNEL_MUNMAP, kernel_munmap) \
+	X(KERNEL_MADVISE, kernel_madvise) \
+	X(KERNEL_MPROTECT, kernel_mprotect) \
+	X(KERNEL_MAP_FIXED, kernel_map_fixed) \
+	X(KERNEL_MREMAP, kernel_mremap) \
+	X(KERNEL_BRK, kernel_brk) \
+	X(KERNEL_FORK, kernel_fork) \
+	X(KERNEL_FAULT, kernel_fault) \
+	X(KERNEL_WRITEBACK, kernel_writeback) \
+	X(KERNEL_RECLAIM, kernel_reclaim) \
+	X(KERNEL_OTHER, kernel_other)
 
 #define LATR_STAT_ID(id, name) LATR_##id,
 
@@ -56,6 +65,8 @@ enum latr_stat {
 	LATR_NR_STATS,
 	/* Where a function returns its reason to fall back: there is none. */
 	LATR_GO_AHEAD = LATR_NR_STATS,
+	/* Likewise: the call is none of latr's business, so nothing is counted. */
+	LATR_NOT_OURS,
 };
 
 DECLARE_PER_CPU(u64 [LATR_NR_STATS], latr_stats);
@@ -73,6 +84,31 @@ static inline void latr_count(enum latr_stat stat)
 
 void latr_fall_back(enum latr_stat reason);
 void latr_count_force(enum latr_stat reason, unsigned int ipis);
-u64 latr_stat_read(enum latr_stat stat);
+
+/* A counter of one feature or mechanism, which lists it in its struct latr_part. */
+struct latr_counter {
+	const char *name;
+	u64 __percpu *count;
+};
+
+/* Defines latr_@id. */
+#define LATR_SHARED_COUNTER(id) \
+	static DEFINE_PER_CPU(u64, latr_count_##id); \
+	struct latr_counter latr_##id = { #id, &latr_count_##id }
+
+/* The same, for one file alone. */
+#define LATR_COUNTER(id) \
+	static DEFINE_PER_CPU(u64, latr_count_##id); \
+	static struct latr_counter latr_##id = { #id, &latr_count_##id }
+
+static inline void latr_counter_add(const struct latr_counter *counter, u64 count)
+{
+	this_cpu_add(*counter->count, count);
+}
+
+/* Readers wait for this while a self-test runs, whose counts are then taken back. */
+extern struct mutex latr_counters_lock;
+
+u64 latr_counter_sum(u64 __percpu *count);
 
 #endif /* LATR_STATS_H */

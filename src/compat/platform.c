@@ -7,10 +7,11 @@
 #include <asm/cpufeature.h>
 #include <asm/paravirt.h>
 
+#include "compat/compat.h"
 #include "compat/hooks/symbols.h"
 
 /* The series that `make test` boots. Keep dkms.conf in step. */
-#define TESTED_SERIES "6.1, 6.12 and 7.3"
+#define SERIES_TESTED "6.1, 6.12 and 7.3"
 
 static bool series_is_tested(void)
 {
@@ -18,7 +19,7 @@ static bool series_is_tested(void)
 	case KERNEL_VERSION(6, 1, 0):
 	case KERNEL_VERSION(6, 12, 0):
 	case KERNEL_VERSION(7, 3, 0):
-		return !latr_pretend(UNTESTED_KERNEL);
+		return latr_guard(TESTED_SERIES);
 	}
 	return false;
 }
@@ -37,7 +38,7 @@ int latr_platform_check(bool allow_untested)
 	if (!series_is_tested() && !allow_untested)
 		return latr_fail(-EOPNOTSUPP,
 				 "Linux %d.%d is untested (tested: %s); to try it anyway, load latr with allow_untested=1",
-				 LINUX_VERSION_MAJOR, LINUX_VERSION_PATCHLEVEL, TESTED_SERIES);
+				 LINUX_VERSION_MAJOR, LINUX_VERSION_PATCHLEVEL, SERIES_TESTED);
 	return 0;
 }
 

@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* latr.off=1. modprobe passes it on from the kernel's command line, but insmod does not. */
+/*
+ * The off switch, latr.off=1, makes the module refuse every request to enable it. It lets an
+ * operator boot a machine whose configuration would switch latr on.
+ *
+ * modprobe passes the parameter on from the kernel's command line. insmod does not, so we read
+ * that line too.
+ */
 #include "base/latr.h"
 
 #include <linux/module.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* off_switch.c says what that is. */
 #ifndef LATR_OFF_SWITCH_H
 #define LATR_OFF_SWITCH_H
 

@@ -14,7 +14,7 @@
 #include <linux/rculist.h>
 
 #include "control/scope_control.h"
-#include "core/state_ring.h"
+#include "core/drain/drain.h"
 
 struct latr_holder latr_operator;
 
@@ -70,10 +70,7 @@ static int replace(struct latr_holder *holder, struct latr_scope *scope)
 	latr_scope_pause(false);
 
 	/* A process that has just left the scope should have nothing pending. */
-	if (latr_enabled()) {
-		latr_rings_drain(cpu_possible_mask);
-		latr_features_shed(true);
-	}
+	latr_drain_everybody();
 	return error;
 }
 

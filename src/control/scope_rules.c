@@ -68,15 +68,6 @@ bool latr_scope_includes_any(const struct latr_scope *scope)
 	return scope->include_system;
 }
 
-unsigned long latr_feature_bit(const struct latr_feature *feature)
-{
-	unsigned int i = 0;
-
-	while (latr_features[i] != feature)
-		i++;
-	return BIT(i);
-}
-
 /* "default" is every supported feature that is not opt-in. */
 int latr_scope_add_feature(struct latr_scope *scope, const char *name)
 {

@@ -1,48 +1,52 @@
 // SPDX-License-Identifier: GPL-2.0
-/* /sys/kernel/latr, built from tables. docs/usage.md and docs/latrctl.md describe each file. */
+/*
+ * /sys/kernel/latr. docs/usage.md and docs/latrctl.md describe each file.
+ *
+ * The files of features, tunables and counters come from the tables of the parts. Every write
+ * runs under latr_control_lock, and one that is refused changes nothing.
+ */
 #include "base/latr.h"
 
 #include <linux/kobject.h>
 #include <linux/slab.h>
 #include <linux/sysfs.h>
 
-#include "dontneed/dontneed.h"
+#include "control/control.h"
 #include "control/scope_control.h"
+#include "core/drain/drain.h"
 #include "core/state_ring.h"
-#include "base/stats.h"
-#include "compat/hooks/symbols.h"
 
 /**
- * struct file_spec - one file
+ * struct latr_file - one file
+ * @attribute: its name and mode
  * @show: prints its value
- * @store: takes a new value under latr_control_lock; NULL if it is read-only
+ * @store: takes a new value; NULL if it is read-only
  * @data: for the two above
- * @attribute: filled in by add_file()
- * @node: in the list of files to free
  */
-struct file_spec {
-	int (*show)(void *data, char *page);
-	int (*store)(void *data, const char *text);
-	void *data;
+struct latr_file {
 	struct kobj_attribute attribute;
-	struct list_head node;
+	int (*show)(const void *data, char *page);
+	int (*store)(const void *data, const char *text);
+	const void *data;
 };
 
-struct tunable {
-	const char *name;
-	unsigned int *value;
-	unsigned int min, max;
+/* A directory's files, and the group that lists them. */
+struct latr_files {
+	struct attribute_group group;
+	unsigned int nr;
+	struct latr_file files[96];
+	struct attribute *list[96 + 1];
 };
 
-static struct tunable tunables[] = {
-	{ "budget_kb", &latr_budget_kb, 16, 1024 * 1024 },
-	{ "deadline_ms", &latr_deadline_ms, 1, 10000 },
-	{ "dontneed_max_kb", &latr_dontneed_max_kb, 4, 1024 * 1024 },
-};
+static struct kobject *root, *features;
+static struct latr_files *settings, *stats;
 
-static LIST_HEAD(files);
-static struct kobject *directories[16];
-static unsigned int nr_directories;
+/* The two files of one feature. */
+static struct feature_files {
+	struct attribute_group group;
+	struct latr_file state, reason;
+	struct attribute *list[3];
+} *feature_files;
 
 static int parse_switch(const char *file, const char *text, bool *on)
 {
@@ -52,71 +56,76 @@ static int parse_switch(const char *file, const char *text, bool *on)
 	return latr_fail(-EINVAL, "%s takes 1, 0, on or off", file);
 }
 
-static int show_text(void *text, char *page)
+static int show_text(const void *text, char *page)
 {
 	int length;
 
 	if (mutex_lock_killable(&latr_control_lock))
 		return -EINTR;
-	length = sysfs_emit(page, "%s\n", (char *)text);
+	length = sysfs_emit(page, "%s\n", (const char *)text);
 	mutex_unlock(&latr_control_lock);
 	return length;
 }
 
-static int show_enabled(void *unused, char *page)
+static int show_hooks(const void *unused, char *page)
+{
+	return latr_symbols_show_hooks(page);
+}
+
+static int show_enabled(const void *unused, char *page)
 {
 	return sysfs_emit(page, "%d\n", latr_enabled());
 }
 
-static int store_enabled(void *unused, const char *text)
+static int store_enabled(const void *unused, const char *text)
 {
 	bool on;
 
 	return parse_switch("enabled", text, &on) ?: latr_set_enabled(on);
 }
 
-static int show_state(void *data, char *page)
+static int show_state(const void *data, char *page)
 {
-	struct latr_feature *feature = data;
+	const struct latr_feature *feature = data;
 
 	if (feature->refusal[0])
 		return sysfs_emit(page, "unsupported\n");
 	return sysfs_emit(page, "%s\n", READ_ONCE(feature->on) ? "on" : "off");
 }
 
-static int show_reason(void *data, char *page)
+static int show_reason(const void *data, char *page)
 {
 	const struct latr_feature *feature = data;
 
 	return sysfs_emit(page, "%s\n", feature->refusal[0] ? feature->refusal : feature->note ?: "");
 }
 
-static int store_state(void *feature, const char *text)
+static int store_state(const void *feature, const char *text)
 {
 	bool on;
 
-	return parse_switch("state", text, &on) ?: latr_set_feature(feature, on);
+	return parse_switch("state", text, &on) ?: latr_set_feature((struct latr_feature *)feature, on);
 }
 
-static int show_scope(void *holder, char *page)
+static int show_scope(const void *unused, char *page)
 {
 	const struct latr_scope *scope;
 	int length;
 
 	if (mutex_lock_killable(&latr_control_lock))
 		return -EINTR;
-	scope = latr_holder_scope(holder);
+	scope = latr_holder_scope(&latr_operator);
 	length = scope ? latr_scope_print(scope, page) : 0;
 	mutex_unlock(&latr_control_lock);
 	return length;
 }
 
-static int store_scope(void *holder, const char *text)
+static int store_scope(const void *unused, const char *text)
 {
-	return latr_holder_write(holder, text);
+	return latr_holder_write(&latr_operator, text);
 }
 
-static int show_leases(void *unused, char *page)
+static int show_leases(const void *unused, char *page)
 {
 	unsigned int count;
 
@@ -127,49 +136,64 @@ static int show_leases(void *unused, char *page)
 	return sysfs_emit(page, "%u\n", count);
 }
 
-static int show_tunable(void *data, char *page)
+static int show_tunable(const void *data, char *page)
 {
-	return sysfs_emit(page, "%u\n", READ_ONCE(*((struct tunable *)data)->value));
+	const struct latr_tunable *tunable = data;
+	unsigned int value = READ_ONCE(*tunable->value);
+
+	if (tunable->words)
+		return sysfs_emit(page, "%s\n", tunable->words[value]);
+	return sysfs_emit(page, "%u\n", value);
 }
 
-static int store_tunable(void *data, const char *text)
+static int parse_tunable(const struct latr_tunable *tunable, const char *text, unsigned int *value)
 {
-	struct tunable *tunable = data;
-	unsigned int value;
-
-	if (kstrtouint(text, 10, &value) || value < tunable->min || value > tunable->max)
+	if (tunable->words) {
+		*value = __sysfs_match_string(tunable->words, tunable->max + 1, text);
+		if (*value > tunable->max)
+			return latr_fail(-EINVAL, "%s takes %s or %s", tunable->name,
+					 tunable->words[0], tunable->words[tunable->max]);
+	} else if (kstrtouint(text, 10, value) || *value < tunable->min || *value > tunable->max) {
 		return latr_fail(-EINVAL, "%s takes a whole number from %u to %u",
 				 tunable->name, tunable->min, tunable->max);
-	WRITE_ONCE(*tunable->value, value);
-	/* What was held under the old value must not outlast it. */
-	latr_rings_restart();
-	latr_features_shed(true);
+	}
 	return 0;
 }
 
-static int show_counter(void *stat, char *page)
+static int store_tunable(const void *data, const char *text)
 {
-	return sysfs_emit(page, "%llu\n", latr_stat_read((unsigned long)stat));
+	const struct latr_tunable *tunable = data;
+	unsigned int value;
+	int error = parse_tunable(tunable, text, &value);
+
+	if (error)
+		return error;
+	WRITE_ONCE(*tunable->value, value);
+	/* What was held under the old value must not outlast it. */
+	latr_drain_everybody();
+	latr_rings_reset_deadlines();
+	return 0;
 }
 
-static int show_pending(void *unused, char *page)
+static int show_counter(const void *count, char *page)
 {
-	return sysfs_emit(page, "%llu\n", latr_rings_pending());
+	u64 sum;
+
+	if (mutex_lock_killable(&latr_counters_lock))
+		return -EINTR;
+	sum = latr_counter_sum((u64 __force __percpu *)count);
+	mutex_unlock(&latr_counters_lock);
+	return sysfs_emit(page, "%llu\n", sum);
 }
 
-static int show_held(void *unused, char *page)
+static int show_gauge(const void *gauge, char *page)
 {
-	return sysfs_emit(page, "%llu\n", latr_rings_held_bytes());
-}
-
-static int show_retained(void *unused, char *page)
-{
-	return sysfs_emit(page, "%llu\n", latr_budget_retained());
+	return sysfs_emit(page, "%llu\n", ((u64 (*)(void))gauge)());
 }
 
 static ssize_t show_file(struct kobject *directory, struct kobj_attribute *attribute, char *page)
 {
-	struct file_spec *file = container_of(attribute, struct file_spec, attribute);
+	const struct latr_file *file = container_of(attribute, struct latr_file, attribute);
 
 	return file->show(file->data, page);
 }
@@ -177,7 +201,7 @@ static ssize_t show_file(struct kobject *directory, struct kobj_attribute *attri
 static ssize_t store_file(struct kobject *directory, struct kobj_attribute *attribute,
 			  const char *text, size_t length)
 {
-	struct file_spec *file = container_of(attribute, struct file_spec, attribute);
+	const struct latr_file *file = container_of(attribute, struct latr_file, attribute);
 	int error = mutex_lock_interruptible(&latr_control_lock);
 
 	if (error)
@@ -188,100 +212,104 @@ static ssize_t store_file(struct kobject *directory, struct kobj_attribute *attr
 	return error ?: length;
 }
 
-/* The builders pass a failure on as NULL or false, so that callers check once. */
-static struct kobject *add_directory(struct kobject *parent, const char *name)
+static struct attribute *describe(struct latr_file *file, const char *name, typeof(file->show) show,
+				  typeof(file->store) store, const void *data)
 {
-	struct kobject *directory = NULL;
-
-	if (parent && nr_directories < ARRAY_SIZE(directories))
-		directory = kobject_create_and_add(name, parent);
-	if (directory)
-		directories[nr_directories++] = directory;
-	return directory;
-}
-
-static bool add_file(struct kobject *directory, const char *name,
-		     int (*show)(void *, char *), int (*store)(void *, const char *), void *data)
-{
-	struct file_spec *file = directory ? kzalloc(sizeof(*file), GFP_KERNEL) : NULL;
-
-	if (!file)
-		return false;
-	list_add(&file->node, &files);
-	file->show = show;
-	file->store = store;
-	file->data = data;
+	*file = (struct latr_file){ .show = show, .store = store, .data = data };
 	sysfs_attr_init(&file->attribute.attr);
 	file->attribute.attr.name = name;
 	file->attribute.attr.mode = store ? 0644 : 0444;
 	file->attribute.show = show_file;
 	file->attribute.store = store ? store_file : NULL;
-	return !sysfs_create_file(directory, &file->attribute.attr);
+	return &file->attribute.attr;
 }
 
-static bool add_stats(struct kobject *directory)
+static void add(struct latr_files *to, const char *name, typeof(to->files->show) show,
+		typeof(to->files->store) store, const void *data)
 {
-	unsigned long stat;
-
-	for (stat = 0; stat < LATR_NR_STATS; stat++)
-		if (!add_file(directory, latr_stat_names[stat], show_counter, NULL, (void *)stat))
-			return false;
-	return add_file(directory, "pending_states", show_pending, NULL, NULL) &&
-	       add_file(directory, "held_bytes", show_held, NULL, NULL) &&
-	       add_file(directory, "retained_bytes", show_retained, NULL, NULL);
+	if (WARN_ON(to->nr == ARRAY_SIZE(to->files)))
+		return;
+	to->list[to->nr] = describe(&to->files[to->nr], name, show, store, data);
+	to->nr++;
+	to->group.attrs = to->list;
 }
 
-static bool add_features(struct kobject *parent)
+static void describe_parts(void)
 {
-	struct latr_feature *const *feature;
+	struct latr_counter *const *counter;
+	const struct latr_tunable *tunable;
+	struct latr_part *part;
+	unsigned int stat;
 
-	for (feature = latr_features; *feature; feature++) {
-		struct kobject *directory = add_directory(parent, (*feature)->name);
-
-		if (!add_file(directory, "reason", show_reason, NULL, *feature) ||
-		    !add_file(directory, "state", show_state, store_state, *feature))
-			return false;
+	latr_for_each_part(part) {
+		for (tunable = part->tunables; tunable && tunable->name; tunable++)
+			add(settings, tunable->name, show_tunable, store_tunable, tunable);
+		for (counter = part->counters; counter && *counter; counter++)
+			add(stats, (*counter)->name, show_counter, NULL, (void __force *)(*counter)->count);
 	}
-	return true;
+	add(settings, "version", show_text, NULL, LATR_VERSION);
+	add(settings, "hooks", show_hooks, NULL, NULL);
+	add(settings, "error", show_text, NULL, latr_error);
+	add(settings, "scope", show_scope, store_scope, NULL);
+	add(settings, "leases", show_leases, NULL, NULL);
+	add(settings, "enabled", show_enabled, store_enabled, NULL);
+
+	stats->group.name = "stats";
+	for (stat = 0; stat < LATR_NR_STATS; stat++)
+		add(stats, latr_stat_names[stat], show_counter, NULL,
+		    (void *)(__force unsigned long)&latr_stats[stat]);
+	add(stats, "pending_states", show_gauge, NULL, latr_gauge_pending_states);
+	add(stats, "held_bytes", show_gauge, NULL, latr_gauge_held_bytes);
+	add(stats, "retained_bytes", show_gauge, NULL, latr_gauge_retained_bytes);
 }
 
-static bool add_settings(struct kobject *root)
+static int add_features(void)
 {
-	struct tunable *tunable;
+	unsigned int i, nr = 0;
+	int error = 0;
 
-	for (tunable = tunables; tunable < tunables + ARRAY_SIZE(tunables); tunable++)
-		if (!add_file(root, tunable->name, show_tunable, store_tunable, tunable))
-			return false;
-	return add_file(root, "version", show_text, NULL, LATR_VERSION) &&
-	       add_file(root, "hooks", latr_symbols_show_hooks, NULL, NULL) &&
-	       add_file(root, "error", show_text, NULL, latr_error) &&
-	       add_file(root, "scope", show_scope, store_scope, &latr_operator) &&
-	       add_file(root, "leases", show_leases, NULL, NULL) &&
-	       add_file(root, "enabled", show_enabled, store_enabled, NULL);
+	while (latr_features[nr])
+		nr++;
+	feature_files = kcalloc(nr, sizeof(*feature_files), GFP_KERNEL);
+	features = kobject_create_and_add("features", root);
+	if (!feature_files || !features)
+		return -ENOMEM;
+	for (i = 0; i < nr && !error; i++) {
+		struct feature_files *files = &feature_files[i];
+
+		files->list[0] = describe(&files->reason, "reason", show_reason, NULL, latr_features[i]);
+		files->list[1] = describe(&files->state, "state", show_state, store_state, latr_features[i]);
+		files->group = (struct attribute_group){ .name = latr_features[i]->name, .attrs = files->list };
+		error = sysfs_create_group(features, &files->group);
+	}
+	return error;
 }
 
+/* latr_sysfs_exit() must follow, even after an error. */
 int latr_sysfs_init(void)
 {
-	struct kobject *root = add_directory(kernel_kobj, "latr");
-
 	latr_holder_add(&latr_operator);
-	if (!latr_leases_init() && add_stats(add_directory(root, "stats")) &&
-	    add_features(add_directory(root, "features")) && add_settings(root))
-		return 0;
-	return -ENOMEM;
+	settings = kvzalloc(sizeof(*settings), GFP_KERNEL);
+	stats = kvzalloc(sizeof(*stats), GFP_KERNEL);
+	root = kobject_create_and_add("latr", kernel_kobj);
+	if (!settings || !stats || !root)
+		return -ENOMEM;
+	describe_parts();
+	/* The settings come last, so whoever finds `enabled` finds the rest. */
+	return latr_leases_init() ?: sysfs_create_group(root, &stats->group) ?: add_features() ?:
+	       sysfs_create_group(root, &settings->group);
 }
 
-/* Ends with latr off and no way to switch it on. Also cleans up after a failed init. */
+/* Ends with latr off and no way to switch it on. */
 void latr_sysfs_exit(void)
 {
-	struct file_spec *file, *next;
-
-	while (nr_directories) {
-		kobject_del(directories[--nr_directories]);
-		kobject_put(directories[nr_directories]);
-	}
-	list_for_each_entry_safe(file, next, &files, node)
-		kfree(file);
+	kobject_del(features);
+	kobject_put(features);
+	kobject_del(root);
+	kobject_put(root);
+	kfree(feature_files);
+	kvfree(stats);
+	kvfree(settings);
 
 	/* This comes first, or the end of a lease's exclusion would start features. */
 	mutex_lock(&latr_control_lock);

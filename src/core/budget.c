@@ -1,113 +1,71 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Each CPU's budget, which its ring, its purged pages and its recycling bin share. */
+/* The accounts of each CPU's budget, and the gauges that sysfs shows. budget.h has the terms. */
 #include "base/latr.h"
 
 #include "core/ring_layout.h"
 
 unsigned int latr_budget_kb = 4096;
+struct cpumask latr_busy_cpus __read_mostly;
 
-bool latr_budget_fits(int cpu, unsigned long bytes)
-{
-	return fits_budget(per_cpu_ptr(&latr_rings, cpu), bytes);
-}
-
-/* Take @bytes of @cpu's budget for purged pages, up to @limit in all. */
-bool latr_budget_take(int cpu, unsigned long bytes, unsigned long limit)
+/* Add @bytes to an account of @cpu, if they fit both that and the whole budget. */
+bool latr_budget_take(int cpu, enum latr_account account, unsigned long bytes)
 {
 	struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
+	unsigned long total;
 	bool fits;
 
 	raw_spin_lock(&ring->lock);
-	fits = (ring->retained + bytes <= limit && fits_budget(ring, bytes)) ||
-	       !latr_guard(RETAIN_BUDGET);
-	if (fits)
-		WRITE_ONCE(ring->retained, ring->retained + bytes);
+	total = ring->accounts[account] + bytes;
+	fits = (total <= latr_account_limit(account) && fits_budget(ring, bytes)) ||
+	       !latr_guard(ACCOUNT);
+	if (fits) {
+		mark_busy(ring);
+		WRITE_ONCE(ring->accounts[account], total);
+	}
 	raw_spin_unlock(&ring->lock);
 	return fits;
 }
 
-void latr_budget_give_back(int cpu, unsigned long bytes)
+void latr_budget_give_back(int cpu, enum latr_account account, unsigned long bytes)
 {
 	struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 
 	raw_spin_lock(&ring->lock);
-	WRITE_ONCE(ring->retained, ring->retained - bytes);
+	WRITE_ONCE(ring->accounts[account], ring->accounts[account] - bytes);
+	mark_idle_if_empty(ring);
 	raw_spin_unlock(&ring->lock);
 }
 
-u64 latr_budget_retained(void)
-{
-	u64 sum = 0;
-	int cpu;
+#define sum_over_rings(ring, value) ({ \
+	u64 sum = 0; \
+	int cpu; \
+	\
+	for_each_cpu(cpu, &latr_busy_cpus) { \
+		struct ring *ring = per_cpu_ptr(&latr_rings, cpu); \
+		\
+		sum += (value); \
+	} \
+	sum; \
+})
 
-	for_each_possible_cpu(cpu)
-		sum += READ_ONCE(per_cpu(latr_rings, cpu).retained);
-	return sum;
+u64 latr_budget_in_use(void)
+{
+	return sum_over_rings(ring, used_bytes(ring));
 }
 
-/* Make @bytes the share of @cpu's recycling bin, if they fit. Less than before always does. */
-bool latr_budget_set_recycled(int cpu, unsigned long bytes)
+/* The unmapped pages of a CPU wait for one flush, and so count as one state. */
+u64 latr_gauge_pending_states(void)
 {
-	struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
-	bool fits;
-
-	raw_spin_lock(&ring->lock);
-	fits = bytes <= ring->recycled || !latr_guard(BUDGET) ||
-	       (bytes <= latr_recycle_limit() && fits_budget(ring, bytes - ring->recycled));
-	if (fits)
-		WRITE_ONCE(ring->recycled, bytes);
-	raw_spin_unlock(&ring->lock);
-	return fits;
+	return sum_over_rings(ring, pending_states(ring) +
+				    !!READ_ONCE(ring->accounts[LATR_UNMAPPED_PAGES]));
 }
 
-static u64 count_pending(bool with_bins)
+u64 latr_gauge_held_bytes(void)
 {
-	u64 sum = 0;
-	int cpu;
-
-	for_each_possible_cpu(cpu) {
-		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
-		/* Pairs with retire(). Reading this first keeps the difference positive. */
-		u64 tail = smp_load_acquire(&ring->tail);
-
-		sum += READ_ONCE(ring->head) - tail + (with_bins && READ_ONCE(ring->recycled));
-	}
-	return sum;
+	return sum_over_rings(ring, held_bytes(ring) + READ_ONCE(ring->accounts[LATR_UNMAPPED_PAGES]));
 }
 
-/* A recycling bin that is not empty counts as one state. */
-u64 latr_rings_pending(void)
+u64 latr_gauge_retained_bytes(void)
 {
-	return count_pending(true);
-}
-
-bool latr_rings_have_states(void)
-{
-	return count_pending(false);
-}
-
-bool latr_rings_have_large_folios(void)
-{
-	int cpu;
-
-	for_each_possible_cpu(cpu) {
-		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
-
-		if (READ_ONCE(ring->tail) < READ_ONCE(ring->large_end))
-			return true;
-	}
-	return false;
-}
-
-u64 latr_rings_held_bytes(void)
-{
-	u64 sum = 0;
-	int cpu;
-
-	for_each_possible_cpu(cpu) {
-		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
-
-		sum += held_bytes(ring) + READ_ONCE(ring->recycled);
-	}
-	return sum;
+	return sum_over_rings(ring, READ_ONCE(ring->accounts[LATR_MAPPED_PAGES]));
 }

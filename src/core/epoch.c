@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * An epoch lasts from the parking of a PTE until every CPU has flushed it.
+ * Epochs keep the kernel safe while PTEs are parked and not yet flushed.
  *
- * Throughout, the address space's tlb_flush_pending is one higher. The kernel
- * then treats a PROT_NONE entry as one that a TLB may hold, and flushes for
- * itself before it frees, moves or protects the page. That count is all that
- * safety rests on; ending an epoch early only saves those flushes.
+ * To park a PTE is to make it PROT_NONE ahead of time, with the flush deferred. The
+ * kernel sends no shootdown when it later removes a PROT_NONE entry, because it takes
+ * it that no TLB holds one. That is false until every CPU has flushed.
+ *
+ * An epoch is that time, for one address space. Throughout, we keep the address space's
+ * tlb_flush_pending one higher. The kernel then treats a PROT_NONE entry as one that a TLB
+ * may hold, and flushes for itself before it frees, moves or protects the page. Safety
+ * rests on that count alone. Ending an epoch early only saves those flushes.
  */
 #include "base/latr.h"
 
@@ -14,6 +18,7 @@
 #include <linux/sched/mm.h>
 
 #include "compat/tlb/tlb.h"
+#include "core/drain/drain.h"
 #include "core/epoch.h"
 
 #define SLOT_BITS 10
@@ -132,8 +137,8 @@ void latr_epoch_publish(struct latr_epoch *epoch, const struct latr_state_kind *
 	nr_targets = latr_tlb_page_targets(latr_ring_targets(), epoch->mm);
 	if (state && nr_targets) {
 		*state = (struct latr_state){
-			.kind = kind, .epoch = epoch, .start = start, .end = end,
-			.generation = generation, .targets = nr_targets,
+			.kind = kind, .mm = epoch->mm, .owner = epoch,
+			.start = start, .end = end, .generation = generation, .targets = nr_targets,
 		};
 		latr_ring_publish();
 		schedule_delayed_work_on(smp_processor_id(), this_cpu_ptr(&collectors),
@@ -154,7 +159,7 @@ void latr_epoch_release(struct latr_state *states, unsigned int nr)
 	struct latr_state *state;
 
 	for (state = states; state < states + nr; state++)
-		prove_and_put(state->epoch, state->generation);
+		prove_and_put(state->owner, state->generation);
 }
 
 bool latr_epoch_is_open(const struct mm_struct *mm)
@@ -162,6 +167,12 @@ bool latr_epoch_is_open(const struct mm_struct *mm)
 	const struct latr_epoch *epoch = slot_of(mm);
 
 	return READ_ONCE(epoch->open) && READ_ONCE(epoch->mm) == mm;
+}
+
+/* Whether a flush of @mm is pending that is no epoch's, as during MADV_PAGEOUT. */
+bool latr_other_flush_pending(struct mm_struct *mm)
+{
+	return atomic_read(&mm->tlb_flush_pending) > latr_epoch_is_open(mm);
 }
 
 /*
@@ -212,5 +223,5 @@ void latr_epochs_drain(void)
 
 	for_each_possible_cpu(cpu)
 		cancel_delayed_work_sync(per_cpu_ptr(&collectors, cpu));
-	latr_rings_drain(cpu_possible_mask);
+	latr_rings_drain(&(struct latr_drain){ LATR_EVERYBODY });
 }

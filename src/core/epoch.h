@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* epoch.c defines the term. */
 #ifndef LATR_EPOCH_H
 #define LATR_EPOCH_H
 
@@ -13,6 +14,7 @@ void latr_epoch_leave(struct latr_epoch *epoch);
 void latr_epoch_publish(struct latr_epoch *epoch, const struct latr_state_kind *kind,
 			unsigned long start, unsigned long end);
 void latr_epoch_release(struct latr_state *states, unsigned int nr);
+bool latr_other_flush_pending(struct mm_struct *mm);
 
 /* These two use @mm only as a key, so it may be gone. */
 bool latr_epoch_is_open(const struct mm_struct *mm);

@@ -1,25 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A record for each address space that has used latr, from then until it exits. */
+/* The table of records, which hooks search without a lock. mm_record.h defines the terms. */
 #include "base/latr.h"
 
 #include <linux/slab.h>
 
-#include "compat/hooks/hook.h"
 #include "core/mm_record.h"
-#include "recycle/recycle_bin.h"
-#include "core/state_ring.h"
 
 struct latr_mm_bucket latr_mm_table[1 << LATR_MM_HASH_BITS];
 static DEFINE_SPINLOCK(table_lock);
-
-#define for_each_bucket(bucket) \
-	for (struct latr_mm_bucket *bucket = latr_mm_table; \
-	     bucket < latr_mm_table + ARRAY_SIZE(latr_mm_table); bucket++)
 
 static void enter(struct latr_mm *record)
 {
 	struct latr_mm_bucket *bucket = latr_mm_bucket(record->mm);
 
+	lockdep_assert_held(&table_lock);
 	hlist_add_head_rcu(&record->node, &bucket->records);
 	/* A kernel thread looks for NULL, and must never find a record. */
 	if (bucket->mm || bucket == latr_mm_bucket(NULL))
@@ -40,16 +34,15 @@ static void leave(struct latr_mm *record)
 	spin_unlock(&table_lock);
 }
 
-/* Returns another thread's record if that was quicker. Never waits for memory. */
-struct latr_mm *latr_mm_create(struct mm_struct *mm)
+/* Returns another thread's record if that was quicker. */
+static struct latr_mm *create(struct mm_struct *mm)
 {
 	struct latr_mm *record, *earlier;
 
-	record = kzalloc(sizeof(*record) + 2 * cpumask_size(), GFP_NOWAIT | __GFP_NOWARN);
+	record = kzalloc(sizeof(*record) + cpumask_size(), GFP_NOWAIT | __GFP_NOWARN);
 	if (!record)
 		return NULL;
 	record->mm = mm;
-	raw_spin_lock_init(&record->spare.lock);
 
 	spin_lock(&table_lock);
 	earlier = latr_mm_find(mm);
@@ -61,79 +54,57 @@ struct latr_mm *latr_mm_create(struct mm_struct *mm)
 	return earlier ?: record;
 }
 
-static void destroy(struct latr_mm *record)
+/*
+ * The share of @part for @mm, which is made if there is none yet. Returns NULL
+ * rather than wait for memory. On PREEMPT_RT it can sleep, so no filter may call it.
+ */
+void *latr_share_get(struct mm_struct *mm, const struct latr_part *part)
 {
-	WARN_ON(record->spare.table);
+	struct latr_mm *record = latr_mm_find(mm) ?: create(mm);
+	struct latr_share *share = latr_share_of(record, part), *earlier;
+
+	if (share || !record)
+		return share;
+	share = kzalloc(part->share_size, GFP_NOWAIT | __GFP_NOWARN);
+	if (!share)
+		return NULL;
+	share->record = record;
+	share->mm = mm;
+	if (part->init_share)
+		part->init_share(share);
+	earlier = cmpxchg(&record->shares[part->slot], NULL, share);
+	if (earlier)
+		kfree(share);
+	return earlier ?: share;
+}
+
+/* No part may hold anything of this process any more. */
+void latr_mm_destroy(struct latr_mm *record)
+{
+	struct latr_part *part;
+
 	leave(record);
+	latr_for_each_part(part) {
+		struct latr_share *share = part->share_size ? latr_share_of(record, part) : NULL;
+
+		if (!share)
+			continue;
+		if (part->free_share)
+			part->free_share(share);
+		kfree_rcu(share, rcu);
+	}
 	kfree_rcu(record, rcu);
 }
 
-/* No unmap was seen while the munmap feature was off, so any fence may be gone. */
-void latr_mm_forget_fences(void)
-{
-	struct latr_mm *record;
-
-	rcu_read_lock();
-	for_each_bucket(bucket)
-		hlist_for_each_entry_rcu(record, &bucket->records, node)
-			WRITE_ONCE(record->fence, 0);
-	rcu_read_unlock();
-}
-
-/* Whether a munmap() that was marked for @kind is still under way. */
-bool latr_mm_any_marked(const struct latr_state_kind *kind)
-{
-	struct latr_mm *record;
-	bool marked = false;
-
-	rcu_read_lock();
-	for_each_bucket(bucket)
-		hlist_for_each_entry_rcu(record, &bucket->records, node)
-			/* Pairs with the end of a marked munmap(), whose state is then visible. */
-			marked |= smp_load_acquire(&record->mark.task) &&
-				  READ_ONCE(record->mark.kind) == kind;
-	rcu_read_unlock();
-	return marked;
-}
-
-/* The rings must be empty, and no hook or wrapper may be left. */
+/* No hook or wrapper may be left. */
 void latr_mm_destroy_all(void)
 {
 	struct hlist_node *next;
 	struct latr_mm *record;
+	unsigned int i;
 
-	for_each_bucket(bucket)
-		hlist_for_each_entry_safe(record, next, &bucket->records, node)
-			destroy(record);
+	lockdep_assert_held(&latr_control_lock);
+	for (i = 0; i < ARRAY_SIZE(latr_mm_table); i++)
+		hlist_for_each_entry_safe(record, next, &latr_mm_table[i].records, node)
+			latr_mm_destroy(record);
 }
-
-LATR_ORIGINAL(exit_mmap, void, struct mm_struct *);
-
-/* States point to their record, and a parent expects a dead child's memory back. */
-static void exit_address_space(struct mm_struct *mm)
-{
-	struct latr_mm *record = latr_mm_find(mm);
-
-	latr_bins_leave(record);
-	/* Without the guard, the record lives on for its states, under no mm. */
-	if (latr_guard(EXIT)) {
-		latr_rings_drain(latr_mm_rings(record));
-		/* A later address space may get the same mm_struct. */
-		if (latr_guard(RECORD))
-			destroy(record);
-	} else {
-		cmpxchg(&latr_mm_bucket(mm)->mm, mm, NULL);
-		record->mm = ERR_PTR(-ESRCH);
-	}
-	latr_original(exit_mmap)(mm);
-	latr_wrapper_done();
-}
-
-static bool has_record(struct ftrace_regs *regs)
-{
-	return latr_mm_find((struct mm_struct *)latr_arg(regs, 0));
-}
-
-LATR_WRAPPER(exit_mmap, has_record, exit_address_space);
-
-struct latr_symbol *const latr_mm_symbols[] = { &latr_hook(exit_mmap), NULL };

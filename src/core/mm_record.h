@@ -1,62 +1,66 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A record is what latr keeps for one address space, from its first lazy call until
+ * it exits. The record itself is small. A part that needs more for each process has
+ * a share: a structure of its own, allocated when that process first uses the part.
+ *
+ * A record and its shares stay valid for as long as the caller is a user of the
+ * address space, or is inside an RCU read section.
+ */
 #ifndef LATR_MM_RECORD_H
 #define LATR_MM_RECORD_H
 
 #include <linux/hash.h>
 #include <linux/sched.h>
 
-#include "unmap/quarantine.h"
-#include "recycle/recycle_flush.h"
-#include "unmap/spare_table.h"
-#include "core/sweep_hook.h"
-#include "unmap/vacancy.h"
+#include "core/part.h"
+
+#define LATR_MAX_SHARES 6
+
+struct latr_mm;
+
+/* Does a flush in place of the kernel. Returns LATR_GO_AHEAD, or why the kernel must do it. */
+typedef enum latr_stat latr_flush_taker(struct latr_mm *record, const struct cpumask *cpus,
+					const struct flush_tlb_info *info);
 
 /**
- * struct latr_mm - what latr keeps for an address space
+ * struct latr_mm - the record of an address space
  * @node: in its bucket
  * @mm: the address space; its exit_mmap() ends the record
- * @selftest: whether this is the self-test's scratch address space
- * @mark: the munmap() in progress. There is at most one, because each starts
- *	under the mmap write lock and keeps at least the read lock to its end
- * @quarantine: addresses that other CPUs may still translate
- * @vacancy: where steering need not look for mappings
- * @fence: a mapped address below every stack, which saves munmap() a lookup; or 0
- * @stack_pages: the size of all stacks when @fence was set
- * @spare: an empty page table, kept for the next mapping
- * @withheld: the flushes that recycling has left out
+ * @deferring: the task whose flushes of @mm go to @take_flush, or NULL. At most one
+ *	task sets this, as it must hold the mmap write lock
+ * @take_flush: see @deferring
+ * @shares: by the slots of their parts
  * @rcu: for freeing
- * @masks: two sets of CPUs; see below
+ * @cpus: see latr_mm_cpus()
  */
 struct latr_mm {
 	struct hlist_node node;
 	struct mm_struct *mm;
-	bool selftest;
-	struct latr_mark mark;
-	struct latr_quarantine quarantine;
-	struct latr_vacancy vacancy;
-	unsigned long fence, stack_pages;
-	struct latr_spare spare;
-	struct latr_withheld withheld;
+	struct task_struct *deferring;
+	latr_flush_taker *take_flush;
+	struct latr_share *shares[LATR_MAX_SHARES];
 	struct rcu_head rcu;
-	unsigned long masks[];
+	unsigned long cpus[];
 };
 
-/* The CPUs whose rings or recycling bins have ever held something of it. */
-static inline struct cpumask *latr_mm_rings(struct latr_mm *record)
+/* The first member of every share. */
+struct latr_share {
+	struct latr_mm *record;
+	struct mm_struct *mm;
+	struct rcu_head rcu;
+};
+
+/* The CPUs that have ever held something of this process. */
+static inline struct cpumask *latr_mm_cpus(struct latr_mm *record)
 {
-	return to_cpumask(record->masks);
+	return to_cpumask(record->cpus);
 }
 
-static inline void latr_mm_note_ring(struct latr_mm *record, int cpu)
+static inline void latr_mm_note_cpu(struct latr_mm *record, int cpu)
 {
-	if (!cpumask_test_cpu(cpu, latr_mm_rings(record)))
-		cpumask_set_cpu(cpu, latr_mm_rings(record));
-}
-
-/* The CPUs whose tables may retain pages of it. Each bit belongs to that table's lock. */
-static inline struct cpumask *latr_mm_retaining(struct latr_mm *record)
-{
-	return to_cpumask(record->masks + cpumask_size() / sizeof(long));
+	if (!cpumask_test_cpu(cpu, latr_mm_cpus(record)))
+		cpumask_set_cpu(cpu, latr_mm_cpus(record));
 }
 
 /**
@@ -72,16 +76,18 @@ struct latr_mm_bucket {
 	struct hlist_head records;
 } __aligned(32);
 
-#define LATR_MM_HASH_BITS 10
+#define LATR_MM_HASH_BITS LATR_SIZE(10, 1)
 extern struct latr_mm_bucket latr_mm_table[1 << LATR_MM_HASH_BITS];
 
 static __always_inline struct latr_mm_bucket *latr_mm_bucket(const struct mm_struct *mm)
 {
-	/* Only at load can a test ask for this, as it moves every record. */
-	if (latr_pretend(ONE_BUCKET))
-		return &latr_mm_table[!!mm];
 	return &latr_mm_table[hash_ptr(mm, LATR_MM_HASH_BITS)];
 }
+
+/* Needs the RCU read lock. */
+#define latr_for_each_record(record) \
+	for (unsigned int __bucket = 0; __bucket < ARRAY_SIZE(latr_mm_table); __bucket++) \
+		hlist_for_each_entry_rcu(record, &latr_mm_table[__bucket].records, node)
 
 /* The long way. A caller that is no user of @mm takes it, and holds the RCU read lock. */
 static __always_inline struct latr_mm *latr_mm_search(const struct mm_struct *mm)
@@ -96,7 +102,7 @@ static __always_inline struct latr_mm *latr_mm_search(const struct mm_struct *mm
 	return record;
 }
 
-/* The record of @mm, if any. It stays valid while the caller is a user of @mm. */
+/* The record of @mm, if any. The caller is a user of @mm. */
 static __always_inline struct latr_mm *latr_mm_find(const struct mm_struct *mm)
 {
 	struct latr_mm_bucket *bucket = latr_mm_bucket(mm);
@@ -107,34 +113,27 @@ static __always_inline struct latr_mm *latr_mm_find(const struct mm_struct *mm)
 	return likely(hlist_empty(&bucket->records)) ? NULL : latr_mm_search(mm);
 }
 
-/* The current task's record, if that task is inside a marked munmap(). */
-static __always_inline struct latr_mm *latr_mm_marked(void)
+/* The current task's record, if that task has asked for its flushes. */
+static __always_inline struct latr_mm *latr_mm_deferring(void)
 {
 	struct latr_mm *record = latr_mm_find(current->mm);
 
-	return record && READ_ONCE(record->mark.task) == current ? record : NULL;
+	return record && READ_ONCE(record->deferring) == current ? record : NULL;
 }
 
-/* The record of @mm, if that may have addresses in quarantine. */
-static __always_inline struct latr_mm *latr_mm_quarantined(struct mm_struct *mm)
+/* The share of @part in @record, if there is one. @record may be NULL. */
+static __always_inline void *latr_share_of(const struct latr_mm *record, const struct latr_part *part)
 {
-	struct latr_mm *record = latr_mm_find(mm);
-
-	return record && !latr_quarantine_empty(&record->quarantine) ? record : NULL;
+	return record ? READ_ONCE(record->shares[part->slot]) : NULL;
 }
 
-static inline bool latr_mm_retains(const struct mm_struct *mm)
+static __always_inline void *latr_share_find(const struct mm_struct *mm, const struct latr_part *part)
 {
-	struct latr_mm *record = latr_mm_find(mm);
-
-	return record && !cpumask_empty(latr_mm_retaining(record));
+	return latr_share_of(latr_mm_find(mm), part);
 }
 
-struct latr_mm *latr_mm_create(struct mm_struct *mm);
-void latr_mm_forget_fences(void);
-bool latr_mm_any_marked(const struct latr_state_kind *kind);
+void *latr_share_get(struct mm_struct *mm, const struct latr_part *part);
+void latr_mm_destroy(struct latr_mm *record);
 void latr_mm_destroy_all(void);
-
-extern struct latr_symbol *const latr_mm_symbols[];
 
 #endif /* LATR_MM_RECORD_H */

@@ -1,11 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The retiring side of a ring: collect the proof, force it if need be, and free. */
+/*
+ * The retiring side of a ring: collect the proof, force it if need be, and free.
+ *
+ * A state is proven once each of its targets has acknowledged a sweep that began after
+ * the state was published. To retire a state is to free what it held. Only proven
+ * states retire, oldest first.
+ *
+ * The next publisher on the ring normally does that, and otherwise a worker does. A target
+ * that is idle or has no tick may never sweep. So at the deadline, or when the ring or
+ * the budget is full, one IPI to each late target proves everything that is pending.
+ */
 #include "base/latr.h"
 
 #include <linux/smp.h>
 
-#include "core/ring_layout.h"
 #include "base/trace.h"
+#include "compat/tlb/tlb.h"
+#include "core/drain/drain.h"
+#include "core/ring_layout.h"
 
 /* The most states that one munmap() retires for others, to bound its latency. */
 #define RETIRE_BATCH 64
@@ -21,6 +33,7 @@ u64 latr_ring_collect_proof(struct ring *ring)
 	u64 head, proven;
 	int cpu;
 
+	lockdep_assert_held(&ring->reaper);
 	WRITE_ONCE(ring->acknowledged, false);
 	raw_spin_lock(&ring->lock);
 	head = ring->head;
@@ -49,7 +62,7 @@ static void sweep_on_request(void *initiator)
 }
 
 /* Prove everything published so far, with one IPI to each late target. */
-static void force_proof(struct ring *ring, enum latr_stat reason)
+void latr_ring_force_proof(struct ring *ring, enum latr_stat reason)
 {
 	u64 head = latr_ring_collect_proof(ring);
 	int cpu;
@@ -58,14 +71,16 @@ static void force_proof(struct ring *ring, enum latr_stat reason)
 		return;
 
 	preempt_disable();
-	latr_count_force(reason, cpumask_weight(ring->late) -
-				 cpumask_test_cpu(smp_processor_id(), ring->late));
-	on_each_cpu_mask(ring->late, sweep_on_request, (void *)(long)smp_processor_id(), true);
+	latr_count_force(reason, latr_tlb_interrupt(ring->late, sweep_on_request,
+						    (void *)(long)smp_processor_id()));
 	preempt_enable();
 
-	/* An offline target got no IPI. It starts afresh, so it owes nothing. */
+	/*
+	 * Two kinds of target have not acknowledged, and yet owe nothing: an offline CPU
+	 * starts afresh, and a preempted vCPU is flushed by its host.
+	 */
 	raw_spin_lock(&ring->lock);
-	for_each_cpu(cpu, ring->late)
+	for_each_cpu(cpu, ring->waiting)
 		ring->peers[cpu].first = max(ring->peers[cpu].first, head);
 	raw_spin_unlock(&ring->lock);
 	WRITE_ONCE(ring->proven, head);
@@ -75,11 +90,12 @@ static void force_proof(struct ring *ring, enum latr_stat reason)
  * Release up to @limit proven states, and return the bytes that they held.
  * Between batches the reaper lock may be dropped, and others may carry on.
  */
-static unsigned long retire(struct ring *ring, unsigned int limit)
+unsigned long latr_ring_retire(struct ring *ring, unsigned int limit)
 {
 	u64 end = min(ring->proven, ring->tail + limit);
 	unsigned long total = 0;
 
+	lockdep_assert_held(&ring->reaper);
 	while (ring->tail < end) {
 		struct latr_state *first = state_at(ring, ring->tail);
 		unsigned int most = min_t(u64, end - ring->tail,
@@ -96,7 +112,7 @@ static unsigned long retire(struct ring *ring, unsigned int limit)
 
 		/* Pairs with held_bytes(). */
 		smp_store_release(&ring->bytes_out, ring->bytes_out + bytes);
-		/* Pairs with has_slot(). */
+		/* Pairs with pending_states(). */
 		smp_store_release(&ring->tail, ring->tail + nr);
 		latr_count_many(LATR_RETIRED, nr);
 		trace_latr_retire(ring->cpu, ring->tail);
@@ -111,6 +127,8 @@ static unsigned long time_left(struct ring *ring)
 {
 	unsigned long age = jiffies - state_at(ring, ring->tail)->published;
 
+	if (!READ_ONCE(latr_deadline_ms))
+		return PATIENT_JIFFIES;
 	return deadline_jiffies() - min(age, deadline_jiffies());
 }
 
@@ -122,6 +140,7 @@ static void rearm_deadline(struct ring *ring)
 	raw_spin_lock(&ring->lock);
 	pending = ring->tail != ring->head;
 	ring->deadline_armed = pending;
+	mark_idle_if_empty(ring);
 	raw_spin_unlock(&ring->lock);
 	if (pending)
 		mod_delayed_work(latr_workqueue, &ring->deadline, time_left(ring));
@@ -134,10 +153,10 @@ void latr_ring_deadline_work(struct work_struct *work)
 
 	spin_lock(&ring->reaper);
 	head = latr_ring_collect_proof(ring);
-	retire(ring, latr_ring_states);
+	latr_ring_retire(ring, latr_ring_states);
 	if (ring->tail < head && !time_left(ring) && latr_guard(DEADLINE)) {
-		force_proof(ring, LATR_FORCED_DEADLINE);
-		retire(ring, latr_ring_states);
+		latr_ring_force_proof(ring, LATR_FORCED_DEADLINE);
+		latr_ring_retire(ring, latr_ring_states);
 	}
 	if (latr_guard(DEADLINE))
 		rearm_deadline(ring);
@@ -153,7 +172,7 @@ static noinline void make_room(struct ring *ring, unsigned long bytes)
 {
 	if (may_retire(ring) && spin_trylock(&ring->reaper)) {
 		latr_ring_collect_proof(ring);
-		if (retire(ring, RETIRE_BATCH) && ring->tail == ring->proven)
+		if (latr_ring_retire(ring, RETIRE_BATCH) && ring->tail == ring->proven)
 			rearm_deadline(ring);
 		spin_unlock(&ring->reaper);
 	}
@@ -162,10 +181,16 @@ static noinline void make_room(struct ring *ring, unsigned long bytes)
 
 	spin_lock(&ring->reaper);
 	latr_ring_collect_proof(ring);
-	retire(ring, latr_ring_states);
+	latr_ring_retire(ring, latr_ring_states);
+	/* An idle process must not keep the budget from a busy one. */
+	if (!fits_budget(ring, bytes) && READ_ONCE(ring->accounts[LATR_UNMAPPED_PAGES])) {
+		spin_unlock(&ring->reaper);
+		latr_drain(&(struct latr_drain){ LATR_BUDGET, .cpus = cpumask_of(ring->cpu) });
+		spin_lock(&ring->reaper);
+	}
 	if (!has_room(ring, bytes)) {
-		force_proof(ring, has_slot(ring) ? LATR_FORCED_BUDGET : LATR_FORCED_RING_FULL);
-		retire(ring, latr_ring_states);
+		latr_ring_force_proof(ring, has_slot(ring) ? LATR_FORCED_BUDGET : LATR_FORCED_RING_FULL);
+		latr_ring_retire(ring, latr_ring_states);
 	}
 	rearm_deadline(ring);
 	spin_unlock(&ring->reaper);
@@ -173,65 +198,23 @@ static noinline void make_room(struct ring *ring, unsigned long bytes)
 
 /*
  * Before publishing @bytes: retire what is proven, and force the rest if they
- * still do not fit. A busy publisher thus keeps the worker asleep. May sleep.
+ * still do not fit. A busy publisher thus keeps the worker asleep.
  */
 void latr_ring_make_room(unsigned long bytes)
 {
 	struct ring *ring = raw_cpu_ptr(&latr_rings);
 
+	latr_assert_may_sleep();
 	if (unlikely(may_retire(ring) || !has_room(ring, bytes)))
 		make_room(ring, bytes);
 }
 
-static unsigned long drain_and_unlock(struct ring *ring)
-	__releases(&ring->reaper)
-{
-	unsigned long bytes;
-
-	force_proof(ring, LATR_FORCED_DRAIN);
-	bytes = retire(ring, latr_ring_states);
-	spin_unlock(&ring->reaper);
-	return bytes;
-}
-
-/*
- * Retire all that these CPUs' rings hold, a state being published now
- * included, and return the bytes released. May sleep.
- */
-unsigned long latr_rings_drain(const struct cpumask *cpus)
-{
-	unsigned long bytes = 0;
-	int cpu;
-
-	for_each_cpu(cpu, cpus) {
-		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
-
-		spin_lock(&ring->reaper);
-		bytes += drain_and_unlock(ring);
-	}
-	return bytes;
-}
-
-/* Drain, but pass over a ring that another task is retiring. */
-void latr_rings_try_drain(void)
+/* After a change of the deadline: let go of the old timers. */
+void latr_rings_reset_deadlines(void)
 {
 	int cpu;
 
-	for_each_possible_cpu(cpu) {
-		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
-
-		if (spin_trylock(&ring->reaper))
-			drain_and_unlock(ring);
-	}
-}
-
-/* After a change of budget or deadline: drain, and let go of the old timers. */
-void latr_rings_restart(void)
-{
-	int cpu;
-
-	latr_rings_drain(cpu_possible_mask);
-	for_each_possible_cpu(cpu) {
+	for_each_cpu(cpu, &latr_busy_cpus) {
 		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 
 		spin_lock(&ring->reaper);

@@ -19,6 +19,8 @@
 #include <linux/list.h>
 #include <linux/pid.h>
 
+#include "core/part.h"
+
 /* With these limits, the text of any scope fits in a page. */
 #define LATR_MAX_RULES		64
 #define LATR_MAX_PATH_BYTES	2560
@@ -96,7 +98,6 @@ struct latr_scope *latr_scope_copy(const struct latr_scope *scope);
 void latr_scope_free(struct latr_scope *scope);
 int latr_scope_print(const struct latr_scope *scope, char *page);
 bool latr_scope_includes_any(const struct latr_scope *scope);
-unsigned long latr_feature_bit(const struct latr_feature *feature);
 int latr_scope_add_feature(struct latr_scope *scope, const char *name);
 
 #endif /* LATR_SCOPE_RULES_H */

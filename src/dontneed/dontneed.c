@@ -1,82 +1,88 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The dontneed feature: MADV_DONTNEED zeroes in place, and releases later.
+ * The dontneed feature: a purge clears its pages in place, and they are released later.
  *
- * A purge either succeeds here as a whole, or is handed to the kernel as a
- * whole. Doing part of it twice affects only stores that race with the call,
- * and every error but that for a hole is the kernel's own.
+ * A purge is a call of MADV_DONTNEED or MADV_FREE. Unlike munmap(), it leaves its mapping in
+ * place, so deferring its flush would let another thread read old data and lose its stores.
+ * Instead, zero_in_place.c clears the pages and retains them (see zeroes/retained.h).
  *
- * zero_in_place.c clears the pages, retained.c remembers them, and
- * zero_release.c frees those that stay unused.
+ * A purge either succeeds here as a whole, or is handed to the kernel as a whole. Doing part of
+ * it twice affects only stores that race with the call, and every error but that for a hole is
+ * the kernel's own.
+ *
+ * The feature is opt-in, because one difference remains. If a purged page is touched and left
+ * all zero, its release makes it missing again, which a later userfaultfd can see.
  */
 #include "base/latr.h"
 
 #include <linux/mm_inline.h>
 #include <linux/mman.h>
 #include <linux/sched/task.h>
-#include <linux/uio.h>
 
 #include "compat/mm/anon.h"
-#include "compat/tlb/tlb.h"
-#include "dontneed/dontneed.h"
+#include "core/budget.h"
 #include "core/epoch.h"
-#include "compat/hooks/hook.h"
-#include "zeroes/release_first.h"
-#include "zeroes/retained.h"
-#include "core/scope.h"
-#include "core/selftest.h"
-#include "core/state_ring.h"
 #include "dontneed/zero_in_place.h"
 
 /* About as long as a shootdown takes. */
-#define OVERLAP_SPINS 256
+#define OVERLAP_SPINS	256
+/* Looking at the empty blocks of a longer range would take too long. */
+#define LONGEST_RANGE	SZ_256M
 
-unsigned int latr_dontneed_max_kb = 256;
+LATR_FEATURE(dontneed);
+LATR_COUNTER(dontneed_zeroed);
+LATR_COUNTER(dontneed_released);
 
-static bool active;
+static unsigned int max_kb = 2048;
 
-/* One system call, which may have many ranges. */
-struct purge {
-	struct latr_mm *record;
-	bool found_page, found_hole;
+static const struct latr_retention purged = {
+	&latr_dontneed_feature, LATR_FOR_NO_PAGE, &latr_dontneed_released
 };
 
-static enum latr_stat purge_vmas(struct purge *purge, unsigned long start, unsigned long end)
+/*
+ * These become missing too, although the kernel would have left them mapped and lazy-free.
+ * The program may have written zeroes to one, and a page that it has written must not be
+ * lazy-free: reclaim would discard whatever a device writes to it later.
+ */
+static const struct latr_retention freed = {
+	&latr_dontneed_feature, LATR_FOR_LAZY_FREE, &latr_dontneed_released
+};
+
+static enum latr_stat purge_vmas(struct latr_purge *purge, unsigned long start, unsigned long end)
 {
 	enum latr_stat fallback = LATR_GO_AHEAD;
 
 	while (start < end && fallback == LATR_GO_AHEAD) {
-		struct vm_area_struct *vma = find_vma(purge->record->mm, start);
+		struct vm_area_struct *vma = find_vma(current->mm, start);
 
 		purge->found_hole |= !vma || vma->vm_start > start;
 		if (!vma || vma->vm_start >= end)
 			break;
-		fallback = latr_zero_in_place(purge->record, vma, max(start, vma->vm_start),
-					      min(end, vma->vm_end), &purge->found_page);
+		fallback = latr_zero_in_place(purge, vma, max(start, vma->vm_start),
+					      min(end, vma->vm_end));
 		start = vma->vm_end;
 	}
 	return fallback;
 }
 
-static enum latr_stat purge_range(struct purge *purge, unsigned long start, size_t length)
+static enum latr_stat purge_range(struct latr_purge *purge, unsigned long start, size_t length)
 {
 	unsigned long end = start + PAGE_ALIGN(length);
 	struct mm_struct *mm = current->mm;
 	struct vm_area_struct *vma;
 	enum latr_stat fallback;
 
-	if (length > min(READ_ONCE(latr_dontneed_max_kb) * 1024UL, latr_retained_limit()))
+	if (!purge->zeroes)
+		return LATR_FALLBACK_NO_MEMORY;
+	if (length > LONGEST_RANGE)
 		return LATR_FALLBACK_TOO_LARGE;
 	/* The kernel has an error for the first, and strips the tag from the second. */
 	if (!PAGE_ALIGNED(start) || start >= TASK_SIZE_MAX)
 		return LATR_FALLBACK_MAPPING;
-	purge->record = purge->record ?: latr_mm_find(mm) ?: latr_mm_create(mm);
-	if (!purge->record)
-		return LATR_FALLBACK_NO_MEMORY;
 
 	vma = latr_vma_lock(mm, start);
 	if (vma && end <= vma->vm_end) {
-		fallback = latr_zero_in_place(purge->record, vma, start, end, &purge->found_page);
+		fallback = latr_zero_in_place(purge, vma, start, end);
 		latr_vma_unlock(vma);
 		return fallback;
 	}
@@ -115,50 +121,67 @@ static void wait_for_other_flushes(struct mm_struct *mm)
 	}
 }
 
-/* Returns whether the purge is done. If not, the kernel must do it. */
-static bool finish(const struct purge *purge, enum latr_stat fallback)
+/* NULL for any other advice. */
+static const struct latr_retention *retention_for(int advice)
 {
+	if (advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED)
+		return &purged;
+	return advice == MADV_FREE ? &freed : NULL;
+}
+
+static struct latr_purge begin(int advice)
+{
+	unsigned long most = min(READ_ONCE(max_kb) * 1024UL, latr_account_limit(LATR_MAPPED_PAGES));
+
+	return (struct latr_purge){
+		latr_share_get(current->mm, &latr_zeroes_part), retention_for(advice), PHYS_PFN(most)
+	};
+}
+
+/* Returns whether the purge is done. If not, the kernel must do it. */
+static bool finish(const struct latr_purge *purge, enum latr_stat fallback)
+{
+	struct latr_habit *habit;
+
 	if (fallback != LATR_GO_AHEAD) {
 		latr_fall_back(fallback);
 		return false;
 	}
 	wait_for_other_flushes(current->mm);
-	if (purge->found_page && !purge->record->selftest) {
-		latr_count(LATR_DONTNEED_ZEROED);
-		latr_count_many(LATR_IPIS_AVOIDED, latr_tlb_count_targets(current->mm));
+	if (purge->found) {
+		habit = &purge->zeroes->habits[purge->retention->stands_in];
+		latr_policy_hear(habit, purge->outcome);
+		latr_counter_add(&latr_dontneed_zeroed, 1);
+		if (purge->outcome.prepared)
+			latr_count_many(LATR_IPIS_AVOIDED, latr_policy_audience(current->mm, habit).cpus);
 	}
 	return true;
 }
 
-/* A process with one thread causes no shootdown. */
-static bool purge_concerns_us(struct mm_struct *mm, int advice)
+static bool purge_pays(int advice)
 {
-	struct latr_mm *record;
+	const struct latr_retention *retention = retention_for(advice);
+	struct latr_zeroes *zeroes;
+	enum latr_stat decision;
 
-	if ((advice != MADV_DONTNEED && advice != MADV_DONTNEED_LOCKED) || mm != current->mm)
+	if (!retention)
 		return false;
-	if (likely(READ_ONCE(active)))
-		return atomic_read(&mm->mm_users) > 1 && latr_in_scope(mm);
-	record = latr_mm_find(mm);
-	return record && record->selftest;
+	zeroes = latr_zeroes_of(current->mm);
+	decision = latr_policy_decide(&latr_dontneed_feature, current->mm,
+				      zeroes ? &zeroes->habits[retention->stands_in] : NULL);
+	if (decision != LATR_GO_AHEAD)
+		latr_fall_back(decision);
+	return decision == LATR_GO_AHEAD;
 }
 
-static bool populates(int advice)
-{
-	return advice == MADV_POPULATE_READ || advice == MADV_POPULATE_WRITE;
-}
-
-LATR_ORIGINAL(do_madvise, int, struct mm_struct *, unsigned long, size_t, int);
+LATR_ORIGINAL(do_madvise);
 
 static int advise(struct mm_struct *mm, unsigned long start, size_t length, int advice)
 {
-	struct purge purge = {};
+	struct latr_purge purge = begin(advice);
 	int result;
 
-	/* A page that the program has asked for must not vanish in a later release. */
-	if (populates(advice))
-		latr_retained_release_mm(mm);
-	if (!populates(advice) && finish(&purge, purge_range(&purge, start, length))) {
+	if (finish(&purge, purge_range(&purge, start, length))) {
 		latr_wrapper_done();
 		return purge.found_hole ? -ENOMEM : 0;
 	}
@@ -171,17 +194,12 @@ static int advise(struct mm_struct *mm, unsigned long start, size_t length, int 
 
 static bool advice_concerns_us(struct ftrace_regs *regs)
 {
-	struct mm_struct *mm = (void *)latr_arg(regs, 0);
-	int advice = latr_arg(regs, 3);
-
-	if (populates(advice))
-		return latr_mm_retains(mm) && latr_guard(POPULATE);
-	return purge_concerns_us(mm, advice) && latr_arg(regs, 2);
+	return latr_arg(regs, do_madvise, mm) == current->mm && latr_arg(regs, do_madvise, length) &&
+	       purge_pays(latr_arg(regs, do_madvise, advice));
 }
 
 LATR_WRAPPER(do_madvise, advice_concerns_us, advise, .hot = true);
 
-#ifdef LATR_HAVE_PROCESS_DONTNEED
 LATR_IMPORT(pidfd_get_task, struct task_struct *, int, unsigned int *);
 
 static bool is_own_process(int pidfd)
@@ -198,100 +216,103 @@ static bool is_own_process(int pidfd)
 }
 
 /* After a fallback the kernel reads the vector again, so that must not be purged here. */
-static enum latr_stat purge_vector(struct purge *purge, struct iov_iter *ranges,
-				   unsigned long vector, unsigned long vector_end)
+static enum latr_stat purge_vector(struct latr_purge *purge, struct iov_iter *ranges,
+				   const struct latr_vector_advice *call)
 {
+	unsigned long vector = (unsigned long)call->vector;
+	unsigned long vector_end = vector + call->nr * sizeof(*call->vector);
+
 	while (iov_iter_count(ranges)) {
-		unsigned long start = (unsigned long)iter_iov_addr(ranges);
-		size_t length = iter_iov_len(ranges);
+		struct iovec range = latr_next_range(ranges);
+		unsigned long start = (unsigned long)range.iov_base;
 		enum latr_stat fallback;
 
-		if (!length || (start < vector_end && vector < start + PAGE_ALIGN(length)))
+		if (!range.iov_len || (start < vector_end && vector < start + PAGE_ALIGN(range.iov_len)))
 			return LATR_FALLBACK_MAPPING;
-		fallback = purge_range(purge, start, length);
+		fallback = purge_range(purge, start, range.iov_len);
 		if (fallback != LATR_GO_AHEAD)
 			return fallback;
 		if (purge->found_hole)
 			return LATR_FALLBACK_MAPPING;
-		iov_iter_advance(ranges, length);
 	}
 	return LATR_GO_AHEAD;
 }
 
-LATR_ORIGINAL(__x64_sys_process_madvise, long, const struct pt_regs *);
+LATR_ORIGINAL(__x64_sys_process_madvise);
 
-/* The kernel's loop over the vector is inlined, and no longer calls do_madvise(). */
-static long advise_vector(const struct pt_regs *call)
+/* Where process_madvise() can purge, its loop over the vector does not call do_madvise(). */
+static long advise_vector(const struct pt_regs *regs)
 {
+	const struct latr_vector_advice call = latr_vector_advice(regs);
+	struct latr_purge purge = begin(call.advice);
 	struct iovec few[UIO_FASTIOV], *many = few;
-	struct purge purge = {};
 	struct iov_iter ranges;
-	long result = import_iovec(ITER_DEST, (struct iovec __user *)call->si, call->dx,
-				   ARRAY_SIZE(few), &many, &ranges);
-	bool done = result > 0 && is_own_process(call->di) &&
-		    finish(&purge, purge_vector(&purge, &ranges, call->si,
-						call->si + call->dx * sizeof(struct iovec)));
+	long result = import_iovec(READ, call.vector, call.nr, ARRAY_SIZE(few), &many, &ranges);
+	bool done = result > 0 && is_own_process(call.pidfd) &&
+		    finish(&purge, purge_vector(&purge, &ranges, &call));
 
 	kfree(many);
 	latr_wrapper_linger();
 	if (!done)
-		result = latr_original(__x64_sys_process_madvise)(call);
+		result = latr_original(__x64_sys_process_madvise)(regs);
 	latr_linger_done();
 	return result;
 }
 
 static bool vector_concerns_us(struct ftrace_regs *regs)
 {
-	const struct pt_regs *call = (void *)latr_arg(regs, 0);
+	const struct latr_vector_advice call =
+		latr_vector_advice(latr_arg(regs, __x64_sys_process_madvise, call));
 
-	return !(unsigned int)call->r8 && purge_concerns_us(current->mm, call->r10);
+	return LATR_PROCESS_MADVISE_PURGES && !call.flags && purge_pays(call.advice);
 }
 
 LATR_WRAPPER(__x64_sys_process_madvise, vector_concerns_us, advise_vector);
-#endif
 
-static int start_dontneed(void)
+LATR_ORIGINAL(unlink_anon_vmas);
+
+/*
+ * A VMA is going. A later one can get its addresses and, by merging with a neighbour, its
+ * anon_vma. A release would then take pages of that one, which were never purged. So end its
+ * chunks now. If the VMA has only merged into another, this releases them early.
+ */
+static void end_chunks_with(struct vm_area_struct *vma)
 {
-	int error = latr_retained_start();
-
-	if (!error)
-		error = latr_selftest_dontneed();
-	if (error)
-		latr_retained_stop();
-	else
-		WRITE_ONCE(active, true);
-	return error;
+	latr_original(unlink_anon_vmas)(vma);
+	latr_release_range(vma->vm_mm, vma->vm_start, vma->vm_end);
+	latr_wrapper_done();
 }
 
-static void stop_dontneed(void)
+static bool vma_may_have_chunks(struct ftrace_regs *regs)
 {
-	WRITE_ONCE(active, false);
-	latr_retained_stop();
+	const struct vm_area_struct *vma = latr_arg(regs, unlink_anon_vmas, vma);
+
+	/* Each chunk has a reference to its anon_vma. */
+	return vma->anon_vma && atomic_read(&vma->anon_vma->refcount) > 1 &&
+	       latr_may_retain_in(vma->vm_mm, vma->vm_start, vma->vm_end) && latr_guard(UNLINK);
 }
 
-static struct latr_symbol *const advice_symbols[] = {
+LATR_WRAPPER(unlink_anon_vmas, vma_may_have_chunks, end_chunks_with, .hot = true);
+
+static struct latr_symbol *const dontneed_symbols[] = {
 	&latr_hook(do_madvise),
+	&latr_hook(unlink_anon_vmas),
 	&latr_symbol(flush_tlb_batched_pending),
-#ifdef LATR_HAVE_PROCESS_DONTNEED
-	&latr_hook(__x64_sys_process_madvise),
+	LATR_PROCESS_MADVISE_PURGES ? &latr_hook(__x64_sys_process_madvise) : NULL,
 	&latr_symbol(pidfd_get_task),
-#endif
 	NULL
 };
 
-static struct latr_symbol *const *const dontneed_tables[] = {
-	advice_symbols,
-	latr_release_first_symbols,
-	latr_anon_symbols,
-	NULL
-};
-
-static struct latr_hooks dontneed_hooks = { dontneed_tables };
+static const struct latr_tunable tunables[] = { { "dontneed_max_kb", &max_kb, 4, 1024 * 1024 }, {} };
 
 struct latr_feature latr_dontneed_feature = {
 	.name = "dontneed",
-	.hooks = &dontneed_hooks,
-	.start = start_dontneed,
-	.stop = stop_dontneed,
-	.shed = latr_retained_release_all,
+	.opt_in = true,
+	.part = {
+		.needs = LATR_NEEDS(&latr_zeroes_part),
+		.hooks = LATR_TABLES(dontneed_symbols),
+		.tunables = tunables,
+		.counters = LATR_COUNTERS(&latr_dontneed_zeroed, &latr_dontneed_released),
+		.stop = latr_release_everything,
+	},
 };

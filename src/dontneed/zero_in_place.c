@@ -1,145 +1,212 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Purge part of a VMA by clearing its pages. No translation changes, so there
- * is nothing to flush, and every thread sees the zeroes at once.
+ * Purge part of a VMA by clearing its pages and leaving them mapped. No translation changes,
+ * so there is nothing to flush, and every thread sees the zeroes at once.
+ *
+ * The kernel would have given the program new pages, and left the old ones to whoever else
+ * has them. So a page is cleared only if it is the program's alone, and is in the state that a
+ * new page would be in after a write: small, writable, dirty, and not lazy-free.
  */
 #include "base/latr.h"
 
-#include <linux/mmu_notifier.h>
+#include <linux/cpuset.h>
 
+#include "compat/mm/anon.h"
 #include "compat/mm/page_table.h"
-#include "zeroes/retained.h"
 #include "dontneed/zero_in_place.h"
-#include "zeroes/zero_release.h"
 
-/* Pages of one chunk, which one leaf maps. */
+/* These bound the walk of a sparse range: in chunks with pages, and in page tables. */
+#define MOST_PIECES	64
+#define MOST_TABLES	16
+
+/* The resident pages of one chunk. */
 struct piece {
-	unsigned long address;
-	unsigned int first, last;	/* bits of the chunk */
-	unsigned long zeroed;
-	struct folio *accepted;
+	unsigned long address, pages;
 };
 
-/* Nobody else may see the page: the kernel would have left them its old contents. */
-static bool zero_page_of(struct piece *piece, struct page *page, bool writable)
-{
-	struct folio *folio = page_folio(page);
+struct plan {
+	unsigned int nr, tables;
+	struct piece pieces[MOST_PIECES];
+};
 
-	if ((!writable && latr_guard(EXCLUSIVE)) || PageHWPoison(page))
-		return false;
-	if (folio != piece->accepted && !latr_folio_only_mapped(folio) && latr_guard(PINNED))
-		return false;
-	piece->accepted = folio;
-	if (latr_guard(ZERO))
-		clear_page(page_address(page));
-	return true;
+static bool is_lazy_free(const struct latr_purge *purge)
+{
+	return purge->retention->stands_in == LATR_FOR_LAZY_FREE;
 }
 
-static bool zero_ptes(struct piece *piece, pte_t *entry)
+/* In private memory, only a page that is this process's alone is writable. */
+static bool pte_suits(pte_t pte)
 {
-	unsigned int bit;
+	if (!pte_present(pte))
+		return !latr_guard(SWAPPED);
+	if (pte_special(pte))
+		return latr_pte_is_zero_page(pte);
+	return (pte_write(pte) || !latr_guard(EXCLUSIVE)) && (pte_dirty(pte) || !latr_guard(DIRTY));
+}
 
-	for (bit = piece->first; bit <= piece->last; bit++) {
-		pte_t pte = ptep_get(entry++);
+/* MADV_FREE has nothing to do for the shared zero page, or for a page that it has marked before. */
+static bool is_free_already(pte_t pte)
+{
+	return pte_present(pte) && (pte_special(pte) ||
+				    (!pte_dirty(pte) && !folio_test_swapbacked(page_folio(pte_page(pte)))));
+}
 
-		if (pte_none(pte))
+/* Under the table's lock, as a release makes a PTE look empty for a moment. */
+static enum latr_stat plan_table(struct latr_purge *purge, struct plan *plan, pte_t *entry,
+				 unsigned long start, unsigned long end)
+{
+	pte_t *first = entry, *last = entry + PHYS_PFN(end - start);
+	struct piece *piece = NULL;
+
+	for (; entry < last; entry++) {
+		pte_t pte = ptep_get(entry);
+		unsigned long address;
+
+		if (likely(!pte_val(pte)) || pte_none(pte) || (is_lazy_free(purge) && is_free_already(pte)))
 			continue;
-		if (!pte_present(pte)) {
-			if (latr_guard(SWAPPED))
-				return false;
-			continue;
+		if (!pte_suits(pte))
+			return LATR_FALLBACK_PAGE;
+		if (++purge->found > purge->most_pages)
+			return LATR_FALLBACK_TOO_LARGE;
+
+		address = start + (entry - first) * PAGE_SIZE;
+		if (!piece || address - piece->address >= LATR_CHUNK_SIZE) {
+			if (plan->nr == MOST_PIECES)
+				return LATR_FALLBACK_TOO_LARGE;
+			piece = &plan->pieces[plan->nr++];
+			*piece = (struct piece){ round_down(address, LATR_CHUNK_SIZE) };
 		}
-		/* In private memory, only a page that is this process's alone is writable. */
-		if (!latr_pte_is_zero_page(pte) &&
-		    (pte_special(pte) || !zero_page_of(piece, pte_page(pte), pte_write(pte))))
-			return false;
-		piece->zeroed |= BIT(bit);
+		piece->pages |= BIT(PHYS_PFN(address - piece->address));
 	}
-	return true;
+	return LATR_GO_AHEAD;
 }
 
-static bool zero_leaf(struct piece *piece, struct latr_leaf *leaf)
+/* Find the resident pages before any is cleared, so that a purge that is too large wastes little. */
+static enum latr_stat make_plan(struct latr_purge *purge, struct plan *plan, unsigned long start,
+				unsigned long end)
 {
-	struct page *page;
-	unsigned int bit;
-
-	if (latr_leaf_is_table(leaf))
-		return zero_ptes(piece, latr_leaf_pte(leaf, piece->address));
-	if (pmd_none(leaf->value))
-		return true;
-	if (!pmd_present(leaf->value) || !pmd_write(leaf->value))
-		return false;
-
-	page = latr_leaf_huge_page(leaf, piece->address);
-	for (bit = piece->first; bit <= piece->last; bit++) {
-		if (!zero_page_of(piece, page++, true))
-			return false;
-		piece->zeroed |= BIT(bit);
-	}
-	return true;
-}
-
-static bool zero_piece(struct piece *piece, struct mm_struct *mm)
-{
-	bool confirmed = false, done = true;
+	enum latr_stat fallback = LATR_GO_AHEAD;
 	struct latr_leaf leaf;
 
-	rcu_read_lock();
-	while (!confirmed && latr_leaf_find(&leaf, mm, piece->address)) {
-		spin_lock(leaf.lock);
-		confirmed = latr_leaf_confirm(&leaf);
-		if (confirmed)
-			done = zero_leaf(piece, &leaf);
-		spin_unlock(leaf.lock);
+	plan->nr = 0;
+	plan->tables = 0;
+	for (; start < end && fallback == LATR_GO_AHEAD; start = pmd_addr_end(start, end)) {
+		if (!latr_leaf_lock(&leaf, purge->zeroes->share.mm, start))
+			continue;
+		if (!latr_leaf_is_table(&leaf))
+			fallback = LATR_FALLBACK_PAGE;
+		else if (++plan->tables > MOST_TABLES)
+			fallback = LATR_FALLBACK_TOO_LARGE;
+		else
+			fallback = plan_table(purge, plan, latr_leaf_pte(&leaf, start), start,
+					      pmd_addr_end(start, end));
+		latr_leaf_unlock(&leaf);
 	}
-	rcu_read_unlock();
-	return done;
+	return fallback;
 }
 
-/* A private file mapping would read its file again, and the kernel refuses a locked one. */
-static bool is_plain_memory(struct vm_area_struct *vma)
+static bool folio_suits(const struct latr_purge *purge, struct folio *folio,
+			const struct vm_area_struct *vma)
 {
-	unsigned long allowed = LATR_PLAIN_VM_FLAGS & ~(VM_SHARED | VM_LOCKED | VM_LOCKONFAULT);
-
-	if (!vma->anon_vma)
+	/* A reference to a large folio does not say which page it is for. */
+	if (folio_test_large(folio))
 		return false;
-	return (vma_is_anonymous(vma) && !vma->vm_file && !(vma->vm_flags & ~allowed)) ||
+	if (PageHWPoison(&folio->page) || (!latr_folio_only_mapped(folio) && latr_guard(PINNED)))
+		return false;
+	/* Each MADV_FREE that the kernel does leaves this state, which a dirty PTE overrides. */
+	if (!folio_test_swapbacked(folio) && !is_lazy_free(purge) && latr_guard(DIRTY))
+		return false;
+	if (nr_node_ids > 1 && !node_isset(folio_nid(folio), cpuset_current_mems_allowed))
+		return false;
+	return latr_folio_belongs_to(folio, vma->anon_vma) || !latr_guard(EXCLUSIVE) ||
 	       !latr_guard(PLAIN_MEMORY);
 }
 
-/*
- * Make @start up to @end read as zeroes, and set @*found if that took a page.
- * @vma covers the range, and is locked. After a reason to fall back, some of
- * the range may be done; the kernel's own purge then gives the same result.
- */
-enum latr_stat latr_zero_in_place(struct latr_mm *record, struct vm_area_struct *vma,
-				  unsigned long start, unsigned long end, bool *found)
+/* Returns the pages that are retained now, or 0 if one did not suit. @fresh gets those cleared. */
+static unsigned long zero_ptes(struct latr_purge *purge, struct latr_claim *claim,
+			       const struct vm_area_struct *vma, pte_t *ptes, unsigned long pages,
+			       unsigned long *fresh)
 {
-	if (!is_plain_memory(vma))
-		return LATR_FALLBACK_MAPPING;
-	if (mm_has_notifiers(record->mm) && latr_guard(NOTIFIER))
-		return LATR_FALLBACK_NOTIFIER;
+	unsigned long rest;
 
-	while (start < end) {
-		pgoff_t index = vma->vm_pgoff + PHYS_PFN(start - vma->vm_start);
-		struct piece piece = { .address = start, .first = index % LATR_CHUNK_PAGES };
-		unsigned long pages = PHYS_PFN(pmd_addr_end(start, end) - start);
-		struct latr_claim claim;
-		enum latr_stat fallback;
-		bool done;
+	for (rest = pages; rest; rest &= rest - 1) {
+		unsigned long bit = BIT(__ffs(rest));
+		pte_t pte = ptep_get(ptes + __ffs(rest));
+		struct folio *folio;
+		bool suits;
 
-		pages = min_t(unsigned long, pages, LATR_CHUNK_PAGES - piece.first);
-		piece.last = piece.first + pages - 1;
-		fallback = latr_claim_begin(&claim, record, vma->anon_vma, index - piece.first,
-					    GENMASK(piece.last, piece.first));
-		if (fallback != LATR_GO_AHEAD)
-			return fallback;
-		done = zero_piece(&piece, record->mm);
-		latr_claim_end(&claim, done ? piece.zeroed : 0);
-		if (!done)
-			return LATR_FALLBACK_PAGE;
-		*found |= !!piece.zeroed;
-		start += pages * PAGE_SIZE;
+		if (pte_none(pte))
+			continue;
+		if (!pte_suits(pte))
+			return 0;
+		if (!pte_present(pte) || pte_special(pte)) {
+			*fresh |= bit & claim->added;
+			continue;
+		}
+		/* A page that was retained and has stayed zero only has to keep waiting. */
+		if (!(claim->added & bit) && latr_page_is_zero(pte_page(pte)))
+			continue;
+
+		/* The lock keeps out reclaim, which has perhaps just found the page in use. */
+		folio = page_folio(pte_page(pte));
+		if (!folio_trylock(folio))
+			return 0;
+		suits = folio_suits(purge, folio, vma);
+		if (suits && latr_guard(ZERO))
+			clear_page(folio_address(folio));
+		folio_unlock(folio);
+		if (!suits)
+			return 0;
+		if (!*fresh)
+			latr_claim_note_payer(claim, folio);
+		*fresh |= bit;
+		purge->outcome.prepared++;
+		purge->outcome.used += !(claim->added & bit);
 	}
-	return LATR_GO_AHEAD;
+	return pages;
+}
+
+static enum latr_stat zero_piece(struct latr_purge *purge, struct vm_area_struct *vma,
+				 const struct piece *piece)
+{
+	unsigned long retained = 0, fresh = 0;
+	struct latr_claim claim;
+	enum latr_stat fallback;
+	struct latr_leaf leaf;
+
+	fallback = latr_claim_begin(&claim, purge->retention, purge->zeroes, vma, piece->address,
+				    piece->pages);
+	if (fallback != LATR_GO_AHEAD)
+		return fallback;
+	if (latr_leaf_lock(&leaf, vma->vm_mm, piece->address)) {
+		if (latr_leaf_is_table(&leaf))
+			retained = zero_ptes(purge, &claim, vma, latr_leaf_pte(&leaf, piece->address),
+					     piece->pages, &fresh);
+		latr_leaf_unlock(&leaf);
+	}
+	latr_claim_end(&claim, retained, fresh & retained);
+	return retained ? LATR_GO_AHEAD : LATR_FALLBACK_PAGE;
+}
+
+/*
+ * Make @start up to @end read as zeroes. @vma covers the range, and is locked. After a reason
+ * to fall back, some of the range may be done; the kernel's own purge then gives the same result.
+ */
+enum latr_stat latr_zero_in_place(struct latr_purge *purge, struct vm_area_struct *vma,
+				  unsigned long start, unsigned long end)
+{
+	enum latr_stat fallback = latr_may_retain(purge->zeroes, vma);
+	struct plan plan;
+	unsigned int i;
+
+	if (fallback == LATR_GO_AHEAD)
+		fallback = make_plan(purge, &plan, start, end);
+	if (fallback != LATR_GO_AHEAD)
+		return fallback;
+	/* Memory that has only been read has zero pages, and no reverse map to find them by. */
+	if (plan.nr && !vma->anon_vma)
+		return LATR_FALLBACK_MAPPING;
+	for (i = 0; i < plan.nr && fallback == LATR_GO_AHEAD; i++)
+		fallback = zero_piece(purge, vma, &plan.pieces[i]);
+	return fallback;
 }

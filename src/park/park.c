@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Park a folio's PTEs: make them PROT_NONE, as the NUMA scanner does.
+ * Parking takes a folio out of every TLB before the kernel comes for it.
  *
- * Once their epoch has ended, the kernel unmaps, migrates or merges the folio
- * with no shootdown. A touch before that faults, and makes the PTE present
- * again. Parking only ever tries a sleeping lock, and allocates nothing.
+ * To park a PTE is to make it PROT_NONE, as the NUMA scanner does. Many PTEs are parked under
+ * one flush, and that flush can be deferred. Once it is done, which ends their epoch (see
+ * core/epoch.c), the kernel unmaps, migrates or merges each folio with no shootdown.
+ *
+ * A touch of a parked page faults, and the kernel makes the PTE present again: a rescue. So
+ * parking the wrong page costs a fault and nothing else. It runs inside reclaim, so it only
+ * ever tries a sleeping lock, and allocates nothing.
  */
 #include "base/latr.h"
 
@@ -12,20 +16,24 @@
 #include <linux/mmu_notifier.h>
 #include <linux/srcu.h>
 
+#include "compat/hooks/hint.h"
 #include "compat/mm/anon.h"
-#include "compat/mm/parking.h"
+#include "core/drain/drain.h"
 #include "core/epoch.h"
-#include "compat/hooks/hook.h"
+#include "core/policy.h"
 #include "park/park.h"
 #include "park/parked_set.h"
-#include "core/scope.h"
 #include "park/unpark.h"
 
 DEFINE_STATIC_SRCU(rounds);
 
+LATR_COUNTER(parking_deferred);
+LATR_COUNTER(pages_rescued);
+LATR_COUNTER(numa_put_off);
+
 static const struct latr_state_kind parking_kind = {
 	.name = "parking",
-	.counter = LATR_PARKING_DEFERRED,
+	.counter = &latr_parking_deferred,
 	.release = latr_epoch_release,
 };
 
@@ -34,13 +42,13 @@ struct visit {
 	unsigned long ptes;
 };
 
-/* Whether latr knows all that may use the PTEs of @vma. */
-bool latr_park_suits(const struct vm_area_struct *vma)
+/* Whether latr knows all that may use the PTEs of @vma, and @feature may park them. */
+bool latr_park_suits(const struct latr_feature *feature, const struct vm_area_struct *vma)
 {
 	unsigned long flags = READ_ONCE(vma->vm_flags);
 
 	return !(flags & ~LATR_PLAIN_VM_FLAGS) && (flags & VM_ACCESS_FLAGS) &&
-	       !mm_has_notifiers(vma->vm_mm) && latr_in_scope(vma->vm_mm);
+	       !mm_has_notifiers(vma->vm_mm) && latr_policy_allows(feature, vma->vm_mm);
 }
 
 /* The index of @mm in @parking, with its epoch joined; or -1. */
@@ -73,8 +81,9 @@ static bool park_mapping(struct folio *folio, struct vm_area_struct *vma, unsign
 	bool worthwhile = true;
 	int space;
 
-	if (cpumask_any_but(mm_cpumask(vma->vm_mm), raw_smp_processor_id()) >= nr_cpu_ids ||
-	    !latr_park_suits(vma)) {
+	/* While another flush is pending, the kernel would flush for each parked page too. */
+	if (!latr_tlb_has_company(vma->vm_mm) || !latr_park_suits(parking->feature, vma) ||
+	    (latr_other_flush_pending(vma->vm_mm) && latr_guard(OTHER_FLUSH))) {
 		parking->pointless = true;
 		return true;
 	}
@@ -113,7 +122,7 @@ static bool park_locked(struct latr_parking *parking, struct folio *folio)
 
 	latr_rmap_walk(folio, &control);
 	if (visit.ptes) {
-		latr_count_many(parking->counter, visit.ptes);
+		latr_counter_add(parking->counter, visit.ptes);
 		latr_unpark_later();
 	} else if (before == LATR_NOT_PARKED) {
 		latr_parked_remove(folio_pfn(folio));
@@ -151,17 +160,18 @@ void latr_park_pfn(struct latr_parking *parking, unsigned long pfn)
 	folio_put(folio);
 }
 
-/* Begin a round, unless the feature whose switch is @active has stopped. */
-bool latr_parking_begin(struct latr_parking *parking, const bool *active, enum latr_stat counter,
-			bool young_too)
+/* Begin a round, unless @feature has stopped. */
+bool latr_parking_begin(struct latr_parking *parking, const struct latr_feature *feature,
+			const struct latr_counter *counter, bool young_too)
 {
 	parking->gate = srcu_read_lock(&rounds);
-	if (!READ_ONCE(*active)) {
+	if (!READ_ONCE(feature->on)) {
 		srcu_read_unlock(&rounds, parking->gate);
 		return false;
 	}
 	/* Sparse cannot follow a lock that is held only on success. */
 	__release(&rounds);
+	parking->feature = feature;
 	parking->counter = counter;
 	parking->young_too = young_too;
 	parking->pointless = false;
@@ -187,63 +197,88 @@ void latr_parking_publish(struct latr_parking *parking)
 	srcu_read_unlock(&rounds, parking->gate);
 }
 
-/* End the epochs now. One round of IPIs serves them all, and spares the CPUs that have swept. */
+/* Whether an earlier round has left an epoch open. */
+bool latr_parking_is_open(const struct latr_parking *parking)
+{
+	unsigned int i;
+
+	for (i = 0; i < parking->nr; i++)
+		if (latr_epoch_is_open(parking->spaces[i].mm))
+			return true;
+	return false;
+}
+
+/* End the epochs now. A drain spares the CPUs that have swept, and one serves a whole ring. */
 void latr_parking_settle(struct latr_parking *parking)
 {
-	bool drained = false;
 	unsigned int i;
 
 	for (i = 0; i < parking->nr; i++) {
 		struct mm_struct *mm = parking->spaces[i].mm;
 
-		if (!drained && latr_epoch_is_open(mm)) {
-			latr_rings_try_drain();
-			drained = true;
-		}
+		if (latr_epoch_is_open(mm))
+			latr_rings_drain(&(struct latr_drain){ LATR_PROCESS, .mm = mm });
 		latr_epoch_settle(mm);
 	}
 	WRITE_ONCE(parking->nr, 0);
 }
 
-/* Clear @active, and leave nothing that its feature has parked. */
-void latr_parking_stop(bool *active)
+static bool note_reachable(struct folio *folio, struct vm_area_struct *vma, unsigned long address,
+			   void *reachable)
 {
-	WRITE_ONCE(*active, false);
+	DEFINE_FOLIO_VMA_WALK(walk, folio, vma, address, 0);
+
+	while (latr_next_mapping(&walk))
+		*(bool *)reachable |= !walk.pte || pte_accessible(vma->vm_mm, ptep_get(walk.pte));
+	return !*(bool *)reachable;
+}
+
+/* Whether the kernel would take it that no TLB holds this locked folio. */
+bool latr_parked_is_unreachable(struct folio *folio)
+{
+	bool reachable = false;
+	struct rmap_walk_control control = { .rmap_one = note_reachable, .arg = &reachable };
+
+	return latr_rmap_walk(folio, &control) && !reachable;
+}
+
+/* A feature is no longer on. Leave nothing that it has parked. */
+void latr_parking_stop(void)
+{
 	synchronize_srcu(&rounds);
 	latr_epochs_drain();
 	latr_unpark_all();
 }
 
-/*
- * In a hinting fault, under the lock of @pte: whether we parked it. Such a
- * fault is no sample of the scanner's, so it must not move the page.
- */
-bool latr_park_rescue(struct folio *folio, pte_t pte)
+/* A fault on a PTE that we parked is no sample of the NUMA scanner's. */
+static bool rescue(struct folio *folio, pte_t pte)
 {
 	if (!latr_pte_is_parked(pte))
 		return false;
-	latr_count(LATR_PAGES_RESCUED);
+	latr_counter_add(&latr_pages_rescued, 1);
 	latr_parked_touch(folio);
 	return latr_guard(RESCUE);
 }
 
 /*
- * A hinting fault wants to move its page to @node. Inside an epoch the kernel
- * would flush for each such page, so end the epoch. If that cannot be done
- * yet, the page waits for the next scan.
+ * Inside an epoch the kernel would flush for each page that it moves, so end the epoch.
+ * If that cannot be done yet, the page waits for the next scan.
  */
-int latr_park_allow_move(struct mm_struct *mm, int node)
+static int allow_move(struct mm_struct *mm, int node)
 {
 	if (node == NUMA_NO_NODE || latr_epoch_settle(mm))
 		return node;
-	latr_count(LATR_NUMA_PUT_OFF);
+	latr_counter_add(&latr_numa_put_off, 1);
 	return NUMA_NO_NODE;
 }
 
-static struct latr_symbol *const *const park_tables[] = {
-	latr_hint_symbols,
-	latr_rmap_symbols,
-	NULL
-};
+static struct latr_symbol *const hint_symbols[] = { LATR_HINT_HOOKS, NULL };
 
-struct latr_hooks latr_park_hooks = { park_tables };
+struct latr_part latr_park_part = {
+	.hooks = LATR_TABLES(hint_symbols, latr_rmap_symbols, latr_unpark_symbols),
+	.counters = LATR_COUNTERS(&latr_parking_deferred, &latr_pages_rescued, &latr_pages_unparked,
+				  &latr_numa_put_off),
+	.bypass = latr_parking_bypass,
+	.init = latr_parked_init,
+	.exit = latr_parked_exit,
+};

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* How a feature parks folios. park.c defines the term. */
 #ifndef LATR_PARK_H
 #define LATR_PARK_H
 
 #include <linux/mm.h>
 
-#include "base/stats.h"
+#include "core/part.h"
 
 #define LATR_PARKING_MMS 32
 
@@ -15,6 +16,7 @@
  * @spaces.mm: only a key, once published
  * @spaces.epoch: set while we park in it
  * @spaces.parked: whether we did
+ * @feature: whose round it is
  * @counter: counts the pages of this round
  * @young_too: whether to park pages that are in use
  * @pointless: set on meeting a mapping whose unmap would cause no IPI
@@ -31,24 +33,25 @@ struct latr_parking {
 		struct latr_epoch *epoch;
 		bool parked;
 	} spaces[LATR_PARKING_MMS];
-	enum latr_stat counter;
+	const struct latr_feature *feature;
+	const struct latr_counter *counter;
 	bool young_too, pointless;
 	unsigned long address;
 	int gate;
 };
 
-bool latr_parking_begin(struct latr_parking *parking, const bool *active, enum latr_stat counter,
-			bool young_too);
+bool latr_parking_begin(struct latr_parking *parking, const struct latr_feature *feature,
+			const struct latr_counter *counter, bool young_too);
 bool latr_park_folio(struct latr_parking *parking, struct folio *folio);
 void latr_park_pfn(struct latr_parking *parking, unsigned long pfn);
 void latr_parking_publish(struct latr_parking *parking);
+bool latr_parking_is_open(const struct latr_parking *parking);
 void latr_parking_settle(struct latr_parking *parking);
-void latr_parking_stop(bool *active);
+void latr_parking_stop(void);
 
-bool latr_park_suits(const struct vm_area_struct *vma);
-bool latr_park_rescue(struct folio *folio, pte_t pte);
-int latr_park_allow_move(struct mm_struct *mm, int node);
+bool latr_park_suits(const struct latr_feature *feature, const struct vm_area_struct *vma);
+bool latr_parked_is_unreachable(struct folio *folio);
 
-extern struct latr_hooks latr_park_hooks;
+extern struct latr_part latr_park_part;
 
 #endif /* LATR_PARK_H */

@@ -26,6 +26,7 @@
 
 static unsigned long *entries;
 static unsigned int bucket_bits;
+atomic_t latr_nr_parked;
 
 static unsigned long *bucket_of(unsigned long pfn)
 {
@@ -87,9 +88,12 @@ bool latr_parked_add(struct folio *folio)
 
 	if (replace(pfn, entry))
 		return true;
-	for (way = 0; way < WAYS; way++)
-		if (!READ_ONCE(bucket[way]) && !cmpxchg(&bucket[way], 0, entry))
+	for (way = 0; way < WAYS; way++) {
+		if (!READ_ONCE(bucket[way]) && !cmpxchg(&bucket[way], 0, entry)) {
+			atomic_inc(&latr_nr_parked);
 			return true;
+		}
+	}
 	return false;
 }
 
@@ -100,7 +104,8 @@ void latr_parked_touch(struct folio *folio)
 
 void latr_parked_remove(unsigned long pfn)
 {
-	replace(pfn, 0);
+	if (replace(pfn, 0))
+		atomic_dec(&latr_nr_parked);
 }
 
 /* @age gets the number of earlier visits, up to a limit. */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* The folios that may have parked PTEs. parked_set.c says what the set can get wrong. */
 #ifndef LATR_PARKED_SET_H
 #define LATR_PARKED_SET_H
 
@@ -10,6 +11,13 @@ enum latr_parked {
 	LATR_TOUCHED,	/* since it was parked; its other PTEs may still be */
 	LATR_DOUBTFUL,	/* its frame was parked, most likely for an earlier owner */
 };
+
+extern atomic_t latr_nr_parked;
+
+static inline bool latr_parked_none(void)
+{
+	return !atomic_read(&latr_nr_parked);
+}
 
 enum latr_parked latr_parked_state(struct folio *folio);
 bool latr_parked_add(struct folio *folio);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Make parked PTEs present again: when their page stays after all, when nobody
- * has come for it within a second or two, and when a feature stops. Without our
- * hook, a fault on one could move the page to another node.
+ * To unpark is to make a parked PTE present again, with no fault.
+ *
+ * That happens when the kernel leaves the page alone after all, when nobody has come for it
+ * within a second or two, and when a feature stops. The last is needed: without our hook, a
+ * fault on a parked PTE looks like a NUMA sample, and could move the page to another node.
  */
 #include "base/latr.h"
 
@@ -12,15 +14,19 @@
 #include <linux/pagemap.h>
 
 #include "compat/mm/parking.h"
-#include "core/drain/drain.h"
-#include "park/parked_set.h"
 #include "core/state_ring.h"
+#include "park/parked_set.h"
 #include "park/unpark.h"
 
 #define PERIOD		HZ
 /* How often to come back to a PFN that is mapped and on no LRU list. */
 #define PATIENCE	10
 #define STOP_TRIES	100
+
+LATR_SHARED_COUNTER(pages_unparked);
+LATR_IMPORT(lru_add_drain_all, void, void);
+
+struct latr_symbol *const latr_unpark_symbols[] = { &latr_symbol(lru_add_drain_all), NULL };
 
 static bool unpark_mapping(struct folio *folio, struct vm_area_struct *vma, unsigned long address,
 			   void *unused)
@@ -30,7 +36,7 @@ static bool unpark_mapping(struct folio *folio, struct vm_area_struct *vma, unsi
 	while (latr_next_mapping(&walk)) {
 		if (walk.pte && latr_pte_is_parked(ptep_get(walk.pte))) {
 			latr_pte_toggle(&walk);
-			latr_count(LATR_PAGES_UNPARKED);
+			latr_counter_add(&latr_pages_unparked, 1);
 		}
 	}
 	return true;
@@ -69,6 +75,8 @@ void latr_unpark_list(struct list_head *folios)
 {
 	struct folio *folio;
 
+	if (latr_parked_none())
+		return;
 	list_for_each_entry(folio, folios, lru)
 		if (!folio_test_hugetlb(folio))
 			latr_unpark_folio(folio);
@@ -145,7 +153,7 @@ void latr_unpark_all(void)
 
 	cancel_delayed_work_sync(&ager);
 	for (tries = 0; tries < STOP_TRIES && unpark_from_age(0, UINT_MAX); tries++) {
-		latr_lru_add_drain_all();
+		latr_call(lru_add_drain_all)();
 		msleep(20);
 	}
 }

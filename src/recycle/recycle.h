@@ -1,27 +1,65 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* What the files of the recycle feature share. recycle.c has the overview. */
 #ifndef LATR_RECYCLE_H
 #define LATR_RECYCLE_H
 
-#include <linux/mm.h>
+#include "core/drain/drain.h"
+#include "core/policy.h"
+#include "unmap/client.h"
 
-struct latr_unmap;
+#define LATR_RECYCLER_SLOTS 32
 
-/* Whether MAP_FPR is honoured, and unmaps may be recycled. */
-extern bool latr_recycling;
+/**
+ * struct latr_recycler - what the threads with one hash must flush when they change CPU
+ * @owner: the last of them to recycle and its CPU, or 0 once @generation covers that too
+ * @generation: a CPU that has reached it translates nothing that the others have recycled
+ */
+struct latr_recycler {
+	u64 owner;
+	atomic64_t generation;
+};
 
-bool latr_called_with_map_fpr(void);
-bool latr_recycle_accepts(const struct latr_unmap *unmap);
+/**
+ * struct latr_recycling - the feature's share of a process's record
+ * @share: as in every share
+ * @held: the pages of the munmap() in progress, on their way to a bin
+ * @frees_tables: whether that call detached page tables
+ * @habit: for its estimate of the CPUs that a flush would interrupt
+ * @threads: who has recycled
+ */
+struct latr_recycling {
+	struct latr_share share;
+	struct latr_held held;
+	bool frees_tables;
+	struct latr_habit habit;
+	struct latr_recycler threads[LATR_RECYCLER_SLOTS];
+};
 
-/* Whether the mapping of @file that this task is making has opted in. */
-static inline bool latr_recycle_requested(const struct file *file)
+LATR_FEATURE(recycle);
+
+static inline struct latr_recycling *latr_recycling_of(const struct latr_mm *record)
 {
-	return READ_ONCE(latr_recycling) && file && S_ISREG(file_inode(file)->i_mode) &&
-	       (latr_called_with_map_fpr() || !latr_guard(RECYCLE_OPT_IN));
+	return latr_share_of(record, &latr_recycle_feature.part);
 }
 
-static inline bool latr_recycle_wanted(const struct vm_area_struct *vma)
-{
-	return READ_ONCE(latr_recycling) && (vma->vm_flags & LATR_VM_RECYCLE);
-}
+/* recycle_flush.c */
+enum latr_stat latr_recycle_refuse_flush(struct latr_mm *record, const struct cpumask *cpus,
+					 const struct flush_tlb_info *info);
+int latr_recyclers_watch(void);
+void latr_recyclers_unwatch(void);
+
+extern struct latr_symbol *const latr_recycle_flush_symbols[];
+extern struct latr_counter latr_recycle_deferred;
+
+/* recycle_bin.c */
+int latr_bins_init(void);
+void latr_bins_exit(void);
+bool latr_bin_is_busy(void);
+void latr_bin_add(struct latr_unmaps *unmaps);
+unsigned long latr_bins_hold(const struct latr_drain *drain);
+unsigned long latr_bins_drain(const struct latr_drain *drain);
+void latr_bin_show(struct seq_file *out, int cpu);
+
+extern struct latr_counter latr_recycle_reused;
 
 #endif /* LATR_RECYCLE_H */

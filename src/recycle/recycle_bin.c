@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Per-CPU bins for the pages of recycled unmaps.
+ * A bin holds the pages of one CPU's recycled unmaps.
  *
- * A bin keeps one reference to each page, however often that is mapped and
- * unmapped again, so a working set that fits costs no more memory as time goes
- * by. No other CPU knows of the bin until it must be emptied. Then one IPI to
- * each CPU that runs one of its processes proves everything in it.
+ * It keeps one reference to each page, however often that is mapped and unmapped again, so
+ * a working set that fits costs no more memory as time goes by. No other CPU knows of the bin
+ * until it must be emptied. Then one IPI to each CPU that runs one of its processes proves
+ * everything in it, and only then is anything freed.
  */
 #include "base/latr.h"
 
@@ -14,15 +14,14 @@
 #include <linux/smp.h>
 #include <linux/xarray.h>
 
+#include "compat/mm/cgroup.h"
 #include "compat/tlb/local_flush.h"
 #include "compat/tlb/tlb.h"
-#include "core/drain/drain.h"
-#include "core/mm_record.h"
-#include "recycle/recycle_bin.h"
 #include "core/state_ring.h"
+#include "recycle/recycle.h"
+#include "unmap/spare_table.h"
 
 #define MAX_CONTEXTS	32
-#define FILE_HASH_BITS	12
 
 /*
  * Addresses stay in quarantine until their bin is emptied, and new mappings
@@ -36,18 +35,18 @@
 
 /**
  * struct context - one process's share of a bin
- * @record: the process, which empties the bin when it exits
+ * @unmaps: the process, which empties the bin when it exits
  * @generation: that of its last unmap
  * @tables_generation: that of its last unmap that detached page tables, or 0
  * @span: the sum of the lengths of its unmaps
- * @unmaps: their number
+ * @nr: their number
  * @pid: for debugfs
  */
 struct context {
-	struct latr_mm *record;
+	struct latr_unmaps *unmaps;
 	u64 generation, tables_generation;
 	unsigned long span;
-	unsigned int unmaps;
+	unsigned int nr;
 	pid_t pid;
 };
 
@@ -57,46 +56,35 @@ struct context {
  * @cpu: whose budget pays for it
  * @pages: folios and batches of page tables, by page frame number
  * @bytes: the memory that they keep
+ * @charged: how much of that the budget has granted
  * @nr: the number of @contexts
  * @contexts: the processes that may still translate to @pages
- * @files: the hashes of the files that @pages came from
+ * @files: the hint slots of the files that @pages came from
  */
 struct bin {
 	struct mutex lock;
 	int cpu;
 	struct xarray pages;
-	unsigned long bytes;
+	unsigned long bytes, charged;
 	unsigned int nr;
 	struct context contexts[MAX_CONTEXTS];
-	DECLARE_BITMAP(files, 1 << FILE_HASH_BITS);
+	DECLARE_BITMAP(files, 1 << LATR_HINT_BITS);
 };
 
-struct flush_request {
-	const struct bin *bin;
-	int initiator;
-	unsigned int ipis;
-};
+LATR_SHARED_COUNTER(recycle_reused);
 
 /* Too large for the few static per-CPU pages that all modules share. */
 static struct bin __percpu *bins;
 
-/* For each hash, how many bins have it among their files. */
-static atomic_t file_holders[1 << FILE_HASH_BITS];
-
 #define for_each_context(context, bin) \
 	for (context = (bin)->contexts; context < (bin)->contexts + (bin)->nr; context++)
 
-static unsigned int file_hash(const struct address_space *mapping)
-{
-	return hash_ptr(mapping, FILE_HASH_BITS);
-}
-
-static struct context *find_context(struct bin *bin, const struct latr_mm *record)
+static struct context *find_context(struct bin *bin, const struct latr_unmaps *unmaps)
 {
 	struct context *context;
 
 	for_each_context(context, bin)
-		if (context->record == record)
+		if (context->unmaps == unmaps)
 			return context;
 	return NULL;
 }
@@ -104,8 +92,8 @@ static struct context *find_context(struct bin *bin, const struct latr_mm *recor
 /* Whether a flush that was due anyway, for a ring or another bin, has covered it. */
 static bool is_proven(const struct context *context)
 {
-	return latr_quarantine_proven(&context->record->quarantine) >= context->generation &&
-	       latr_tables_proven(context->record, context->tables_generation);
+	return latr_quarantine_proven(&context->unmaps->quarantine) >= context->generation &&
+	       latr_tables_proven(context->unmaps, context->tables_generation);
 }
 
 static bool all_proven(const struct bin *bin)
@@ -118,51 +106,42 @@ static bool all_proven(const struct bin *bin)
 	return true;
 }
 
-/*
- * prove() has raised the generation, a full barrier that pairs with the one in
- * switch_mm_irqs_off(). So a CPU that does not have the mm loaded now flushes by
- * itself before it runs the process again.
- */
-static bool owes_flush(int cpu, void *data)
-{
-	struct flush_request *request = data;
-	const struct context *context;
-
-	for_each_context(context, request->bin) {
-		struct mm_struct *mm = context->record->mm;
-
-		if (cpumask_test_cpu(cpu, mm_cpumask(mm)) && latr_tlb_has_loaded(cpu, mm) &&
-		    !is_proven(context)) {
-			request->ipis += cpu != request->initiator;
-			return true;
-		}
-	}
-	return false;
-}
-
-static void flush_on_request(void *request)
+static void flush_on_request(void *initiator)
 {
 	if (latr_guard(PROOF))
-		latr_tlb_catch_up(((struct flush_request *)request)->initiator);
+		latr_tlb_catch_up((long)initiator);
 }
 
 static void prove(struct bin *bin, enum latr_stat reason)
 {
-	struct flush_request request = { .bin = bin };
 	struct context *context;
+	struct cpumask *targets;
+	int cpu;
 
-	for_each_context(context, bin)
-		if (!is_proven(context))
-			latr_tlb_raise(context->record->mm);
-	request.initiator = get_cpu();
-	on_each_cpu_cond(owes_flush, flush_on_request, &request, true);
-	put_cpu();
-	if (request.ipis)
-		latr_count_force(reason, request.ipis);
+	preempt_disable();
+	targets = latr_ring_targets();
+	cpumask_clear(targets);
+	for_each_context(context, bin) {
+		struct mm_struct *mm = context->unmaps->share.mm;
+
+		if (is_proven(context))
+			continue;
+		/*
+		 * A full barrier, which pairs with the one in switch_mm_irqs_off(). So a CPU that
+		 * does not have the mm loaded now flushes by itself before it runs the process.
+		 */
+		latr_tlb_raise(mm);
+		for_each_cpu(cpu, mm_cpumask(mm))
+			if (latr_tlb_has_loaded(cpu, mm))
+				__cpumask_set_cpu(cpu, targets);
+	}
+	latr_count_force(reason, latr_tlb_interrupt(targets, flush_on_request,
+						    (void *)(long)smp_processor_id()));
+	preempt_enable();
 
 	for_each_context(context, bin) {
-		latr_quarantine_prove(&context->record->quarantine, context->generation);
-		latr_spare_prove(context->record, context->tables_generation);
+		latr_quarantine_prove(&context->unmaps->quarantine, context->generation);
+		latr_spare_prove(context->unmaps, context->tables_generation);
 	}
 }
 
@@ -190,12 +169,11 @@ static void release(struct bin *bin)
 	}
 	xa_destroy(&bin->pages);
 
-	for_each_set_bit(index, bin->files, 1 << FILE_HASH_BITS)
-		atomic_dec(&file_holders[index]);
-	bitmap_zero(bin->files, 1 << FILE_HASH_BITS);
+	bitmap_zero(bin->files, 1 << LATR_HINT_BITS);
 	bin->nr = 0;
 	WRITE_ONCE(bin->bytes, 0);
-	latr_budget_set_recycled(bin->cpu, 0);
+	latr_budget_give_back(bin->cpu, LATR_UNMAPPED_PAGES, bin->charged);
+	bin->charged = 0;
 }
 
 /* Returns the bytes released. */
@@ -203,6 +181,7 @@ static unsigned long empty(struct bin *bin, enum latr_stat reason)
 {
 	unsigned long bytes = bin->bytes;
 
+	lockdep_assert_held(&bin->lock);
 	if (bin->nr) {
 		prove(bin, reason);
 		release(bin);
@@ -210,9 +189,9 @@ static unsigned long empty(struct bin *bin, enum latr_stat reason)
 	return bytes;
 }
 
-static struct context *enter(struct bin *bin, struct latr_mm *record)
+static struct context *enter(struct bin *bin, struct latr_unmaps *unmaps)
 {
-	struct context *context = find_context(bin, record);
+	struct context *context = find_context(bin, unmaps);
 
 	if (context && is_proven(context) && all_proven(bin))
 		release(bin);
@@ -221,9 +200,9 @@ static struct context *enter(struct bin *bin, struct latr_mm *record)
 	else if (bin->nr == MAX_CONTEXTS)
 		empty(bin, LATR_FORCED_RECYCLE);
 
-	latr_mm_note_ring(record, bin->cpu);
+	latr_mm_note_cpu(unmaps->share.record, bin->cpu);
 	context = &bin->contexts[bin->nr++];
-	*context = (struct context){ .record = record, .pid = task_tgid_nr(current) };
+	*context = (struct context){ .unmaps = unmaps, .pid = task_tgid_nr(current) };
 	/* For its spare page table. This also makes the bin show in the budget. */
 	WRITE_ONCE(bin->bytes, bin->bytes + PAGE_SIZE);
 	return context;
@@ -248,19 +227,15 @@ static bool keep(struct bin *bin, struct latr_held *held, unsigned long length)
 	struct folio *folio, *previous = NULL;
 
 	for (; (folio = latr_held_next(&walk)); previous = folio) {
-		unsigned int file = file_hash(READ_ONCE(folio->mapping));
-
 		if (folio == previous)
 			continue;
 		if (xa_load(&bin->pages, folio_pfn(folio))) {
-			latr_count(LATR_RECYCLE_REUSED);
+			latr_counter_add(&latr_recycle_reused, 1);
 			continue;
 		}
 		if (!insert(bin, folio_pfn(folio), folio, latr_folio_cost(folio, length)))
 			return false;
 		folio_get(folio);
-		if (!__test_and_set_bit(file, bin->files))
-			atomic_inc(&file_holders[file]);
 	}
 	if (held->tables && !insert(bin, PHYS_PFN(__pa(held->tables)),
 				    xa_tag_pointer(held->tables, TABLES),
@@ -272,7 +247,7 @@ static bool keep(struct bin *bin, struct latr_held *held, unsigned long length)
 
 static bool spreads_too_far(const struct context *context)
 {
-	return (context->unmaps >= MAX_UNMAPS || context->span >= MAX_SPAN) &&
+	return (context->nr >= MAX_UNMAPS || context->span >= MAX_SPAN) &&
 	       latr_guard(RECYCLE_SPAN);
 }
 
@@ -282,97 +257,114 @@ bool latr_bin_is_busy(void)
 	return mutex_is_locked(&this_cpu_ptr(bins)->lock);
 }
 
-/* Take over the pages of @record's mark, whose flush was withheld. May sleep. */
-void latr_bin_add(struct latr_mm *record)
+static bool charge(struct bin *bin)
 {
+	if (bin->bytes > bin->charged &&
+	    !latr_budget_take(bin->cpu, LATR_UNMAPPED_PAGES, bin->bytes - bin->charged))
+		return false;
+	bin->charged = bin->bytes;
+	return true;
+}
+
+/* Take over the pages of a munmap() whose flush was withheld. */
+void latr_bin_add(struct latr_unmaps *unmaps)
+{
+	struct latr_recycling *recycling = latr_recycling_of(unmaps->share.record);
+	const struct latr_mark *mark = &unmaps->mark;
 	struct bin *bin = raw_cpu_ptr(bins);
-	struct latr_mark *mark = &record->mark;
 	struct context *context;
 
 	mutex_lock(&bin->lock);
-	context = enter(bin, record);
+	context = enter(bin, unmaps);
 	context->generation = mark->generation;
-	if (mark->frees_tables)
+	if (recycling->frees_tables)
 		context->tables_generation = mark->generation;
 	context->span += mark->end - mark->start;
-	context->unmaps++;
+	context->nr++;
 
 	/* The flush covers this unmap too, so its pages need not have got in. */
-	if (!keep(bin, &mark->held, mark->end - mark->start) || spreads_too_far(context) ||
-	    !latr_budget_set_recycled(bin->cpu, bin->bytes))
+	if (!keep(bin, &recycling->held, mark->end - mark->start) || spreads_too_far(context) ||
+	    !charge(bin)) {
 		empty(bin, LATR_FORCED_RECYCLE);
-	/* Under the bin's lock, so a drain that follows a pause cannot miss us. */
-	else if (latr_holding_paused())
-		empty(bin, LATR_FORCED_DRAIN);
-	release_held(&mark->held);
+	} else {
+		/* The hints come last, when a search would find the pages. */
+		if (!test_bit(latr_hint_slot(mark->mapping), bin->files))
+			set_bit(latr_hint_slot(mark->mapping), bin->files);
+		smp_mb__after_atomic(); /* Pairs with latr_holds_hinted(). */
+		latr_hint_set(latr_file_hint(mark->mapping));
+		rcu_read_lock();
+		latr_hint_cgroups(latr_cgroup_of(unmaps->share.mm));
+		rcu_read_unlock();
+		if (latr_unmaps_are_paused(mark->mapping))
+			empty(bin, LATR_FORCED_DRAIN);
+	}
+	release_held(&recycling->held);
 	mutex_unlock(&bin->lock);
 }
 
-/* Before this CPU's ring takes @bytes. An idle process must not keep the budget from it. */
-void latr_bin_give_way(unsigned long bytes)
+static bool is_of_a_file(const struct latr_drain *drain)
 {
-	struct bin *bin = raw_cpu_ptr(bins);
-
-	if (!READ_ONCE(bin->bytes) || latr_budget_fits(bin->cpu, bytes) || !mutex_trylock(&bin->lock))
-		return;
-	empty(bin, LATR_FORCED_RECYCLE);
-	mutex_unlock(&bin->lock);
+	return drain->whom == LATR_FILE || drain->whom == LATR_LARGE_FOLIOS;
 }
 
-/* Empty every bin, and return the bytes released. Without @wait, pass over one that is in use. */
-unsigned long latr_bins_drain(bool wait)
+static bool is_wanted(struct bin *bin, const struct latr_drain *drain)
+{
+	struct context *context;
+	unsigned long index;
+	void *entry;
+
+	lockdep_assert_held(&bin->lock);
+	if (drain->whom == LATR_EVERYBODY || drain->whom == LATR_BUDGET || is_of_a_file(drain))
+		return true;
+	for_each_context(context, bin) {
+		struct mm_struct *mm = context->unmaps->share.mm;
+
+		if (mm == drain->mm || (drain->whom == LATR_CGROUP && latr_drain_wants_payer(drain, mm)))
+			return true;
+	}
+	if (drain->whom == LATR_PROCESS)
+		return false;
+	xa_for_each(&bin->pages, index, entry)
+		if (xa_pointer_tag(entry) != TABLES && latr_drain_wants(drain, entry))
+			return true;
+	return false;
+}
+
+/* A bin goes as a whole. One that has nothing for @drain stays, as emptying it flushes. */
+static unsigned long visit_bins(const struct latr_drain *drain, bool give_back)
 {
 	unsigned long bytes = 0;
 	int cpu;
 
-	for_each_possible_cpu(cpu) {
+	latr_for_each_drained_cpu(cpu, drain) {
 		struct bin *bin = per_cpu_ptr(bins, cpu);
 
-		if (wait)
-			mutex_lock(&bin->lock);
-		else if (!READ_ONCE(bin->bytes) || !mutex_trylock(&bin->lock))
+		if (!READ_ONCE(bin->bytes) ||
+		    (is_of_a_file(drain) && !test_bit(latr_hint_slot(drain->mapping), bin->files)))
 			continue;
-		bytes += empty(bin, LATR_FORCED_DRAIN);
+		if (drain->wait) {
+			mutex_lock(&bin->lock);
+		} else if (!mutex_trylock(&bin->lock)) {
+			bytes += !give_back;
+			continue;
+		}
+		if (is_wanted(bin, drain))
+			bytes += !give_back ? bin->bytes :
+				 empty(bin, drain->whom == LATR_BUDGET ? LATR_FORCED_RECYCLE :
+									 LATR_FORCED_DRAIN);
 		mutex_unlock(&bin->lock);
 	}
 	return bytes;
 }
 
-/* The process is ending. On return no bin points to @record. */
-void latr_bins_leave(struct latr_mm *record)
+unsigned long latr_bins_hold(const struct latr_drain *drain)
 {
-	int cpu;
-
-	for_each_cpu(cpu, latr_mm_rings(record)) {
-		struct bin *bin = per_cpu_ptr(bins, cpu);
-
-		mutex_lock(&bin->lock);
-		if (find_context(bin, record))
-			empty(bin, LATR_FORCED_DRAIN);
-		mutex_unlock(&bin->lock);
-	}
+	return visit_bins(drain, false);
 }
 
-/* Files can share a hash, which costs only a flush. */
-bool latr_bins_may_hold(const struct address_space *mapping)
+unsigned long latr_bins_drain(const struct latr_drain *drain)
 {
-	return READ_ONCE(mapping->nrpages) && atomic_read(&file_holders[file_hash(mapping)]);
-}
-
-void latr_bins_drop_file(const struct address_space *mapping)
-{
-	int cpu;
-
-	for_each_possible_cpu(cpu) {
-		struct bin *bin = per_cpu_ptr(bins, cpu);
-
-		/* The bit outlasts the pages. */
-		if (!test_bit(file_hash(mapping), bin->files))
-			continue;
-		mutex_lock(&bin->lock);
-		empty(bin, LATR_FORCED_DRAIN);
-		mutex_unlock(&bin->lock);
-	}
+	return visit_bins(drain, true);
 }
 
 void latr_bin_show(struct seq_file *out, int cpu)
@@ -384,7 +376,7 @@ void latr_bin_show(struct seq_file *out, int cpu)
 	for_each_context(context, bin)
 		seq_printf(out,
 			   "  reason=recycle pid=%d unmaps=%u generation=%llu bin_bytes=%lu proven=%d\n",
-			   context->pid, context->unmaps, context->generation, bin->bytes,
+			   context->pid, context->nr, context->generation, bin->bytes,
 			   is_proven(context));
 	mutex_unlock(&bin->lock);
 }

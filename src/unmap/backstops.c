@@ -2,178 +2,235 @@
 /*
  * Keep quarantined addresses from getting new translations.
  *
- * Whatever creates or grows a VMA over the quarantine flushes first. Each of
- * these backstops runs under the mmap write lock, which keeps out the next
- * munmap() until the VMA is in place.
+ * A backstop is a hook on a function that creates or grows a VMA. If the new addresses
+ * overlap the quarantine, it does the deferred flush now, for real. Each runs under the
+ * mmap write lock, which keeps out the next munmap() until the VMA is in place.
+ *
+ * Stacks need more. A stack grows when a touch below it faults, and a stale translation
+ * would hide that touch from every hook. So no address is ever in quarantine while it is
+ * within reach of a stack: with no VMA in between, and no further down than RLIMIT_STACK.
  */
 #include "base/latr.h"
 
-#include "unmap/backstops.h"
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+
 #include "compat/tlb/tlb.h"
-#include "compat/hooks/hook.h"
-#include "core/mm_record.h"
-#include "recycle/recycle.h"
+#include "unmap/backstops.h"
+#include "unmap/client.h"
+#include "unmap/pieces.h"
+#include "unmap/spare_table.h"
 
-static noinline void backstop(struct latr_mm *record, unsigned long start, unsigned long end)
+static noinline void backstop(struct latr_unmaps *unmaps, unsigned long start, unsigned long end)
 {
-	struct latr_quarantine *quarantine = &record->quarantine;
-	unsigned int ipis;
+	struct latr_quarantine *quarantine = &unmaps->quarantine;
 
-	latr_vacancy_note_mapping(&record->vacancy, start);
+	mmap_assert_locked(unmaps->share.mm);
 	if (start >= end || !latr_quarantine_find(quarantine, start, end))
 		return;
 	latr_quarantine_expire(quarantine);
 	if (!latr_quarantine_find(quarantine, start, end))
 		return;
 
-	ipis = latr_tlb_flush_mm(record->mm);
+	latr_count_force(LATR_FORCED_BACKSTOP, latr_tlb_flush_mm(unmaps->share.mm));
 	latr_quarantine_clear(quarantine);
-	if (!record->selftest)
-		latr_count_force(LATR_FORCED_BACKSTOP, ipis);
 }
 
-/*
- * A stack grows when a touch below it faults, and a stale translation would
- * hide that touch. So no address may be in quarantine while the next VMA above
- * it is a stack: a new stack claims everything below it.
- */
-static __always_inline void backstop_vma(struct latr_mm *record, unsigned long start,
+static __always_inline void backstop_vma(struct latr_unmaps *unmaps, unsigned long start,
 					 unsigned long length, unsigned long flags)
 {
 	if (unlikely(flags & VM_GROWSDOWN) && latr_guard(STACK_REACH))
-		backstop(record, 0, start + length);
-	else if (unlikely(!latr_quarantine_is_clear(&record->quarantine, start, start + length)))
-		backstop(record, start, start + length);
-	else
-		latr_vacancy_note_mapping(&record->vacancy, start);
+		backstop(unmaps, 0, start + length);
+	else if (unlikely(!latr_quarantine_is_clear(&unmaps->quarantine, start, start + length)))
+		backstop(unmaps, start, start + length);
 }
 
-/* Make @vma the fence, if the process has one stack and that lies above it. */
-static void set_fence(struct latr_mm *record, const struct vm_area_struct *vma)
+/* The lowest address that a stack which begins at @start can grow to, however it is split. */
+static unsigned long reach_of(unsigned long start)
 {
-	struct mm_struct *mm = record->mm;
+	return start - min(start, rlimit(RLIMIT_STACK));
+}
+
+/* Make @address the fence, if the process has one stack and that lies above it. */
+static void set_fence(struct latr_unmaps *unmaps, unsigned long address)
+{
+	struct mm_struct *mm = unmaps->share.mm;
 	struct vm_area_struct *stack = find_vma(mm, mm->start_stack);
 
 	if (stack && (stack->vm_flags & VM_GROWSDOWN) && vma_pages(stack) == mm->stack_vm &&
-	    stack->vm_start > vma->vm_start) {
-		record->fence = vma->vm_start;
-		record->stack_pages = mm->stack_vm;
+	    stack->vm_start > address) {
+		unmaps->fence = address;
+		unmaps->stack_pages = mm->stack_vm;
 	}
 }
 
 /* For latr_stack_may_reach(), when the fence does not settle it. */
-bool latr_stack_is_next(struct latr_mm *record, unsigned long end)
+bool latr_stack_is_near(struct latr_unmaps *unmaps, unsigned long end)
 {
-	struct vm_area_struct *next;
+	struct vm_area_struct *next = find_vma(unmaps->share.mm, end);
+	unsigned long fence;
 
-	record->fence = 0;
-
-	next = find_vma(record->mm, end);
+	unmaps->fence = 0;
 	if (!next || !latr_guard(STACK_REACH))
 		return false;
-	if (!(next->vm_flags & VM_GROWSDOWN)) {
-		set_fence(record, next);
+	fence = next->vm_flags & VM_GROWSDOWN ? reach_of(next->vm_start) : next->vm_start;
+	if (end <= fence) {
+		set_fence(unmaps, fence);
 		return false;
 	}
-	backstop(record, 0, end);
+	backstop(unmaps, fence, end);
 	return true;
 }
 
-LATR_ORIGINAL(mmap_region, unsigned long, struct file *, unsigned long, unsigned long,
-	      unsigned long, unsigned long, struct list_head *);
+static unsigned long clients_flags_for(const struct file *file)
+{
+	const struct latr_unmap_client *client;
+	unsigned long flags = 0;
+
+	rcu_read_lock_sched();
+	list_for_each_entry_rcu(client, &latr_unmap_clients, node)
+		if (unlikely(client->flags_for))
+			flags |= client->flags_for(file);
+	rcu_read_unlock_sched();
+	return flags;
+}
+
+LATR_ORIGINAL(mmap_region);
 
 static unsigned long map_region(struct file *file, unsigned long start, unsigned long length,
 				unsigned long flags, unsigned long offset, struct list_head *events)
 {
-	struct latr_mm *record = latr_mm_find(current->mm);
+	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
 	unsigned long result;
 
-	if (latr_recycle_requested(file))
-		flags |= LATR_VM_RECYCLE;
+	if (file)
+		flags |= clients_flags_for(file);
 	result = latr_original(mmap_region)(file, start, length, flags, offset, events);
-	if (result == start && record && latr_spare_fits(&record->spare, start, length))
-		latr_spare_install(record, start);
+	if (result == start && unmaps && latr_spare_fits(&unmaps->spare, start, length))
+		latr_spare_install(unmaps, start);
 	latr_wrapper_done();
 	return result;
 }
 
-/* The backstop of mmap() and shmat(). Only a spare table and MAP_FPR need the wrapper. */
+/* The backstop of mmap() and shmat(). Only a spare table and a client's flags need the wrapper. */
 static bool before_mmap(struct ftrace_regs *regs)
 {
-	struct latr_mm *record = latr_mm_quarantined(current->mm);
+	struct latr_unmaps *unmaps = latr_unmaps_quarantined(current->mm);
+	unsigned long start = latr_arg(regs, mmap_region, start);
+	unsigned long length = latr_arg(regs, mmap_region, length);
+	struct file *file = latr_arg(regs, mmap_region, file);
 
-	if (record && latr_guard(MMAP))
-		backstop_vma(record, latr_arg(regs, 1), latr_arg(regs, 2), latr_arg(regs, 3));
-	return (record && latr_spare_fits(&record->spare, latr_arg(regs, 1), latr_arg(regs, 2))) ||
-	       latr_recycle_requested((struct file *)latr_arg(regs, 0));
+	if (unmaps) {
+		if (latr_guard(MMAP))
+			backstop_vma(unmaps, start, length, latr_arg(regs, mmap_region, flags));
+		if (!file)
+			latr_gaps_note_mapping(&unmaps->gaps, start + length);
+		if (latr_spare_fits(&unmaps->spare, start, length))
+			return true;
+	}
+	return file && clients_flags_for(file);
 }
 
 LATR_WRAPPER(mmap_region, before_mmap, map_region, .hot = true);
 
 static void before_brk(struct ftrace_regs *regs)
 {
-	struct latr_mm *record = latr_mm_quarantined(current->mm);
+	struct latr_unmaps *unmaps = latr_unmaps_quarantined(current->mm);
 
-	if (record && latr_guard(BRK))
-		backstop_vma(record, latr_arg(regs, 2), latr_arg(regs, 3), 0);
+	if (unmaps && latr_guard(BRK))
+		backstop_vma(unmaps, latr_arg(regs, do_brk_flags, start),
+			     latr_arg(regs, do_brk_flags, length), 0);
 }
 
-LATR_OBSERVER(brk, "do_brk_flags", before_brk);
+LATR_OBSERVER(do_brk_flags, before_brk);
 
 static void before_mremap_move(struct ftrace_regs *regs)
 {
-	struct vm_area_struct *vma = *(struct vm_area_struct **)latr_arg(regs, 0);
-	struct latr_mm *record = latr_mm_quarantined(vma->vm_mm);
+	struct vm_area_struct *vma = *latr_arg(regs, copy_vma, vma);
+	struct latr_unmaps *unmaps = latr_unmaps_quarantined(vma->vm_mm);
 
-	if (record && latr_guard(MREMAP_MOVE))
-		backstop_vma(record, latr_arg(regs, 1), latr_arg(regs, 2), vma->vm_flags);
+	if (unmaps && latr_guard(MREMAP_MOVE))
+		backstop_vma(unmaps, latr_arg(regs, copy_vma, start), latr_arg(regs, copy_vma, length),
+			     vma->vm_flags);
 }
 
-LATR_OBSERVER(mremap_move, "copy_vma", before_mremap_move);
+LATR_OBSERVER(copy_vma, before_mremap_move);
 
 static void before_mremap_growth(struct ftrace_regs *regs)
 {
-	struct latr_mm *record = latr_mm_quarantined(current->mm);
+	struct latr_unmaps *unmaps = latr_unmaps_quarantined(current->mm);
 	unsigned long start, end;
 
-	if (record && latr_guard(MREMAP_GROW)) {
+	if (unmaps && latr_guard(MREMAP_GROW)) {
 		latr_mremap_growth(regs, &start, &end);
-		backstop(record, start, end);
+		backstop(unmaps, start, end);
 	}
 }
 
-LATR_OBSERVER(mremap_grow, LATR_MREMAP_GROW_FUNCTION, before_mremap_growth);
+LATR_OBSERVER(mremap_grow, before_mremap_growth);
 
-/* The second line behind latr_stack_may_reach(). A debugger can grow another mm's stack. */
+/* A stack's reach grows with it. A debugger can grow the stack of another process. */
 static void before_stack_growth(struct ftrace_regs *regs)
 {
-	struct vm_area_struct *vma = (struct vm_area_struct *)latr_arg(regs, 0);
-	struct latr_mm *record = latr_mm_quarantined(vma->vm_mm);
+	struct vm_area_struct *vma = latr_arg(regs, expand_downwards, vma);
+	unsigned long start = latr_arg(regs, expand_downwards, address) & PAGE_MASK;
+	struct latr_unmaps *unmaps = latr_unmaps_quarantined(vma->vm_mm);
 
-	if (record && latr_guard(STACK_GROW))
-		backstop(record, latr_arg(regs, 1) & PAGE_MASK, vma->vm_start);
+	if (unmaps && latr_guard(STACK_GROW))
+		backstop(unmaps, reach_of(start), vma->vm_start);
 }
 
-LATR_OBSERVER(stack_growth, "expand_downwards", before_stack_growth);
+LATR_OBSERVER(expand_downwards, before_stack_growth);
+
+LATR_ORIGINAL(do_prlimit);
+
+/* So does it with a higher limit. The mmap lock waits out a munmap() that saw the old one. */
+static int set_stack_limit(struct task_struct *task, unsigned int resource, struct rlimit *new,
+			     struct rlimit *old)
+{
+	int error = latr_original(do_prlimit)(task, resource, new, old);
+	struct mm_struct *mm = error ? NULL : get_task_mm(task);
+	struct latr_unmaps *unmaps = mm ? latr_unmaps_of(mm) : NULL;
+
+	if (unmaps && !mmap_write_lock_killable(mm)) {
+		unmaps->fence = 0;
+		backstop(unmaps, 0, ULONG_MAX);
+		mmap_write_unlock(mm);
+	}
+	if (mm)
+		mmput(mm);
+	latr_wrapper_done();
+	return error;
+}
+
+static bool stack_limit_changes(struct ftrace_regs *regs)
+{
+	const struct rlimit *new = latr_arg(regs, do_prlimit, new);
+
+	return latr_arg(regs, do_prlimit, resource) == RLIMIT_STACK && new && latr_guard(STACK_LIMIT);
+}
+
+LATR_WRAPPER(do_prlimit, stack_limit_changes, set_stack_limit);
 
 /* The kernel's own mappings, such as the vDSO and the area for uprobes. */
 static void before_special_mapping(struct ftrace_regs *regs)
 {
-	struct latr_mm *record = latr_mm_quarantined((struct mm_struct *)latr_arg(regs, 0));
-	struct vm_area_struct *vma = (struct vm_area_struct *)latr_arg(regs, 1);
+	struct latr_unmaps *unmaps = latr_unmaps_quarantined(latr_arg(regs, insert_vm_struct, mm));
+	struct vm_area_struct *vma = latr_arg(regs, insert_vm_struct, vma);
 
-	if (record && latr_guard(SPECIAL))
-		backstop_vma(record, vma->vm_start, vma->vm_end - vma->vm_start, vma->vm_flags);
+	if (unmaps && latr_guard(SPECIAL))
+		backstop_vma(unmaps, vma->vm_start, vma->vm_end - vma->vm_start, vma->vm_flags);
 }
 
-LATR_OBSERVER(special_mapping, "insert_vm_struct", before_special_mapping);
+LATR_OBSERVER(insert_vm_struct, before_special_mapping);
 
 struct latr_symbol *const latr_backstop_symbols[] = {
 	&latr_hook(mmap_region),
-	&latr_hook(brk),
-	&latr_hook(mremap_move),
+	&latr_hook(do_brk_flags),
+	&latr_hook(copy_vma),
 	&latr_hook(mremap_grow),
-	&latr_hook(stack_growth),
-	&latr_hook(special_mapping),
+	&latr_hook(expand_downwards),
+	&latr_hook(do_prlimit),
+	&latr_hook(insert_vm_struct),
 	NULL
 };

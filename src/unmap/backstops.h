@@ -1,23 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* What a munmap() must ask of the backstops. backstops.c defines the term. */
 #ifndef LATR_BACKSTOPS_H
 #define LATR_BACKSTOPS_H
 
-#include "core/mm_record.h"
+#include "unmap/unmaps.h"
 
-bool latr_stack_is_next(struct latr_mm *record, unsigned long end);
+bool latr_stack_is_near(struct latr_unmaps *unmaps, unsigned long end);
 
 /*
- * Any unmap that ends at @end may also leave a stack next to the quarantine.
- * If so, flush, and return true: this unmap must not be deferred.
+ * An unmap that ends at @end may put its own addresses, or those of an earlier one, within
+ * reach of a stack. If so, flush, and return true: this unmap must not be deferred.
  */
-static inline bool latr_stack_may_reach(struct latr_mm *record, unsigned long end)
+static inline bool latr_stack_may_reach(struct latr_unmaps *unmaps, unsigned long end)
 {
-	/* A new stack changes the count. Taking a stack or the fence away ends above the fence. */
-	if (likely(end <= record->fence && record->mm->stack_vm == record->stack_pages))
+	/* A new or grown stack changes the count. Taking the fence's VMA away ends above the fence. */
+	if (likely(end <= unmaps->fence && unmaps->share.mm->stack_vm == unmaps->stack_pages))
 		return false;
-	return latr_stack_is_next(record, end);
+	return latr_stack_is_near(unmaps, end);
 }
-
-extern struct latr_symbol *const latr_backstop_symbols[];
 
 #endif /* LATR_BACKSTOPS_H */

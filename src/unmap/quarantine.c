@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The addresses that must not get a new translation yet.
+ * The quarantine is the set of a process's addresses that other CPUs may still translate,
+ * because the flush of their munmap() was deferred. None of them may be mapped again.
  *
- * The quarantine has a fixed size and may cover too much, which only costs a
- * detour or a flush. One merged set of ranges would never expire under a steady
- * load, so there are two: the old one takes nothing new, and soon does.
+ * A range leaves the quarantine when its generation is proven, which means that every CPU
+ * has flushed that far. The invariant is that the quarantine covers each range that is not
+ * yet proven. It has a fixed size and may cover more, which only costs a detour or a flush.
+ *
+ * One merged set of ranges would never expire under a steady load, since it would always have
+ * a new one. So there are two: the young set takes new ranges, while the old one only waits.
  */
 #include "base/latr.h"
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* quarantine.c defines the term. */
 #ifndef LATR_QUARANTINE_H
 #define LATR_QUARANTINE_H
 

@@ -1,24 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Reuse the page table of a steered mapping.
+ * A spare table is an empty page table that a deferred munmap() has detached, and that
+ * the next mapping in the same 2 MiB block gets back.
  *
- * Steering can lead a loop of mmap() and munmap() into a 2 MiB block with no
- * other mapping. Each round would then allocate, clear and free a page table,
- * which costs about as much as the shootdown. So munmap() detaches the table
- * as usual, but we keep it, and the next mapping in that block gets it back.
+ * Steering can lead a loop of mmap() and munmap() into a block with no other mapping. Each
+ * round would then allocate, clear and free a page table, which costs about as much as the
+ * shootdown that was saved.
  *
- * That needs no flush: the table is empty, and returns to the very place where
- * other CPUs may still have it cached. Unused, it is freed with its state.
+ * Putting the table back needs no flush: it is empty, and returns to the very place where
+ * other CPUs may still have it cached. The invariant is that it goes nowhere else, and is
+ * not freed, until every CPU has flushed since it was last detached.
  */
 #include "base/latr.h"
 
-#include "compat/tlb/gather.h"
-#include "compat/hooks/hook.h"
-#include "core/mm_record.h"
 #include "compat/mm/page_table.h"
+#include "unmap/pieces.h"
+#include "unmap/spare_table.h"
 
+LATR_SHARED_COUNTER(tables_reused);
 LATR_IMPORT(pmd_install, void, struct mm_struct *, pmd_t *, pgtable_t *);
-LATR_ORIGINAL(___pte_free_tlb, void, struct mmu_gather *, struct page *);
+LATR_ORIGINAL(___pte_free_tlb);
 
 static struct page *remove_spare(struct latr_spare *spare)
 {
@@ -28,17 +29,17 @@ static struct page *remove_spare(struct latr_spare *spare)
 /* Take the new table. An older spare goes in its place, behind the same flush. */
 static void take_table(struct mmu_gather *tlb, struct page *table)
 {
-	struct latr_mm *record = latr_mm_find(current->mm);
-	struct latr_spare *spare = &record->spare;
+	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
+	struct latr_spare *spare = &unmaps->spare;
 
 	spare->taken = table;
 	table = remove_spare(spare);
 	if (table) {
 		/*
-		 * Its block is outside this flush's range. Only an unmap that was not
-		 * recycled has a generation of its own, which makes each CPU flush it.
+		 * Its block is outside this flush's range. Normally its own generation
+		 * makes each CPU flush that too, but a withheld flush has none.
 		 */
-		if (spare->generation <= record->withheld.generation)
+		if (spare->generation <= unmaps->withheld)
 			latr_gather_flush_all(tlb);
 		latr_original(___pte_free_tlb)(tlb, table);
 	}
@@ -47,12 +48,12 @@ static void take_table(struct mmu_gather *tlb, struct page *table)
 
 static bool table_is_worth_keeping(struct ftrace_regs *regs)
 {
-	struct latr_mm *record = latr_mm_marked();
+	struct latr_unmaps *unmaps = latr_unmaps_marked();
 
-	return record && record->mark.gather == (void *)latr_arg(regs, 0) &&
-	       record->mark.fallback == LATR_GO_AHEAD && !record->spare.taken &&
-	       latr_inside_block(record->mark.start, record->mark.end - record->mark.start) &&
-	       !latr_quarantine_empty(&record->quarantine);
+	return unmaps && unmaps->mark.gather == latr_arg(regs, ___pte_free_tlb, tlb) &&
+	       unmaps->mark.fallback == LATR_GO_AHEAD && !unmaps->spare.taken &&
+	       latr_inside_block(unmaps->mark.start, unmaps->mark.end - unmaps->mark.start) &&
+	       !latr_quarantine_empty(&unmaps->quarantine);
 }
 
 LATR_WRAPPER(___pte_free_tlb, table_is_worth_keeping, take_table, .hot = true);
@@ -64,9 +65,9 @@ struct latr_symbol *const latr_spare_symbols[] = {
 };
 
 /* Keep @table while the state of @generation is pending. Generation 0 is a real flush. */
-static void keep(struct latr_mm *record, struct page *table, unsigned long address, u64 generation)
+static void keep(struct latr_unmaps *unmaps, struct page *table, unsigned long address, u64 generation)
 {
-	struct latr_spare *spare = &record->spare;
+	struct latr_spare *spare = &unmaps->spare;
 
 	raw_spin_lock(&spare->lock);
 	if (generation > spare->proven) {
@@ -77,48 +78,49 @@ static void keep(struct latr_mm *record, struct page *table, unsigned long addre
 	}
 	raw_spin_unlock(&spare->lock);
 	if (table)
-		latr_free_table(record->mm, table);
+		latr_free_table(unmaps->share.mm, table);
 }
 
 /* Call after the flush of a munmap() that took a table. */
-void latr_spare_keep(struct latr_mm *record)
+void latr_spare_keep(struct latr_unmaps *unmaps)
 {
-	keep(record, record->spare.taken, record->mark.start, record->mark.generation);
-	record->spare.taken = NULL;
+	keep(unmaps, unmaps->spare.taken, unmaps->mark.start, unmaps->mark.generation);
+	unmaps->spare.taken = NULL;
 }
 
-/* A new VMA lies in the spare's block, and the mmap write lock is held. */
-void latr_spare_install(struct latr_mm *record, unsigned long address)
+/* A new VMA lies in the spare's block. */
+void latr_spare_install(struct latr_unmaps *unmaps, unsigned long address)
 {
-	pmd_t *pmd = latr_find_pmd(record->mm, address);
-	struct latr_spare *spare = &record->spare;
+	pmd_t *pmd = latr_find_pmd(unmaps->share.mm, address);
+	struct latr_spare *spare = &unmaps->spare;
 	struct page *table;
 
+	mmap_assert_write_locked(unmaps->share.mm);
 	if (!pmd || !pmd_none(READ_ONCE(*pmd)))
 		return;
 	table = remove_spare(spare);
 	if (!table)
 		return;
 
-	latr_call(pmd_install)(record->mm, pmd, &table);
+	latr_call(pmd_install)(unmaps->share.mm, pmd, &table);
 	/* If a fault in a neighbouring VMA was quicker, the table is still ours. */
 	if (table)
-		keep(record, table, address, spare->generation);
+		keep(unmaps, table, address, spare->generation);
 	else
-		latr_count(LATR_TABLES_REUSED);
+		latr_counter_add(&latr_tables_reused, 1);
 }
 
 /* Whether no CPU can reach a table that was detached up to @generation. */
-bool latr_tables_proven(struct latr_mm *record, u64 generation)
+bool latr_tables_proven(struct latr_unmaps *unmaps, u64 generation)
 {
 	/* Pairs with latr_spare_prove(): the flushes come before any reuse. */
-	return smp_load_acquire(&record->spare.proven) >= generation;
+	return smp_load_acquire(&unmaps->spare.proven) >= generation;
 }
 
 /* A state that freed tables has retired; its targets included idle CPUs. */
-void latr_spare_prove(struct latr_mm *record, u64 generation)
+void latr_spare_prove(struct latr_unmaps *unmaps, u64 generation)
 {
-	struct latr_spare *spare = &record->spare;
+	struct latr_spare *spare = &unmaps->spare;
 	struct page *table = NULL;
 
 	raw_spin_lock(&spare->lock);
@@ -128,5 +130,5 @@ void latr_spare_prove(struct latr_mm *record, u64 generation)
 		table = remove_spare(spare);
 	raw_spin_unlock(&spare->lock);
 	if (table)
-		latr_free_table(record->mm, table);
+		latr_free_table(unmaps->share.mm, table);
 }

@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Make mmap() pick addresses outside the quarantine. This is only there for
- * speed: the backstops keep stale translations from doing harm.
+ * Steering makes mmap() pick addresses outside the quarantine.
+ *
+ * The kernel would hand out the very range that was just unmapped, and a backstop would
+ * then have to flush. Steering is only there for speed: the backstops keep stale
+ * translations from doing harm, whatever address is picked.
  */
 #include "base/latr.h"
 
-#include "compat/hooks/hook.h"
-#include "core/mm_record.h"
-#include "unmap/steering.h"
+#include "compat/mm/vmas.h"
+#include "unmap/pieces.h"
+#include "unmap/unmaps.h"
 
-struct latr_symbol latr_symbol(sysctl_max_map_count) = { .name = "sysctl_max_map_count" };
-
-LATR_ORIGINAL(vm_unmapped_area, unsigned long, struct vm_unmapped_area_info *);
+LATR_SHARED_COUNTER(steered);
+LATR_ORIGINAL(vm_unmapped_area);
 
 /*
  * Carry on just below the last answer, so that one search is enough and
@@ -34,31 +36,30 @@ static bool resume_search(struct latr_quarantine *quarantine, struct vm_unmapped
  * without a search. Anything with rules of its own is left to the
  * kernel: alignment, guard gaps, and the lowest addresses.
  */
-static __always_inline bool top_is_free(struct latr_mm *record,
-					const struct vm_unmapped_area_info *search, unsigned long top)
+static __always_inline bool top_is_free(const struct vm_unmapped_area_info *search, unsigned long top)
 {
 	unsigned long start = top - search->length;
 
 	return !search->align_mask && !latr_start_gap(search) && start >= SZ_1G &&
-	       latr_vacant(&record->vacancy, start, top);
+	       latr_range_is_vacant(current->mm, start, top);
 }
 
 /* Whether the answer lies right at the end of what is known to be clear. */
-static bool next_is_clear(struct latr_mm *record, const struct vm_unmapped_area_info *info)
+static bool next_is_clear(struct latr_unmaps *unmaps, const struct vm_unmapped_area_info *info)
 {
-	const struct latr_quarantine *quarantine = &record->quarantine;
+	const struct latr_quarantine *quarantine = &unmaps->quarantine;
 	unsigned long top = quarantine->clear.end;
 
 	return (info->flags & VM_UNMAPPED_AREA_TOPDOWN) &&
 	       quarantine->clear_limit == info->high_limit &&
 	       max(quarantine->clear.start, info->low_limit) + info->length <= top &&
-	       !latr_quarantine_may_expire(quarantine) && top_is_free(record, info, top);
+	       !latr_quarantine_may_expire(quarantine) && top_is_free(info, top);
 }
 
 /* The best free area outside the quarantine. Each range costs at most one retry. */
-static unsigned long search_around(struct latr_mm *record, const struct vm_unmapped_area_info *info)
+static unsigned long search_around(struct latr_unmaps *unmaps, const struct vm_unmapped_area_info *info)
 {
-	struct latr_quarantine *quarantine = &record->quarantine;
+	struct latr_quarantine *quarantine = &unmaps->quarantine;
 	bool down = info->flags & VM_UNMAPPED_AREA_TOPDOWN;
 	struct vm_unmapped_area_info search = *info;
 	bool resumed = down && resume_search(quarantine, &search);
@@ -68,8 +69,7 @@ static unsigned long search_around(struct latr_mm *record, const struct vm_unmap
 		unsigned long start = search.high_limit - search.length;
 		const struct latr_range *range;
 
-		latr_vacancy_forget(&record->vacancy);
-		if (!resumed || !top_is_free(record, &search, search.high_limit))
+		if (!resumed || !top_is_free(&search, search.high_limit))
 			start = latr_original(vm_unmapped_area)(&search);
 		if (IS_ERR_VALUE(start))
 			break;
@@ -89,32 +89,26 @@ static unsigned long search_around(struct latr_mm *record, const struct vm_unmap
 	return -ENOMEM;
 }
 
-static noinline unsigned long search(struct latr_mm *record, struct vm_unmapped_area_info *info)
+static noinline unsigned long search(struct latr_unmaps *unmaps, struct vm_unmapped_area_info *info)
 {
-	unsigned long start = -ENOMEM;
-
-	latr_quarantine_expire(&record->quarantine);
-	if (!latr_quarantine_empty(&record->quarantine))
-		start = search_around(record, info);
-	latr_vacancy_forget(&record->vacancy);
-	/* With no room elsewhere, give the kernel's answer. The backstop will flush. */
-	if (IS_ERR_VALUE(start))
-		return latr_original(vm_unmapped_area)(info);
-	if (!record->selftest)
-		latr_count(LATR_STEERED);
-	return start;
+	latr_quarantine_expire(&unmaps->quarantine);
+	return latr_quarantine_empty(&unmaps->quarantine) ? -ENOMEM : search_around(unmaps, info);
 }
 
 static unsigned long steer(struct vm_unmapped_area_info *info)
 {
-	struct latr_mm *record = latr_mm_find(current->mm);
-	unsigned long start;
+	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
+	unsigned long start = -ENOMEM;
 
-	if (likely(next_is_clear(record, info))) {
-		start = record->quarantine.clear.end - info->length;
-		latr_count_many(LATR_STEERED, !record->selftest);
+	if (likely(latr_gaps_allow_another(&unmaps->gaps)))
+		start = likely(next_is_clear(unmaps, info)) ?
+			unmaps->quarantine.clear.end - info->length : search(unmaps, info);
+	if (IS_ERR_VALUE(start)) {
+		/* If the kernel's answer is in quarantine, a backstop will flush. */
+		start = latr_original(vm_unmapped_area)(info);
 	} else {
-		start = search(record, info);
+		unmaps->gaps.answer = (struct latr_range){ start, start + info->length };
+		latr_counter_add(&latr_steered, 1);
 	}
 	latr_wrapper_done();
 	return start;
@@ -122,13 +116,9 @@ static unsigned long steer(struct vm_unmapped_area_info *info)
 
 static bool needs_steering(struct ftrace_regs *regs)
 {
-	return latr_mm_quarantined(current->mm) && latr_guard(STEER);
+	return latr_unmaps_quarantined(current->mm) && latr_guard(STEER);
 }
 
 LATR_WRAPPER(vm_unmapped_area, needs_steering, steer, .hot = true);
 
-struct latr_symbol *const latr_steering_symbols[] = {
-	&latr_hook(vm_unmapped_area),
-	&latr_symbol(sysctl_max_map_count),
-	NULL
-};
+struct latr_symbol *const latr_steering_symbols[] = { &latr_hook(vm_unmapped_area), NULL };

@@ -1,191 +1,265 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Release retained pages before anything can tell them from missing ones, or
- * carry them out of the release's reach.
+ * Release retained pages before anything can tell them from what the kernel would have had,
+ * change their state, or carry them out of the release's reach.
+ *
+ * These hooks serve events that are over once they return. watchers.c has those that change
+ * a process for good. docs/design.md goes through every interface that reads or sets the state
+ * of a page, and says which hook covers it.
  */
 #include "base/latr.h"
 
 #include <linux/pagewalk.h>
-#include <linux/userfaultfd_k.h>
+#include <linux/ptrace.h>
+#include <linux/sched/mm.h>
 
-#include "core/drain/drain.h"
-#include "compat/hooks/hook.h"
-#include "zeroes/release_first.h"
-#include "zeroes/retained.h"
-#include "core/state_ring.h"
+#include "zeroes/pieces.h"
 
-/* The walks of mincore(), of pagemap, of MADV_PAGEOUT and of mbind(). Others may not sleep. */
-LATR_DATA(mincore_walk_ops);
-LATR_OPTIONAL(pagemap_ops);
-LATR_OPTIONAL(pagemap_scan_ops);
-LATR_DATA(cold_walk_ops);
-LATR_OPTIONAL(queue_pages_walk_ops);
-LATR_OPTIONAL(queue_pages_lock_vma_walk_ops);
+/* A walk is known by its callback. Other walks only count memory, and some may not sleep. */
+LATR_DATA(mincore_pte_range);
+LATR_DATA(mlock_pte_range);
+LATR_DATA(madvise_cold_or_pageout_pte_range);
+LATR_DATA(madvise_free_pte_range);
+LATR_OPTIONAL(clear_refs_pte_range);
+LATR_OPTIONAL(pagemap_pmd_range);
+LATR_OPTIONAL(pagemap_scan_pmd_entry);
+LATR_OPTIONAL(queue_folios_pte_range);
+LATR_OPTIONAL(queue_pages_pte_range);
 
-static bool walk_would_notice(const struct mm_struct *mm, unsigned long ops)
+#define walk_is(ops, callback) \
+	((ops)->pmd_entry && (unsigned long)(ops)->pmd_entry == latr_symbol(callback).address)
+
+static bool walk_looks(const struct mm_walk_ops *ops)
 {
-	return (ops == latr_symbol(mincore_walk_ops).address ||
-		ops == latr_symbol(pagemap_ops).address ||
-		ops == latr_symbol(pagemap_scan_ops).address ||
-		ops == latr_symbol(cold_walk_ops).address ||
-		ops == latr_symbol(queue_pages_walk_ops).address ||
-		ops == latr_symbol(queue_pages_lock_vma_walk_ops).address) &&
-	       latr_mm_retains(mm) && latr_guard(LOOK);
+	return ((walk_is(ops, mincore_pte_range) || walk_is(ops, pagemap_pmd_range) ||
+		 walk_is(ops, pagemap_scan_pmd_entry) || walk_is(ops, queue_folios_pte_range) ||
+		 walk_is(ops, queue_pages_pte_range) ||
+		 walk_is(ops, madvise_cold_or_pageout_pte_range)) && latr_guard(LOOK)) ||
+	       (walk_is(ops, mlock_pte_range) && latr_guard(MLOCK));
 }
 
-LATR_ORIGINAL(walk_page_range, int, struct mm_struct *, unsigned long, unsigned long,
-	      const struct mm_walk_ops *, void *);
+static bool walk_frees(const struct mm_walk_ops *ops)
+{
+	return walk_is(ops, madvise_free_pte_range) && latr_guard(LAZY_FREE);
+}
+
+static bool walk_tracks(const struct mm_walk_ops *ops)
+{
+	return walk_is(ops, clear_refs_pte_range) && latr_guard(CLEAR_REFS);
+}
+
+static bool walk_concerns_us(struct mm_struct *mm, const struct mm_walk_ops *ops)
+{
+	if (walk_frees(ops))
+		return atomic_read(&mm->mm_users) > 1 || latr_mm_retains(mm);
+	return walk_tracks(ops) || (walk_looks(ops) && latr_mm_retains(mm));
+}
+
+/*
+ * Reclaim discards a lazy-free page unless its PTE is dirty, and a device that writes to a
+ * pinned page dirties none. So MADV_FREE must not mark a retained page, not even one that
+ * another thread retains meanwhile: hence the pause.
+ */
+static void begin_walk(struct mm_struct *mm, unsigned long start, unsigned long end,
+		       const struct mm_walk_ops *ops)
+{
+	latr_pause(mm);
+	if (walk_tracks(ops))
+		latr_watch(mm);
+	else if (!walk_frees(ops))
+		latr_release_process(mm);
+	else
+		latr_release_range(mm, start, end);
+}
+
+static int end_walk(struct mm_struct *mm, int result)
+{
+	latr_resume(mm);
+	latr_wrapper_done();
+	return result;
+}
+
+LATR_ORIGINAL(walk_page_range);
 
 static int release_then_walk(struct mm_struct *mm, unsigned long start, unsigned long end,
 			     const struct mm_walk_ops *ops, void *private)
 {
-	int result;
-
-	latr_retained_release_mm(mm);
-	result = latr_original(walk_page_range)(mm, start, end, ops, private);
-	latr_wrapper_done();
-	return result;
+	begin_walk(mm, start, end, ops);
+	return end_walk(mm, latr_original(walk_page_range)(mm, start, end, ops, private));
 }
 
 static bool walk_needs_release(struct ftrace_regs *regs)
 {
-	return walk_would_notice((struct mm_struct *)latr_arg(regs, 0), latr_arg(regs, 3));
+	return walk_concerns_us(latr_arg(regs, walk_page_range, mm), latr_arg(regs, walk_page_range, ops));
 }
 
 LATR_WRAPPER(walk_page_range, walk_needs_release, release_then_walk);
 
-#ifdef LATR_HAVE_WALK_VMA
-LATR_ORIGINAL(walk_page_range_vma, int, struct vm_area_struct *, unsigned long, unsigned long,
-	      const struct mm_walk_ops *, void *);
+LATR_ORIGINAL(walk_page_range_vma);
 
 static int release_then_walk_vma(struct vm_area_struct *vma, unsigned long start,
 				 unsigned long end, const struct mm_walk_ops *ops, void *private)
 {
-	int result;
+	struct mm_struct *mm = vma->vm_mm;
 
-	latr_retained_release_mm(vma->vm_mm);
-	result = latr_original(walk_page_range_vma)(vma, start, end, ops, private);
-	latr_wrapper_done();
-	return result;
+	begin_walk(mm, start, end, ops);
+	return end_walk(mm, latr_original(walk_page_range_vma)(vma, start, end, ops, private));
 }
 
 static bool vma_walk_needs_release(struct ftrace_regs *regs)
 {
-	return walk_would_notice(((struct vm_area_struct *)latr_arg(regs, 0))->vm_mm,
-				 latr_arg(regs, 3));
+	return walk_concerns_us(latr_arg(regs, walk_page_range_vma, vma)->vm_mm,
+				latr_arg(regs, walk_page_range_vma, ops));
 }
 
-LATR_WRAPPER(walk_page_range_vma, vma_walk_needs_release, release_then_walk_vma);
-#endif
+/* A kernel that lacks this function has all its walks in the other. */
+LATR_WRAPPER(walk_page_range_vma, vma_walk_needs_release, release_then_walk_vma, .optional = true);
 
-LATR_ORIGINAL(copy_page_range, int, struct vm_area_struct *, struct vm_area_struct *);
-
-/* fork() has this VMA locked against a new purge. */
-static int release_then_copy(struct vm_area_struct *child, struct vm_area_struct *parent)
+/* fork() has this VMA locked against a new claim. */
+static void before_fork(const struct latr_args(copy_page_range) *args)
 {
-	int result;
-
-	latr_retained_release_mm(parent->vm_mm);
-	result = latr_original(copy_page_range)(child, parent);
-	latr_wrapper_done();
-	return result;
+	latr_release_process(args->parent->vm_mm);
 }
 
 static bool fork_needs_release(struct ftrace_regs *regs)
 {
-	return latr_mm_retains(((struct vm_area_struct *)latr_arg(regs, 1))->vm_mm) && latr_guard(FORK);
+	return latr_mm_retains(latr_arg(regs, copy_page_range, parent)->vm_mm) && latr_guard(FORK);
 }
 
-LATR_WRAPPER(copy_page_range, fork_needs_release, release_then_copy);
+LATR_PRELUDE(copy_page_range, fork_needs_release, before_fork);
 
-LATR_ORIGINAL(mm_take_all_locks, int, struct mm_struct *);
-
-/* The process is about to get an MMU notifier, after which we leave its pages alone. */
-static int release_then_lock(struct mm_struct *mm)
+/* So has mremap(). A chunk names its pages by address. */
+static void before_move(const struct latr_args(move_page_tables) *args)
 {
-	int result;
+	latr_release_process(current->mm);
+}
 
-	latr_pause_holding();
-	latr_retained_release_mm(mm);
-	result = latr_original(mm_take_all_locks)(mm);
-	latr_resume_holding();
+static bool move_needs_release(struct ftrace_regs *regs)
+{
+	return latr_mm_retains(current->mm) && latr_guard(MOVE);
+}
+
+LATR_PRELUDE(move_page_tables, move_needs_release, before_move);
+
+LATR_IMPORT(find_get_task_by_vpid, struct task_struct *, pid_t);
+LATR_IMPORT(ptrace_may_access, bool, struct task_struct *, unsigned int);
+
+/* move_pages() says which pages are missing, and where the others are. */
+static void before_move_pages(const struct latr_args(kernel_move_pages) *args)
+{
+	struct task_struct *task = args->pid ? latr_call(find_get_task_by_vpid)(args->pid) :
+					       get_task_struct(current);
+	struct mm_struct *mm = task ? get_task_mm(task) : NULL;
+
+	/* The kernel has yet to check that the caller may look at this process. */
+	if (mm && latr_mm_retains(mm) && latr_call(ptrace_may_access)(task, PTRACE_MODE_READ_REALCREDS))
+		latr_release_process(mm);
+	if (mm)
+		mmput(mm);
+	if (task)
+		put_task_struct(task);
+}
+
+static bool move_pages_needs_release(struct ftrace_regs *regs)
+{
+	return (latr_arg(regs, kernel_move_pages, pid) || latr_mm_retains(current->mm)) &&
+	       latr_guard(LOOK);
+}
+
+LATR_PRELUDE(kernel_move_pages, move_pages_needs_release, before_move_pages,
+	     .optional = !IS_ENABLED(CONFIG_NUMA) || !IS_ENABLED(CONFIG_MIGRATION));
+
+/* A page that the program has asked for must not vanish in a later release. */
+static void before_populating(const struct latr_args(populate_vma_page_range) *args)
+{
+	latr_release_range(args->vma->vm_mm, args->start, args->end);
+}
+
+static bool populating_needs_release(struct ftrace_regs *regs)
+{
+	return latr_may_retain_in(latr_arg(regs, populate_vma_page_range, vma)->vm_mm,
+				  latr_arg(regs, populate_vma_page_range, start),
+				  latr_arg(regs, populate_vma_page_range, end)) && latr_guard(POPULATE);
+}
+
+LATR_PRELUDE(populate_vma_page_range, populating_needs_release, before_populating);
+
+/* The same for MADV_POPULATE_READ and MADV_POPULATE_WRITE, which a process gives only itself. */
+static void before_faulting_in(const struct latr_args(fault_in) *args)
+{
+	latr_release_range(current->mm, args->start, args->end);
+}
+
+static bool faulting_in_needs_release(struct ftrace_regs *regs)
+{
+	return latr_may_retain_in(current->mm, latr_arg(regs, fault_in, start),
+				  latr_arg(regs, fault_in, end)) && latr_guard(POPULATE);
+}
+
+LATR_PRELUDE(fault_in, faulting_in_needs_release, before_faulting_in);
+
+/* The collapse counts the missing pages again, and gives up if there are too many. */
+static void before_collapse(const struct latr_args(collapse_huge_page) *args)
+{
+	latr_release_range(args->mm, args->address, args->address + PMD_SIZE);
+}
+
+static bool collapse_needs_release(struct ftrace_regs *regs)
+{
+	unsigned long start = latr_arg(regs, collapse_huge_page, address);
+
+	return latr_may_retain_in(latr_arg(regs, collapse_huge_page, mm), start, start + PMD_SIZE);
+}
+
+/* Without this hook, khugepaged only collapses what it would by default. */
+LATR_PRELUDE(collapse_huge_page, collapse_needs_release, before_collapse, .optional = true);
+
+LATR_ORIGINAL(enter_swap);
+
+/*
+ * A release cannot see into swap, so a retained page that went there would stay for good.
+ * Reclaim keeps a page for which swap has no place, and the release soon frees it.
+ */
+static latr_swap_result keep_out_of_swap(struct folio *folio, gfp_t gfp)
+{
+	latr_swap_result result = LATR_SWAP_REFUSED;
+
+	if (!latr_page_is_zero(&folio->page) || !latr_folio_is_retained(folio))
+		result = latr_original(enter_swap)(folio, gfp);
 	latr_wrapper_done();
 	return result;
 }
 
-static bool notifier_needs_release(struct ftrace_regs *regs)
+static bool swap_may_meet_one(struct ftrace_regs *regs)
 {
-	return latr_guard(NEW_NOTIFIER);
+	struct folio *folio = latr_arg(regs, enter_swap, folio);
+
+	return folio_test_anon(folio) && !folio_test_large(folio) &&
+	       latr_index_may_be_retained(folio->index) && latr_guard(NO_SWAP);
 }
 
-LATR_WRAPPER(mm_take_all_locks, notifier_needs_release, release_then_lock);
-
-#ifdef CONFIG_USERFAULTFD
-LATR_ORIGINAL(userfaultfd_ioctl, long, struct file *, unsigned int, unsigned long);
-
-/*
- * A handler of missing pages expects a fault for each purged page. One that
- * only write-protects needs the pages that the program has touched to stay.
- */
-static bool traps_missing_pages(const struct uffdio_register __user *request)
-{
-	u64 mode;
-
-	return !get_user(mode, &request->mode) && (mode & UFFDIO_REGISTER_MODE_MISSING);
-}
-
-static long release_then_ioctl(struct file *file, unsigned int command, unsigned long argument)
-{
-	bool everywhere = command == UFFDIO_REGISTER && traps_missing_pages((void __user *)argument);
-	long result;
-
-	/* Which process a handler serves is private to the kernel. */
-	if (everywhere) {
-		latr_pause_holding();
-		if (latr_budget_retained())
-			latr_lru_add_drain_all();
-		latr_retained_release_all(true);
-	} else if (command != UFFDIO_REGISTER) {
-		latr_retained_release_mm(current->mm);
-	}
-	/* The pause is only a count, which needs no feature to be on. */
-	latr_wrapper_linger();
-	result = latr_original(userfaultfd_ioctl)(file, command, argument);
-	if (everywhere)
-		latr_resume_holding();
-	latr_linger_done();
-	return result;
-}
-
-static bool ioctl_needs_release(struct ftrace_regs *regs)
-{
-	unsigned int command = latr_arg(regs, 1);
-
-#ifdef UFFDIO_MOVE
-	if (command == UFFDIO_MOVE)
-		return latr_mm_retains(current->mm);
-#endif
-	return command == UFFDIO_REGISTER && latr_guard(USERFAULT);
-}
-
-LATR_WRAPPER(userfaultfd_ioctl, ioctl_needs_release, release_then_ioctl);
-#endif
+LATR_WRAPPER(enter_swap, swap_may_meet_one, keep_out_of_swap, .optional = !IS_ENABLED(CONFIG_SWAP));
 
 struct latr_symbol *const latr_release_first_symbols[] = {
-	&latr_hook(walk_page_range),
-#ifdef LATR_HAVE_WALK_VMA
-	&latr_hook(walk_page_range_vma),
-#endif
 	&latr_hook(copy_page_range),
-	&latr_hook(mm_take_all_locks),
-#ifdef CONFIG_USERFAULTFD
-	&latr_hook(userfaultfd_ioctl),
-#endif
-	&latr_symbol(mincore_walk_ops),
-	&latr_symbol(pagemap_ops),
-	&latr_symbol(pagemap_scan_ops),
-	&latr_symbol(cold_walk_ops),
-	&latr_symbol(queue_pages_walk_ops),
-	&latr_symbol(queue_pages_lock_vma_walk_ops),
+	&latr_hook(walk_page_range),
+	&latr_hook(walk_page_range_vma),
+	&latr_hook(enter_swap),
+	&latr_hook(populate_vma_page_range),
+	&latr_hook(move_page_tables),
+	&latr_hook(fault_in),
+	&latr_hook(kernel_move_pages),
+	&latr_hook(collapse_huge_page),
+	&latr_symbol(ptrace_may_access),
+	&latr_symbol(find_get_task_by_vpid),
+	&latr_symbol(mincore_pte_range),
+	&latr_symbol(mlock_pte_range),
+	&latr_symbol(madvise_cold_or_pageout_pte_range),
+	&latr_symbol(madvise_free_pte_range),
+	&latr_symbol(clear_refs_pte_range),
+	&latr_symbol(pagemap_pmd_range),
+	&latr_symbol(pagemap_scan_pmd_entry),
+	&latr_symbol(queue_folios_pte_range),
+	&latr_symbol(queue_pages_pte_range),
 	NULL
 };

@@ -1,15 +1,72 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Retained pages: how a feature uses the mechanism of this folder.
+ *
+ * A retained page is a private page of zeroes that latr keeps mapped where the kernel
+ * would have no page, or only its shared zero page. The program reads and writes it with no
+ * fault and no shootdown. Nothing tells us when it does, so the page counts as retained until
+ * a release has looked at it. The release frees the page if it is still all zeroes, and
+ * otherwise forgets it, as it is the program's page by then.
+ *
+ * retained.c remembers the pages, zero_release.c releases them, and release_first.c and
+ * watchers.c see to it that no program can tell them from what the kernel would have had.
+ */
 #ifndef LATR_RETAINED_H
 #define LATR_RETAINED_H
 
 #include "core/mm_record.h"
-#include "base/stats.h"
+#include "core/policy.h"
+
+/* Retained pages are noted in chunks of this many, aligned by address. */
+#define LATR_CHUNK_PAGES	BITS_PER_LONG
+#define LATR_CHUNK_SIZE		(LATR_CHUNK_PAGES * PAGE_SIZE)
+
+/* What the kernel would have in place of a retained page. */
+enum latr_stand_in {
+	LATR_FOR_NO_PAGE,
+	LATR_FOR_LAZY_FREE,	/* a page that it may discard */
+	LATR_FOR_ZERO_PAGE,
+	LATR_NR_STAND_INS
+};
 
 /**
- * struct latr_claim - room in one CPU's table for pages that are about to be zeroed
+ * struct latr_retention - one feature's way of retaining pages
+ * @feature: no page is retained unless this is on
+ * @stands_in: a release maps the shared zero page for LATR_FOR_ZERO_PAGE, and else nothing
+ * @released: counts the pages that a release frees
+ */
+struct latr_retention {
+	const struct latr_feature *feature;
+	enum latr_stand_in stands_in;
+	const struct latr_counter *released;
+};
+
+/**
+ * struct latr_zeroes - the mechanism's share of a process's record
+ * @share: as in every share
+ * @surveyed: whether watchers.c has looked at what the process did before we knew it
+ * @habits: what has become of its retained pages
+ * @cpus: the CPUs whose tables may have pages of it. Each bit belongs to that table's lock
+ */
+struct latr_zeroes {
+	struct latr_share share;
+	bool surveyed;
+	struct latr_habit habits[LATR_NR_STAND_INS];
+	unsigned long cpus[];
+};
+
+extern struct latr_part latr_zeroes_part;
+
+static __always_inline struct latr_zeroes *latr_zeroes_of(const struct mm_struct *mm)
+{
+	return latr_share_find(mm, &latr_zeroes_part);
+}
+
+/**
+ * struct latr_claim - room in this CPU's table for pages that are about to be retained
  * @table: that table, which is locked
  * @chunk: their chunk
- * @added: the bits of @chunk that this claim has set and paid for
+ * @added: those of them that were not retained already, as bits of the chunk
  */
 struct latr_claim {
 	struct latr_retained *table;
@@ -17,18 +74,17 @@ struct latr_claim {
 	unsigned long added;
 };
 
-/* The most that one CPU may retain. munmap() keeps the other half of the budget. */
-#define latr_retained_limit()	(latr_budget() / 2)
+enum latr_stat latr_may_retain(struct latr_zeroes *zeroes, struct vm_area_struct *vma);
+enum latr_stat latr_claim_begin(struct latr_claim *claim, const struct latr_retention *retention,
+				struct latr_zeroes *zeroes, struct vm_area_struct *vma,
+				unsigned long address, unsigned long pages);
+void latr_claim_note_payer(struct latr_claim *claim, struct folio *folio);
+void latr_claim_end(struct latr_claim *claim, unsigned long retained, unsigned long fresh);
 
-void latr_retained_init(void);
-int latr_retained_start(void);
-void latr_retained_stop(void);
+bool latr_page_is_zero(struct page *page);
 
-enum latr_stat latr_claim_begin(struct latr_claim *claim, struct latr_mm *record,
-				struct anon_vma *anon_vma, pgoff_t index, unsigned long pages);
-void latr_claim_end(struct latr_claim *claim, unsigned long zeroed);
-
-void latr_retained_release_mm(const struct mm_struct *mm);
-bool latr_retained_release_all(bool wait);
+bool latr_may_retain_in(const struct mm_struct *mm, unsigned long start, unsigned long end);
+void latr_release_range(const struct mm_struct *mm, unsigned long start, unsigned long end);
+void latr_release_everything(void);
 
 #endif /* LATR_RETAINED_H */

@@ -1,33 +1,40 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* How retained.c hands chunks to zero_release.c. */
 #ifndef LATR_ZERO_RELEASE_H
 #define LATR_ZERO_RELEASE_H
 
-#include <linux/mm_types.h>
+#include "compat/mm/page_table.h"
+#include "zeroes/retained.h"
 
-#define LATR_CHUNK_PAGES	BITS_PER_LONG
 #define LATR_BATCH_PAGES	512
-/* Together these stay under the 48 locks that lockdep can follow. */
-#define LATR_BATCH_TABLES	24
 #define LATR_BATCH_RMAPS	12
 
 /**
- * struct latr_chunk - retained pages among 64 neighbours, named as the reverse map names them
- * @mm: their process; only ever compared, as it may be gone
+ * struct latr_chunk - the retained pages among 64 neighbours
+ * @zeroes: their process, whose exit drops the chunk
+ * @retention: why they are retained
  * @anon_vma: their reverse map, with a reference
- * @index: the page offset of bit 0, which mremap() does not change
+ * @memcg: the cgroup that pays for the first of them, with a reference; or NULL
+ * @index: the page offset of bit 0, which is also its address in pages
  * @pages: those that are retained
- * @fresh: those that were purged in the current period
+ * @fresh: those that were cleared in the current period
  * @busy: those that the last release could not judge
  * @moving: whether any of those was in migration
+ * @node: that of the first page
  * @strikes: grows while releases find some busy, until we give up on them
+ * @outcome: what the release in progress has found
  */
 struct latr_chunk {
-	const struct mm_struct *mm;
+	struct latr_zeroes *zeroes;
+	const struct latr_retention *retention;
 	struct anon_vma *anon_vma;
+	struct mem_cgroup *memcg;
 	pgoff_t index;
 	unsigned long pages, fresh, busy;
 	bool moving;
+	short node;
 	unsigned int strikes;
+	struct latr_outcome outcome;
 };
 
 /* A PTE that has been taken away, and waits for its verdict. */
@@ -42,9 +49,9 @@ struct latr_taken {
 /* The PTEs that share one flush, and the locks that are held for them. Starts zeroed. */
 struct latr_zero_batch {
 	struct mm_struct *mm;
-	unsigned int nr_taken, nr_tables, nr_rmaps;
+	unsigned int nr_taken, nr_rmaps;
 	struct latr_taken taken[LATR_BATCH_PAGES];
-	spinlock_t *tables[LATR_BATCH_TABLES];
+	struct latr_leaf_locks leaves;
 	struct rw_semaphore *rmaps[LATR_BATCH_RMAPS];
 };
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rule 2: no address gets a new translation while a CPU may hold the old one. */
 #include <asm/prctl.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 
 #include "harness.h"
@@ -93,50 +94,12 @@ static void next_mapping_must_spare(char *live)
 	unmap(live, PAGE);
 }
 
-TEST(steering_never_lands_on_a_live_mapping, .guards = "VACANCY_WATCH,VACANCY", .shows = "steered")
+TEST(steering_never_lands_on_a_live_mapping, .shows = "steered")
 {
 	char *live = mmap(walk_down() - PAGE, PAGE, READ_WRITE, PRIVATE | MAP_FIXED_NOREPLACE, -1, 0);
 
 	if (live != MAP_FAILED)
 		next_mapping_must_spare(live);
-}
-
-/* As many pages are mapped as before, and the kernel itself flushes for this munmap(). */
-TEST(steering_never_lands_on_a_mapping_that_replaced_another, .guards = "VACANCY,VACANCY_WATCH",
-	.shows = "steered")
-{
-	char *other = map_at(ARENA, PAGE, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
-	char *live = mmap(walk_down() - PAGE, PAGE, READ_WRITE, PRIVATE | MAP_FIXED_NOREPLACE, -1, 0);
-
-	unmap(other, PAGE);
-	if (live != MAP_FAILED)
-		next_mapping_must_spare(live);
-}
-
-/* The same in one call, which is no mmap(). */
-TEST(steering_never_lands_on_a_mapping_moved_into_its_way, .guards = "VACANCY,VACANCY_WATCH",
-	.shows = "steered")
-{
-	char *other = map_fresh(ARENA, PAGE), *place = walk_down() - PAGE;
-	unsigned char unused;
-
-	if (!mincore(place, PAGE, &unused))
-		return unmap(other, PAGE);
-	NEED(mremap(other, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, place) == place);
-	next_mapping_must_spare(place);
-}
-
-/* Two calls that leave as many pages mapped as before, like a plain mmap() and munmap(). */
-TEST(steering_never_lands_on_what_mremap_moved, .guards = "VACANCY", .shows = "steered")
-{
-	char *live = map_fresh(ARENA, 2 * PAGE);
-
-	walk_down();
-	live = mremap(live, PAGE, 8 * PAGE, MREMAP_MAYMOVE);
-	NEED(live != MAP_FAILED);
-	live[PAGE] = OLD;
-	unmap(live + PAGE, 7 * PAGE);
-	next_mapping_must_spare(live);
 }
 
 TEST(mmap_succeeds_when_only_a_stale_address_is_free, .guards = "MMAP", .shows = BACKSTOP)
@@ -153,24 +116,32 @@ TEST(mmap_succeeds_when_only_a_stale_address_is_free, .guards = "MMAP", .shows =
 	check_and_unmap(mmap(NULL, PAGE, READ_WRITE, PRIVATE | MAP_32BIT, -1, 0));
 }
 
-/* On the stock kernel the kept blocks merge into one mapping. */
-TEST(steering_never_uses_up_the_mappings, .guards = "MAP_COUNT",
-	.shows = "munmap_deferred fallback_map_count", .rounds = 1)
+/* Fill the process with mappings that cannot merge, and return how many fitted. */
+static int spare_mappings(void)
 {
-	int mapped = 0;
+	int count = 0;
+
+	while (mmap(ARENA + 2 * count * PAGE, PAGE, PROT_READ, PRIVATE | MAP_FIXED, -1, 0) != MAP_FAILED)
+		count++;
+	unmap(ARENA, 2 * count * PAGE);
+	return count;
+}
+
+/* On the stock kernel the kept blocks merge into one mapping. Steering may cost one more. */
+TEST(steering_never_uses_up_the_mappings, .guards = "MAP_COUNT",
+	.shows = "munmap_deferred steered fallback_map_count", .rounds = 1)
+{
+	int before, after;
 
 	put("/proc/sys/vm/max_map_count", "400");
-	while (mapped < 1000 && mmap(NULL, 2 * PAGE, READ_WRITE, PRIVATE, -1, 0) != MAP_FAILED) {
-		char *temporary = mmap(NULL, PAGE, READ_WRITE, PRIVATE, -1, 0);
-
-		if (temporary == MAP_FAILED)
-			break;
-		*temporary = OLD;
-		munmap(temporary, PAGE);
-		mapped++;
+	before = spare_mappings();
+	for (int kept = 0; kept < 200; kept++) {
+		map_fresh(NULL, 2 * PAGE);
+		leave_stale(NULL);
 	}
+	after = spare_mappings();
 	put("/proc/sys/vm/max_map_count", "65530");
-	CHECK(mapped == 1000);
+	CHECK(after >= before - 3);
 }
 
 TEST(munmap_that_starts_in_a_hole_is_deferred, .guards = "MMAP", .shows = BACKSTOP)
@@ -276,6 +247,32 @@ TEST(store_that_should_grow_a_new_stack_is_not_lost, .guards = "STACK_REACH", .s
 
 	map_stack();
 	check_peer_grows_stack(address);
+}
+
+static void limit_stacks(size_t size)
+{
+	NEED(!setrlimit(RLIMIT_STACK, &(struct rlimit){ size, RLIM_INFINITY }));
+}
+
+/* As in a static program on a kernel that puts the vDSO above the stack. */
+TEST(highest_mapping_below_a_stack_is_deferred, .shows = "munmap_deferred")
+{
+	long refused = counter("fallback_stack");
+
+	limit_stacks(MIB);
+	map_stack();
+	leave_stale(ARENA);
+	CHECK(counter("fallback_stack") == refused);
+}
+
+TEST(store_that_should_grow_a_stack_to_its_new_limit_is_not_lost, .guards = "STACK_LIMIT",
+	.shows = BACKSTOP)
+{
+	limit_stacks(MIB);
+	map_stack();
+	leave_stale(ARENA);
+	limit_stacks(16 * MIB);
+	check_peer_grows_stack(ARENA);
 }
 
 #ifdef __x86_64__

@@ -12,7 +12,7 @@ static void hold_file_pages(int file, size_t length)
 	unmap(map_file(file, length, PROT_READ), length);
 }
 
-TEST(memfd_seals_with_its_pages_held, .guards = "LRU,SEAL", .shows = "munmap_deferred")
+TEST(memfd_seals_with_its_pages_held, .guards = "SEAL", .shows = "munmap_deferred")
 {
 	int file = memory_file(PAGE);
 
@@ -43,12 +43,12 @@ static void drop_caches(int file)
 	put("/proc/sys/vm/drop_caches", "1");
 }
 
-TEST(fadvise_drops_held_pages, .guards = "INVALIDATE,LRU", .shows = "munmap_deferred", .rounds = 10)
+TEST(fadvise_drops_held_pages, .guards = "INVALIDATE", .shows = "munmap_deferred", .rounds = 10)
 {
 	check_drops_held_page(drop_file);
 }
 
-TEST(drop_caches_drops_held_pages, .guards = "LRU,INVALIDATE", .shows = "munmap_deferred",
+TEST(drop_caches_drops_held_pages, .guards = "INVALIDATE", .shows = "munmap_deferred",
 	.rounds = 10)
 {
 	check_drops_held_page(drop_caches);
@@ -75,7 +75,7 @@ TEST(hole_in_a_held_huge_page_frees_blocks, .guards = "TRUNCATE", .shows = "munm
 }
 
 /* The guest's movable zone comes first, and a long-term pin must move the page out of it. */
-TEST(rest_of_a_held_huge_page_can_be_pinned, .guards = "PIN", .shows = "munmap_deferred",
+TEST(rest_of_a_held_huge_page_can_be_pinned, .guards = "MIGRATE", .shows = "munmap_deferred",
 	.rounds = 10)
 {
 	hold_for_long();
@@ -106,6 +106,26 @@ TEST(held_page_migrates, .guards = "MIGRATE", .shows = "munmap_deferred", .round
 	close(file);
 }
 
+/* The child still maps the pages that latr holds for its parent. */
+TEST(held_pages_can_be_collapsed, .guards = "COLLAPSE", .shows = "munmap_deferred", .rounds = 3)
+{
+	char *memory = map_used(ARENA, 8 * PAGE), byte = 0;
+	int go[2];
+	pid_t child;
+
+	need_huge_pages();
+	hold_for_long();
+	map_fresh(ARENA + 8 * PAGE, HUGE - 8 * PAGE);
+	NEED(!pipe(go));
+	child = fork();
+	if (!child)
+		_exit(read(go[0], &byte, 1) != 1 || madvise(memory, HUGE, MADV_COLLAPSE));
+	NEED(peer_read(memory) == OLD);
+	unmap(memory, HUGE);
+	NEED(write(go[1], &byte, 1) == 1);
+	CHECK(child_passed(child));
+}
+
 /* Two rounds' memory does not fit, so held pages would bring the OOM killer. */
 static void map_and_unmap(void)
 {
@@ -115,8 +135,15 @@ static void map_and_unmap(void)
 		unmap(map_used(NULL, size), size);
 }
 
-TEST(held_pages_never_overflow_a_4_mib_cgroup, .guards = "RECLAIM", .shows = "munmap_deferred",
+TEST(held_pages_never_overflow_a_4_mib_cgroup, .guards = "OOM,RECLAIM", .shows = "munmap_deferred",
 	.rounds = 1)
+{
+	hold_for_long();
+	in_4_mib_cgroup(map_and_unmap);
+}
+
+TEST(oom_killer_spares_a_cgroup_that_held_pages_have_filled, .guards = "RECLAIM,OOM",
+	.shows = "munmap_deferred", .rounds = 1)
 {
 	hold_for_long();
 	in_4_mib_cgroup(map_and_unmap);

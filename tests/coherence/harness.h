@@ -96,6 +96,7 @@ void hold_for_long(void);
 int slowdown(void);
 bool falls_to_zero(const char *name);
 long become_real_time(void *unused);
+void need_kernel(int major, int minor);
 void need_huge_pages(void);
 long huge_faults(void);
 void need_second_node(void);
@@ -121,7 +122,14 @@ bool child_passed(pid_t child);
 int pin_buffer(char *page);
 void transfer_pinned(int ring, char *page, int file, bool to_file);
 void trap_missing(char *start, size_t length);
-void trap_stores(char *start, size_t length);
+void check_read_survives_reclaim(char *page);
+char *map_too_large_to_purge(void);
+void free_lazily_in_kernel(char *too_large);
+int open_userfaultfd(void);
+void trap_with(int handler, char *start, size_t length, bool stores);
+unsigned long long pagemap_entry(const char *address);
+int node_of(char *page);
+void bind_to_node_1(char *page);
 void host_virtual_machine(void);
 
 #endif /* HARNESS_H */

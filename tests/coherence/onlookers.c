@@ -2,11 +2,14 @@
 /* Give parts of the kernel an interest in the test's memory. */
 #include <linux/io_uring.h>
 #include <linux/kvm.h>
+#include <linux/mempolicy.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 
 #include "harness.h"
+
+#define TOO_LARGE (3 * MIB)
 
 static struct io_uring_params layout;
 
@@ -42,31 +45,81 @@ void transfer_pinned(int ring, char *page, int file, bool to_file)
 	NEED(((struct io_uring_cqe *)(queues + layout.cq_off.cqes))->res == PAGE);
 }
 
-static int trap(struct uffdio_range range, int mode)
+/* A device writes to the page and dirties nothing, and later reclaim comes for it. */
+void check_read_survives_reclaim(char *page)
 {
-	struct uffdio_api api = { .api = UFFD_API, .features = UFFD_FEATURE_SIGBUS };
-	struct uffdio_register request = { .range = range, .mode = mode };
+	int ring = pin_buffer(page);
+
+	transfer_pinned(ring, page, memory_file(PAGE), false);
+	NEED(!syscall(SYS_io_uring_register, ring, IORING_UNREGISTER_BUFFERS, NULL, 0));
+	NEED(!madvise(page, PAGE, MADV_PAGEOUT));
+	CHECK(peer_read(page) == OLD);
+}
+
+/* More resident pages than latr clears in one call. */
+char *map_too_large_to_purge(void)
+{
+	char *memory = map_fresh(ARENA + 16 * MIB, TOO_LARGE);
+
+	NEED(!madvise(memory, TOO_LARGE, MADV_NOHUGEPAGE) || errno == EINVAL);
+	return memset(memory, OLD, TOO_LARGE);
+}
+
+void free_lazily_in_kernel(char *too_large)
+{
+	NEED(!madvise(too_large, TOO_LARGE, MADV_FREE));
+}
+
+int open_userfaultfd(void)
+{
 	int handler = syscall(SYS_userfaultfd, 0);
 
-	NEED(!ioctl(handler, UFFDIO_API, &api) && !ioctl(handler, UFFDIO_REGISTER, &request));
+	NEED(handler >= 0);
 	return handler;
 }
 
-/* From here on, an access to a missing page of the range faults. */
-void trap_missing(char *start, size_t length)
+/* From here on a fault raises SIGBUS: on a missing page, or with @stores, on a store to a present one. */
+void trap_with(int handler, char *start, size_t length, bool stores)
 {
-	trap((struct uffdio_range){ (unsigned long)start, length }, UFFDIO_REGISTER_MODE_MISSING);
+	struct uffdio_api api = { .api = UFFD_API, .features = UFFD_FEATURE_SIGBUS };
+	struct uffdio_register request = {
+		.range = { (unsigned long)start, length },
+		.mode = stores ? UFFDIO_REGISTER_MODE_WP : UFFDIO_REGISTER_MODE_MISSING,
+	};
+	struct uffdio_writeprotect protection = { request.range, UFFDIO_WRITEPROTECT_MODE_WP };
+
+	NEED(!ioctl(handler, UFFDIO_API, &api) && !ioctl(handler, UFFDIO_REGISTER, &request));
+	NEED(!stores || !ioctl(handler, UFFDIO_WRITEPROTECT, &protection));
 }
 
-/* From here on, a store to a page of the range that is present now faults. */
-void trap_stores(char *start, size_t length)
+void trap_missing(char *start, size_t length)
 {
-	struct uffdio_writeprotect request = {
-		.range = { (unsigned long)start, length },
-		.mode = UFFDIO_WRITEPROTECT_MODE_WP,
-	};
+	trap_with(open_userfaultfd(), start, length, false);
+}
 
-	NEED(!ioctl(trap(request.range, UFFDIO_REGISTER_MODE_WP), UFFDIO_WRITEPROTECT, &request));
+unsigned long long pagemap_entry(const char *address)
+{
+	int pagemap = open("/proc/self/pagemap", O_RDONLY);
+	unsigned long long entry;
+
+	NEED(pread(pagemap, &entry, 8, (unsigned long)address / PAGE * 8) == 8);
+	close(pagemap);
+	return entry;
+}
+
+/* Negative if the page is missing. */
+int node_of(char *page)
+{
+	int node = -1;
+
+	NEED(!syscall(SYS_move_pages, 0, 1, &page, NULL, &node, 0));
+	return node;
+}
+
+void bind_to_node_1(char *page)
+{
+	need_second_node();
+	NEED(!syscall(SYS_mbind, page, PAGE, MPOL_BIND, &(unsigned long){ 2 }, 8, 0));
 }
 
 /* This gives the process an MMU notifier. */

@@ -11,14 +11,6 @@
 #define DECOY_SIZE	(64 * PAGE)
 #define RECLAIM_STATE	"/sys/kernel/latr/features/reclaim/state"
 
-static int node_of(char *page)
-{
-	int node = -1;
-
-	NEED(!syscall(SYS_move_pages, 0, 1, &page, NULL, &node, 0));
-	return node;
-}
-
 static void enter_own_cgroup(void)
 {
 	static bool entered;
@@ -100,7 +92,8 @@ static void take_freed_frames(void)
 	memset(map_fresh(NULL, BATCH_SIZE), STORED, BATCH_SIZE);
 }
 
-TEST(swapped_page_has_no_translation_left, .guards = "PROOF", .shows = "reclaim_parked",
+/* A sweep would flush the peer by chance, and so hide that the forced proof does not. */
+TEST(swapped_page_has_no_translation_left, .guards = "TICK,SWITCH,PROOF", .shows = "reclaim_parked",
 	.rounds = 4)
 {
 	char *memory;
@@ -126,6 +119,8 @@ TEST(evicted_page_has_no_translation_left, .guards = "PROOF", .shows = "reclaim_
 	put(CGROUP "/memory.swap.max", "0");
 	file = disk_file(BATCH_SIZE);
 	view = map_file(file, BATCH_SIZE, PROT_READ);
+	/* For clean pages the kernel's one flush is as good as latr's, so dirty them. */
+	fill_file(file, BATCH_SIZE);
 	reclaim_a_batch();
 	take_freed_frames();
 	for (size_t at = 0; at < BATCH_SIZE; at += PAGE)

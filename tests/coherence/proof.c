@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rule 4: a state retires when its targets have flushed, and they soon do. */
+#include <signal.h>
 #include <sys/resource.h>
 
 #include "harness.h"
@@ -106,4 +107,46 @@ TEST(held_memory_stays_under_the_budget, .guards = "BUDGET",
 	unmap(memory, 12 * PAGE);
 	unmap(memory + 12 * PAGE, 12 * PAGE);
 	CHECK(counter("held_bytes") <= 64 * 1024);
+}
+
+static long sleep_for_good(void *unused)
+{
+	(void)unused;
+	return pause();
+}
+
+/* Newer kernels leave the peer's old CPU in mm_cpumask() until a flush trims that. */
+TEST(deferred_flush_still_trims_the_mask_of_cpus, .guards = "TRIM", .shows = "munmap_deferred",
+	.rounds = 1)
+{
+	long trims = counter("forced_trim");
+	pid_t other;
+
+	need_kernel(6, 15);
+	for (int i = 0; i < 10; i++)
+		unmap(map_used(NULL, PAGE), PAGE);
+	other = fork();
+	if (!other)
+		for (pin(1);;)
+			;
+	peer_start(sleep_for_good, NULL);
+	for (int i = 0; i < 50 && counter("forced_trim") == trims; i++) {
+		usleep(50000);
+		*map_fresh(ARENA, PAGE) = OLD;
+		unmap(ARENA, PAGE);
+	}
+	kill(other, SIGKILL);
+	CHECK(counter("forced_trim") != trims);
+}
+
+TEST(with_no_deadline_a_tickless_cpu_is_left_alone, .shows = "munmap_deferred", .rounds = 1)
+{
+	long forced = counter("forced_deadline");
+	char *memory = map_used(NULL, PAGE);
+
+	tune("deadline_ms", 0);
+	unmap(memory, PAGE);
+	usleep(600000);
+	CHECK(counter("forced_deadline") == forced);
+	CHECK(peer_read(map_fresh(memory, PAGE)) == 0);
 }

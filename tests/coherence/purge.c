@@ -61,26 +61,32 @@ TEST(bad_purges_fail_as_on_the_stock_kernel, .shows = ZEROED, .rounds = 1)
 	CHECK(all_are(memory, PAGE, OLD));
 }
 
-TEST(purge_inside_a_huge_page_clears_only_its_part, .guards = "ZERO",
-	.shows = ZEROED " dontneed_released", .rounds = 5)
+/* As glibc purges the stack of a thread that ends: all of it, with its guard page. */
+TEST(long_purge_of_few_pages_is_done_in_place, .guards = "ZERO", .shows = ZEROED, .rounds = 5)
 {
-	char *memory = memset(map_huge(ARENA), OLD, HUGE);
+	char *stack = map_fresh(ARENA, 8 * MIB), *top = stack + 8 * MIB;
 
-	/* khugepaged would fill the holes again, as it does on the stock kernel. */
-	NEED(!madvise(memory, HUGE, MADV_NOHUGEPAGE));
-	/* The release splits the mapping, so the second purge meets PTEs. */
-	for (char *part = memory + PAGE; part < memory + HUGE; part += MIB) {
-		long before = anonymous_bytes(), zeroed = counter(ZEROED);
+	NEED(!madvise(stack, 8 * MIB, MADV_NOHUGEPAGE) || errno == EINVAL);
+	NEED(!mprotect(stack, PAGE, PROT_NONE));
+	peer_write(stack + 3 * MIB, OLD);
+	peer_write(top - PAGE, OLD);
+	purge(stack, 8 * MIB);
+	check_reads_zeroes(stack + 3 * MIB, PAGE);
+	check_reads_zeroes(top - PAGE, PAGE);
+}
 
-		peer_touch(part, 4 * PAGE);
-		purge(part, 4 * PAGE);
-		CHECK(peer_read(part) == 0 && all_are(part, 4 * PAGE, 0));
-		/* After the kernel's own purge, those reads map the zero page. */
-		if (counter(ZEROED) != zeroed)
-			CHECK(!resident(part) && anonymous_bytes() <= before - 3 * (long)PAGE);
-		CHECK(all_are(part - PAGE, PAGE, OLD) && all_are(part + 4 * PAGE, PAGE, OLD));
-		NEED(counter(ZEROED) != zeroed);
-	}
+/* A page is either as it was or all zeroes, and a later store keeps it so. */
+TEST(store_after_a_lazy_free_stays, .guards = "AGE", .shows = ZEROED " dontneed_released",
+	.rounds = 1)
+{
+	char *memory = map_used(NULL, 2 * PAGE);
+
+	CHECK(!madvise(memory, 2 * PAGE, MADV_FREE));
+	CHECK(all_are(memory, PAGE, *memory) && peer_read(memory) == *memory);
+	peer_write(memory, STORED);
+	CHECK(falls_to_zero("retained_bytes"));
+	NEED(!madvise(memory, 2 * PAGE, MADV_PAGEOUT));
+	CHECK(peer_read(memory) == STORED && peer_read(memory + PAGE) == 0);
 }
 
 #ifdef __x86_64__
@@ -162,7 +168,7 @@ TEST(purge_leaves_vmspliced_data_in_its_pipe, .guards = "PINNED", .shows = ZEROE
 	check_purge_spares_pipe(map_used(NULL, PAGE));
 }
 
-TEST(purge_leaves_a_vmspliced_huge_page_in_its_pipe, .guards = "PINNED",
+TEST(purge_leaves_a_vmspliced_huge_page_in_its_pipe,
 	.shows = ZEROED " fallback_page", .rounds = 5)
 {
 	check_purge_spares_pipe(map_huge(ARENA));
@@ -203,18 +209,18 @@ TEST(purge_of_locked_memory_fails_and_keeps_it, .guards = "PLAIN_MEMORY",
 	CHECK(peer_read(memory) == OLD);
 }
 
-TEST(purge_under_userfaultfd_brings_a_fault, .guards = "PLAIN_MEMORY",
+TEST(purge_under_userfaultfd_brings_a_fault, .guards = "FOREIGN_USERFAULT,USERFAULT,PLAIN_MEMORY",
 	.shows = ZEROED " fallback_mapping", .rounds = 5)
 {
 	char *memory = map_used(NULL, PAGE);
 
-	trap_missing(memory, PAGE);
 	zero_another();
+	trap_missing(memory, PAGE);
 	purge(memory, PAGE);
 	CHECK(peer_read(memory) == FAULT);
 }
 
-TEST(purge_in_a_virtual_machine_host_frees_at_once, .guards = "NOTIFIER",
+TEST(purge_in_a_virtual_machine_host_frees_at_once, .guards = "NEW_NOTIFIER,NOTIFIER",
 	.shows = ZEROED " fallback_notifier", .rounds = 1)
 {
 	char *memory = map_used(NULL, 32 * PAGE);

@@ -134,7 +134,7 @@ TEST(writable_shared_mapping_is_never_recycled, .guards = "RECYCLE_KIND,SHARED_W
 }
 
 /* The child waits on this CPU, and so takes the pages that it has just freed. */
-TEST(recycled_page_never_reaches_another_process, .guards = "RECYCLE_TRUNCATE,FRAMES",
+TEST(recycled_page_never_reaches_another_process, .guards = "REMOVAL,FRAMES",
 	.shows = RECYCLED, .rounds = ROUNDS)
 {
 	int file = new_file(SIZE, OLD), go[2], done[2];
@@ -160,7 +160,7 @@ TEST(recycled_page_never_reaches_another_process, .guards = "RECYCLE_TRUNCATE,FR
 	close(file);
 }
 
-TEST(truncation_frees_recycled_pages, .guards = "RECYCLE_TRUNCATE",
+TEST(truncation_frees_recycled_pages, .guards = "REMOVAL",
 	.shows = RECYCLED " forced_drain", .rounds = ROUNDS)
 {
 	int file = new_file(SIZE, OLD);
@@ -171,7 +171,7 @@ TEST(truncation_frees_recycled_pages, .guards = "RECYCLE_TRUNCATE",
 	CHECK(peer_read(map_view(NULL, PAGE, file)) == FAULT);
 }
 
-TEST(direct_write_frees_recycled_pages, .guards = "RECYCLE_TRUNCATE",
+TEST(direct_write_frees_recycled_pages, .guards = "REMOVAL",
 	.shows = RECYCLED " forced_drain", .rounds = ROUNDS)
 {
 	int file = disk_file(SIZE);
@@ -182,7 +182,7 @@ TEST(direct_write_frees_recycled_pages, .guards = "RECYCLE_TRUNCATE",
 	CHECK(peer_read(map_view(NULL, PAGE, file)) == NEW);
 }
 
-TEST(filesystem_with_recycled_pages_unmounts, .guards = "RECYCLE_TRUNCATE",
+TEST(filesystem_with_recycled_pages_unmounts, .guards = "REMOVAL",
 	.shows = RECYCLED, .rounds = ROUNDS)
 {
 	char *old;
@@ -197,7 +197,7 @@ TEST(filesystem_with_recycled_pages_unmounts, .guards = "RECYCLE_TRUNCATE",
 	CHECK(!counter("held_bytes") && peer_read(old) == FAULT);
 }
 
-TEST(drop_caches_drops_recycled_pages, .guards = "LRU,INVALIDATE", .shows = RECYCLED,
+TEST(drop_caches_drops_recycled_pages, .guards = "INVALIDATE", .shows = RECYCLED,
 	.rounds = ROUNDS)
 {
 	int file = disk_file(SIZE);
@@ -321,7 +321,7 @@ TEST(forked_child_has_a_context_of_its_own, .shows = RECYCLED, .rounds = 1)
 	CHECK(peer_read(inherited) == OLD && peer_read(map_view(old, PAGE, other)) == NEW);
 }
 
-TEST(recycled_memory_stays_under_the_budget, .guards = "BUDGET",
+TEST(recycled_memory_stays_under_the_budget, .guards = "ACCOUNT",
 	.shows = RECYCLED " forced_recycle munmap_deferred", .rounds = 1)
 {
 	long no_room = counter("fallback_no_room");
@@ -357,10 +357,11 @@ TEST(recycling_keeps_to_a_small_part_of_the_addresses, .guards = "RECYCLE_SPAN",
 	CHECK((size_t)(highest - lowest) < 4 * length);
 }
 
-TEST(reclaim_takes_recycled_pages, .guards = "LRU,RECLAIM", .shows = RECYCLED, .rounds = ROUNDS)
+TEST(reclaim_takes_recycled_pages, .guards = "RECLAIM", .shows = RECYCLED, .rounds = ROUNDS)
 {
+	enter_cgroup("max", "0");
 	recycle(NULL, disk_file(SIZE));
-	/* How much the kernel finds to reclaim makes no difference here. */
-	dprintf(open("/sys/fs/cgroup/memory.reclaim", O_WRONLY), "4096");
+	/* This asks for more than there is, and so fails. */
+	dprintf(open(CGROUP "/memory.reclaim", O_WRONLY), "16M");
 	CHECK(!counter("held_bytes"));
 }

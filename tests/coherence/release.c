@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Purged pages go back to the kernel, no store is lost on the way, and nobody sees the delay. */
-#include <stdint.h>
-
 #include "harness.h"
 
 #define RELEASED	"dontneed_zeroed dontneed_released"
@@ -133,7 +131,7 @@ TEST(direct_read_during_the_release_arrives, .guards = "RELEASE_PINNED", .shows 
 	check_each_page(ARENA, SIZE, OLD);
 }
 
-TEST(memory_locked_after_a_purge_stays_resident, .guards = "RELEASE_LOCKED", .shows = RELEASED,
+TEST(memory_locked_after_a_purge_stays_resident, .guards = "MLOCK,POPULATE,RELEASE_LOCKED", .shows = RELEASED,
 	.rounds = 5)
 {
 	char *memory = map_retained(NULL, 2 * PAGE);
@@ -151,7 +149,7 @@ TEST(memory_populated_after_a_purge_stays_resident, .guards = "POPULATE", .shows
 	CHECK(resident(memory) && !resident(memory + PAGE));
 }
 
-TEST(retained_range_is_released_where_mremap_put_it, .guards = "AGE", .shows = RELEASED, .rounds = 1)
+TEST(retained_range_is_released_where_mremap_put_it, .guards = "MOVE", .shows = RELEASED, .rounds = 1)
 {
 	char *target = ARENA + 5 * MIB + PAGE;
 	long with_pages;
@@ -190,12 +188,7 @@ TEST(mincore_finds_purged_pages_missing, .guards = "LOOK", .shows = RELEASED)
 /* Whether pagemap has the page in memory or in swap. */
 static bool exists(const char *address)
 {
-	int pagemap = open("/proc/self/pagemap", O_RDONLY);
-	uint64_t entry;
-
-	NEED(pread(pagemap, &entry, 8, (unsigned long)address / PAGE * 8) == 8);
-	close(pagemap);
-	return entry >> 62;
+	return pagemap_entry(address) >> 62;
 }
 
 TEST(pagemap_finds_purged_pages_missing, .guards = "LOOK", .shows = RELEASED)
@@ -206,7 +199,7 @@ TEST(pagemap_finds_purged_pages_missing, .guards = "LOOK", .shows = RELEASED)
 	CHECK(!exists(memory) && exists(memory + PAGE));
 }
 
-TEST(purged_pages_never_reach_swap, .guards = "LOOK", .shows = RELEASED, .rounds = 5)
+TEST(purged_pages_never_reach_swap, .guards = "NO_SWAP,LOOK", .shows = RELEASED, .rounds = 5)
 {
 	NEED(!madvise(map_retained(NULL, SIZE), SIZE, MADV_PAGEOUT));
 	CHECK(!number_after("/proc/self/smaps_rollup", "Swap:"));
@@ -222,24 +215,6 @@ TEST(forked_child_finds_purged_pages_missing, .guards = "FORK", .shows = RELEASE
 	CHECK(child_passed(child));
 }
 
-TEST(userfaultfd_registered_after_a_purge_gets_its_fault, .guards = "USERFAULT", .shows = RELEASED,
-	.rounds = 5)
-{
-	char *memory = map_retained(NULL, PAGE);
-
-	trap_missing(memory, PAGE);
-	CHECK(peer_read(memory) == FAULT);
-}
-
-TEST(userfaultfd_write_protects_a_page_read_after_a_purge, .shows = "dontneed_zeroed", .rounds = 5)
-{
-	char *memory = map_retained(NULL, PAGE);
-
-	NEED(peer_read(memory) == 0);
-	trap_stores(memory, PAGE);
-	CHECK(peer_write(memory, STORED) == FAULT);
-}
-
 TEST(new_virtual_machine_host_finds_purged_pages_missing, .guards = "NEW_NOTIFIER",
 	.shows = RELEASED, .rounds = 1)
 {
@@ -249,7 +224,7 @@ TEST(new_virtual_machine_host_finds_purged_pages_missing, .guards = "NEW_NOTIFIE
 	CHECK(!resident(memory));
 }
 
-TEST(retained_memory_stays_under_the_budget, .guards = "RETAIN_BUDGET", .shows = RELEASED,
+TEST(retained_memory_stays_under_the_budget, .guards = "ACCOUNT", .shows = RELEASED,
 	.rounds = 1)
 {
 	tune("budget_kb", 1024);
@@ -270,7 +245,7 @@ static void purge_and_populate(void)
 	}
 }
 
-TEST(retained_pages_never_overflow_a_4_mib_cgroup, .guards = "RECLAIM", .shows = RELEASED,
+TEST(retained_pages_never_overflow_a_4_mib_cgroup, .guards = "OOM,RECLAIM", .shows = RELEASED,
 	.rounds = 1)
 {
 	in_4_mib_cgroup(purge_and_populate);

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "harness.h"
 
@@ -87,6 +88,16 @@ long become_real_time(void *unused)
 	return sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
 }
 
+void need_kernel(int major, int minor)
+{
+	int has_major, has_minor;
+	struct utsname name;
+
+	NEED(!uname(&name) && sscanf(name.release, "%d.%d", &has_major, &has_minor) == 2);
+	if (has_major < major || (has_major == major && has_minor < minor))
+		finish(SKIPPED, "this needs Linux %d.%d", major, minor);
+}
+
 void need_huge_pages(void)
 {
 	if (access("/sys/kernel/mm/transparent_hugepage", F_OK))
@@ -127,8 +138,6 @@ void in_4_mib_cgroup(void (*body)(void))
 	NEED(!prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
 	enter_cgroup("4M", "0");
 	body();
-	/* If that came close to an OOM kill, latr pauses for a second. Spare the next test. */
-	usleep(1100000);
 }
 
 /* With an @address, the mapping goes exactly there. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Attach and detach hooks. Deciding when that is safe is latr_main.c's job.
+ * Attach and detach hooks. Deciding when that is safe is core/part.c's job.
  *
  * ftrace waits for a grace period each time that an ftrace_ops is removed. So
  * only a hot hook uses its own, and the others of a set share one.
@@ -84,7 +84,7 @@ static int attach_all(struct latr_hooks *hooks)
 	int error;
 
 	latr_for_each_symbol(symbol, hooks->tables) {
-		if (!symbol->ops)
+		if (!symbol->ops || !symbol->usable || (symbol->unless && symbol->unless->usable))
 			continue;
 		if (!symbol->hot && nr < ARRAY_SIZE(hooks->sharers) - 1) {
 			hooks->sharers[nr++] = symbol;
@@ -138,6 +138,7 @@ static long sum_of(long __percpu *calls)
  */
 void latr_hooks_wait(void)
 {
+	might_sleep();
 	while (sum_of(&latr_wrapper_calls))
 		msleep(20);
 	synchronize_rcu_tasks();

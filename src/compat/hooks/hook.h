@@ -1,12 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Hooks on kernel functions, through ftrace.
+ * Hooks on kernel functions, through ftrace. There are three kinds.
  *
- * An observer runs on entry to the function, and must not sleep. A wrapper
- * replaces the function for the calls that its filter picks. It may sleep,
- * reaches the function through latr_original(), and ends with
- * latr_wrapper_done(). A hot hook is a little quicker to enter, and slower to
- * remove.
+ * An observer runs on entry to the function, and must not sleep.
+ *
+ * A wrapper replaces the function for the calls that its filter picks. The filter
+ * runs as an observer does. The wrapper may sleep, reaches the function through
+ * latr_original(), and ends with latr_wrapper_done().
+ *
+ * A prelude is a wrapper that only has work to do first. It may sleep, and the
+ * function then runs with its arguments as they were, whatever its prototype.
+ *
+ * A function can have one hook. One that is marked hot is a little quicker to
+ * enter, and slower to remove.
  *
  * A filter cannot hand its wrapper anything in a spare register: a BPF program
  * on the same function runs between the two, and keeps only the arguments.
@@ -16,6 +22,7 @@
 
 #include <linux/percpu.h>
 
+#include "compat/hooks/prototypes.h"
 #include "compat/hooks/symbols.h"
 
 /**
@@ -27,7 +34,7 @@
 struct latr_hooks {
 	struct latr_symbol *const *const *tables;
 	struct ftrace_ops shared;
-	struct latr_symbol *sharers[16];
+	struct latr_symbol *sharers[20];
 };
 
 DECLARE_PER_CPU(long, latr_wrapper_calls);
@@ -47,19 +54,44 @@ DECLARE_PER_CPU(long, latr_lingering_calls);
 	} \
 	static struct ftrace_ops latr_ops_##id = { .func = latr_enter_##id, .flags = LATR_FTRACE_FLAGS }
 
-#define LATR_OBSERVER(id, function, observer, ...) \
-	LATR_FTRACE_OPS(id, observer(regs)); \
+#define LATR_HOOK(id, handler, ...) \
+	LATR_FTRACE_OPS(id, handler); \
 	static struct latr_symbol latr_hook(id) = { \
-		.name = function, .ops = &latr_ops_##id, __VA_ARGS__ \
+		.name = latr_name_##id, .ops = &latr_ops_##id, __VA_ARGS__ \
 	}
 
-#define LATR_ORIGINAL(id, result, ...)	LATR_STATIC_CALL(original_##id, result, __VA_ARGS__)
+#define LATR_OBSERVER(id, observer, ...)	LATR_HOOK(id, observer(regs), __VA_ARGS__)
+
+/* Declares latr_original(@id), so it comes before the wrapper. */
+#define LATR_ORIGINAL(id)	DEFINE_STATIC_CALL_NULL(latr_original_##id, latr_type_##id)
 
 #define LATR_WRAPPER(id, filter, wrapper, ...) \
-	LATR_FTRACE_OPS(id, latr_redirect(regs, filter(regs), wrapper)); \
-	static struct latr_symbol latr_hook(id) = { \
-		.name = #id, .ops = &latr_ops_##id, LATR_BINDS(original_##id), __VA_ARGS__ \
-	}
+	static_assert(__same_type(wrapper, latr_type_##id)); \
+	LATR_HOOK(id, latr_redirect(regs, filter(regs), wrapper), LATR_BINDS(original_##id), \
+		  __VA_ARGS__)
+
+/* No hooked function takes more than seven words. Passing on a word too many does no harm. */
+#define LATR_PRELUDE(id, filter, prelude, ...) \
+	LATR_STATIC_CALL(original_##id, long, long, long, long, long, long, long, long); \
+	static long latr_before_##id(long a, long b, long c, long d, long e, long f, long g) \
+	{ \
+		union { \
+			long words[7]; \
+			struct latr_args(id) named; \
+		} args = { { a, b, c, d, e, f, g } }; \
+		long result; \
+		\
+		prelude(&args.named); \
+		latr_wrapper_linger(); \
+		result = latr_original(id)(a, b, c, d, e, f, g); \
+		latr_linger_done(); \
+		return result; \
+	} \
+	LATR_HOOK(id, latr_redirect(regs, filter(regs), latr_before_##id), \
+		  LATR_BINDS(original_##id), __VA_ARGS__)
+
+/* The filter that picks every call. */
+#define latr_always(regs)	true
 
 #define latr_hook(id)		latr_hook_##id
 #define latr_original(id)	latr_call(original_##id)
@@ -78,9 +110,10 @@ static inline void latr_wrapper_done(void)
 }
 
 /*
- * Ends a wrapper before it calls an original that may sleep for as long as a
- * user likes. From here to latr_linger_done() it holds up rmmod alone, and must
- * use nothing that goes away when latr is disabled.
+ * A hooked call can sleep for as long as a userfaultfd handler or a slow disk
+ * likes. A wrapper calls this in place of latr_wrapper_done() before such a call,
+ * and latr_linger_done() after it. `latrctl disable` then does not wait for the
+ * call, so the wrapper must use nothing that disabling frees. rmmod still waits.
  */
 static inline void latr_wrapper_linger(void)
 {

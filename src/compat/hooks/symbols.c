@@ -6,6 +6,7 @@
 #include <linux/string.h>
 #include <linux/sysfs.h>
 
+#include "compat/compat.h"
 #include "compat/hooks/symbols.h"
 
 LATR_STATIC_CALL(kallsyms_on_each_symbol, int, int (*)(LATR_KALLSYMS_PARAMS), void *);
@@ -21,7 +22,7 @@ void latr_symbols_want(struct latr_symbol *const *const *tables)
 	struct latr_symbol *symbol;
 
 	latr_for_each_symbol(symbol, tables) {
-		/* Features may share a table. */
+		/* Parts may share a table. */
 		if (symbol->node.next)
 			continue;
 		if (symbol->ops)
@@ -31,13 +32,14 @@ void latr_symbols_want(struct latr_symbol *const *const *tables)
 }
 
 /* The functions that latr would hook, one to a line, for `latrctl doctor`. */
-int latr_symbols_show_hooks(void *unused, char *page)
+int latr_symbols_show_hooks(char *page)
 {
 	struct latr_symbol *symbol;
 	int length = 0;
 
 	list_for_each_entry(symbol, &wanted, node)
-		if (symbol->ops)
+		if (symbol->ops && (!symbol->optional || symbol->usable) &&
+		    !(symbol->unless && symbol->unless->usable))
 			length += sysfs_emit_at(page, length, "%s\n", symbol->name);
 	return length;
 }
@@ -119,6 +121,7 @@ int latr_symbols_bind(struct latr_symbol *const *const *tables)
 	latr_for_each_symbol(symbol, tables) {
 		const char *problem = bind_symbol(symbol);
 
+		symbol->usable = !problem;
 		if (problem && !symbol->optional)
 			return latr_fail(-EOPNOTSUPP,
 					 "the kernel symbol %s %s; use a kernel that latr was tested on",

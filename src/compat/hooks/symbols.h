@@ -19,6 +19,8 @@
  * @ops: the hook to attach to it, if any
  * @hot: whether that hook is on the path of each call that latr speeds up
  * @optional: whether the kernel may lack it
+ * @unless: another hook, which makes this one unnecessary on a kernel that has it
+ * @usable: whether the kernel has it, in a form that we can rely on
  * @cloned: whether the compiler made a specialised copy of it
  * @matches: how many kernel symbols have its name
  * @address: its address, or for a hook that of its ftrace call site
@@ -31,6 +33,8 @@ struct latr_symbol {
 	struct ftrace_ops *ops;
 	bool hot;
 	bool optional;
+	const struct latr_symbol *unless;
+	bool usable;
 	bool cloned;
 	unsigned int matches;
 	unsigned long address;
@@ -65,7 +69,7 @@ struct latr_symbol {
 		     ((symbol) = *__entry); __entry++)
 
 void latr_symbols_want(struct latr_symbol *const *const *tables);
-int latr_symbols_show_hooks(void *unused, char *page);
+int latr_symbols_show_hooks(char *page);
 int latr_symbols_find(void);
 int latr_symbols_bind(struct latr_symbol *const *const *tables);
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Anonymous memory: its reverse map, its counters and its locks. */
 #include "base/latr.h"
+
+#include <linux/ksm.h>
 
 #include "compat/mm/anon.h"
 #include "compat/hooks/symbols.h"
@@ -55,6 +58,16 @@ int latr_folio_mapcount(struct folio *folio)
 	return count_mappings(folio);
 }
 
+/* For a folio that the caller has isolated: whether it has a reference that migration cannot move. */
+bool latr_folio_has_strays(struct folio *folio)
+{
+	int expected = 1 + latr_folio_mapcount(folio);
+
+	if (!folio_test_anon(folio) || folio_test_swapcache(folio))
+		expected += folio_nr_pages(folio) + folio_test_private(folio);
+	return folio_ref_count(folio) != expected;
+}
+
 #ifdef LATR_HAVE_FOLIO_RMAP
 LATR_IMPORT_AS(remove_rmap, "folio_remove_rmap_ptes", void, struct folio *, struct page *, int,
 	       struct vm_area_struct *);
@@ -65,27 +78,35 @@ LATR_IMPORT_AS(remove_rmap, "page_remove_rmap", void, struct page *, struct vm_a
 #define remove_rmap(page, vma)	latr_call(remove_rmap)(page, vma, false)
 #endif
 
+void latr_count_anon_pages(struct mm_struct *mm, long pages)
+{
+#ifdef LATR_HAVE_PERCPU_RSS
+	percpu_counter_add(&mm->rss_stat[MM_ANONPAGES], pages);
+#else
+	atomic_long_add(pages, &mm->rss_stat.count[MM_ANONPAGES]);
+#endif
+}
+
 /* Account for an anonymous page whose PTE is gone, under that PTE's lock. */
 void latr_page_unmapped(struct page *page, struct vm_area_struct *vma)
 {
-#ifdef LATR_HAVE_PERCPU_RSS
-	percpu_counter_dec(&vma->vm_mm->rss_stat[MM_ANONPAGES]);
-#else
-	atomic_long_dec(&vma->vm_mm->rss_stat.count[MM_ANONPAGES]);
-#endif
+	latr_count_anon_pages(vma->vm_mm, -1);
 	remove_rmap(page, vma);
 }
 
-#ifdef CONFIG_TRANSPARENT_HUGEPAGE
-/* Later kernels have dropped the last argument, and ignore it. */
-LATR_IMPORT(split_huge_pmd_address, void, struct vm_area_struct *, unsigned long, bool, void *);
+#if defined(CONFIG_KSM) && defined(LATR_HAVE_KSM_ZERO_PAGES)
+#define KSM_COUNTS_ZERO_PAGES
+LATR_DATA(ksm_zero_pages);
 #endif
 
-/* Map a huge page with PTEs. This flushes, and may sleep. */
-void latr_split_huge_pmd(struct vm_area_struct *vma, unsigned long address)
+/* The same for a PTE of the shared zero page. KSM marks those that it made dirty, and counts them. */
+void latr_zero_page_unmapped(struct mm_struct *mm, pte_t pte)
 {
-#ifdef CONFIG_TRANSPARENT_HUGEPAGE
-	latr_call(split_huge_pmd_address)(vma, address, false, NULL);
+#ifdef KSM_COUNTS_ZERO_PAGES
+	if (pte_dirty(pte)) {
+		atomic_long_dec((atomic_long_t *)latr_symbol(ksm_zero_pages).address);
+		atomic_long_dec((atomic_long_t *)&mm->ksm_zero_pages);
+	}
 #endif
 }
 
@@ -115,8 +136,8 @@ struct latr_symbol *const latr_anon_symbols[] = {
 	&latr_symbol(rmap_next),
 	&latr_symbol(__put_anon_vma),
 	&latr_symbol(remove_rmap),
-#ifdef CONFIG_TRANSPARENT_HUGEPAGE
-	&latr_symbol(split_huge_pmd_address),
+#ifdef KSM_COUNTS_ZERO_PAGES
+	&latr_symbol(ksm_zero_pages),
 #endif
 #ifdef CONFIG_PER_VMA_LOCK
 	&latr_symbol(lock_vma_under_rcu),

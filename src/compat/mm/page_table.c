@@ -2,10 +2,11 @@
 /*
  * Reach a process's page tables, and judge the pages in them.
  *
- * The kernel's helpers for this differ in every series, and none can try a
- * lock. The caller keeps the VMA in place, by its lock or by its anon_vma's.
- * An empty PTE table can vanish even so, and is then freed by RCU: hold the
- * RCU read lock from latr_leaf_find() until the leaf is unlocked.
+ * A leaf is whatever maps one 2 MiB block: a table of PTEs, or one huge entry. The
+ * kernel's helpers for locking a leaf differ in every series, and none can try a lock.
+ * The caller keeps the VMA in place, by its lock or by that of its reverse map. An
+ * empty table can vanish even so, and is then freed by RCU. So whoever has a leaf
+ * locked is inside an RCU read section too.
  */
 #include "base/latr.h"
 
@@ -31,7 +32,7 @@ pmd_t *latr_find_pmd(struct mm_struct *mm, unsigned long address)
 }
 
 /* Returns false if there is not even a PMD. */
-bool latr_leaf_find(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address)
+static bool find_leaf(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address)
 {
 	leaf->pmd = latr_find_pmd(mm, address);
 	if (!leaf->pmd)
@@ -43,7 +44,7 @@ bool latr_leaf_find(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long 
 }
 
 /* With @leaf->lock taken: whether that is still the right lock. If not, find the leaf again. */
-bool latr_leaf_confirm(struct latr_leaf *leaf)
+static bool confirm_leaf(struct latr_leaf *leaf)
 {
 	struct latr_leaf found = *leaf;
 
@@ -51,6 +52,81 @@ bool latr_leaf_confirm(struct latr_leaf *leaf)
 	if (!latr_leaf_is_table(&found))
 		return !latr_leaf_is_table(leaf);
 	return latr_leaf_is_table(leaf) && pmd_pfn(leaf->value) == pmd_pfn(found.value);
+}
+
+/* Lock the leaf of @address. Returns false if the block is empty. */
+bool latr_leaf_lock(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address)
+{
+	rcu_read_lock();
+	while (find_leaf(leaf, mm, address) && !pmd_none(leaf->value)) {
+		spin_lock(leaf->lock);
+		if (confirm_leaf(leaf)) {
+			/* Sparse cannot follow a lock that is held only on success. */
+			__release(leaf->lock);
+			__release(RCU);
+			return true;
+		}
+		spin_unlock(leaf->lock);
+	}
+	rcu_read_unlock();
+	return false;
+}
+
+void latr_leaf_unlock(struct latr_leaf *leaf)
+{
+	__acquire(RCU);
+	__acquire(leaf->lock);
+	spin_unlock(leaf->lock);
+	rcu_read_unlock();
+}
+
+/* Only the first lock is waited for, so two tasks with sets cannot deadlock. */
+static bool add_lock(struct latr_leaf_locks *held, spinlock_t *lock)
+{
+	unsigned int i = held->nr;
+
+	while (i--)
+		if (held->locks[i] == lock)
+			return true;
+	if (!held->nr) {
+		rcu_read_lock();
+		__release(RCU);
+		spin_lock(lock);
+	} else if (held->nr == LATR_HELD_LEAVES || !spin_trylock(lock)) {
+		return false;
+	}
+	__release(lock);
+	held->locks[held->nr++] = lock;
+	return true;
+}
+
+/*
+ * Add the lock of the leaf of @address to @held. After LATR_LEAF_BUSY, finish
+ * what has been changed so far, unlock the set and try again.
+ */
+enum latr_leaf_hold latr_leaf_hold(struct latr_leaf_locks *held, struct latr_leaf *leaf,
+				   struct mm_struct *mm, unsigned long address)
+{
+	enum latr_leaf_hold result = LATR_LEAF_MISSING;
+
+	rcu_read_lock();
+	if (find_leaf(leaf, mm, address) && !pmd_none(leaf->value))
+		result = add_lock(held, leaf->lock) && confirm_leaf(leaf) ? LATR_LEAF_HELD :
+									    LATR_LEAF_BUSY;
+	rcu_read_unlock();
+	return result;
+}
+
+void latr_leaves_unlock(struct latr_leaf_locks *held)
+{
+	if (!held->nr)
+		return;
+	while (held->nr) {
+		__acquire(lock);
+		spin_unlock(held->locks[--held->nr]);
+	}
+	__acquire(RCU);
+	rcu_read_unlock();
 }
 
 /* What maps @address just now, with no lock. For a huge page, a PTE with its flags and frame. */
@@ -67,6 +143,19 @@ pte_t latr_peek_pte(struct mm_struct *mm, unsigned long address)
 					READ_ONCE(*pte_offset_kernel(&value, address));
 	rcu_read_unlock();
 	return pte;
+}
+
+/* With no lock: whether @address has a page table, and an empty entry in it. */
+bool latr_entry_looks_empty(struct mm_struct *mm, unsigned long address)
+{
+	struct latr_leaf leaf;
+	bool empty;
+
+	rcu_read_lock();
+	empty = find_leaf(&leaf, mm, address) && latr_leaf_is_table(&leaf) &&
+		pte_none(ptep_get(latr_leaf_pte(&leaf, address)));
+	rcu_read_unlock();
+	return empty;
 }
 
 /*

@@ -27,15 +27,15 @@ static inline pte_t *latr_leaf_pte(struct latr_leaf *leaf, unsigned long address
 	return pte_offset_kernel(&leaf->value, address);
 }
 
-static inline struct page *latr_leaf_huge_page(const struct latr_leaf *leaf, unsigned long address)
-{
-	return pmd_page(leaf->value) + pte_index(address);
-}
-
-/* The kernel's page of zeroes, from a read fault. KSM marks its own uses dirty, and counts them. */
+/* The kernel's one shared page of zeroes, which a read of fresh memory maps. */
 static inline bool latr_pte_is_zero_page(pte_t pte)
 {
-	return is_zero_pfn(pte_pfn(pte)) && !pte_dirty(pte);
+	return is_zero_pfn(pte_pfn(pte));
+}
+
+static inline pte_t latr_zero_page_pte(const struct vm_area_struct *vma)
+{
+	return pte_mkspecial(pfn_pte(page_to_pfn(ZERO_PAGE(0)), vma->vm_page_prot));
 }
 
 static inline bool latr_pte_is_migrating(pte_t pte)
@@ -49,10 +49,26 @@ static inline bool latr_pte_is_migrating(pte_t pte)
 #endif
 }
 
+/* With the locks of the reverse map, these stay under the 48 that lockdep can follow. */
+#define LATR_HELD_LEAVES 24
+
+/* The locks of the leaves whose changes will share one flush. Zeroes make an empty set. */
+struct latr_leaf_locks {
+	unsigned int nr;
+	spinlock_t *locks[LATR_HELD_LEAVES];
+};
+
+enum latr_leaf_hold { LATR_LEAF_HELD, LATR_LEAF_MISSING, LATR_LEAF_BUSY };
+
+enum latr_leaf_hold latr_leaf_hold(struct latr_leaf_locks *held, struct latr_leaf *leaf,
+				   struct mm_struct *mm, unsigned long address);
+void latr_leaves_unlock(struct latr_leaf_locks *held);
+bool latr_leaf_lock(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address);
+void latr_leaf_unlock(struct latr_leaf *leaf);
+
 pmd_t *latr_find_pmd(struct mm_struct *mm, unsigned long address);
-bool latr_leaf_find(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address);
-bool latr_leaf_confirm(struct latr_leaf *leaf);
 pte_t latr_peek_pte(struct mm_struct *mm, unsigned long address);
+bool latr_entry_looks_empty(struct mm_struct *mm, unsigned long address);
 bool latr_folio_only_mapped(struct folio *folio);
 
 #endif /* LATR_PAGE_TABLE_H */

@@ -7,6 +7,8 @@
 #include <linux/pagemap.h>
 #include <linux/rmap.h>
 
+#include "compat/compat.h"
+
 /*
  * A parked PTE has given up only its present bit, and reads as PROT_NONE. The
  * kernel's own PROT_NONE drops _PAGE_USER as well, as does any later change of
@@ -75,6 +77,6 @@ void latr_scanner_park(struct vm_area_struct *vma, unsigned long start, unsigned
 void latr_scanner_delay(struct mm_struct *mm, unsigned long delay);
 
 extern struct latr_symbol *const latr_rmap_symbols[], *const latr_lru_symbols[];
-extern struct latr_symbol *const latr_scanner_symbols[], *const latr_hint_symbols[];
+extern struct latr_symbol *const latr_scanner_symbols[];
 
 #endif /* LATR_COMPAT_PARKING_H */

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The ranges of recent deferred flushes, so that a sweep can invalidate just
- * those. The log may lose any entry, and nobody waits for it: a sweep that
- * misses one flushes the whole address space.
+ * The ranges of recent deferred flushes, by address space and generation.
+ *
+ * A CPU that catches up later can then invalidate just those pages, as the IPIs
+ * would have. The log may lose any entry, and nobody waits for it: a CPU that misses
+ * one flushes the whole address space.
  */
 #include "base/latr.h"
 

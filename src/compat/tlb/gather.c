@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Take pages out of the kernel's mmu_gather, and later free them without sleeping. */
+/*
+ * Take pages out of the kernel's mmu_gather, and free them later.
+ *
+ * An unmap collects the pages and page tables that it detaches in a gather, and
+ * frees them right after its flush. To defer that flush, latr moves the contents
+ * to a struct latr_held. It frees those under a spinlock, so nothing here sleeps.
+ */
 #include "compat/tlb/built_in.h"
 
 #include "base/latr.h"
@@ -20,6 +26,7 @@ struct latr_symbol *const latr_gather_symbols[] = {
 	NULL
 };
 
+static_assert(sizeof(struct latr_gather_room) >= sizeof(struct mmu_gather));
 static_assert(LATR_INLINE_PAGES == MMU_GATHER_BUNDLE);
 
 static void **entries(struct mmu_gather_batch *batch)
@@ -62,9 +69,10 @@ static struct mmu_table_batch **table_batch(struct mmu_gather *tlb)
 }
 
 /*
- * One reference keeps a whole large folio, so that counts in full. Only on a
- * disk's file do our @length bytes count alone: the page cache keeps the rest,
- * and we let go before it does.
+ * What holding @length bytes of a folio costs the budget. One reference keeps a
+ * whole large folio in memory, so it counts in full. The exception is a file on
+ * disk: the page cache keeps the rest of that folio anyway, and latr drops its
+ * reference before the page cache does.
  */
 unsigned long latr_folio_cost(struct folio *folio, unsigned long length)
 {
@@ -127,6 +135,25 @@ struct latr_cost latr_gather_cost(struct mmu_gather *tlb, unsigned long length)
 void latr_gather_flush_all(struct mmu_gather *tlb)
 {
 	tlb->need_flush_all = 1;
+}
+
+/* Whether @tlb has nothing to flush so far. */
+bool latr_gather_is_clean(const struct mmu_gather *tlb)
+{
+	return !tlb->end && !tlb->fullmm && !tlb->need_flush_all && !tlb->freed_tables;
+}
+
+/*
+ * No TLB can hold the PTEs that @tlb has cleared, so drop their flush. Returns
+ * false if it has detached a table or a huge page too, whose flush must stay.
+ */
+bool latr_gather_spare_flush(struct mmu_gather *tlb)
+{
+	if (!tlb->cleared_ptes || tlb->freed_tables || tlb->cleared_pmds || tlb->cleared_puds ||
+	    tlb->cleared_p4ds)
+		return false;
+	__tlb_reset_range(tlb);
+	return true;
 }
 
 /* Leave @tlb with nothing to free. Called from inside its last flush. */

@@ -15,6 +15,11 @@ struct latr_held {
 	void *pages[LATR_INLINE_PAGES];
 };
 
+/* Room for a struct mmu_gather, whose layout the kernel hides from modules. */
+struct latr_gather_room {
+	unsigned long words[24];
+};
+
 /* The memory that a gather holds, and the last of its large folios, if any. */
 struct latr_cost {
 	unsigned long bytes;
@@ -45,6 +50,8 @@ unsigned long latr_folio_cost(struct folio *folio, unsigned long length);
 unsigned long latr_tables_cost(const struct mmu_table_batch *tables);
 struct latr_cost latr_gather_cost(struct mmu_gather *tlb, unsigned long length);
 void latr_gather_flush_all(struct mmu_gather *tlb);
+bool latr_gather_is_clean(const struct mmu_gather *tlb);
+bool latr_gather_spare_flush(struct mmu_gather *tlb);
 void latr_gather_take(struct latr_held *held, struct mmu_gather *tlb);
 struct folio *latr_held_next(struct latr_held_walk *walk);
 void latr_release_add(struct latr_release *release, struct latr_held *held);

@@ -1,36 +1,63 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The kernel's private TLB state: whom a flush must reach, and how to flush. */
+/*
+ * The kernel's private TLB state: whom a flush must reach, and how to flush.
+ *
+ * Each address space has a generation, which the kernel raises for every flush.
+ * Each CPU knows the generation that it has flushed up to, and catches up when it
+ * switches to that address space. So a flush needs to reach only the CPUs that have
+ * the address space loaded now. We call those its targets.
+ *
+ * A CPU in lazy-TLB mode runs a kernel thread or is idle, and has merely kept the
+ * last address space loaded. It is a target only if page tables were freed.
+ */
 #include "compat/tlb/built_in.h"
 
 #include "base/latr.h"
 
+#include <linux/sched.h>
+#include <linux/sched/isolation.h>
+#include <linux/tick.h>
 #include <asm/tlbflush.h>
 
+#include "base/stats.h"
+#include "compat/compat.h"
 #include "compat/tlb/tlb.h"
 #include "compat/tlb/flush_log.h"
-#include "base/stats.h"
 #include "compat/hooks/symbols.h"
 
 /* The kernel's default for how many single invalidations are cheaper than a full flush. */
 #define FEW_PAGES 33
 
+/* Set, with preemption off, while this CPU asks the kernel for a flush of latr's own. */
+static DEFINE_PER_CPU(bool, flush_is_own);
+
 LATR_IMPORT(flush_tlb_func, void, const struct flush_tlb_info *);
 LATR_IMPORT(flush_tlb_mm_range, void, struct mm_struct *, unsigned long, unsigned long,
 	    unsigned int, bool);
 LATR_IMPORT(flush_tlb_one_user, void, unsigned long);
+LATR_IMPORT(flush_tlb_multi, void, const struct cpumask *, const struct flush_tlb_info *);
 LATR_DATA(cpu_tlbstate);
 
 struct latr_symbol *const latr_tlb_symbols[] = {
 	&latr_symbol(flush_tlb_func),
 	&latr_symbol(flush_tlb_mm_range),
 	&latr_symbol(flush_tlb_one_user),
+	&latr_symbol(flush_tlb_multi),
 	&latr_symbol(cpu_tlbstate),
 	NULL
 };
 
-struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info, const struct mm_struct *mm)
+struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info)
 {
-	return (struct latr_flush){ info->new_tlb_gen, info->mm == mm, info->freed_tables };
+	return (struct latr_flush){
+		.mm = info->mm,
+		.generation = info->new_tlb_gen,
+		.frees_tables = info->freed_tables,
+		.is_own = raw_cpu_read(flush_is_own),
+#ifdef LATR_HAVE_TRIM
+		.trims = info->trim_cpumask,
+#endif
+	};
 }
 
 /*
@@ -53,11 +80,16 @@ bool latr_tlb_has_loaded(int cpu, const struct mm_struct *mm)
 #endif
 }
 
+bool latr_tlb_is_lazy(int cpu)
+{
+	return READ_ONCE(per_cpu(cpu_tlbstate_shared.is_lazy, cpu));
+}
+
 /* A CPU in lazy-TLB mode uses no address, but may still walk tables. */
 static bool must_flush(int cpu, const struct flush_tlb_info *info)
 {
-	return cpu != smp_processor_id() && latr_tlb_has_loaded(cpu, info->mm) &&
-	       (info->freed_tables || !READ_ONCE(per_cpu(cpu_tlbstate_shared.is_lazy, cpu)));
+	return cpu != raw_smp_processor_id() && latr_tlb_has_loaded(cpu, info->mm) &&
+	       (info->freed_tables || !latr_tlb_is_lazy(cpu));
 }
 
 /*
@@ -70,6 +102,7 @@ unsigned int latr_tlb_targets(struct cpumask *targets, const struct cpumask *cpu
 {
 	unsigned int word, count = 0;
 
+	lockdep_assert_preemption_disabled();
 	for (word = 0; word < BITS_TO_LONGS(nr_cpu_ids); word++) {
 		unsigned long rest = READ_ONCE(cpumask_bits(cpus)[word]), chosen = 0;
 
@@ -147,7 +180,7 @@ static void catch_up_precisely(struct flush_tlb_info *info)
 
 /*
  * Bring this CPU up to the newest generation of the mm that it has loaded; in
- * lazy-TLB mode, let go of the mm. Interrupts must be off. If @initiator is
+ * lazy-TLB mode, let go of the mm. If @initiator is
  * another CPU, /proc/interrupts counts this as the shootdown that it is.
  */
 void latr_tlb_catch_up(int initiator)
@@ -158,6 +191,7 @@ void latr_tlb_catch_up(int initiator)
 		.initiating_cpu = initiator,
 	};
 
+	lockdep_assert_irqs_disabled();
 	catch_up_precisely(&info);
 	latr_call(flush_tlb_func)(&info);
 }
@@ -185,33 +219,115 @@ unsigned int latr_tlb_page_targets(struct cpumask *targets, struct mm_struct *mm
 	return latr_tlb_targets(targets, mm_cpumask(mm), &info);
 }
 
-/* The generation of its loaded mm that this CPU has flushed up to. Interrupts must be off. */
+/* The generation of its loaded mm that this CPU has flushed up to. */
 u64 latr_tlb_generation_here(void)
 {
 	const struct tlb_state *state = state_here();
 
+	lockdep_assert_irqs_disabled();
 	return state->ctxs[state->loaded_mm_asid].tlb_gen;
 }
 
-/* How many CPUs a flush of @mm's pages would interrupt just now. Only for the counters. */
-unsigned int latr_tlb_count_targets(struct mm_struct *mm)
+/* How many other CPUs the kernel is about to interrupt for @info. */
+unsigned int latr_tlb_count_ipis(const struct cpumask *cpus, const struct flush_tlb_info *info)
 {
-	const struct flush_tlb_info info = { .mm = mm };
 	unsigned int count = 0;
 	int cpu;
 
-	preempt_disable();
-	for_each_cpu(cpu, mm_cpumask(mm))
-		count += must_flush(cpu, &info);
-	preempt_enable();
+	for_each_cpu(cpu, cpus)
+		if (info->freed_tables || !info->mm)
+			count += cpu != raw_smp_processor_id() &&
+				 (info->freed_tables || !latr_tlb_is_lazy(cpu));
+		else
+			count += must_flush(cpu, info);
 	return count;
 }
 
-/* A real flush of every address of @mm. Returns how many CPUs it interrupts. */
+/* Whom a flush of @mm's pages would interrupt just now. This reads other CPUs' cache lines. */
+struct latr_audience latr_tlb_audience(struct mm_struct *mm)
+{
+	const struct flush_tlb_info info = { .mm = mm };
+	struct latr_audience audience = {};
+	int cpu;
+
+	for_each_cpu(cpu, mm_cpumask(mm)) {
+		if (must_flush(cpu, &info)) {
+			audience.cpus++;
+			audience.isolated |= tick_nohz_full_cpu(cpu) ||
+					     !housekeeping_cpu(cpu, HK_TYPE_DOMAIN);
+		}
+	}
+	return audience;
+}
+
+/* A real flush of the small pages in a range of @mm. Returns how many CPUs it interrupts. */
+unsigned int latr_tlb_flush_range(struct mm_struct *mm, unsigned long start, unsigned long end)
+{
+	unsigned int ipis;
+
+	preempt_disable();
+	ipis = latr_tlb_audience(mm).cpus;
+	__this_cpu_write(flush_is_own, true);
+	latr_call(flush_tlb_mm_range)(mm, start, end, PAGE_SHIFT, false);
+	__this_cpu_write(flush_is_own, false);
+	preempt_enable();
+	return ipis;
+}
+
+/* The same for every address, and for pages of any size. */
 unsigned int latr_tlb_flush_mm(struct mm_struct *mm)
 {
-	unsigned int ipis = latr_tlb_count_targets(mm);
+	return latr_tlb_flush_range(mm, 0, TLB_FLUSH_ALL);
+}
 
-	latr_call(flush_tlb_mm_range)(mm, 0, TLB_FLUSH_ALL, 0, false);
+/*
+ * Run @flush, which calls latr_tlb_catch_up(), on each of @cpus, and wait.
+ * Returns the number of IPIs, and may change @cpus.
+ *
+ * A vCPU that its host has preempted would keep us waiting until it runs again.
+ * Such a CPU gets the kernel's own flush instead, which under KVM only asks the
+ * host to flush before the vCPU next runs. @flush does not run there.
+ */
+unsigned int latr_tlb_interrupt(struct cpumask *cpus, smp_call_func_t flush, void *argument)
+{
+	const struct flush_tlb_info info = {
+		.end = TLB_FLUSH_ALL,
+		.new_tlb_gen = TLB_GENERATION_INVALID,
+		.initiating_cpu = smp_processor_id(),
+		.freed_tables = true,
+	};
+	unsigned int ipis = 0;
+	int cpu;
+
+	lockdep_assert_preemption_disabled();
+	for_each_cpu(cpu, cpus) {
+		if (cpu == smp_processor_id() || !cpu_online(cpu))
+			continue;
+		if (vcpu_is_preempted(cpu) && latr_guard(PREEMPTED)) {
+			__this_cpu_write(flush_is_own, true);
+			latr_call(flush_tlb_multi)(cpumask_of(cpu), &info);
+			__this_cpu_write(flush_is_own, false);
+			__cpumask_clear_cpu(cpu, cpus);
+		} else {
+			ipis++;
+		}
+	}
+	on_each_cpu_mask(cpus, flush, argument, true);
 	return ipis;
+}
+
+/*
+ * Once a second, the kernel has a flush trim mm_cpumask(): it also interrupts the
+ * CPUs that have switched away, and they take themselves out. Find those CPUs.
+ */
+unsigned int latr_tlb_departed(struct cpumask *departed, const struct cpumask *cpus,
+			       const struct mm_struct *mm)
+{
+	int cpu;
+
+	cpumask_clear(departed);
+	for_each_cpu(cpu, cpus)
+		if (!latr_tlb_has_loaded(cpu, mm))
+			__cpumask_set_cpu(cpu, departed);
+	return cpumask_weight(departed);
 }

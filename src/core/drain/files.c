@@ -1,119 +1,143 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Give a file's held pages back before the kernel takes them out of the page cache. */
+/*
+ * Drains for one file, before the kernel counts the references to its pages or takes
+ * them out of the page cache. A file whose hint is clear pays only for the filter.
+ */
 #include "base/latr.h"
 
+#include <linux/fcntl.h>
 #include <linux/pagemap.h>
 
 #include "core/drain/drain.h"
-#include "compat/hooks/hook.h"
-#include "recycle/recycle_bin.h"
-#include "core/state_ring.h"
+#include "core/drain/triggers.h"
 
-/* A bin that has nothing of this file stays, as emptying it would flush other threads. */
-static void drain_file(const struct address_space *mapping)
+static bool may_hold(const struct address_space *mapping)
 {
-	latr_rings_drain(cpu_possible_mask);
-	latr_bins_drop_file(mapping);
+	return READ_ONCE(*latr_file_hint(mapping)) && READ_ONCE(mapping->nrpages);
 }
 
-LATR_ORIGINAL(invalidate_mapping_pages, unsigned long, struct address_space *, pgoff_t, pgoff_t);
+static void drain_file(const struct address_space *mapping, enum latr_whom whom)
+{
+	struct latr_drain drain = { LATR_FILE, .mapping = mapping, .wait = true };
+
+	if (latr_holds_hinted(latr_file_hint(mapping), &drain)) {
+		drain.whom = whom;
+		latr_drain(&drain);
+	}
+}
 
 /* This skips pages with stray references, and 9p would go on serving their old data. */
-static unsigned long drain_then_invalidate(struct address_space *mapping, pgoff_t first,
-					   pgoff_t last)
+static void before_invalidation(const struct latr_args(invalidate_mapping_pages) *args)
 {
-	unsigned long dropped;
-
-	drain_file(mapping);
-	dropped = latr_original(invalidate_mapping_pages)(mapping, first, last);
-	latr_wrapper_done();
-	return dropped;
+	drain_file(args->mapping, LATR_FILE);
 }
 
 static bool invalidation_needs_drain(struct ftrace_regs *regs)
 {
-	const struct address_space *mapping = (void *)latr_arg(regs, 0);
-
-	return READ_ONCE(mapping->nrpages) &&
-	       (latr_rings_have_states() || latr_bins_may_hold(mapping)) && latr_guard(INVALIDATE);
+	return may_hold(latr_arg(regs, invalidate_mapping_pages, mapping)) && latr_guard(INVALIDATE);
 }
 
-LATR_WRAPPER(invalidate_mapping_pages, invalidation_needs_drain, drain_then_invalidate);
-
-LATR_ORIGINAL(truncate_inode_partial_folio, bool, struct folio *, loff_t, loff_t);
+LATR_PRELUDE(invalidate_mapping_pages, invalidation_needs_drain, before_invalidation);
 
 /* A hole in a large folio frees nothing unless the folio can be split. */
-static bool drain_then_split(struct folio *folio, loff_t start, loff_t end)
+static void before_hole(const struct latr_args(truncate_inode_partial_folio) *args)
 {
-	bool gone;
-
-	drain_file(folio->mapping);
-	gone = latr_original(truncate_inode_partial_folio)(folio, start, end);
-	latr_wrapper_done();
-	return gone;
+	drain_file(args->folio->mapping, LATR_LARGE_FOLIOS);
 }
 
 static bool hole_needs_drain(struct ftrace_regs *regs)
 {
-	struct folio *folio = (struct folio *)latr_arg(regs, 0);
+	struct folio *folio = latr_arg(regs, truncate_inode_partial_folio, folio);
 
-	return folio_test_large(folio) && latr_guard(TRUNCATE) &&
-	       (latr_rings_have_large_folios() ||
-		(folio->mapping && latr_bins_may_hold(folio->mapping)));
+	return folio_test_large(folio) && folio->mapping && may_hold(folio->mapping) &&
+	       latr_guard(TRUNCATE);
 }
 
-LATR_WRAPPER(truncate_inode_partial_folio, hole_needs_drain, drain_then_split);
+LATR_PRELUDE(truncate_inode_partial_folio, hole_needs_drain, before_hole);
 
-LATR_ORIGINAL(truncate_inode_pages_range, void, struct address_space *, loff_t, loff_t);
+/*
+ * Truncation, deletion, unmounting and O_DIRECT succeed whatever we hold, and a state
+ * with small folios soon retires. But pages outside the rings would stay for good. And the
+ * budget counts only part of a large folio, as long as the page cache keeps the rest.
+ *
+ * The removal may sleep while readers go on, so there is a second drain after it. That
+ * one is safe although the wrapper lingers: a part can be drained when it is not running.
+ */
+static bool removal_needs_drain(const struct address_space *mapping)
+{
+	return may_hold(mapping) && latr_guard(REMOVAL);
+}
 
-/* Truncation, deletion and unmounting would succeed anyway, but free no page that we hold. */
+LATR_ORIGINAL(truncate_inode_pages_range);
+
 static void drain_then_truncate(struct address_space *mapping, loff_t start, loff_t end)
 {
-	drain_file(mapping);
+	drain_file(mapping, LATR_LARGE_FOLIOS);
 	latr_wrapper_linger();
 	latr_original(truncate_inode_pages_range)(mapping, start, end);
-	latr_bins_drop_file(mapping);
+	drain_file(mapping, LATR_LARGE_FOLIOS);
 	latr_linger_done();
 }
 
-/*
- * A bin would keep the pages for good. A ring would not, but the budget counts
- * on the page cache to keep the rest of a large folio.
- */
-static bool removal_needs_drain(struct ftrace_regs *regs)
+static bool truncation_needs_drain(struct ftrace_regs *regs)
 {
-	struct address_space *mapping = (void *)latr_arg(regs, 0);
-
-	if (latr_bins_may_hold(mapping))
-		return latr_guard(RECYCLE_TRUNCATE);
-	return READ_ONCE(mapping->nrpages) > 1 && mapping_large_folio_support(mapping) &&
-	       latr_rings_have_large_folios() && latr_guard(TRUNCATE);
+	return removal_needs_drain(latr_arg(regs, truncate_inode_pages_range, mapping));
 }
 
-LATR_WRAPPER(truncate_inode_pages_range, removal_needs_drain, drain_then_truncate);
+LATR_WRAPPER(truncate_inode_pages_range, truncation_needs_drain, drain_then_truncate);
 
-LATR_ORIGINAL(invalidate_inode_pages2_range, int, struct address_space *, pgoff_t, pgoff_t);
+LATR_ORIGINAL(invalidate_inode_pages2_range);
 
-/* As for O_DIRECT. */
 static int drain_then_remove(struct address_space *mapping, pgoff_t first, pgoff_t last)
 {
 	int result;
 
-	drain_file(mapping);
+	drain_file(mapping, LATR_LARGE_FOLIOS);
 	latr_wrapper_linger();
 	result = latr_original(invalidate_inode_pages2_range)(mapping, first, last);
-	/* That may have slept while readers went on. */
-	latr_bins_drop_file(mapping);
+	drain_file(mapping, LATR_LARGE_FOLIOS);
 	latr_linger_done();
 	return result;
 }
 
-LATR_WRAPPER(invalidate_inode_pages2_range, removal_needs_drain, drain_then_remove);
+static bool direct_io_needs_drain(struct ftrace_regs *regs)
+{
+	return removal_needs_drain(latr_arg(regs, invalidate_inode_pages2_range, mapping));
+}
 
-struct latr_symbol *const latr_drain_file_symbols[] = {
-	&latr_hook(invalidate_mapping_pages),
-	&latr_hook(truncate_inode_partial_folio),
+LATR_WRAPPER(invalidate_inode_pages2_range, direct_io_needs_drain, drain_then_remove);
+
+LATR_ORIGINAL(memfd_fcntl);
+
+/* Without the pause, a thread that keeps mapping the file would keep a page held throughout. */
+static long drain_then_seal(struct file *file, unsigned int command, unsigned int seals)
+{
+	long result;
+
+	latr_pause(file->f_mapping);
+	if (may_hold(file->f_mapping))
+		drain_file(file->f_mapping, LATR_FILE);
+	result = latr_original(memfd_fcntl)(file, command, seals);
+	latr_resume(file->f_mapping);
+	latr_wrapper_done();
+	return result;
+}
+
+/* F_SEAL_WRITE waits for stray references, and F_SEAL_EXEC can imply it. */
+static bool seal_needs_drain(struct ftrace_regs *regs)
+{
+	return latr_arg(regs, memfd_fcntl, command) == F_ADD_SEALS &&
+	       (latr_arg(regs, memfd_fcntl, seals) & ~(F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW)) &&
+	       latr_guard(SEAL);
+}
+
+LATR_WRAPPER(memfd_fcntl, seal_needs_drain, drain_then_seal);
+
+struct latr_symbol *const latr_file_symbols[] = {
 	&latr_hook(truncate_inode_pages_range),
 	&latr_hook(invalidate_inode_pages2_range),
+	&latr_hook(invalidate_mapping_pages),
+	&latr_hook(truncate_inode_partial_folio),
+	&latr_hook(memfd_fcntl),
 	NULL
 };

@@ -4,6 +4,6 @@
 
 const struct tunable tunables[NR_TUNABLES] = {
 	{ "budget_kb", 16, 1048576, 4096 },
-	{ "deadline_ms", 1, 10000, 40 },
-	{ "dontneed_max_kb", 4, 1048576, 256 },
+	{ "deadline_ms", 0, 10000, 40 },
+	{ "dontneed_max_kb", 4, 1048576, 2048 },
 };

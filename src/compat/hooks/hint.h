@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The hooks for those who meet a parked PTE: a NUMA hinting fault, and on 6.1
+ * follow_page(). One file includes this, defines the two functions below, and lists
+ * LATR_HINT_HOOKS among its symbols.
+ */
+#ifndef LATR_COMPAT_HINT_H
+#define LATR_COMPAT_HINT_H
+
+#include <linux/sched/numa_balancing.h>
+
+#include "compat/hooks/hook.h"
+#include "compat/mm/page_table.h"
+#include "compat/mm/parking.h"
+
+/* Under the lock of @pte: whether the fault is latr's doing, and so must not move the page. */
+static bool rescue(struct folio *folio, pte_t pte);
+/* The fault wants to move its page to @node. Returns that, or NUMA_NO_NODE. */
+static int allow_move(struct mm_struct *mm, int node);
+
+/* What the scheduler is told of a fault that no scan asked for. */
+static int rescue_flags(struct folio *folio)
+{
+	return TNF_NO_GROUP | (folio_nid(folio) == numa_node_id() ? TNF_FAULT_LOCAL : 0);
+}
+
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0)
+
+LATR_PROTOTYPE(numa_migrate_check, int, struct folio *folio, struct vm_fault *fault,
+	       unsigned long address, int *flags, bool writable, int *last_cpupid);
+LATR_ORIGINAL(numa_migrate_check);
+
+static int choose_node(struct folio *folio, struct vm_fault *fault, unsigned long address,
+		       int *flags, bool writable, int *last_cpupid)
+{
+	int node = NUMA_NO_NODE;
+
+	/* For a huge PMD this reads orig_pmd, whose bits mean the same. */
+	if (rescue(folio, fault->orig_pte)) {
+		*flags |= rescue_flags(folio);
+		*last_cpupid = -1 & LAST_CPUPID_MASK;
+	} else {
+		node = latr_original(numa_migrate_check)(folio, fault, address, flags, writable,
+							 last_cpupid);
+	}
+	node = allow_move(fault->vma->vm_mm, node);
+	latr_wrapper_done();
+	return node;
+}
+
+LATR_WRAPPER(numa_migrate_check, latr_always, choose_node);
+
+#define LATR_HINT_HOOKS	&latr_hook(numa_migrate_check)
+
+#else
+
+LATR_PROTOTYPE(numa_migrate_prep, int, struct page *page, struct vm_area_struct *vma,
+	       unsigned long address, int page_node, int *flags);
+LATR_ORIGINAL(numa_migrate_prep);
+
+static int choose_node(struct page *page, struct vm_area_struct *vma, unsigned long address,
+		       int page_node, int *flags)
+{
+	int node = NUMA_NO_NODE;
+
+	if (rescue(page_folio(page), latr_peek_pte(vma->vm_mm, address))) {
+		*flags |= rescue_flags(page_folio(page));
+		get_page(page);
+	} else {
+		node = latr_original(numa_migrate_prep)(page, vma, address, page_node, flags);
+	}
+	node = allow_move(vma->vm_mm, node);
+	latr_wrapper_done();
+	return node;
+}
+
+LATR_WRAPPER(numa_migrate_prep, latr_always, choose_node);
+
+LATR_PROTOTYPE(follow_page, struct page *, struct vm_area_struct *vma, unsigned long address,
+	       unsigned int flags);
+LATR_ORIGINAL(follow_page);
+
+/* Without FOLL_FORCE, move_pages() and KSM would take a parked page for a missing one. */
+static struct page *follow_parked(struct vm_area_struct *vma, unsigned long address,
+				  unsigned int flags)
+{
+	struct page *page = latr_original(follow_page)(vma, address, flags | FOLL_FORCE);
+
+	latr_wrapper_done();
+	return page;
+}
+
+static bool leads_to_parked(struct ftrace_regs *regs)
+{
+	const struct vm_area_struct *vma = latr_arg(regs, follow_page, vma);
+
+	return !(latr_arg(regs, follow_page, flags) & FOLL_WRITE) &&
+	       latr_pte_is_parked(latr_peek_pte(vma->vm_mm, latr_arg(regs, follow_page, address)));
+}
+
+LATR_WRAPPER(follow_page, leads_to_parked, follow_parked);
+
+#define LATR_HINT_HOOKS	&latr_hook(numa_migrate_prep), &latr_hook(follow_page)
+
+#endif
+
+#endif /* LATR_COMPAT_HINT_H */

@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The prototype of every kernel function that latr hooks.
+ *
+ * Most of them are private to mm/, so no installed header declares them. A hook
+ * reads an argument by the name that it has here, with latr_arg(), and so needs
+ * to know neither its position nor the kernel's version.
+ */
+#ifndef LATR_COMPAT_PROTOTYPES_H
+#define LATR_COMPAT_PROTOTYPES_H
+
+#include <linux/ftrace.h>
+#include <linux/migrate_mode.h>
+#include <linux/rmap.h>
+
+#include "compat/compat.h"
+
+struct flush_tlb_info;
+struct mm_walk_ops;
+struct oom_control;
+struct vm_unmapped_area_info;
+struct writeback_control;
+
+/* One word for each parameter, so that a field's offset gives its position. */
+#define LATR_WORDS_1(param)		param __aligned(8);
+#define LATR_WORDS_2(param, ...)	LATR_WORDS_1(param) LATR_WORDS_1(__VA_ARGS__)
+#define LATR_WORDS_3(param, ...)	LATR_WORDS_1(param) LATR_WORDS_2(__VA_ARGS__)
+#define LATR_WORDS_4(param, ...)	LATR_WORDS_1(param) LATR_WORDS_3(__VA_ARGS__)
+#define LATR_WORDS_5(param, ...)	LATR_WORDS_1(param) LATR_WORDS_4(__VA_ARGS__)
+#define LATR_WORDS_6(param, ...)	LATR_WORDS_1(param) LATR_WORDS_5(__VA_ARGS__)
+#define LATR_WORDS_7(param, ...)	LATR_WORDS_1(param) LATR_WORDS_6(__VA_ARGS__)
+#define LATR_WORDS(...)			CONCATENATE(LATR_WORDS_, COUNT_ARGS(__VA_ARGS__))(__VA_ARGS__)
+
+#define latr_args(id)	latr_args_##id
+
+/* For an observer or a prelude: the first parameters of a function, as far as we read them. */
+#define LATR_LEADING_AS(id, function, ...) \
+	static const char latr_name_##id[] __maybe_unused = function; \
+	struct latr_args(id) { LATR_WORDS(__VA_ARGS__) }
+
+/* For a wrapper: all of them, and the result. */
+#define LATR_PROTOTYPE_AS(id, function, result, ...) \
+	LATR_LEADING_AS(id, function, __VA_ARGS__); \
+	typedef result latr_type_##id(__VA_ARGS__)
+
+#define LATR_LEADING(id, ...)		LATR_LEADING_AS(id, #id, __VA_ARGS__)
+#define LATR_PROTOTYPE(id, ...)		LATR_PROTOTYPE_AS(id, #id, __VA_ARGS__)
+
+#ifdef ftrace_regs_set_instruction_pointer
+#define latr_arg_at(regs, n)	ftrace_regs_get_argument(regs, n)
+#define latr_set_ip(regs, ip)	ftrace_regs_set_instruction_pointer(regs, ip)
+#else
+#define latr_arg_at(fregs, n)	regs_get_kernel_argument(&(fregs)->regs, n)
+#define latr_set_ip(regs, ip)	ftrace_instruction_pointer_set(regs, ip)
+#endif
+
+/* The argument @name on entry to the function @id. The union drops a register's unused bits. */
+#define latr_arg(regs, id, name) \
+	((union { unsigned long word; typeof(((struct latr_args(id) *)NULL)->name) value; }){ \
+		latr_arg_at(regs, offsetof(struct latr_args(id), name) / 8) \
+	}.value)
+
+/* Flushes and sweeps */
+
+LATR_PROTOTYPE(native_flush_tlb_multi, void, const struct cpumask *cpus,
+	       const struct flush_tlb_info *info);
+LATR_PROTOTYPE(flush_tlb_mm_range, void, struct mm_struct *mm, unsigned long start,
+	       unsigned long end, unsigned int stride_shift, bool frees_tables);
+#ifdef LATR_HAVE_SCHED_TICK
+static const char latr_name_tick[] __maybe_unused = "sched_tick";
+#else
+static const char latr_name_tick[] __maybe_unused = "scheduler_tick";
+#endif
+
+/* Unmapping. compat/hooks/unmap.h has unmap_vmas(). */
+
+LATR_PROTOTYPE(tlb_finish_mmu, void, struct mmu_gather *tlb);
+LATR_PROTOTYPE(___pte_free_tlb, void, struct mmu_gather *tlb, struct page *table);
+LATR_PROTOTYPE(unlink_anon_vmas, void, struct vm_area_struct *vma);
+LATR_LEADING(exit_mmap, struct mm_struct *mm);
+
+/* Whatever creates or grows a VMA */
+
+LATR_PROTOTYPE(vm_unmapped_area, unsigned long, struct vm_unmapped_area_info *info);
+LATR_PROTOTYPE(mmap_region, unsigned long, struct file *file, unsigned long start,
+	       unsigned long length, unsigned long flags, unsigned long offset,
+	       struct list_head *events);
+LATR_LEADING(do_brk_flags, void *place, struct vm_area_struct *vma, unsigned long start,
+	     unsigned long length);
+LATR_LEADING(copy_vma, struct vm_area_struct **vma, unsigned long start, unsigned long length);
+LATR_LEADING(expand_downwards, struct vm_area_struct *vma, unsigned long address);
+LATR_LEADING(insert_vm_struct, struct mm_struct *mm, struct vm_area_struct *vma);
+LATR_PROTOTYPE(do_prlimit, int, struct task_struct *task, unsigned int resource,
+	       struct rlimit *new, struct rlimit *old);
+
+/* mmap_region() takes its flags in one register. */
+#ifdef NUM_VMA_FLAG_BITS
+static_assert(NUM_VMA_FLAG_BITS == BITS_PER_LONG);
+#endif
+
+/* What mremap() calls before it grows a mapping in place, and the addresses that it gains. */
+#ifdef LATR_HAVE_MERGE_EXTEND
+LATR_LEADING_AS(mremap_grow, "vma_merge_extend", void *place, struct vm_area_struct *vma,
+		unsigned long delta);
+
+static inline void latr_mremap_growth(struct ftrace_regs *regs,
+				      unsigned long *start, unsigned long *end)
+{
+	*start = latr_arg(regs, mremap_grow, vma)->vm_end;
+	*end = *start + latr_arg(regs, mremap_grow, delta);
+}
+#else
+LATR_LEADING_AS(mremap_grow, "vma_to_resize", unsigned long address, unsigned long old_length,
+		unsigned long new_length);
+
+static inline void latr_mremap_growth(struct ftrace_regs *regs,
+				      unsigned long *start, unsigned long *end)
+{
+	*start = latr_arg(regs, mremap_grow, address) + latr_arg(regs, mremap_grow, old_length);
+	*end = latr_arg(regs, mremap_grow, address) + latr_arg(regs, mremap_grow, new_length);
+}
+#endif
+
+/* Reclaim. Later kernels have added the last parameter of the first two. Earlier ones ignore it. */
+
+LATR_PROTOTYPE(try_to_free_mem_cgroup_pages, unsigned long, struct mem_cgroup *memcg,
+	       unsigned long pages, gfp_t gfp, unsigned int options, int *swappiness);
+LATR_PROTOTYPE(shrink_folio_list, unsigned int, struct list_head *batch, struct pglist_data *node,
+	       void *scan_control, void *statistics, bool ignore_references, void *memcg);
+LATR_PROTOTYPE(try_to_free_pages, unsigned long, struct zonelist *zones, int order, gfp_t gfp,
+	       const nodemask_t *nodes);
+LATR_LEADING(balance_pgdat, struct pglist_data *node);
+LATR_PROTOTYPE(out_of_memory, bool, struct oom_control *control);
+LATR_PROTOTYPE(try_to_unmap, void, struct folio *folio, enum ttu_flags flags);
+
+/* Reclaim asks this for a folio's place in swap. LATR_SWAP_REFUSED says that there is none. */
+#ifdef LATR_HAVE_INT_SWAP_ALLOC
+#define latr_swap_result	int
+#define LATR_SWAP_REFUSED	(-ENOMEM)
+#else
+#define latr_swap_result	unsigned long
+#define LATR_SWAP_REFUSED	0UL
+#endif
+LATR_PROTOTYPE_AS(enter_swap, "folio_alloc_swap", latr_swap_result, struct folio *folio, gfp_t gfp);
+
+/* Whatever moves, splits or merges pages */
+
+LATR_PROTOTYPE(migrate_pages, int, struct list_head *folios, void *allocate, void *release,
+	       unsigned long private, enum migrate_mode mode, int reason, unsigned int *moved);
+LATR_LEADING(start_isolate_page_range, unsigned long start_pfn, unsigned long end_pfn);
+LATR_LEADING(test_pages_isolated, unsigned long start_pfn, unsigned long end_pfn);
+LATR_LEADING(soft_offline_page, unsigned long pfn);
+LATR_LEADING(memory_failure, unsigned long pfn);
+LATR_LEADING(madvise_collapse, struct vm_area_struct *vma);
+LATR_LEADING(collapse_huge_page, struct mm_struct *mm, unsigned long address);
+LATR_PROTOTYPE(try_to_merge_one_page, int, struct vm_area_struct *vma, struct page *page,
+	       struct page *shared);
+LATR_PROTOTYPE(change_prot_numa, unsigned long, struct vm_area_struct *vma, unsigned long start,
+	       unsigned long end);
+
+/* Files */
+
+LATR_PROTOTYPE(memfd_fcntl, long, struct file *file, unsigned int command, unsigned int seals);
+LATR_LEADING(invalidate_mapping_pages, struct address_space *mapping);
+LATR_LEADING(truncate_inode_partial_folio, struct folio *folio);
+LATR_PROTOTYPE(truncate_inode_pages_range, void, struct address_space *mapping, loff_t start,
+	       loff_t end);
+LATR_PROTOTYPE(invalidate_inode_pages2_range, int, struct address_space *mapping, pgoff_t first,
+	       pgoff_t last);
+LATR_PROTOTYPE(do_writepages, int, struct address_space *mapping, struct writeback_control *control);
+LATR_LEADING(folio_mkclean, struct folio *folio);
+
+/* Faults. compat/hooks/first_read.h has the one on fresh memory. */
+
+LATR_LEADING(do_huge_pmd_anonymous_page, struct vm_fault *fault);
+LATR_LEADING(do_wp_page, struct vm_fault *fault);
+
+/* Advice, and whatever can tell a page of zeroes from a missing one */
+
+LATR_PROTOTYPE(do_madvise, int, struct mm_struct *mm, unsigned long start, size_t length,
+	       int advice);
+LATR_PROTOTYPE(__x64_sys_process_madvise, long, const struct pt_regs *call);
+
+struct latr_vector_advice {
+	int pidfd;
+	const struct iovec __user *vector;
+	size_t nr;
+	int advice;
+	unsigned int flags;
+};
+
+/* The arguments of that system call. */
+static inline struct latr_vector_advice latr_vector_advice(const struct pt_regs *call)
+{
+	return (struct latr_vector_advice){
+		call->di, (void __user *)call->si, call->dx, call->r10, call->r8
+	};
+}
+
+LATR_PROTOTYPE(walk_page_range, int, struct mm_struct *mm, unsigned long start, unsigned long end,
+	       const struct mm_walk_ops *ops, void *private);
+LATR_PROTOTYPE(walk_page_range_vma, int, struct vm_area_struct *vma, unsigned long start,
+	       unsigned long end, const struct mm_walk_ops *ops, void *private);
+LATR_LEADING(copy_page_range, struct vm_area_struct *child, struct vm_area_struct *parent);
+LATR_LEADING(move_page_tables, void *source);
+LATR_LEADING(kernel_move_pages, pid_t pid);
+LATR_LEADING(populate_vma_page_range, struct vm_area_struct *vma, unsigned long start,
+	     unsigned long end);
+#ifdef LATR_HAVE_FAULTIN_MM
+LATR_LEADING_AS(fault_in, "faultin_page_range", void *place, unsigned long start, unsigned long end);
+#else
+LATR_LEADING_AS(fault_in, "faultin_vma_page_range", void *place, unsigned long start,
+		unsigned long end);
+#endif
+LATR_LEADING(mm_take_all_locks, struct mm_struct *mm);
+LATR_LEADING(new_userfaultfd, int flags);
+LATR_LEADING(userfaultfd_ioctl, struct file *file, unsigned int command);
+LATR_LEADING(do_set_mempolicy, unsigned short mode);
+LATR_LEADING(do_mbind, unsigned long start, unsigned long length, unsigned short mode);
+
+#endif /* LATR_COMPAT_PROTOTYPES_H */

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Memory cgroups, also on a kernel that has none. Their pointers need the RCU read lock. */
+#ifndef LATR_COMPAT_CGROUP_H
+#define LATR_COMPAT_CGROUP_H
+
+#include <linux/memcontrol.h>
+
+void latr_cgroup_put(struct mem_cgroup *memcg);
+
+#ifdef CONFIG_MEMCG
+
+/* The cgroup that pays for the next page of @mm, or NULL. */
+static inline struct mem_cgroup *latr_cgroup_of(struct mm_struct *mm)
+{
+	struct task_struct *owner = rcu_dereference(mm->owner);
+
+	if (mem_cgroup_disabled() || !owner)
+		return NULL;
+	return mem_cgroup_from_css(task_css(owner, memory_cgrp_id));
+}
+
+/* From @first upwards, through the cgroups that can have a limit: all but the root. */
+#define latr_for_each_limit(memcg, first) \
+	for (memcg = (first); memcg && memcg->css.parent; memcg = mem_cgroup_from_css(memcg->css.parent))
+
+static inline unsigned long latr_cgroup_usage(struct mem_cgroup *memcg)
+{
+	return page_counter_read(&memcg->memory) * PAGE_SIZE;
+}
+
+/* Whether @pages more would exceed this cgroup's own limit. */
+static inline bool latr_cgroup_lacks(struct mem_cgroup *memcg, unsigned long pages)
+{
+	return page_counter_read(&memcg->memory) + pages > READ_ONCE(memcg->memory.max);
+}
+
+/* The cgroup that pays for @folio, with a reference; or NULL. */
+static inline struct mem_cgroup *latr_cgroup_get(struct folio *folio)
+{
+	struct mem_cgroup *memcg;
+
+	rcu_read_lock();
+	memcg = folio_memcg(folio);
+	if (memcg && !css_tryget(&memcg->css))
+		memcg = NULL;
+	rcu_read_unlock();
+	return memcg;
+}
+
+static inline bool latr_cgroup_within(struct mem_cgroup *memcg, struct mem_cgroup *ancestor)
+{
+	return memcg && mem_cgroup_is_descendant(memcg, ancestor);
+}
+
+#else
+
+#define latr_cgroup_of(mm)			((struct mem_cgroup *)NULL)
+#define latr_for_each_limit(memcg, first)	for (memcg = NULL; memcg;)
+#define latr_cgroup_usage(memcg)		0UL
+#define latr_cgroup_lacks(memcg, pages)		false
+#define latr_cgroup_get(folio)			((struct mem_cgroup *)NULL)
+#define latr_cgroup_within(memcg, ancestor)	false
+
+#endif
+
+#endif /* LATR_COMPAT_CGROUP_H */

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Parts and features.
+ *
+ * A part is a piece of latr that is switched on as a whole: the core, a mechanism
+ * that features share, or one feature. It describes itself in a struct latr_part,
+ * which is all that the core knows of it. A part runs while a running part needs it.
+ *
+ * A feature is a part that users can name, and switch on and off.
+ */
+#ifndef LATR_PART_H
+#define LATR_PART_H
+
+#include <linux/mutex.h>
+
+#include "base/stats.h"
+#include "compat/hooks/hook.h"
+
+struct latr_check;
+struct latr_drain;
+struct latr_share;
+struct seq_file;
+
+/**
+ * struct latr_tunable - a setting in /sys/kernel/latr
+ * @name: its file
+ * @value: where it is kept. Readers use READ_ONCE()
+ * @min: the least value
+ * @max: the greatest
+ * @words: if users write words in place of numbers, one for each value from 0 to @max
+ */
+struct latr_tunable {
+	const char *name;
+	unsigned int *value;
+	unsigned int min, max;
+	const char *const *words;
+};
+
+/**
+ * struct latr_part - what the core must know of a part
+ * @needs: the parts that must run while this one does. The core goes without saying
+ * @hooks: its hooks and imports
+ * @tunables: its settings, ending with one that has no name
+ * @counters: its counters
+ * @checks: its self-test, which runs after @start and before anybody relies on it
+ * @share_size: the size of its share of a process's record, or 0. See core/mm_record.h
+ * @bypass: says why it cannot work on this machine, or returns NULL
+ * @init: at load. It may set @share_size
+ * @exit: at unload, if @init has succeeded
+ * @start: with the hooks attached
+ * @stop: leaves nothing pending, so that the hooks can go
+ * @detached: after the hooks have gone
+ * @holds: how many bytes @drain would give back. Any pending work counts as at least 1
+ * @drain: gives back what it holds for this request, and returns the bytes
+ * @init_share: prepares a new share, which is all zeroes
+ * @free_share: frees what a share points to
+ * @show: prints what it holds for one CPU, in debugfs
+ * @users: the running parts that need it, and one more for a feature that is on
+ * @slot: where a record keeps its share
+ * @node: in latr_parts
+ *
+ * Every list ends with NULL, and every member may be left out. A drain can call
+ * @holds and @drain at any time, also while the part is not running.
+ */
+struct latr_part {
+	struct latr_part *const *needs;
+	struct latr_hooks hooks;
+	const struct latr_tunable *tunables;
+	struct latr_counter *const *counters;
+	const struct latr_check *checks;
+	size_t share_size;
+
+	const char *(*bypass)(void);
+	int (*init)(void);
+	void (*exit)(void);
+	int (*start)(void);
+	void (*stop)(void);
+	void (*detached)(void);
+	unsigned long (*holds)(const struct latr_drain *drain);
+	unsigned long (*drain)(const struct latr_drain *drain);
+	void (*init_share)(struct latr_share *share);
+	void (*free_share)(struct latr_share *share);
+	void (*show)(struct seq_file *out, int cpu);
+
+	unsigned int users, slot;
+	struct list_head node;
+};
+
+#define LATR_NEEDS(...)		((struct latr_part *const[]){ __VA_ARGS__, NULL })
+#define LATR_COUNTERS(...)	((struct latr_counter *const[]){ __VA_ARGS__, NULL })
+#define LATR_TABLES(...)	{ (struct latr_symbol *const *const[]){ __VA_ARGS__, NULL } }
+
+/**
+ * struct latr_feature - one kind of shootdown that latr can avoid
+ * @name: its name in sysfs
+ * @note: what it leaves to this kernel, or NULL
+ * @opt_in: whether it is off by default, and reaches only the scopes that name it
+ * @part: the rest of its description
+ * @on: whether it may begin lazy work
+ * @refusal: why it is unsupported, or empty
+ */
+struct latr_feature {
+	const char *name;
+	const char *note;
+	bool opt_in;
+	struct latr_part part;
+	bool on;
+	char refusal[LATR_MESSAGE_SIZE];
+};
+
+/* Declares the feature latr_@id_feature. */
+#define LATR_FEATURE(id)	extern struct latr_feature latr_##id##_feature
+
+/* Neither changes while the module is loaded. A part comes after those that it needs. */
+extern struct latr_feature *const *latr_features;
+extern struct list_head latr_parts;
+
+#define latr_for_each_part(part)	list_for_each_entry(part, &latr_parts, node)
+
+/* Serialises every change of settings. */
+extern struct mutex latr_control_lock;
+
+int latr_parts_init(struct latr_part *core, struct latr_feature *const *features);
+void latr_parts_want_symbols(void);
+int latr_parts_bind_core(void);
+void latr_parts_check_support(int error);
+void latr_parts_exit(void);
+
+bool latr_enabled(void);
+unsigned long latr_feature_bit(const struct latr_feature *feature);
+unsigned long latr_running_features(void);
+int latr_run_features(unsigned long wanted);
+
+#endif /* LATR_PART_H */

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Weigh a process's habit against what a shootdown costs on this machine.
+ *
+ * Deferring a flush costs next to nothing, so it needs no weighing. Preparing a page
+ * is different: latr clears it, and if the program does not use it, latr must also
+ * read it through and free it. That work is wasted. If the program does use the page,
+ * it is spared a fault, which costs at least as much as the waste would have.
+ *
+ * So laziness pays whenever half of the pages are used. Below that, it pays only if
+ * the shootdown that a call saves costs more than the call is likely to waste. The same
+ * test always applies to MADV_FREE, after which the kernel would have had no fault either.
+ */
+#include "base/latr.h"
+
+#include <linux/sched/clock.h>
+#include <linux/sched/isolation.h>
+
+#include "core/policy.h"
+
+/* A page that stays unused is cleared, read through twice and freed: about this many clears. */
+#define WASTE		3
+/* The past counts as this many pages when a new outcome is averaged in. */
+#define MEMORY		64U
+/* One refused call in so many is lazy even so, to notice a change of habit. */
+#define SAMPLE		128U
+/* One flush moves the estimate by at most this factor, as its CPU may have been preempted. */
+#define OUTLIER		8U
+
+unsigned int latr_policy __read_mostly = LATR_AUTO;
+const char *const latr_policy_names[] = { "auto", "always" };
+
+/* In nanoseconds: clearing one page, and a shootdown for each CPU that it interrupts. */
+static unsigned int clear_cost, ipi_cost;
+
+/* Other CPUs' TLB state is on lines that they write, so look at most once in a tick. */
+struct latr_audience latr_policy_audience(struct mm_struct *mm, struct latr_habit *habit)
+{
+	if (READ_ONCE(habit->looked) != jiffies) {
+		WRITE_ONCE(habit->looked, jiffies);
+		data_race(habit->audience = latr_tlb_audience(mm));
+	}
+	return data_race(habit->audience);
+}
+
+/* In nanoseconds, what the process's average call is likely to lose. Negative if it gains. */
+static s64 likely_waste(const struct latr_habit *habit)
+{
+	int unused = READ_ONCE(habit->unused), used = LATR_ALL_PAGES - unused;
+	int clears = WASTE * unused + (habit->spares_no_fault ? used : -WASTE * used);
+
+	return (s64)clears * READ_ONCE(habit->pages) * clear_cost / (16 * (int)LATR_ALL_PAGES);
+}
+
+static bool shootdown_costs_more(struct mm_struct *mm, struct latr_habit *habit)
+{
+	struct latr_audience audience = latr_policy_audience(mm, habit);
+
+	/* The kernel's own path has about as much work in it as one more target would add. */
+	return audience.isolated ||
+	       (s64)(audience.cpus + !!audience.cpus) * READ_ONCE(ipi_cost) >= likely_waste(habit);
+}
+
+enum latr_stat latr_policy_weigh(struct mm_struct *mm, struct latr_habit *habit)
+{
+	unsigned int refused;
+
+	if (likely(2 * READ_ONCE(habit->unused) <= LATR_ALL_PAGES && !habit->spares_no_fault) ||
+	    READ_ONCE(latr_policy) == LATR_ALWAYS)
+		return LATR_GO_AHEAD;
+	if (!READ_ONCE(habit->pages) && !habit->spares_no_fault)
+		return LATR_FALLBACK_POLICY;
+	if (shootdown_costs_more(mm, habit))
+		return LATR_GO_AHEAD;
+	refused = (READ_ONCE(habit->refused) + 1) % SAMPLE;
+	WRITE_ONCE(habit->refused, refused);
+	return refused ? LATR_FALLBACK_POLICY : LATR_GO_AHEAD;
+}
+
+/* A process with a steady habit does not write here, so its threads can share the line. */
+static void update(unsigned int *estimate, unsigned int value)
+{
+	if (READ_ONCE(*estimate) != value)
+		WRITE_ONCE(*estimate, value);
+}
+
+void latr_policy_hear(struct latr_habit *habit, struct latr_outcome outcome)
+{
+	unsigned int pages = READ_ONCE(habit->pages);
+
+	if (outcome.prepared)
+		update(&habit->pages, pages ? pages - pages / 16 + outcome.prepared : 16 * outcome.prepared);
+	if (outcome.used || outcome.unused)
+		update(&habit->unused,
+		       (READ_ONCE(habit->unused) * MEMORY + outcome.unused * LATR_ALL_PAGES) /
+		       (MEMORY + outcome.used + outcome.unused));
+}
+
+/* latr_tlb_flush_mm(), which also teaches us what a shootdown costs under the present load. */
+unsigned int latr_policy_timed_flush(struct mm_struct *mm)
+{
+	u64 start = local_clock(), cost;
+	unsigned int ipis = latr_tlb_flush_mm(mm), known = READ_ONCE(ipi_cost);
+
+	if (!ipis)
+		return 0;
+	cost = clamp_t(s64, local_clock() - start, 1, NSEC_PER_SEC) / ipis;
+	cost = (3ULL * known + min_t(u64, cost, (u64)OUTLIER * known)) / 4;
+	WRITE_ONCE(ipi_cost, clamp_t(u64, cost, 1, NSEC_PER_SEC));
+	return ipis;
+}
+
+static void do_nothing(void *unused)
+{
+}
+
+/* Time the clearing of a page, and an IPI to a CPU that is not set apart. Each at its quickest. */
+void latr_policy_calibrate(void)
+{
+	static char page[PAGE_SIZE] __aligned(PAGE_SIZE);
+	u64 clear = NSEC_PER_MSEC, ipi = NSEC_PER_MSEC, start;
+	unsigned int tries, i;
+	int other;
+
+	for (tries = 0; tries < 8; tries++) {
+		start = ktime_get_ns();
+		for (i = 0; i < 8; i++)
+			clear_page(page);
+		clear = min(clear, (ktime_get_ns() - start) / 8);
+
+		for_each_cpu_and(other, cpu_online_mask, housekeeping_cpumask(HK_TYPE_TICK)) {
+			if (other == raw_smp_processor_id())
+				continue;
+			start = ktime_get_ns();
+			if (!smp_call_function_single(other, do_nothing, NULL, true))
+				ipi = min(ipi, ktime_get_ns() - start);
+			break;
+		}
+	}
+	clear_cost = clear ?: 1;
+	ipi_cost = ipi ?: 1;
+}

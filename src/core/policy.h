@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The policy decides whether laziness pays for one call of one process.
+ *
+ * It can only refuse. Whether laziness is safe is for each mechanism to check, and
+ * no answer from here can make it less so.
+ */
+#ifndef LATR_POLICY_H
+#define LATR_POLICY_H
+
+#include "compat/tlb/tlb.h"
+#include "core/part.h"
+#include "core/scope.h"
+
+enum { LATR_AUTO, LATR_ALWAYS };
+
+extern unsigned int latr_policy;
+extern const char *const latr_policy_names[];
+
+/**
+ * struct latr_habit - how one process has used the pages that one feature prepared for it
+ * @unused: the share of them that it left untouched, out of LATR_ALL_PAGES
+ * @pages: how many pages a call prepares on average, times 16; or 0 if each call saves
+ *	a shootdown only when its page is used
+ * @spares_no_fault: set if the kernel would have kept those pages mapped too
+ * @refused: calls that were refused since the last sample
+ * @audience: whom a flush would have interrupted at @looked
+ * @looked: in jiffies
+ *
+ * Threads update a habit without a lock. A lost update only blurs an estimate.
+ */
+struct latr_habit {
+	unsigned int unused, pages, refused;
+	bool spares_no_fault;
+	struct latr_audience audience;
+	unsigned long looked;
+};
+
+#define LATR_ALL_PAGES 1024U
+
+enum latr_stat latr_policy_weigh(struct mm_struct *mm, struct latr_habit *habit);
+
+/* The switch and the scope alone, for work that the kernel does to a process from outside. */
+static __always_inline bool latr_policy_allows(const struct latr_feature *feature,
+					       struct mm_struct *mm)
+{
+	return READ_ONCE(feature->on) &&
+	       (feature->opt_in ? latr_opted_in(feature, mm) : latr_in_scope(mm));
+}
+
+/*
+ * Whether @feature should be lazy for a call of @mm: LATR_GO_AHEAD, LATR_NOT_OURS or
+ * LATR_FALLBACK_POLICY. A feature whose laziness can be wasted work passes its @habit.
+ * This takes no lock. Its answer can change at any time, so nothing that only
+ * finishes lazy work may ask.
+ */
+static __always_inline enum latr_stat latr_policy_decide(const struct latr_feature *feature,
+							 struct mm_struct *mm,
+							 struct latr_habit *habit)
+{
+	/* A process with one thread causes no shootdown. */
+	if (atomic_read(&mm->mm_users) < 2 || !latr_policy_allows(feature, mm))
+		return LATR_NOT_OURS;
+	return habit ? latr_policy_weigh(mm, habit) : LATR_GO_AHEAD;
+}
+
+static __always_inline bool latr_policy_admits(const struct latr_feature *feature,
+					       struct mm_struct *mm)
+{
+	return latr_policy_decide(feature, mm, NULL) == LATR_GO_AHEAD;
+}
+
+/* For laziness that saves nothing but the shootdown: whether there is likely to be one. */
+static __always_inline bool latr_policy_expects_shootdown(struct mm_struct *mm)
+{
+	return latr_tlb_has_company(mm) || READ_ONCE(latr_policy) == LATR_ALWAYS;
+}
+
+/**
+ * struct latr_outcome - what became of lazy work
+ * @prepared: pages that one call has just prepared
+ * @used: prepared pages that the program has turned out to use
+ * @unused: those that it has not
+ */
+struct latr_outcome {
+	unsigned int prepared, used, unused;
+};
+
+void latr_policy_hear(struct latr_habit *habit, struct latr_outcome outcome);
+
+struct latr_audience latr_policy_audience(struct mm_struct *mm, struct latr_habit *habit);
+unsigned int latr_policy_timed_flush(struct mm_struct *mm);
+void latr_policy_calibrate(void);
+
+#endif /* LATR_POLICY_H */

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The unmap mechanism as a part. unmaps.h has the overview. */
+#include "base/latr.h"
+
+#include "unmap/pieces.h"
+#include "unmap/unmaps.h"
+
+static void init_share(struct latr_share *share)
+{
+	raw_spin_lock_init(&container_of(share, struct latr_unmaps, share)->spare.lock);
+}
+
+static void free_share(struct latr_share *share)
+{
+	struct latr_unmaps *unmaps = container_of(share, struct latr_unmaps, share);
+
+	WARN_ON(unmaps->spare.table);
+	latr_gaps_free(&unmaps->gaps);
+}
+
+/* No unmap was seen while the mechanism was off, so any fence may be gone. */
+static int forget_fences(void)
+{
+	struct latr_mm *record;
+
+	rcu_read_lock();
+	latr_for_each_record(record) {
+		struct latr_unmaps *unmaps = latr_share_of(record, &latr_unmap_part);
+
+		if (unmaps)
+			WRITE_ONCE(unmaps->fence, 0);
+	}
+	rcu_read_unlock();
+	return 0;
+}
+
+/* This check must pass before the hooks are attached, so it is a part of its own. */
+static struct latr_part layout_part = { .checks = latr_unmap_layout_checks };
+
+struct latr_part latr_unmap_part = {
+	.needs = LATR_NEEDS(&layout_part),
+	.hooks = LATR_TABLES(latr_mark_symbols, latr_backstop_symbols, latr_steering_symbols,
+			     latr_gap_symbols, latr_spare_symbols, latr_gather_symbols,
+			     latr_unmap_check_symbols),
+	.counters = LATR_COUNTERS(&latr_steered, &latr_tables_reused),
+	.checks = latr_unmap_checks,
+	.share_size = sizeof(struct latr_unmaps),
+	.bypass = latr_platform_flush_bypass,
+	.start = forget_fences,
+	.init_share = init_share,
+	.free_share = free_share,
+};

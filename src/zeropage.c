@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The zeropage feature: no shootdown for a write that follows the first read of a page.
+ *
+ * The kernel answers a read of fresh memory with its shared zero page, mapped read-only. If
+ * the program then writes there, it gets a page of its own, and every CPU must drop the old
+ * translation. Go's heap does that for page after page.
+ *
+ * Where a process keeps doing so, we answer its reads with a writable page of its own at once.
+ * That page is retained (see zeroes/retained.h). If it stays all zero, its release maps the
+ * shared zero page in its place. So the address is always present and reads as zeroes, just
+ * as it would be on the stock kernel, and memory that is only read stays within the budget.
+ */
+#include "base/latr.h"
+
+#include <linux/oom.h>
+
+#include "compat/hooks/first_read.h"
+#include "compat/mm/anon.h"
+#include "compat/mm/page_table.h"
+#include "zeroes/retained.h"
+
+LATR_FEATURE(zeropage);
+LATR_COUNTER(zeropage_given);
+LATR_COUNTER(zeropage_returned);
+
+static const struct latr_retention given = {
+	&latr_zeropage_feature, LATR_FOR_ZERO_PAGE, &latr_zeropage_returned
+};
+
+/*
+ * While the kernel answers the reads, the policy hears of each as an unused page. A write to
+ * the zero page then counts twice, so the habit tips once every second read is followed by one.
+ */
+static void hear_of_read(struct latr_zeroes *zeroes)
+{
+	latr_policy_hear(&zeroes->habits[LATR_FOR_ZERO_PAGE], (struct latr_outcome){ .unused = 1 });
+}
+
+static void hear_of_write(struct latr_zeroes *zeroes)
+{
+	latr_policy_hear(&zeroes->habits[LATR_FOR_ZERO_PAGE], (struct latr_outcome){ .used = 2 });
+}
+
+static void begin_to_follow(const struct latr_args(do_wp_page) *args)
+{
+	latr_share_get(current->mm, &latr_zeroes_part);
+}
+
+/* Hears of the write by itself, and asks for the prelude only if a share is needed. */
+static bool write_is_first(struct ftrace_regs *regs)
+{
+	const struct vm_fault *fault = latr_arg(regs, do_wp_page, fault);
+	struct latr_zeroes *zeroes;
+
+	if (!pte_special(fault->orig_pte) || !latr_pte_is_zero_page(fault->orig_pte) ||
+	    fault->vma->vm_mm != current->mm || !latr_policy_admits(&latr_zeropage_feature, current->mm))
+		return false;
+	zeroes = latr_zeroes_of(current->mm);
+	if (zeroes)
+		hear_of_write(zeroes);
+	return !zeroes;
+}
+
+LATR_PRELUDE(do_wp_page, write_is_first, begin_to_follow, .hot = true);
+
+static bool first_read_concerns_us(struct vm_area_struct *vma, unsigned long address)
+{
+	struct latr_zeroes *zeroes = latr_zeroes_of(current->mm);
+	enum latr_stat decision;
+
+	if (!zeroes || !(vma->vm_flags & VM_WRITE) || !vma->anon_vma || vma->vm_mm != current->mm)
+		return false;
+	decision = latr_policy_decide(&latr_zeropage_feature, vma->vm_mm,
+				      &zeroes->habits[LATR_FOR_ZERO_PAGE]);
+	if (decision == LATR_FALLBACK_POLICY)
+		hear_of_read(zeroes);
+	return decision == LATR_GO_AHEAD;
+}
+
+static bool map_if_empty(struct folio *folio, struct vm_area_struct *vma, unsigned long address)
+{
+	struct latr_leaf leaf;
+	bool mapped;
+
+	if (!latr_leaf_lock(&leaf, vma->vm_mm, address))
+		return false;
+	/* The OOM reaper may have emptied it, and then the read must fail. */
+	mapped = latr_leaf_is_table(&leaf) && pte_none(ptep_get(latr_leaf_pte(&leaf, address))) &&
+		 !check_stable_address_space(vma->vm_mm);
+	if (mapped)
+		latr_fresh_page_map(folio, vma, address, latr_leaf_pte(&leaf, address));
+	latr_leaf_unlock(&leaf);
+	return mapped;
+}
+
+static enum latr_stat give_page(struct latr_zeroes *zeroes, struct vm_area_struct *vma,
+				unsigned long address)
+{
+	unsigned long page = BIT(PHYS_PFN(address) % LATR_CHUNK_PAGES);
+	struct folio *folio = latr_fresh_page_get(vma, address);
+	struct latr_claim claim;
+	enum latr_stat fallback;
+
+	if (!folio)
+		return LATR_FALLBACK_NO_MEMORY;
+	fallback = latr_claim_begin(&claim, &given, zeroes, vma, address, page);
+	if (fallback == LATR_GO_AHEAD) {
+		latr_claim_note_payer(&claim, folio);
+		if (!map_if_empty(folio, vma, address)) {
+			fallback = LATR_NOT_OURS;
+			page = 0;
+		}
+		latr_claim_end(&claim, page, page);
+	}
+	if (fallback != LATR_GO_AHEAD)
+		folio_put(folio);
+	return fallback;
+}
+
+static void before_first_read(struct vm_area_struct *vma, unsigned long address)
+{
+	struct latr_zeroes *zeroes = latr_zeroes_of(vma->vm_mm);
+	enum latr_stat fallback = latr_may_retain(zeroes, vma);
+
+	/* A block with no page table yet may get a huge page, so that is the kernel's to fill. */
+	if (fallback == LATR_GO_AHEAD)
+		fallback = latr_entry_looks_empty(vma->vm_mm, address) ?
+			   give_page(zeroes, vma, address) : LATR_NOT_OURS;
+	if (fallback == LATR_GO_AHEAD) {
+		latr_counter_add(&latr_zeropage_given, 1);
+		latr_count_many(LATR_IPIS_AVOIDED,
+				latr_policy_audience(vma->vm_mm, &zeroes->habits[LATR_FOR_ZERO_PAGE]).cpus);
+	} else {
+		latr_fall_back(fallback);
+		hear_of_read(zeroes);
+	}
+}
+
+static struct latr_symbol *const zeropage_symbols[] = {
+	LATR_FIRST_READ_HOOKS,
+	&latr_hook(do_wp_page),
+	NULL
+};
+
+struct latr_feature latr_zeropage_feature = {
+	.name = "zeropage",
+	.part = {
+		.needs = LATR_NEEDS(&latr_zeroes_part),
+		.hooks = LATR_TABLES(zeropage_symbols, latr_fresh_page_symbols),
+		.counters = LATR_COUNTERS(&latr_zeropage_given, &latr_zeropage_returned),
+		.stop = latr_release_everything,
+	},
+};

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A page that latr gives for a read behaves as the kernel's shared zero page would. */
+#include "harness.h"
+
+#define GIVEN		"zeropage_given"
+#define RETURNED	"zeropage_given zeropage_returned"
+#define SIZE		(64 * PAGE)
+
+/* The first page has the page table made, and shows latr a write that follows a read. */
+static char *map_habitual(size_t length)
+{
+	char *memory = map_fresh(ARENA, length + PAGE);
+
+	NEED(!madvise(memory, length + PAGE, MADV_NOHUGEPAGE) || errno == EINVAL);
+	NEED(try_read(memory) == 0);
+	*memory = STORED;
+	return memory + PAGE;
+}
+
+static char *map_read(size_t length)
+{
+	char *memory = map_habitual(length);
+
+	for (size_t offset = 0; offset < length; offset += PAGE)
+		CHECK(peer_read(memory + offset) == 0);
+	return memory;
+}
+
+TEST(write_after_a_read_reaches_every_thread_with_no_shootdown, .shows = GIVEN, .rounds = 5)
+{
+	long given = counter(GIVEN), returned = counter("zeropage_returned"), sent;
+	char *memory = map_read(SIZE);
+
+	sent = counter("kernel_fault");
+	for (size_t offset = 0; offset < SIZE; offset += PAGE) {
+		memory[offset] = NEW;
+		CHECK(peer_read(memory + offset) == NEW);
+	}
+	if (counter(GIVEN) - given == SIZE / PAGE && counter("zeropage_returned") == returned)
+		CHECK(counter("kernel_fault") - sent < 8);
+}
+
+TEST(page_that_was_only_read_stays_present_and_leaves_rss, .guards = "BACK_TO_ZERO_PAGE",
+	.shows = RETURNED, .rounds = 1)
+{
+	long before = anonymous_bytes();
+	char *memory = map_read(SIZE);
+
+	CHECK(falls_to_zero("retained_bytes") && anonymous_bytes() < before + (long)SIZE / 4);
+	trap_missing(memory, SIZE);
+	for (size_t offset = 0; offset < SIZE; offset += PAGE)
+		CHECK(peer_read(memory + offset) == 0);
+}
+
+TEST(store_after_a_page_has_gone_back_is_not_lost, .guards = "RELEASE_FLUSH", .shows = RETURNED)
+{
+	char *memory = map_read(SIZE);
+
+	peer_touch(memory, SIZE);
+	CHECK(resident(memory));
+	for (size_t offset = 0; offset < SIZE; offset += PAGE) {
+		peer_write(memory + offset, STORED);
+		CHECK(try_read(memory + offset) == STORED);
+	}
+	CHECK(try_read(map_fresh(NULL, PAGE)) == 0);
+}
+
+TEST(reading_a_large_mapping_stays_within_the_budget, .guards = "ACCOUNT", .shows = RETURNED,
+	.rounds = 1)
+{
+	char *memory = map_habitual(4 * MIB);
+	long before = anonymous_bytes();
+
+	tune("budget_kb", 256);
+	for (size_t offset = 0; offset < 4 * MIB; offset += PAGE) {
+		CHECK(try_read(memory + offset) == 0);
+		if (!(offset % (256 * PAGE)))
+			CHECK(anonymous_bytes() <= before + 256 * 1024);
+	}
+}
+
+static void read_more_than_fits(void)
+{
+	char *memory;
+
+	memset(map_fresh(NULL, 3 * MIB), OLD, 3 * MIB);
+	memory = map_habitual(8 * MIB);
+	for (size_t offset = 0; offset < 8 * MIB; offset += PAGE)
+		CHECK(try_read(memory + offset) == 0);
+	memset(map_fresh(NULL, MIB / 2), OLD, MIB / 2);
+}
+
+TEST(pages_given_for_reads_never_overflow_a_4_mib_cgroup, .shows = RETURNED, .rounds = 1)
+{
+	in_4_mib_cgroup(read_more_than_fits);
+}
+
+TEST(read_into_a_page_that_was_read_and_freed_survives_reclaim, .guards = "LAZY_FREE", .shows = GIVEN,
+	.rounds = 3)
+{
+	char *memory;
+
+	map_habitual(PAGE);
+	memory = map_too_large_to_purge();
+	map_fresh(memory, PAGE);
+	NEED(!madvise(memory, PAGE, MADV_NOHUGEPAGE) || errno == EINVAL);
+	NEED(try_read(memory) == 0);
+	free_lazily_in_kernel(memory);
+	check_read_survives_reclaim(memory);
+}
+
+TEST(page_read_before_mbind_is_written_on_the_new_node, .guards = "LOOK,MEMORY_POLICY",
+	.shows = GIVEN, .rounds = 1)
+{
+	char *memory = map_habitual(PAGE);
+
+	NEED(try_read(memory) == 0);
+	bind_to_node_1(memory);
+	*memory = STORED;
+	CHECK(node_of(memory) == 1);
+}

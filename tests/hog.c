@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Usage: hog grow | hog hold MIB
+ *
+ * grow takes memory until it is killed.
+ *
+ * hold unmaps MIB MiB in pieces beside a second thread, so that latr holds them. It then prints
+ * "holding", and sleeps until it is killed.
+ */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "program.h"
+
+#define PIECE (8 << 20)
+
+static atomic_bool spinning, done;
+
+static void *take(size_t size)
+{
+	return map_or_exit(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1);
+}
+
+static void *spin(void *unused)
+{
+	pin(1);
+	while (!done)
+		spinning = true;
+	pause();
+	return unused;
+}
+
+static void hold(long pieces)
+{
+	char *memory = take(pieces * PIECE);
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, spin, NULL);
+	while (!spinning)
+		usleep(1000);
+	while (pieces--)
+		munmap(memory + pieces * PIECE, PIECE);
+	done = true;
+	dprintf(STDOUT_FILENO, "holding\n");
+	pause();
+}
+
+int main(int argc, char **argv)
+{
+	pin(0);
+	if (argc == 3 && !strcmp(argv[1], "hold"))
+		hold(atol(argv[2]) * (1 << 20) / PIECE);
+	while (argc == 2 && !strcmp(argv[1], "grow"))
+		take(PIECE / 4);
+	errx(2, "usage: hog grow | hog hold MIB");
+}
