@@ -138,6 +138,10 @@ def test_anchor_that_a_race_moved_up_keeps_nothing_below_it(tree):
     tree.run("anchor_moved_to_the_top", preload=racing, env=["MALLOC_ARENA_MAX=1"])
 
 
+def test_gaps_that_glibc_would_reuse_stay_resident(tree):
+    assert tree.run("gaps_between_buffers")["faulted_mib"] < 10
+
+
 def within_budget(ours, glibcs):
     return ours["peak_mib"] <= 1.25 * glibcs["peak_mib"] + 32
 

@@ -214,6 +214,35 @@ static void anchor_moved_to_the_top(void)
 	CHECK(rss_mib() < LITTLE_MIB);
 }
 
+static void *reuse_gaps_while_growing(void *unused)
+{
+	struct pile *buffers[60];
+	struct rusage before, after;
+
+	/* From now on, blocks of these sizes lie in heaps. */
+	free(malloc(3 * MIB));
+	for (int i = 0; i < 60; i++) {
+		buffers[i] = pile_up(2 * MIB, 2 * MIB);
+		pile_up(BLOCK, BLOCK);
+	}
+	for (int i = 0; i < 60; i++)
+		pile_free(buffers[i]);
+	/* Enough to exceed the budget. */
+	pile_up(80 * MIB, 80 * MIB);
+
+	getrusage(RUSAGE_THREAD, &before);
+	pile_up(120 * MIB, 2 * MIB);
+	getrusage(RUSAGE_THREAD, &after);
+	printf("faulted_mib=%ld\n", (after.ru_minflt - before.ru_minflt) * PAGE / MIB);
+	return unused;
+}
+
+/* An arena of two heaps, with gaps of 2 MiB that glibc keeps and reuses. */
+static void gaps_between_buffers(void)
+{
+	finish(start(reuse_gaps_while_growing, NULL));
+}
+
 static void *churn(void *seed)
 {
 	static struct pile *_Atomic shared[64];
@@ -253,6 +282,7 @@ const struct scenario memory_scenarios[] = {
 	{ "freed_late_by_another", freed_late_by_another },
 	{ "calls_that_bypass_us", calls_that_bypass_us },
 	{ "handover", handover },
+	{ "gaps_between_buffers", gaps_between_buffers },
 	{ "anchor_moved_to_the_top", anchor_moved_to_the_top },
 	{ "contents_survive", contents_survive },
 	{}

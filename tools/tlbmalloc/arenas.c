@@ -30,7 +30,7 @@
 #define STUB_SIZE (2 * KIB)
 /* With its header, whole pages, so that the blocks after it lie in their pages as on glibc. */
 #define PIN_SIZE (64 * KIB - sizeof(size_t))
-#define LARGE_HOLE (256 * KIB)
+#define LARGE_HOLE (HEAP_SIZE / 8)
 #define MOST_SINKS 8
 #define MOST_FILLERS 8
 
@@ -214,16 +214,19 @@ bool arenas_release(struct arena *only, long trim)
  * where they keep that heap and all below it. Whether they do depends on the exact
  * addresses, which our blocks shift, so glibc alone might have been luckier.
  * malloc_trim() reaches such heaps. It costs a shootdown for every free chunk, so
- * we call it only if those are few and large.
+ * we call it only if those are too large on average to be gaps between blocks.
  */
 void arenas_purge_stranded(void)
 {
 	struct mallinfo2 now;
+	long holes;
 
 	if (!spilled)
 		return;
 	now = mallinfo2();
-	if (now.fordblks > HEAP_SIZE / 2 && now.fordblks > now.ordblks * LARGE_HOLE)
+	/* Each arena's top counts as a free chunk. */
+	holes = now.ordblks - arena_count;
+	if (now.fordblks > HEAP_SIZE / 2 && (long)now.fordblks > holes * LARGE_HOLE)
 		next.malloc_trim(STOCK_THRESHOLD);
 }
 

@@ -32,6 +32,7 @@
 
 atomic_bool holding;
 atomic_uint window;
+atomic_long step_bytes;
 
 /* Guards what follows, and arenas.c. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -58,10 +59,10 @@ static long stride(void)
 	return 2 * MIB + GET(need) / 64;
 }
 
-/* How much a thread may allocate before it looks whether it has grown. */
-long policy_step(void)
+/* Call whenever the need or the number of arenas has changed. */
+static void set_step(void)
 {
-	return 2 * stride() / GET(arena_count);
+	SET(step_bytes, 2 * stride() / greater(arena_count, 1));
 }
 
 /* Less what can go unnoticed: a stride, every thread's step, and one more stride to spare. */
@@ -161,6 +162,7 @@ static void review(long incoming)
 		need = greater(need, now.resident - leftover());
 		least_untouched = now.writable - now.resident;
 	}
+	set_step();
 	SET(writable_for_review, lesser(budget(), now.resident + left / 4) + least_untouched +
 				 arenas_trimmed_bytes());
 }
@@ -227,6 +229,7 @@ struct arena *policy_join_arena(void)
 	if (!try_lock(&saved))
 		return NULL;
 	arena = arenas_join();
+	set_step();
 	unlock(saved);
 	return arena;
 }

@@ -126,7 +126,7 @@ void *sample_calloc(size_t size)
 		if (block && *block)
 			memset(block, 0, size);
 	} else if (GET(holding) && self.arena && size > HEADER_FAULTS * PAGE &&
-		   self.in_step + self.spent >= policy_step()) {
+		   self.in_step + self.spent >= GET(step_bytes)) {
 		block = calloc_checking_faults(size);
 	}
 	block = block ?: next.calloc(1, size);
@@ -180,7 +180,7 @@ void sample_end(void *block, size_t size)
 	/* A tiny request takes more memory than the countdown was told. */
 	self.in_step += size && size < LEAST_CHUNK ? self.spent * LEAST_CHUNK / (long)size :
 						     self.spent;
-	if (self.in_step >= policy_step())
+	if (self.in_step >= GET(step_bytes))
 		end_step();
 }
 

@@ -121,12 +121,13 @@ void sample_free(void *block);
 extern atomic_bool holding;
 /* Counts the timer's ticks, each of which ends a window of half a second. */
 extern atomic_uint window;
+/* How much a thread may allocate before it looks whether it has grown. */
+extern atomic_long step_bytes;
 
 struct arena;
 
 struct arena *policy_join_arena(void);
 void policy_hold(void);
-long policy_step(void);
 void policy_grew(long bytes);
 void policy_review(long incoming);
 bool policy_mapping_needs_review(size_t length);
