@@ -45,6 +45,7 @@
  * @lock: protects the rest. Only ever tried, and its owner waits for nothing
  * @progress: rises with each folio that the owner looks at
  * @skip: batches to leave alone; approximate
+ * @mapped: whether the last batch had a mapped folio
  * @parking: the round in progress, and the epochs to settle
  * @peeked: when @next was last filled, in jiffies
  * @window: how many pages that looked at
@@ -57,6 +58,7 @@
 struct lane {
 	struct mutex lock;
 	unsigned int progress, skip;
+	bool mapped;
 	struct latr_parking parking;
 	unsigned long peeked, window, passed, touched;
 	long ahead[2];
@@ -192,9 +194,10 @@ static void park_batch(struct lane *lane, struct list_head *batch, unsigned int 
 
 	folio = list_first_entry(batch, struct folio, lru);
 	lane->touched += touched;
+	lane->mapped = missed || foreseen;
 	if (missed > foreseen)
 		lane->ahead[folio_is_file_lru(folio)] = 0;
-	if ((missed || foreseen) && !lane->skip)
+	if (!lane->skip)
 		look_ahead(lane, folio, pages);
 }
 
@@ -210,7 +213,7 @@ static void park_next(struct lane *lane)
 		}
 		latr_parking_publish(&lane->parking);
 	}
-	if (lane->parking.pointless && !lane->parking.nr)
+	if (!lane->parking.nr && (lane->parking.pointless || !lane->mapped))
 		WRITE_ONCE(lane->skip, BACK_OFF);
 	WRITE_ONCE(lane->nr_next, 0);
 }

@@ -62,7 +62,7 @@ static long count_shootdowns(void)
 static void set_up(struct run *runs)
 {
 	for (int i = 0; chosen[i]; i++) {
-		runs[i] = (struct run){ size ?: chosen[i]->size };
+		runs[i] = (struct run){ .size = size ?: chosen[i]->size };
 		chosen[i]->step(&runs[i]);
 	}
 }

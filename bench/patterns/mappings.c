@@ -152,7 +152,7 @@ static void uncommit(struct run *run)
 /* 20 ms of work on 256 mappings, for AutoNUMA to scan. */
 static void compute(struct run *run)
 {
-	struct run part = { run->size / 256, run->step };
+	struct run part = { .size = run->size / 256, .step = run->step };
 	double end = now() + 20e6;
 
 	run->memory = run->memory ?: map_private(256 * (part.size + PAGE), PROT_NONE);

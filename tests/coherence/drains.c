@@ -118,8 +118,9 @@ TEST(held_pages_can_be_collapsed, .guards = "COLLAPSE", .shows = "munmap_deferre
 	map_fresh(ARENA + 8 * PAGE, HUGE - 8 * PAGE);
 	NEED(!pipe(go));
 	child = fork();
+	/* The kernel collapses only a range that has a writable page. */
 	if (!child)
-		_exit(read(go[0], &byte, 1) != 1 || madvise(memory, HUGE, MADV_COLLAPSE));
+		_exit(read(go[0], memory, 1) != 1 || madvise(memory, HUGE, MADV_COLLAPSE));
 	NEED(peer_read(memory) == OLD);
 	unmap(memory, HUGE);
 	NEED(write(go[1], &byte, 1) == 1);
