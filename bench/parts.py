@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 """The parts of `make bench`, in the order in which they run, and where they cannot."""
 
-from bench import dontneed, instructions, munmap, parking, recycle, tlbmalloc
+from bench import dontneed, instructions, munmap, neighbours, parking, pattern_runs, recycle, tlbmalloc
 from bench.plan import Part
 
 PARTS: dict[str, Part] = {
     # These need no idle machine.
     **instructions.PARTS,
+    **pattern_runs.PARTS,
+    **neighbours.PARTS,
     "ipis": munmap.loops_and_apache,
     "tickless": munmap.tickless,
     "over-pages": munmap.over_pages,
@@ -27,6 +29,10 @@ PARTS: dict[str, Part] = {
 
 NOT_ON_HARDWARE = {
     **dict.fromkeys(instructions.PARTS, "It needs the emulator"),
+    "patterns": "It would add a RAM disk and a cgroup, and switch transparent huge pages",
+    "pattern-instructions": "It needs the emulator",
+    "pattern-machines": "It needs boot options",
+    "neighbours": "It needs the emulator",
     "tickless": "It needs boot options",
     "pages": "It would add swap, switch the LRU, KSM and AutoNUMA, and drop the caches",
     "memcached": "It would replace the machine's swap, and set up RDMA devices",

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* dontneed.c, zero_in_place.c and zero_release.c, with a program that uses address 1. */
+/* dontneed/, zeropage.c and zeroes/, with a program that uses address 1. */
 
 /* Sets of values. A purge counts as a store of zeroes. */
 #define ZEROES		1
@@ -13,6 +13,7 @@ unsigned second_frame : 2 = ZEROES;
 unsigned allowed : 2 = DATA;	/* what a load may return */
 unsigned raced : 2;		/* the purges that a store has overlapped */
 bit pinned;
+bit was_read, zero_page;	/* the kernel would have mapped its zero page; and we have */
 
 #define in_vma		(!(unmapped & PAGE(1)))
 #define present		(mapped & PAGE(1))
@@ -109,6 +110,30 @@ proctype purge()
 	d_step { end_purge(OURS); wrapper_calls-- }
 }
 
+/* A search with FIRST_READ starts before address 1 has a page. */
+inline begin_empty()
+{
+	mapped = mapped & ~PAGE(1);
+	cpu[0].tlb = mapped; cpu[1].tlb = mapped; cpu[2].tlb = mapped;
+	allowed = ZEROES
+}
+
+/* A read fault gets a page of its own, unless a write fault comes between its two steps. */
+proctype first_read()
+{
+	d_step {
+		may_use && !refaulted && feature_hooks && !retained_lock && may_retain ->
+		wrapper_calls++;
+		retained_lock = 1
+	};
+	d_step {
+		when(!refaulted || !guard(STILL_EMPTY),
+		     step(give_page); first_frame = ZEROES; map(PAGE(1)); retained = 1; was_read = 1);
+		retained_lock = 0;
+		wrapper_calls--
+	}
+}
+
 #define unused		(first_frame == ZEROES && !(pinned && guard(RELEASE_PINNED)))
 
 /* Ageing, reclaim, fork() or unloading starts this, at any time. */
@@ -140,7 +165,10 @@ proctype release()
 	   fi;
 	   d_step {
 		if
-		:: unused || !guard(RECHECK) -> step(release); when(!pinned, free_frames(PAGE(1)))
+		:: unused || !guard(RECHECK) ->
+			step(release);
+			when(!pinned, free_frames(PAGE(1)));
+			when(was_read && guard(BACK_TO_ZERO_PAGE), step(map_zero_page); zero_page = 1)
 		:: else -> step(put_back); map(PAGE(1))
 		fi;
 		pte_lock = 0;

@@ -25,11 +25,13 @@ hidden byte i;
 
 #include "kernel.pml"
 #include "state.pml"
+#include "spare.pml"
 #include "retire.pml"
 #include "cpu.pml"
 #include "publish.pml"
 #include "munmap.pml"
 #include "dontneed.pml"
+#include "writeback.pml"
 #include "park.pml"
 #include "unload.pml"
 #include "rules.pml"
@@ -45,6 +47,9 @@ init
 		when(with(DRAINS), run any_task());
 		when(with(HOTPLUG), run hotplug());
 		when(with(PURGE), run stores(); run purge(); run release());
+		when(with(FIRST_READ), begin_empty(); run stores(); run first_read(); run release());
+		when(with(WRITEBACK), run file_stores(); run clean_ahead(); run write_folio());
+		when(with(SPARE), run install_spare());
 		when(with(KERNEL_PURGE), run kernel_purge());
 		when(with(PARK), run park(); run use_parked());
 		when(with(SETTLE), run settle_epoch());

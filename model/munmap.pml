@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* lazy_free.c, sweep_hook.c, quarantine.c and backstops.c: munmap(), and mmap() after it. */
+/* lazy_free.c, sweep_hook.c and unmap/: munmap(), and mmap() after it. */
 
 #define PRIVATE		0
 #define SHARED_FILE	1	/* writable */
@@ -91,7 +91,10 @@ inline defer_flush()
 		targets ->
 		when(!guard(LOCKED_QUARANTINE), mmap_lock = 0);
 		when(!guard(FRAMES), free_frames(gathered));
+		took_table = with(SPARE) && gathered & TABLES;
+		when(took_table, gathered = gathered & ~TABLES);
 		write_state(gathered, false);
+		state_at(here, mine.head).has_spare = took_table;
 		gathered = 0
 	      };
 	      publish()
@@ -106,7 +109,7 @@ proctype munmap()
 	unsigned targets : 3;
 	unsigned gathered : 4;
 	unsigned kind : 3;
-	bit address, here, arm, defer, nested, wrapped;
+	bit address, here, arm, defer, nested, wrapped, took_table;
 
 	do
 	:: atomic {
@@ -136,7 +139,8 @@ proctype munmap()
 		flush_pending++;
 		if
 		:: gathered = mapped & PAGE(address)
-		:: with(TABLES_TOO) -> gathered = mapped & (PAGE(address) | TABLE(address))
+		:: with(TABLES_TOO) -> gathered = mapped &
+			(PAGE(address) | TABLE((with(SPARE) -> 0 : address)))
 		fi;
 		mapped = mapped & ~gathered
 	   };
@@ -156,6 +160,7 @@ proctype munmap()
 		free_frames(gathered);
 		flush_pending--;
 		when(generation, quarantine_add());
+		when(took_table, keep_spare(); took_table = 0);
 		marked = 0;
 		generation = 0; gathered = 0; nested = 0; here = 0; defer = 0
 	   };

@@ -39,12 +39,14 @@ inline retire(r)
 		:: oldest(r).parks -> prove_epoch(proven)
 		:: else -> quarantine_proven = MAX(quarantine_proven, proven)
 		fi;
+		when(oldest(r).has_spare, prove_spare(proven));
 		when(oldest(r).held & ~TABLES, step(reuse_page));
 		when(oldest(r).held & TABLES, step(reuse_table));
 		free_frames(oldest(r).held);
 		oldest(r).generation = 0;
 		oldest(r).held = 0;
 		oldest(r).parks = 0;
+		oldest(r).has_spare = 0;
 		oldest(r).targets = 0;
 		ring[r].tail++
 	:: else -> break

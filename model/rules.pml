@@ -7,8 +7,8 @@
 #define in_the_end(name, holds)	atomic { timeout && !(holds) -> rule(name, false) }
 
 #define old_translations	(remapped | remapped << 2 & ~mapped)
-#define module_idle	(rings_empty && !retained && !wrapper_calls && no_sweeps && no_workers && \
-			 !ring[0].timer && !ring[1].timer)
+#define module_idle	(rings_empty && !retained && !spare && !wrapper_calls && no_sweeps && \
+			 no_workers && !ring[0].timer && !ring[1].timer)
 #define paid(r, c)	(!(ring[r].waiting & BIT(c)) || owed(r, c) >= ring[r].peers[c].need)
 #define all_paid(r)	(paid(r, 0) && paid(r, 1) && paid(r, 2))
 
@@ -18,7 +18,9 @@ proctype rules()
 	do
 	:: always(FRAMES, !(reachable & reused))
 	:: always(ADDRESSES, !(threads_reach & old_translations))
-	:: always(STORES, !with(PURGE) || !in_vma || !(loads_give & ~allowed))
+	:: always(STORES, !(with(PURGE) || with(FIRST_READ)) || !in_vma || !(loads_give & ~allowed))
+	:: always(STORES, !unwritten || folio_dirty)
+	:: always(STOCK, !was_read || pte_lock || present || zero_page)
 	:: always(UNLOAD, !unloaded || module_idle)
 	/* With no tick and no switch to help, the deadline alone must retire everything. */
 	:: d_step { with(QUIET) && !quiet && !rings_empty -> step(go_quiet); quiet = 1 }

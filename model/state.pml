@@ -9,6 +9,7 @@ typedef Deferred {
 	unsigned generation : 3;
 	unsigned held : 4;
 	unsigned parks : 1;
+	unsigned has_spare : 1;
 	unsigned targets : 3
 }
 
