@@ -84,8 +84,11 @@ static void put_summary(struct page *page, const struct survey *survey)
 	if (survey->settings->state == LATR_ON)
 		put_line(page, PLAIN, "latr is on: machine-wide, it avoided %.0f IPIs/s and sent %.0f/s of its own.",
 			 survey->latr_avoided / seconds, survey->latr_sent / seconds);
+	else if (all->opt_in && all->opt_in == all->removable)
+		put_line(page, PLAIN, "latr is %s. It could remove about %.0f%%, with its opt-in feature %s.",
+			 state, 100 * share(all->removable, all->shootdowns), OPT_IN_FEATURE);
 	else if (all->opt_in)
-		put_line(page, PLAIN, "latr is %s. It could remove about %.0f%%, or %.0f%% with its feature %s.",
+		put_line(page, PLAIN, "latr is %s. It could remove about %.0f%%, or %.0f%% with the opt-in %s.",
 			 state, 100 * share(all->removable - all->opt_in, all->shootdowns),
 			 100 * share(all->removable, all->shootdowns), OPT_IN_FEATURE);
 	else if (all->shootdowns)
@@ -175,6 +178,7 @@ static void shorten(char *cgroup, int room)
 		return;
 	while (characters(end) > room - 2 || (*end & 0xc0) == 0x80)
 		end++;
+	end = strchr(end, '/') ?: end;
 	memmove(cgroup + 2, end, strlen(end) + 1);
 	memset(cgroup, '.', 2);
 }
