@@ -52,6 +52,8 @@ _latrctl() {
 	--features) _latrctl_features "$word" ;;
 	--cgroup | --exclude-cgroup) _latrctl_cgroups "$word" ;;
 	--pid | --exclude-pid) COMPREPLY=($(cd /proc && compgen -W "$(echo [0-9]*)" -- "$word")) ;;
+	--better) COMPREPLY=($(compgen -W "higher lower" -- "$word")) ;;
+	--unit) COMPREPLY=($(compgen -W "ns us ms s" -- "$word")) ;;
 	--html | --output | --recycle) compopt -o default 2>/dev/null ;;
 	*)
 		if [[ $word == -* ]]; then

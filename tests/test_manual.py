@@ -38,3 +38,5 @@ def test_completion_offers_every_command_and_option():
     for command, options in expected.items():
         assert complete(command, "--") == options | {"--help"}
     assert complete("enable", "--features", "munmap,defa") == {"munmap,default"}
+    assert complete("ab", "--metric", "x", "--better", "") == {"higher", "lower"}
+    assert complete("ab", "--metric", "x", "--unit", "=", "m") == {"ms"}

@@ -237,5 +237,5 @@ const struct command ab_command = {
 	"  latrctl ab --cgroup /system.slice/apache2.service --until-decided 900 \\\n"
 	"      --metric Requests/sec --name throughput --better higher \\\n"
 	"      --metric '^ +99%' --name p99 --better lower --unit ms \\\n"
-	"      -- wrk --latency -d 10 http://localhost/\n",
+	"      -- wrk -L -d 10 http://localhost/\n",
 };
