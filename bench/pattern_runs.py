@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+# SPDX-License-Identifier: GPL-2.0
 """The patterns of real programs, stock against latr: shootdowns, instructions and RSS."""
 
 from collections.abc import Sequence

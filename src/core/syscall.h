@@ -3,6 +3,7 @@
 #ifndef LATR_SYSCALL_H
 #define LATR_SYSCALL_H
 
+#include <linux/pid.h>
 #include <linux/sched/task_stack.h>
 #include <asm/syscall.h>
 #include <asm/unistd.h>
@@ -25,5 +26,16 @@ static inline int latr_syscall_number(void)
 
 #define latr_syscall_is(nr, name)	((nr) == (in_ia32_syscall() ? IA32_##name : __NR_##name))
 #define latr_in_syscall(name)		latr_syscall_is(latr_syscall_number(), name)
+
+/* The task that a system call means by @pid, with a reference; or NULL. */
+static inline struct task_struct *latr_task_named(pid_t pid)
+{
+	struct task_struct *task;
+
+	rcu_read_lock();
+	task = get_pid_task(pid ? find_vpid(pid) : task_pid(current), PIDTYPE_PID);
+	rcu_read_unlock();
+	return task;
+}
 
 #endif /* LATR_SYSCALL_H */

@@ -133,7 +133,7 @@ static unsigned long zero_ptes(struct latr_purge *purge, struct latr_claim *clai
 		unsigned long bit = BIT(__ffs(rest));
 		pte_t pte = ptep_get(ptes + __ffs(rest));
 		struct folio *folio;
-		bool suits;
+		bool suits, clears;
 
 		if (pte_none(pte))
 			continue;
@@ -143,20 +143,21 @@ static unsigned long zero_ptes(struct latr_purge *purge, struct latr_claim *clai
 			*fresh |= bit & claim->added;
 			continue;
 		}
-		/* A page that was retained and has stayed zero only has to keep waiting. */
-		if (!(claim->added & bit) && latr_page_is_zero(pte_page(pte)))
-			continue;
 
 		/* The lock keeps out reclaim, which has perhaps just found the page in use. */
 		folio = page_folio(pte_page(pte));
 		if (!folio_trylock(folio))
 			return 0;
 		suits = folio_suits(purge, folio, vma);
-		if (suits && latr_guard(ZERO))
+		/* A page that was retained and has stayed zero only has to keep waiting. */
+		clears = suits && ((claim->added & bit) || !latr_page_is_zero(pte_page(pte)));
+		if (clears && latr_guard(ZERO))
 			clear_page(folio_address(folio));
 		folio_unlock(folio);
 		if (!suits)
 			return 0;
+		if (!clears)
+			continue;
 		if (!*fresh)
 			latr_claim_note_payer(claim, folio);
 		*fresh |= bit;

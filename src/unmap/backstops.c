@@ -16,6 +16,7 @@
 #include <linux/sched/signal.h>
 
 #include "compat/tlb/tlb.h"
+#include "core/syscall.h"
 #include "unmap/backstops.h"
 #include "unmap/client.h"
 #include "unmap/pieces.h"
@@ -182,16 +183,13 @@ static void before_stack_growth(struct ftrace_regs *regs)
 
 LATR_OBSERVER(expand_downwards, before_stack_growth);
 
-LATR_ORIGINAL(do_prlimit);
-
 /* So does it with a higher limit. The mmap lock waits out a munmap() that saw the old one. */
-static int set_stack_limit(struct task_struct *task, unsigned int resource, struct rlimit *new,
-			     struct rlimit *old)
+static void after_stack_limit(struct task_struct *task)
 {
-	int error = latr_original(do_prlimit)(task, resource, new, old);
-	struct mm_struct *mm = error ? NULL : get_task_mm(task);
+	struct mm_struct *mm = get_task_mm(task);
 	struct latr_unmaps *unmaps = mm ? latr_unmaps_of(mm) : NULL;
 
+	might_sleep();
 	if (unmaps && !mmap_write_lock_killable(mm)) {
 		unmaps->fence = 0;
 		backstop(unmaps, 0, ULONG_MAX);
@@ -199,18 +197,69 @@ static int set_stack_limit(struct task_struct *task, unsigned int resource, stru
 	}
 	if (mm)
 		mmput(mm);
+}
+
+LATR_ORIGINAL(do_prlimit);
+
+static int set_own_limit(struct task_struct *task, unsigned int resource, struct rlimit *new,
+			 struct rlimit *old)
+{
+	int error = latr_original(do_prlimit)(task, resource, new, old);
+
+	if (!error)
+		after_stack_limit(current);
 	latr_wrapper_done();
 	return error;
 }
 
-static bool stack_limit_changes(struct ftrace_regs *regs)
+static bool own_limit_changes(struct ftrace_regs *regs)
 {
 	const struct rlimit *new = latr_arg(regs, do_prlimit, new);
 
-	return latr_arg(regs, do_prlimit, resource) == RLIMIT_STACK && new && latr_guard(STACK_LIMIT);
+	return latr_arg(regs, do_prlimit, resource) == RLIMIT_STACK && new &&
+	       same_thread_group(latr_arg(regs, do_prlimit, task), current) && latr_guard(STACK_LIMIT);
 }
 
-LATR_WRAPPER(do_prlimit, stack_limit_changes, set_stack_limit);
+LATR_WRAPPER(do_prlimit, own_limit_changes, set_own_limit);
+
+/* For another process do_prlimit() runs under tasklist_lock, so we wrap the system call. */
+static long after_prlimit(const struct pt_regs *call, long result)
+{
+	struct task_struct *task = result ? NULL : latr_task_named(latr_limit_change(call).pid);
+
+	if (task) {
+		after_stack_limit(task);
+		put_task_struct(task);
+	}
+	latr_wrapper_done();
+	return result;
+}
+
+static bool other_limit_changes(struct ftrace_regs *regs)
+{
+	const struct latr_limit_change change = latr_limit_change(latr_arg(regs, prlimit, call));
+
+	return change.pid && change.resource == RLIMIT_STACK && change.sets && latr_guard(STACK_LIMIT);
+}
+
+LATR_ORIGINAL(prlimit);
+
+static long set_other_limit(const struct pt_regs *call)
+{
+	return after_prlimit(call, latr_original(prlimit)(call));
+}
+
+LATR_WRAPPER(prlimit, other_limit_changes, set_other_limit);
+
+LATR_ORIGINAL(prlimit_ia32);
+
+static long set_other_limit_ia32(const struct pt_regs *call)
+{
+	return after_prlimit(call, latr_original(prlimit_ia32)(call));
+}
+
+LATR_WRAPPER(prlimit_ia32, other_limit_changes, set_other_limit_ia32,
+	     .optional = !IS_ENABLED(CONFIG_IA32_EMULATION));
 
 /* The kernel's own mappings, such as the vDSO and the area for uprobes. */
 static void before_special_mapping(struct ftrace_regs *regs)
@@ -231,6 +280,8 @@ struct latr_symbol *const latr_backstop_symbols[] = {
 	&latr_hook(mremap_grow),
 	&latr_hook(expand_downwards),
 	&latr_hook(do_prlimit),
+	&latr_hook(prlimit),
+	&latr_hook(prlimit_ia32),
 	&latr_hook(insert_vm_struct),
 	NULL
 };

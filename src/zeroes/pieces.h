@@ -22,6 +22,7 @@ unsigned long latr_retained_hold(const struct latr_drain *drain);
 unsigned long latr_retained_drain(const struct latr_drain *drain);
 void latr_release_process(const struct mm_struct *mm);
 bool latr_index_may_be_retained(pgoff_t index);
+bool latr_range_may_be_retained(unsigned long start, unsigned long end);
 bool latr_folio_is_retained(struct folio *folio);
 
 /* watchers.c */

@@ -13,6 +13,7 @@
 #include <linux/ptrace.h>
 #include <linux/sched/mm.h>
 
+#include "core/syscall.h"
 #include "zeroes/pieces.h"
 
 /* A walk is known by its callback. Other walks only count memory, and some may not sleep. */
@@ -141,14 +142,12 @@ static bool move_needs_release(struct ftrace_regs *regs)
 
 LATR_PRELUDE(move_page_tables, move_needs_release, before_move);
 
-LATR_IMPORT(find_get_task_by_vpid, struct task_struct *, pid_t);
 LATR_IMPORT(ptrace_may_access, bool, struct task_struct *, unsigned int);
 
 /* move_pages() says which pages are missing, and where the others are. */
 static void before_move_pages(const struct latr_args(kernel_move_pages) *args)
 {
-	struct task_struct *task = args->pid ? latr_call(find_get_task_by_vpid)(args->pid) :
-					       get_task_struct(current);
+	struct task_struct *task = latr_task_named(args->pid);
 	struct mm_struct *mm = task ? get_task_mm(task) : NULL;
 
 	/* The kernel has yet to check that the caller may look at this process. */
@@ -198,17 +197,23 @@ static bool faulting_in_needs_release(struct ftrace_regs *regs)
 
 LATR_PRELUDE(fault_in, faulting_in_needs_release, before_faulting_in);
 
-/* The collapse counts the missing pages again, and gives up if there are too many. */
+/*
+ * The collapse counts the missing pages again, and gives up if there are too many.
+ * khugepaged is no user of the address space, and may hold the lock that its exit takes.
+ */
 static void before_collapse(const struct latr_args(collapse_huge_page) *args)
 {
-	latr_release_range(args->mm, args->address, args->address + PMD_SIZE);
+	if (mmget_not_zero(args->mm)) {
+		latr_release_range(args->mm, args->address, args->address + PMD_SIZE);
+		mmput_async(args->mm);
+	}
 }
 
 static bool collapse_needs_release(struct ftrace_regs *regs)
 {
 	unsigned long start = latr_arg(regs, collapse_huge_page, address);
 
-	return latr_may_retain_in(latr_arg(regs, collapse_huge_page, mm), start, start + PMD_SIZE);
+	return latr_range_may_be_retained(start, start + PMD_SIZE);
 }
 
 /* Without this hook, khugepaged only collapses what it would by default. */
@@ -251,7 +256,6 @@ struct latr_symbol *const latr_release_first_symbols[] = {
 	&latr_hook(kernel_move_pages),
 	&latr_hook(collapse_huge_page),
 	&latr_symbol(ptrace_may_access),
-	&latr_symbol(find_get_task_by_vpid),
 	&latr_symbol(mincore_pte_range),
 	&latr_symbol(mlock_pte_range),
 	&latr_symbol(madvise_cold_or_pageout_pte_range),

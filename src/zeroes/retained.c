@@ -426,17 +426,21 @@ bool latr_index_may_be_retained(pgoff_t index)
 	return atomic_read(count_for(index));
 }
 
-/* For a filter. If this is false, latr_release_range() would find nothing. */
-bool latr_may_retain_in(const struct mm_struct *mm, unsigned long start, unsigned long end)
+/* In any process. */
+bool latr_range_may_be_retained(unsigned long start, unsigned long end)
 {
-	if (!latr_mm_retains(mm))
-		return false;
 	if (end - start > FEW_CHUNKS * LATR_CHUNK_SIZE)
 		return true;
 	for (start = round_down(start, LATR_CHUNK_SIZE); start < end; start += LATR_CHUNK_SIZE)
 		if (latr_index_may_be_retained(PHYS_PFN(start)))
 			return true;
 	return false;
+}
+
+/* For a filter. If this is false, latr_release_range() would find nothing. */
+bool latr_may_retain_in(const struct mm_struct *mm, unsigned long start, unsigned long end)
+{
+	return latr_mm_retains(mm) && latr_range_may_be_retained(start, end);
 }
 
 /* For a small anonymous folio that is locked. It says yes, too, if a table is busy just now. */

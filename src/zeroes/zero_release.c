@@ -34,7 +34,7 @@ bool latr_page_is_zero(struct page *page)
 	return true;
 }
 
-static enum verdict judge(pte_t pte)
+static enum verdict judge(const struct latr_chunk *chunk, pte_t pte)
 {
 	struct folio *folio;
 
@@ -47,6 +47,10 @@ static enum verdict judge(pte_t pte)
 	/* We retain no page of a large folio, so the kernel has put this one here. */
 	folio = page_folio(pte_page(pte));
 	if (!folio_test_anon(folio) || folio_test_large(folio))
+		return IN_USE;
+	/* The kernel would have replaced its zero page at any write, even one of zeroes. */
+	if (chunk->retention->stands_in == LATR_FOR_ZERO_PAGE &&
+	    (pte_dirty(pte) || folio_test_dirty(folio)) && latr_guard(WRITTEN))
 		return IN_USE;
 	/*
 	 * A page that is still zero may be pinned for a device to write to. One that is
@@ -75,7 +79,7 @@ static bool wants_zero_page(const struct latr_chunk *chunk)
 /* No TLB has this PTE any more. Returns whether its page is ours to put. */
 static bool conclude(struct latr_taken *taken)
 {
-	enum verdict verdict = latr_guard(RECHECK) ? judge(taken->value) : UNUSED;
+	enum verdict verdict = latr_guard(RECHECK) ? judge(taken->chunk, taken->value) : UNUSED;
 	struct mm_struct *mm = taken->vma->vm_mm;
 
 	note(taken->chunk, taken->address, verdict);
@@ -153,7 +157,7 @@ static void take_pages(struct latr_zero_batch *batch, struct latr_chunk *chunk,
 		    (wants_zero_page(chunk) && pte_special(value)))
 			continue;
 		/* This first look only spares a page in use the flush. */
-		verdict = judge(value);
+		verdict = judge(chunk, value);
 		if (verdict != UNUSED)
 			note(chunk, address, verdict);
 		else

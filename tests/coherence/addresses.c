@@ -275,6 +275,28 @@ TEST(store_that_should_grow_a_stack_to_its_new_limit_is_not_lost, .guards = "STA
 	check_peer_grows_stack(ARENA);
 }
 
+TEST(store_that_should_grow_a_stack_to_a_limit_set_from_outside_is_not_lost, .guards = "STACK_LIMIT",
+	.shows = BACKSTOP, .rounds = 10)
+{
+	struct rlimit limit;
+	int go[2], done[2];
+	char byte = 0;
+	pid_t child;
+
+	limit_stacks(MIB);
+	NEED(!getrlimit(RLIMIT_STACK, &limit) && !pipe(go) && !pipe(done));
+	limit.rlim_cur = 16 * MIB;
+	child = fork();
+	if (!child)
+		_exit(read(go[0], &byte, 1) != 1 || prlimit(getppid(), RLIMIT_STACK, &limit, NULL) ||
+		      write(done[1], &byte, 1) != 1);
+	map_stack();
+	leave_stale(ARENA);
+	NEED(write(go[1], &byte, 1) == 1 && read(done[0], &byte, 1) == 1);
+	check_peer_grows_stack(ARENA);
+	NEED(child_passed(child));
+}
+
 #ifdef __x86_64__
 /* Unmap the vDSO and its data pages, and return the offset of its code among them. */
 static size_t unmap_vdso(void)

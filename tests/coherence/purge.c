@@ -187,6 +187,19 @@ TEST(purge_leaves_an_io_uring_buffer_its_data, .guards = "PINNED", .shows = ZERO
 	check_reads_zeroes(memory, PAGE);
 }
 
+TEST(second_purge_unmaps_a_page_that_was_pinned_since_the_first, .guards = "PINNED",
+	.shows = ZEROED " fallback_page", .rounds = 5)
+{
+	char *memory = map_used(NULL, PAGE);
+	int ring;
+
+	purge(memory, PAGE);
+	ring = pin_buffer(memory);
+	purge(memory, PAGE);
+	transfer_pinned(ring, memory, memory_file(PAGE), false);
+	check_reads_zeroes(memory, PAGE);
+}
+
 TEST(purged_private_file_mapping_reads_its_file_again, .guards = "PLAIN_MEMORY",
 	.shows = ZEROED " fallback_mapping", .rounds = 5)
 {

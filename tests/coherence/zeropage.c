@@ -52,6 +52,26 @@ TEST(page_that_was_only_read_stays_present_and_leaves_rss, .guards = "BACK_TO_ZE
 		CHECK(peer_read(memory + offset) == 0);
 }
 
+TEST(page_that_was_read_and_written_with_zeroes_stays_its_own, .guards = "WRITTEN", .shows = GIVEN,
+	.rounds = 2)
+{
+	char *memory = map_read(PAGE);
+	int node = -1;
+
+	peer_write(memory, 0);
+	CHECK(!syscall(SYS_move_pages, 0, 1, &memory, NULL, &node, 0) && node >= 0);
+}
+
+TEST(page_that_was_read_written_and_purged_is_missing, .shows = GIVEN " dontneed_zeroed", .rounds = 5)
+{
+	char *memory = map_habitual(PAGE);
+
+	NEED(try_read(memory) == 0);
+	*memory = STORED;
+	purge(memory, PAGE);
+	CHECK(!resident(memory));
+}
+
 TEST(store_after_a_page_has_gone_back_is_not_lost, .guards = "RELEASE_FLUSH", .shows = RETURNED)
 {
 	char *memory = map_read(SIZE);

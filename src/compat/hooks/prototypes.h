@@ -9,6 +9,7 @@
 #ifndef LATR_COMPAT_PROTOTYPES_H
 #define LATR_COMPAT_PROTOTYPES_H
 
+#include <linux/compat.h>
 #include <linux/ftrace.h>
 #include <linux/migrate_mode.h>
 #include <linux/rmap.h>
@@ -92,6 +93,22 @@ LATR_LEADING(expand_downwards, struct vm_area_struct *vma, unsigned long address
 LATR_LEADING(insert_vm_struct, struct mm_struct *mm, struct vm_area_struct *vma);
 LATR_PROTOTYPE(do_prlimit, int, struct task_struct *task, unsigned int resource,
 	       struct rlimit *new, struct rlimit *old);
+LATR_PROTOTYPE_AS(prlimit, "__x64_sys_prlimit64", long, const struct pt_regs *call);
+LATR_PROTOTYPE_AS(prlimit_ia32, "__ia32_sys_prlimit64", long, const struct pt_regs *call);
+
+struct latr_limit_change {
+	pid_t pid;
+	unsigned int resource;
+	bool sets;
+};
+
+/* The arguments of that system call, in either ABI. */
+static inline struct latr_limit_change latr_limit_change(const struct pt_regs *call)
+{
+	if (in_ia32_syscall())
+		return (struct latr_limit_change){ call->bx, call->cx, (u32)call->dx };
+	return (struct latr_limit_change){ call->di, call->si, call->dx };
+}
 
 /* mmap_region() takes its flags in one register. */
 #ifdef NUM_VMA_FLAG_BITS

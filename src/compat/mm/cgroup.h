@@ -28,10 +28,12 @@ static inline unsigned long latr_cgroup_usage(struct mem_cgroup *memcg)
 	return page_counter_read(&memcg->memory) * PAGE_SIZE;
 }
 
-/* Whether @pages more would exceed this cgroup's own limit. */
+/* Whether @pages more would exceed this cgroup's own limit. Version 1 has one with swap too. */
 static inline bool latr_cgroup_lacks(struct mem_cgroup *memcg, unsigned long pages)
 {
-	return page_counter_read(&memcg->memory) + pages > READ_ONCE(memcg->memory.max);
+	return page_counter_read(&memcg->memory) + pages > READ_ONCE(memcg->memory.max) ||
+	       (!cgroup_subsys_on_dfl(memory_cgrp_subsys) &&
+		page_counter_read(&memcg->memsw) + pages > READ_ONCE(memcg->memsw.max));
 }
 
 /* The cgroup that pays for @folio, with a reference; or NULL. */

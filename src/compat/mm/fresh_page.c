@@ -54,11 +54,14 @@ struct folio *latr_fresh_page_get(struct vm_area_struct *vma, unsigned long addr
 	return folio;
 }
 
-/* Under the lock of @pte, which is empty. This takes over the reference to @folio. */
+/*
+ * Under the lock of @pte, which is empty. This takes over the reference to @folio. The
+ * PTE is left clean, so that it shows whether the program writes.
+ */
 void latr_fresh_page_map(struct folio *folio, struct vm_area_struct *vma, unsigned long address,
 			 pte_t *pte)
 {
-	pte_t value = pte_mkdirty(pfn_pte(folio_pfn(folio), vma->vm_page_prot));
+	pte_t value = pfn_pte(folio_pfn(folio), vma->vm_page_prot);
 
 #ifdef LATR_HAVE_MKWRITE_VMA
 	value = pte_mkwrite_novma(value);

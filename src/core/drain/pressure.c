@@ -64,6 +64,40 @@ static void drain_large_share(const nodemask_t *nodes)
 		latr_drain(&drain);
 }
 
+/*
+ * A reprieve is one more try for an allocation, on account of memory that latr gave back.
+ *
+ * A task that stays inside one allocation ends no fault and uses no user time. So these
+ * numbers tell whether it has been here before for the same allocation.
+ */
+struct attempt {
+	pid_t pid;
+	enum { AFTER_RECLAIM, BEFORE_KILL } stage;
+	unsigned long faults;
+	u64 user_time;
+};
+
+/* Returns false if this allocation has had its reprieve at @stage. */
+static bool take_reprieve(int stage)
+{
+	const struct attempt now = {
+		current->pid, stage, current->min_flt + current->maj_flt, current->utime
+	};
+	static struct attempt granted[128];
+	static DEFINE_SPINLOCK(lock);
+	static unsigned int next;
+	bool first = true;
+	unsigned int i;
+
+	spin_lock(&lock);
+	for (i = 0; i < ARRAY_SIZE(granted) && first; i++)
+		first = memcmp(&granted[i], &now, sizeof(now));
+	if (first)
+		granted[next++ % ARRAY_SIZE(granted)] = now;
+	spin_unlock(&lock);
+	return first;
+}
+
 LATR_ORIGINAL(try_to_free_pages);
 
 static unsigned long reclaim_nodes(struct zonelist *zones, int order, gfp_t gfp,
@@ -76,7 +110,7 @@ static unsigned long reclaim_nodes(struct zonelist *zones, int order, gfp_t gfp,
 	reclaimed = latr_original(try_to_free_pages)(zones, order, gfp, nodes);
 	/* The allocator tries again only if it hears of progress. */
 	if (!reclaimed)
-		reclaimed = latr_drain(&drain) / PAGE_SIZE;
+		reclaimed = latr_drain(&drain) >= PAGE_SIZE && take_reprieve(AFTER_RECLAIM);
 	latr_wrapper_done();
 	return reclaimed;
 }
@@ -98,32 +132,6 @@ static void before_kswapd(const struct latr_args(balance_pgdat) *args)
 /* Nothing fails for want of this hook, so a kernel may have inlined the function. */
 LATR_PRELUDE(balance_pgdat, anything_is_held, before_kswapd, .optional = true);
 
-/*
- * A task that stays inside one allocation ends no fault and uses no user time. So these
- * numbers tell whether it has been here before for the same allocation.
- */
-struct attempt {
-	pid_t pid;
-	unsigned long faults;
-	u64 user_time;
-};
-
-/* Returns false if this allocation has had its one more try. The kernel's oom_lock is held. */
-static bool take_reprieve(void)
-{
-	const struct attempt now = { current->pid, current->min_flt + current->maj_flt, current->utime };
-	static struct attempt granted[64];
-	static unsigned int next;
-	unsigned int i;
-
-	for (i = 0; i < ARRAY_SIZE(granted); i++)
-		if (granted[i].pid == now.pid && granted[i].faults == now.faults &&
-		    granted[i].user_time == now.user_time)
-			return false;
-	granted[next++ % ARRAY_SIZE(granted)] = now;
-	return true;
-}
-
 LATR_ORIGINAL(out_of_memory);
 
 /* If the domain gets memory back, report progress in place of a kill, and the caller tries again. */
@@ -135,9 +143,12 @@ static bool drain_then_kill(struct oom_control *control)
 		.nodes = control->nodemask ?: &cpuset_current_mems_allowed,
 		.wait = true,
 	};
-	bool progress = (latr_drain(&drain) >= PAGE_SIZE && take_reprieve()) ||
-			latr_original(out_of_memory)(control);
+	bool held = drain.memcg && READ_ONCE(*latr_cgroup_hint(drain.memcg));
+	bool progress = latr_drain(&drain) >= PAGE_SIZE && take_reprieve(BEFORE_KILL);
 
+	/* The kernel looked for room just before, but the drain may have waited for a release. */
+	progress = progress || (held && !latr_cgroup_lacks(drain.memcg, BIT(control->order))) ||
+		   latr_original(out_of_memory)(control);
 	latr_wrapper_done();
 	return progress;
 }
