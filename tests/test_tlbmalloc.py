@@ -93,6 +93,10 @@ def test_arena_of_several_heaps_keeps_them(tree):
     assert tree.run("thread_cycles", 120, BLOCK, 20)["piles"] < 6
 
 
+def test_release_while_an_arena_first_grows_does_not_cost_it_its_second_heap(tree):
+    assert tree.run("thread_cycles", 120, BLOCK, 2)["piles"] < 1.2
+
+
 @pytest.mark.parametrize(
     "options",
     [

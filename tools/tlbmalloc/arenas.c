@@ -10,7 +10,7 @@
  *            realloc(), which any thread may do and which causes such a free, and
  *            then to extend it again.
  *   pin      one at the start of an arena's second heap, which keeps glibc from
- *            unmapping that heap whenever it is empty. A release frees it.
+ *            unmapping that heap whenever it is empty. A release of that heap frees it.
  *
  * Invariant: these blocks never keep memory beyond a release. An anchor sinks
  * below the free space, and glibc places the program's blocks as it would without
@@ -177,10 +177,20 @@ static long size_of(const struct heap *heap)
 	return __atomic_load_n(&heap->size, __ATOMIC_RELAXED);
 }
 
-/* A fork may copy the arena at any moment, so it has no pin or anchor while glibc works on them. */
-static bool release(struct arena *arena, long trim)
+/* Whether the top begins right after @pin, so that nothing else keeps its heap. */
+static bool is_alone(const void *pin)
 {
-	void *pin = atomic_exchange(&arena->pin, NULL);
+	const void *following = pin + chunk_size(pin);
+
+	return (uintptr_t)following + chunk_size(following) >=
+	       (uintptr_t)heap_at(pin) + size_of(heap_at(pin));
+}
+
+/* A fork may copy the arena at any moment, so it has no pin or anchor while glibc works on them. */
+static bool release(struct arena *arena, long trim, bool every_pin)
+{
+	bool unpin = arena->pin && (every_pin || is_alone(arena->pin));
+	void *pin = unpin ? atomic_exchange(&arena->pin, NULL) : NULL;
 	void *anchor = atomic_exchange(&arena->anchor, NULL);
 	long before = arena->first_heap ? size_of(arena->first_heap) : 0;
 
@@ -194,18 +204,19 @@ static bool release(struct arena *arena, long trim)
 
 /*
  * Release the top of one arena or, with NULL, of all, where it exceeds @trim and
- * glibc's own threshold. Returns whether a thread's arena shrank. The threshold
- * is the whole process's, so the caller must set it again.
+ * glibc's own threshold. Without @every_pin, a heap that is in use keeps its pin.
+ * Returns whether a thread's arena shrank. The threshold is the whole process's,
+ * so the caller must set it again.
  */
-bool arenas_release(struct arena *only, long trim)
+bool arenas_release(struct arena *only, long trim, bool every_pin)
 {
 	bool shrank = false;
 
 	arenas_hold(trim);
 	if (only)
-		return release(only, trim);
+		return release(only, trim, every_pin);
 	for (struct arena *arena = arenas; arena; arena = arena->link)
-		shrank |= release(arena, trim);
+		shrank |= release(arena, trim, every_pin);
 	return shrank;
 }
 
@@ -233,7 +244,7 @@ void arenas_purge_stranded(void)
 /* Go back to glibc's own thresholds, and let every arena catch up with them. */
 void arenas_restore(void)
 {
-	arenas_release(NULL, 0);
+	arenas_release(NULL, 0, true);
 }
 
 /* For when no release will follow, and so nothing would sink them. */

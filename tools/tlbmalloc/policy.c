@@ -103,9 +103,15 @@ static void unlock(int saved_errno)
 	errno = saved_errno;
 }
 
+/* Below a pin, the trim threshold no longer limits what the first heap keeps. */
+static bool may_pin(void)
+{
+	return trim >= 2 * HEAP_SIZE;
+}
+
 static bool release(struct arena *only, long above)
 {
-	bool shrank = arenas_release(only, lesser(above, trim));
+	bool shrank = arenas_release(only, lesser(above, trim), !may_pin());
 
 	arenas_hold(trim);
 	return shrank;
@@ -240,8 +246,7 @@ void policy_pin(struct arena *arena, const void *last)
 
 	if (!try_lock(&saved))
 		return;
-	/* Below a pin, the trim threshold no longer limits what the first heap keeps. */
-	if (holding && trim >= 2 * HEAP_SIZE)
+	if (holding && may_pin())
 		arenas_pin(arena, last);
 	unlock(saved);
 }

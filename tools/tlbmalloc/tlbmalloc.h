@@ -172,7 +172,7 @@ extern atomic_long mmap_threshold;
 struct arena *arenas_join(void);
 void arenas_pin(struct arena *arena, const void *last);
 void arenas_hold(long trim);
-bool arenas_release(struct arena *only, long trim);
+bool arenas_release(struct arena *only, long trim, bool every_pin);
 void arenas_purge_stranded(void);
 void arenas_restore(void);
 void arenas_drop_strays(void);
