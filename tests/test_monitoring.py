@@ -78,7 +78,9 @@ def test_metrics_file_says_off_once_the_module_is_gone(tmp_path):
     mounts = "mount -t tmpfs none /sys; mkdir /sys/kernel; mount --bind table /proc/interrupts"
     result = latrctl_after(mounts, "stats", "--prometheus", "--output=latr.prom", cwd=tmp_path)
     assert result.returncode == 3
-    assert [line for line in (tmp_path / "latr.prom").read_text().splitlines() if line[0] != "#"] == [
+    assert [
+        line for line in (tmp_path / "latr.prom").read_text().splitlines() if line[0] != "#"
+    ] == [
         "latr_loaded 0",
         "latr_enabled 0",
         'latr_shootdowns_total{cpu="0"} 4294967295',

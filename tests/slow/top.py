@@ -78,7 +78,9 @@ def tally(report, name, cause):
 
 def reasons(report, name):
     named = [process for process in report["processes"] if process["name"] == name]
-    return [(each["reason"], each["observed"]) for process in named for each in process["fallbacks"]]
+    return [
+        (each["reason"], each["observed"]) for process in named for each in process["fallbacks"]
+    ]
 
 
 def test_top_names_process_and_cause_without_the_module(guest):

@@ -31,11 +31,22 @@ void clear_survey(struct survey *survey)
 	*survey = (struct survey){ .filter = survey->filter };
 }
 
+static bool cgroup_lies_in(const struct sender *sender, const struct target *outer)
+{
+	const struct target cgroup = { CGROUP, .cgroup = sender->cgroup };
+
+	return sender->cgroup && covers(outer, &cgroup);
+}
+
 static bool lies_in_any(const struct sender *sender, const struct targets *list)
 {
+	const struct target process = { PROCESS, .pid = sender->pid };
+
 	/* By its cgroup too, as the process may have ended. */
-	return find_cover(list, &(struct target){ PROCESS, .pid = sender->pid }) ||
-	       (sender->cgroup && find_cover(list, &(struct target){ CGROUP, .cgroup = sender->cgroup }));
+	for_each_target(listed, list)
+		if (covers(listed, &process) || cgroup_lies_in(sender, listed))
+			return true;
+	return false;
 }
 
 /* NULL if the filter leaves it out. */
@@ -51,8 +62,7 @@ static struct sender *find_sender(struct survey *survey, struct sender *wanted, 
 	if (survey->filter.kind == PROCESS && !(hints & HINT_WATCHED))
 		return NULL;
 	wanted->cgroup = cgroup_with_id(wanted->cgroup_id);
-	if (survey->filter.kind == CGROUP &&
-	    !(wanted->cgroup && covers(&survey->filter, &(struct target){ CGROUP, .cgroup = wanted->cgroup }))) {
+	if (survey->filter.kind == CGROUP && !cgroup_lies_in(wanted, &survey->filter)) {
 		free(wanted->cgroup);
 		return NULL;
 	}

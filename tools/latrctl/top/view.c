@@ -131,7 +131,7 @@ static struct text list_causes(const struct breakdown *counts, int most)
 	while (found > 1 && counts->by_cause[order[found - 1]].shootdowns * 100 < counts->all.shootdowns)
 		found--;
 	if (found == 1)
-		strcpy(text.at, cause_names[order[0]]);
+		snprintf(text.at, sizeof(text.at), "%s", cause_names[order[0]]);
 	for (int i = 0; found > 1 && i < found && i < most; i++)
 		length += sprintf(text.at + length, "%s%s %.0f%%", i ? ", " : "", cause_names[order[i]],
 				  100 * share(counts->by_cause[order[i]].shootdowns, counts->all.shootdowns));

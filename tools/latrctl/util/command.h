@@ -17,7 +17,7 @@ struct command {
 /* @list ends with NULL, and the help keeps its order. */
 void offer_commands(const struct command *const *list);
 const struct command *choose_command(const char *name);
-void show_help(void) __attribute__((noreturn));
+_Noreturn void show_help(void);
 int next_option(int argc, char **argv, const char *letters, const struct option *names);
 
 #endif /* LATRCTL_UTIL_COMMAND_H */
