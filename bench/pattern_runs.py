@@ -27,8 +27,10 @@ CONDITIONS = {
     "Both work": ("madvise", "-a"),
     "THP `always`": ("always", ""),
 }
+# A process has only one break.
+IMPOSSIBLE = ("brk_trim", "Both work")
 # A run lasts about this long by the guest's clock, which in a counting guest is instructions.
-RUN_NS = 60e6
+RUN_NS = 30e6
 EMULATED_RUN_NS = 500e6
 
 type Pair = tuple[Sample, Sample]
@@ -62,6 +64,8 @@ def compare(
             mode, flag = CONDITIONS[condition]
             guest.run(f"echo {mode} >{THP}")
             for name, count in steps.items():
+                if (name, condition) == IMPOSSIBLE:
+                    continue
                 sides[-1][name, condition] = run(guest, name, count, flag)
     guest.run(f"echo madvise >{THP}")
     return {key: (stock, sides[1][key]) for key, stock in sides[0].items()}
@@ -96,9 +100,10 @@ def instructions(plan: Plan) -> list[Table]:
     ratios: list[list[Cell]] = []
     counts: list[list[Cell]] = []
     for name in steps:
-        pairs = [results[name, condition] for condition in CONDITIONS]
-        ratios.append([f"`{name}`", *(lazy["ns"] / stock["ns"] for stock, lazy in pairs)])
-        counts.append([f"`{name}`", *("{:,} to {:,}".format(*per_thousand(p)) for p in pairs)])
+        pairs = [results.get((name, condition)) for condition in CONDITIONS]
+        ratios.append([f"`{name}`", *(p[1]["ns"] / p[0]["ns"] if p else "" for p in pairs)])
+        words = ["{:,} to {:,}".format(*per_thousand(p)) if p else "" for p in pairs]
+        counts.append([f"`{name}`", *words])
     header = ["Pattern", *CONDITIONS]
     return [
         Table("pattern-instructions", "Instructions over stock's, emulated", header, ratios),

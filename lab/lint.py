@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from lab import build
+from lab import build, layers
 
 LINTERS = build.BUILD / "linters"
 DIRECTORIES = (".ci", "bench", "debian", "lab", "model", "packaging", "src", "tests", "tools")
@@ -44,6 +44,15 @@ def sparse_passes() -> bool:
     return not complaints
 
 
+def shape_passes(sources: list[Path]) -> bool:
+    build.progress("layers")
+    objects = build.module(build.kernels()[0], test=True).parent
+    complaints = list(layers.complaints(objects, sources))
+    for line in complaints:
+        print(line)
+    return not complaints
+
+
 def main() -> None:
     build.progress("fetching checkpatch and ruff")
     build.run("lab/linters", LINTERS)
@@ -59,6 +68,7 @@ def main() -> None:
         passes("checkpatch: module", *CHECKPATCH, "--ignore", NOT_FOR_MODULE, *module),
         passes("checkpatch: programs", *CHECKPATCH, "--ignore", NOT_FOR_PROGRAMS, *programs),
         sparse_passes(),
+        shape_passes(sources),
         passes("shellcheck", "shellcheck", *filter(is_shell, files())),
         passes("ruff", LINTERS / "bin/ruff", "check", *DIRECTORIES),
         passes("ruff format", LINTERS / "bin/ruff", "format", "--diff", *DIRECTORIES),

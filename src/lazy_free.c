@@ -145,7 +145,7 @@ static enum latr_stat publish(struct latr_unmaps *unmaps, const struct cpumask *
 static enum latr_stat take_flush(struct latr_mm *record, const struct cpumask *cpus,
 				 const struct flush_tlb_info *info)
 {
-	struct latr_unmaps *unmaps = latr_share_of(record, &latr_unmap_part);
+	struct latr_unmaps *unmaps = latr_share_of(record, &latr_unmaps_kind);
 	enum latr_stat fallback = latr_mark_disarm(&unmaps->mark);
 
 	if (fallback == LATR_GO_AHEAD) {
@@ -158,7 +158,8 @@ static enum latr_stat take_flush(struct latr_mm *record, const struct cpumask *c
 
 static bool accepts(struct mm_struct *mm, const struct latr_unmap *unmap)
 {
-	return latr_policy_admits(&latr_munmap_feature, mm) && latr_policy_expects_shootdown(mm);
+	return latr_policy_admits(&latr_munmap_feature, mm) && latr_policy_expects_shootdown(mm) &&
+	       latr_policy_expects_steering();
 }
 
 static struct latr_unmap_client client = {

@@ -18,7 +18,6 @@
 #include "base/latr.h"
 
 #include <linux/log2.h>
-#include <linux/moduleparam.h>
 #include <linux/slab.h>
 #include <linux/smp.h>
 #include <linux/workqueue.h>
@@ -27,11 +26,6 @@
 #include "compat/tlb/tlb.h"
 #include "core/ring_layout.h"
 
-unsigned int latr_ring_states = 512;
-module_param_named(ring_states, latr_ring_states, uint, 0444);
-MODULE_PARM_DESC(ring_states, "States in each CPU's ring: a power of two from 16 to 16384");
-
-unsigned int latr_deadline_ms = 40;
 struct workqueue_struct *latr_workqueue;
 
 struct inbox {
@@ -39,7 +33,6 @@ struct inbox {
 	cpumask_var_t sweeping;
 };
 
-DEFINE_PER_CPU_ALIGNED(struct ring, latr_rings);
 static DEFINE_PER_CPU_ALIGNED(struct inbox, inboxes);
 DEFINE_PER_CPU(bool, latr_sweep_due);
 DEFINE_PER_CPU(cpumask_var_t, latr_targets);
@@ -172,7 +165,8 @@ static bool allocate_ring(int cpu)
 	       zalloc_cpumask_var_node(&inbox->sweeping, GFP_KERNEL, node);
 }
 
-int latr_rings_init(void)
+/* @at_deadline is the worker that retires a ring's states. */
+int latr_rings_init(work_func_t at_deadline)
 {
 	bool allocated = true;
 	int cpu;
@@ -191,7 +185,7 @@ int latr_rings_init(void)
 		ring->cpu = cpu;
 		raw_spin_lock_init(&ring->lock);
 		spin_lock_init(&ring->reaper);
-		INIT_DELAYED_WORK(&ring->deadline, latr_ring_deadline_work);
+		INIT_DELAYED_WORK(&ring->deadline, at_deadline);
 		allocated = allocated && allocate_ring(cpu);
 	}
 	if (allocated)

@@ -44,7 +44,7 @@ static void hear_of_write(struct latr_zeroes *zeroes)
 
 static void begin_to_follow(const struct latr_args(do_wp_page) *args)
 {
-	latr_share_get(current->mm, &latr_zeroes_part);
+	latr_share_get(current->mm, &latr_zeroes_kind);
 }
 
 /* Hears of the write by itself, and asks for the prelude only if a share is needed. */

@@ -11,6 +11,7 @@ from lab import build
 FAILSLAB = "/sys/kernel/debug/failslab"
 FAIL_PAGES = "/sys/kernel/debug/fail_page_alloc"
 KMEMLEAK = "/sys/kernel/debug/kmemleak"
+UNPARKED = ("writeback", "zeropage", "protnone")
 PLENTY = 1_000_000_000
 
 # latr is the debug kernel's only module, so this picks the allocations with latr on their stack.
@@ -68,14 +69,14 @@ class Flavour:
 
 DEBUG = Flavour(
     lambda wanted: [build.debug_kernel(series) for series in wanted.split() or ["6.12"]],
-    supports("munmap", "dontneed", "numa", "reclaim", "migrate"),
+    supports("munmap", "dontneed", "numa", "reclaim", "migrate", *UNPARKED),
     AUDIT,
 )
 FLAVOURS = {
     "stock": Flavour(build.kernels),
     "rt": Flavour(
         lambda _: [build.rt_kernel()],
-        f"grep -q PREEMPT_RT /proc/version {supports('munmap', 'dontneed')}",
+        f"grep -q PREEMPT_RT /proc/version {supports('munmap', 'dontneed', *UNPARKED)}",
     ),
     "debug": DEBUG,
     "failing": replace(

@@ -22,7 +22,7 @@ cgroup = /Café 😀/a#b
 exclude_cgroup = /jail
 budget_kb = 512
 """
-MEANING = f"{CLEAN}deadline_ms = 40\ndontneed_max_kb = 256\n"
+MEANING = f"{CLEAN}deadline_ms = 40\ndontneed_max_kb = 2048\n"
 SPELLINGS = {
     "clean": CLEAN.encode(),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),

@@ -65,6 +65,7 @@ def test_loops_apache_and_the_kernels_scanners_stop_interrupting(guest):
 @on("8_cpus")
 def test_loops_stop_interrupting_seven_siblings(guest):
     # With more vCPUs than cores, each stock shootdown waits for the host's scheduler.
+    guest.run(f"echo 2000 >{LATR}/deadline_ms")
     cases = [
         *loops(("anonymous", "file"), "threads", 0.01, 1000, 20),
         *loops(("anonymous", "file"), "everyone", 0.01, 600, 100),

@@ -7,11 +7,14 @@ import pytest
 from machines import LATR, on, stats
 
 CALLS = 2000
+THP = "/sys/kernel/mm/transparent_hugepage/enabled"
 
 
 def gained(guest, command):
     before = stats(guest)
-    guest.run(f"echo auto >{LATR}/policy; {command}")
+    guest.run(f"""
+        huge() {{ [ ! -e {THP} ] || echo $1 >{THP}; }}
+        echo auto >{LATR}/policy; huge madvise; {command}; huge always""")
     return {name: value - before[name] for name, value in stats(guest).items()}
 
 

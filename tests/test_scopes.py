@@ -47,7 +47,7 @@ def test_no_wrong_byte_while_moving_between_cgroups_that_get_removed(guest):
     guest.run(f"""
         {RISES}
         mkdir {CGROUPS}/brief
-        latrctl enable --only --cgroup brief
+        latrctl enable --only --features default,dontneed --cgroup brief
         model 1 0 &
         for round in 1 2 3; do
             mkdir -p {CGROUPS}/brief; echo $! >{CGROUPS}/brief/cgroup.procs

@@ -7,7 +7,7 @@ from machines import FAULTS, on, stats
 pytestmark = on("filesystems")
 
 MKFS = {
-    "ext4": "mke2fs -b 4096 /tmp/disk 16384",
+    "ext4": "mke2fs -F -b 4096 /tmp/disk 16384",
     "xfs": "/usr/sbin/mkfs.xfs -q /tmp/disk",
     "btrfs": "/usr/sbin/mkfs.btrfs -qK /tmp/disk",
 }

@@ -4,9 +4,6 @@
 
 #include "core/ring_layout.h"
 
-unsigned int latr_budget_kb = 4096;
-struct cpumask latr_busy_cpus __read_mostly;
-
 /* Add @bytes to an account of @cpu, if they fit both that and the whole budget. */
 bool latr_budget_take(int cpu, enum latr_account account, unsigned long bytes)
 {

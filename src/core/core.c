@@ -20,7 +20,7 @@
 static int init_core(void)
 {
 	latr_epochs_init();
-	return latr_rings_init();
+	return latr_rings_init(latr_ring_deadline_work);
 }
 
 static int start_core(void)

@@ -9,6 +9,19 @@
 struct latr_mm_bucket latr_mm_table[1 << LATR_MM_HASH_BITS];
 static DEFINE_SPINLOCK(table_lock);
 
+static const struct latr_share_kind *kinds[LATR_MAX_SHARES];
+static unsigned int nr_kinds;
+
+/* At load, before there is any record. */
+int latr_share_register(struct latr_share_kind *kind)
+{
+	if (WARN_ON(nr_kinds == LATR_MAX_SHARES))
+		return -E2BIG;
+	kind->slot = nr_kinds;
+	kinds[nr_kinds++] = kind;
+	return 0;
+}
+
 static void enter(struct latr_mm *record)
 {
 	struct latr_mm_bucket *bucket = latr_mm_bucket(record->mm);
@@ -55,24 +68,24 @@ static struct latr_mm *create(struct mm_struct *mm)
 }
 
 /*
- * The share of @part for @mm, which is made if there is none yet. Returns NULL
+ * The share of @kind for @mm, which is made if there is none yet. Returns NULL
  * rather than wait for memory. On PREEMPT_RT it can sleep, so no filter may call it.
  */
-void *latr_share_get(struct mm_struct *mm, const struct latr_part *part)
+void *latr_share_get(struct mm_struct *mm, const struct latr_share_kind *kind)
 {
 	struct latr_mm *record = latr_mm_find(mm) ?: create(mm);
-	struct latr_share *share = latr_share_of(record, part), *earlier;
+	struct latr_share *share = latr_share_of(record, kind), *earlier;
 
 	if (share || !record)
 		return share;
-	share = kzalloc(part->share_size, GFP_NOWAIT | __GFP_NOWARN);
+	share = kzalloc(kind->size + kind->has_cpus * cpumask_size(), GFP_NOWAIT | __GFP_NOWARN);
 	if (!share)
 		return NULL;
 	share->record = record;
 	share->mm = mm;
-	if (part->init_share)
-		part->init_share(share);
-	earlier = cmpxchg(&record->shares[part->slot], NULL, share);
+	if (kind->init)
+		kind->init(share);
+	earlier = cmpxchg(&record->shares[kind->slot], NULL, share);
 	if (earlier)
 		kfree(share);
 	return earlier ?: share;
@@ -81,16 +94,16 @@ void *latr_share_get(struct mm_struct *mm, const struct latr_part *part)
 /* No part may hold anything of this process any more. */
 void latr_mm_destroy(struct latr_mm *record)
 {
-	struct latr_part *part;
+	unsigned int slot;
 
 	leave(record);
-	latr_for_each_part(part) {
-		struct latr_share *share = part->share_size ? latr_share_of(record, part) : NULL;
+	for (slot = 0; slot < nr_kinds; slot++) {
+		struct latr_share *share = record->shares[slot];
 
 		if (!share)
 			continue;
-		if (part->free_share)
-			part->free_share(share);
+		if (kinds[slot]->free)
+			kinds[slot]->free(share);
 		kfree_rcu(share, rcu);
 	}
 	kfree_rcu(record, rcu);
@@ -103,7 +116,7 @@ void latr_mm_destroy_all(void)
 	struct latr_mm *record;
 	unsigned int i;
 
-	lockdep_assert_held(&latr_control_lock);
+	might_sleep();
 	for (i = 0; i < ARRAY_SIZE(latr_mm_table); i++)
 		hlist_for_each_entry_safe(record, next, &latr_mm_table[i].records, node)
 			latr_mm_destroy(record);

@@ -13,6 +13,7 @@
 #include <linux/hash.h>
 #include <linux/sched.h>
 
+#include "base/stats.h"
 #include "core/part.h"
 
 #define LATR_MAX_SHARES 6
@@ -30,7 +31,7 @@ typedef enum latr_stat latr_flush_taker(struct latr_mm *record, const struct cpu
  * @deferring: the task whose flushes of @mm go to @take_flush, or NULL. At most one
  *	task sets this, as it must hold the mmap write lock
  * @take_flush: see @deferring
- * @shares: by the slots of their parts
+ * @shares: by the slots of their kinds
  * @rcu: for freeing
  * @cpus: see latr_mm_cpus()
  */
@@ -49,6 +50,22 @@ struct latr_share {
 	struct latr_mm *record;
 	struct mm_struct *mm;
 	struct rcu_head rcu;
+};
+
+/**
+ * struct latr_share_kind - the shares of one part
+ * @size: of each
+ * @has_cpus: whether a cpumask follows it
+ * @init: prepares a new one, which is all zeroes. May be NULL
+ * @free: frees what one points to. May be NULL
+ * @slot: where a record keeps it
+ */
+struct latr_share_kind {
+	size_t size;
+	bool has_cpus;
+	void (*init)(struct latr_share *share);
+	void (*free)(struct latr_share *share);
+	unsigned int slot;
 };
 
 /* The CPUs that have ever held something of this process. */
@@ -121,18 +138,21 @@ static __always_inline struct latr_mm *latr_mm_deferring(void)
 	return record && READ_ONCE(record->deferring) == current ? record : NULL;
 }
 
-/* The share of @part in @record, if there is one. @record may be NULL. */
-static __always_inline void *latr_share_of(const struct latr_mm *record, const struct latr_part *part)
+/* The share of @kind in @record, if there is one. @record may be NULL. */
+static __always_inline void *latr_share_of(const struct latr_mm *record,
+					   const struct latr_share_kind *kind)
 {
-	return record ? READ_ONCE(record->shares[part->slot]) : NULL;
+	return record ? READ_ONCE(record->shares[kind->slot]) : NULL;
 }
 
-static __always_inline void *latr_share_find(const struct mm_struct *mm, const struct latr_part *part)
+static __always_inline void *latr_share_find(const struct mm_struct *mm,
+					     const struct latr_share_kind *kind)
 {
-	return latr_share_of(latr_mm_find(mm), part);
+	return latr_share_of(latr_mm_find(mm), kind);
 }
 
-void *latr_share_get(struct mm_struct *mm, const struct latr_part *part);
+int latr_share_register(struct latr_share_kind *kind);
+void *latr_share_get(struct mm_struct *mm, const struct latr_share_kind *kind);
 void latr_mm_destroy(struct latr_mm *record);
 void latr_mm_destroy_all(void);
 

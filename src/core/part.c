@@ -17,7 +17,6 @@ LIST_HEAD(latr_parts);
 struct latr_feature *const *latr_features;
 
 static struct latr_part *core;
-static unsigned int nr_shares;
 
 #define for_each_feature(feature) \
 	for (struct latr_feature *const *__next = latr_features; ((feature) = *__next); __next++)
@@ -64,6 +63,7 @@ static int start_part(struct latr_part *part)
 	if (!error && part->start)
 		error = part->start();
 	if (!error) {
+		lockdep_assert_held(&latr_control_lock);
 		error = latr_selftest(part);
 		if (error && part->stop)
 			part->stop();
@@ -173,9 +173,7 @@ static int add_part(struct latr_part *part)
 
 	part->hooks.tables = part->hooks.tables ?: no_tables;
 	list_add_tail(&part->node, &latr_parts);
-	if (part->share_size)
-		part->slot = nr_shares++;
-	return WARN_ON(nr_shares > LATR_MAX_SHARES) ? -E2BIG : 0;
+	return part->share ? latr_share_register(part->share) : 0;
 }
 
 /* Learn of every part, and call its @init. latr_parts_exit() must follow, even after an error. */

@@ -18,7 +18,7 @@
 
 struct latr_check;
 struct latr_drain;
-struct latr_share;
+struct latr_share_kind;
 struct seq_file;
 
 /**
@@ -43,20 +43,17 @@ struct latr_tunable {
  * @tunables: its settings, ending with one that has no name
  * @counters: its counters
  * @checks: its self-test, which runs after @start and before anybody relies on it
- * @share_size: the size of its share of a process's record, or 0. See core/mm_record.h
+ * @share: what it keeps for each process. See core/mm_record.h
  * @bypass: says why it cannot work on this machine, or returns NULL
- * @init: at load. It may set @share_size
+ * @init: at load
  * @exit: at unload, if @init has succeeded
  * @start: with the hooks attached
  * @stop: leaves nothing pending, so that the hooks can go
  * @detached: after the hooks have gone
  * @holds: how many bytes @drain would give back. Any pending work counts as at least 1
  * @drain: gives back what it holds for this request, and returns the bytes
- * @init_share: prepares a new share, which is all zeroes
- * @free_share: frees what a share points to
  * @show: prints what it holds for one CPU, in debugfs
  * @users: the running parts that need it, and one more for a feature that is on
- * @slot: where a record keeps its share
  * @node: in latr_parts
  *
  * Every list ends with NULL, and every member may be left out. A drain can call
@@ -68,7 +65,7 @@ struct latr_part {
 	const struct latr_tunable *tunables;
 	struct latr_counter *const *counters;
 	const struct latr_check *checks;
-	size_t share_size;
+	struct latr_share_kind *share;
 
 	const char *(*bypass)(void);
 	int (*init)(void);
@@ -78,11 +75,9 @@ struct latr_part {
 	void (*detached)(void);
 	unsigned long (*holds)(const struct latr_drain *drain);
 	unsigned long (*drain)(const struct latr_drain *drain);
-	void (*init_share)(struct latr_share *share);
-	void (*free_share)(struct latr_share *share);
 	void (*show)(struct seq_file *out, int cpu);
 
-	unsigned int users, slot;
+	unsigned int users;
 	struct list_head node;
 };
 

@@ -8,6 +8,8 @@
 #ifndef LATR_POLICY_H
 #define LATR_POLICY_H
 
+#include <linux/compat.h>
+
 #include "compat/tlb/tlb.h"
 #include "core/part.h"
 #include "core/scope.h"
@@ -74,6 +76,12 @@ static __always_inline bool latr_policy_admits(const struct latr_feature *featur
 static __always_inline bool latr_policy_expects_shootdown(struct mm_struct *mm)
 {
 	return latr_tlb_has_company(mm) || READ_ONCE(latr_policy) == LATR_ALWAYS;
+}
+
+/* A 32-bit process is not steered, so its next mmap() would most likely need the flush. */
+static __always_inline bool latr_policy_expects_steering(void)
+{
+	return !in_ia32_syscall() || READ_ONCE(latr_policy) == LATR_ALWAYS;
 }
 
 /**

@@ -143,6 +143,5 @@ void latr_ring_sweep_for(int initiator);
 u64 latr_ring_collect_proof(struct ring *ring);
 void latr_ring_force_proof(struct ring *ring, enum latr_stat reason);
 unsigned long latr_ring_retire(struct ring *ring, unsigned int limit);
-void latr_ring_deadline_work(struct work_struct *work);
 
 #endif /* LATR_RING_LAYOUT_H */

@@ -103,7 +103,7 @@ static void *get_share(struct mm_struct *mm, const struct latr_part *part)
 	unsigned int tries;
 	void *share;
 
-	for (tries = 1; !(share = latr_share_get(mm, part)) && tries < SHARE_TRIES; tries++)
+	for (tries = 1; !(share = latr_share_get(mm, part->share)) && tries < SHARE_TRIES; tries++)
 		msleep(20);
 	return share;
 }
@@ -122,7 +122,7 @@ static void run_checks(struct work_struct *work)
 	mm->task_size = TASK_SIZE;
 	latr_call(arch_pick_mmap_layout)(mm, &current->signal->rlim[RLIMIT_STACK]);
 
-	if (!test->part->share_size || (share = get_share(mm, test->part))) {
+	if (!test->part->share || (share = get_share(mm, test->part))) {
 		test->error = 0;
 		kthread_use_mm(mm);
 		for (; check->subject && check->passes(share, area); check++)
@@ -160,7 +160,7 @@ int latr_selftest(const struct latr_part *part)
 {
 	struct selftest test = { .part = part };
 
-	lockdep_assert_held(&latr_control_lock);
+	might_sleep();
 	if (!part->checks)
 		return 0;
 	call_failed = false;

@@ -5,6 +5,7 @@
 
 #include <linux/cpumask.h>
 #include <linux/percpu.h>
+#include <linux/workqueue.h>
 
 #include "base/stats.h"
 #include "compat/tlb/gather.h"
@@ -68,7 +69,7 @@ static inline struct cpumask *latr_ring_targets(void)
 	return this_cpu_cpumask_var_ptr(latr_targets);
 }
 
-int latr_rings_init(void);
+int latr_rings_init(work_func_t at_deadline);
 void latr_rings_exit(void);
 
 void latr_ring_make_room(unsigned long bytes);
@@ -80,6 +81,7 @@ void latr_ring_sweep(void);
 
 unsigned long latr_rings_hold(const struct latr_drain *drain);
 unsigned long latr_rings_drain(const struct latr_drain *drain);
+void latr_ring_deadline_work(struct work_struct *work);
 void latr_rings_reset_deadlines(void);
 void latr_ring_show(struct seq_file *out, int cpu);
 

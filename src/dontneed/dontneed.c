@@ -134,7 +134,7 @@ static struct latr_purge begin(int advice)
 	unsigned long most = min(READ_ONCE(max_kb) * 1024UL, latr_account_limit(LATR_MAPPED_PAGES));
 
 	return (struct latr_purge){
-		latr_share_get(current->mm, &latr_zeroes_part), retention_for(advice), PHYS_PFN(most)
+		latr_share_get(current->mm, &latr_zeroes_kind), retention_for(advice), PHYS_PFN(most)
 	};
 }
 

@@ -26,6 +26,7 @@
 /* Marks a VMA that was mapped with it. */
 #define VM_RECYCLE LATR_VM_SPARE
 
+LATR_FEATURE(recycle);
 LATR_COUNTER(recycle_declined);
 
 /* The kernel drops flags that it does not know, so look at the system call itself. */
@@ -85,8 +86,8 @@ static enum latr_stat make_room(struct latr_unmaps *unmaps)
 	if (unmaps->mark.cost.bytes > latr_account_limit(LATR_UNMAPPED_PAGES) && latr_guard(ACCOUNT))
 		return LATR_FALLBACK_TOO_LARGE;
 	latr_ring_make_room(0);
-	return latr_share_get(unmaps->share.mm, &latr_recycle_feature.part) ? LATR_GO_AHEAD :
-									       LATR_FALLBACK_NO_MEMORY;
+	return latr_share_get(unmaps->share.mm, &latr_recycling_kind) ? LATR_GO_AHEAD :
+								      LATR_FALLBACK_NO_MEMORY;
 }
 
 static struct latr_unmap_client client = {
@@ -121,7 +122,7 @@ struct latr_feature latr_recycle_feature = {
 		.hooks = LATR_TABLES(latr_recycle_flush_symbols, latr_local_flush_symbols),
 		.counters = LATR_COUNTERS(&latr_recycle_deferred, &latr_recycle_reused,
 					  &latr_recycle_declined),
-		.share_size = sizeof(struct latr_recycling),
+		.share = &latr_recycling_kind,
 		.init = latr_bins_init,
 		.exit = latr_bins_exit,
 		.start = start_recycle,

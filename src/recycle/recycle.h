@@ -35,11 +35,11 @@ struct latr_recycling {
 	struct latr_recycler threads[LATR_RECYCLER_SLOTS];
 };
 
-LATR_FEATURE(recycle);
+extern struct latr_share_kind latr_recycling_kind;
 
 static inline struct latr_recycling *latr_recycling_of(const struct latr_mm *record)
 {
-	return latr_share_of(record, &latr_recycle_feature.part);
+	return latr_share_of(record, &latr_recycling_kind);
 }
 
 /* recycle_flush.c */

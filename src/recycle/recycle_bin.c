@@ -73,6 +73,8 @@ struct bin {
 
 LATR_SHARED_COUNTER(recycle_reused);
 
+struct latr_share_kind latr_recycling_kind = { .size = sizeof(struct latr_recycling) };
+
 /* Too large for the few static per-CPU pages that all modules share. */
 static struct bin __percpu *bins;
 

@@ -101,7 +101,7 @@ static void flush_or_withhold(struct mm_struct *mm, unsigned long start, unsigne
 enum latr_stat latr_recycle_refuse_flush(struct latr_mm *record, const struct cpumask *cpus,
 					 const struct flush_tlb_info *info)
 {
-	const struct latr_unmaps *unmaps = latr_share_of(record, &latr_unmap_part);
+	const struct latr_unmaps *unmaps = latr_share_of(record, &latr_unmaps_kind);
 
 	return unmaps->mark.fallback == LATR_GO_AHEAD ? LATR_FALLBACK_MID_UNMAP : unmaps->mark.fallback;
 }

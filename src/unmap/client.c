@@ -25,7 +25,7 @@ static bool any_marked(const struct latr_unmap_client *client)
 	latr_for_each_record(record) {
 		/* Pairs with the end of finish_unmap(), whose state is then visible. */
 		bool deferring = smp_load_acquire(&record->deferring);
-		struct latr_unmaps *unmaps = latr_share_of(record, &latr_unmap_part);
+		struct latr_unmaps *unmaps = latr_share_of(record, &latr_unmaps_kind);
 
 		marked |= deferring && unmaps && READ_ONCE(unmaps->mark.client) == client;
 	}

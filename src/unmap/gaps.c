@@ -2,8 +2,8 @@
 /*
  * Keep steering from using up a process's mappings.
  *
- * The kernel puts a new anonymous mapping right below the last one, and merges the two
- * into one VMA. Steering puts it below the quarantine instead. If the program keeps that
+ * The kernel puts a new mapping right below the last one, and merges the two into one VMA
+ * if it can. Steering puts it below the quarantine instead. If the program keeps that
  * mapping, a gap stays above it, and the process has one VMA more than it would have had.
  * VMAs count against vm.max_map_count.
  *
@@ -42,10 +42,11 @@ static bool has_gap(struct mm_struct *mm, unsigned long end)
 {
 	struct vm_area_struct *vma = vma_lookup(mm, end - 1), *next;
 
-	if (!vma || vma->vm_end != end || !vma_is_anonymous(vma))
+	if (!vma || vma->vm_end != end)
 		return false;
 	next = find_vma(mm, end);
-	return next && next->vm_start > end && vma_is_anonymous(next) &&
+	return next && next->vm_start > end && next->vm_file == vma->vm_file &&
+	       (!vma->vm_file || next->vm_pgoff == vma->vm_pgoff + vma_pages(vma)) &&
 	       !((vma->vm_flags ^ next->vm_flags) & ~VM_SOFTDIRTY);
 }
 

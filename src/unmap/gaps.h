@@ -40,7 +40,7 @@ static inline bool latr_gaps_are_used_up(const struct latr_gaps *gaps)
 	       latr_guard(MAP_COUNT);
 }
 
-/* An anonymous mapping is about to be made that ends at @end. */
+/* A mapping is about to be made that ends at @end. */
 static inline void latr_gaps_note_mapping(struct latr_gaps *gaps, unsigned long end)
 {
 	if (end > gaps->answer.start && end <= gaps->answer.end && gaps->nr < gaps->room)

@@ -23,6 +23,9 @@
 #include "unmap/pieces.h"
 #include "unmap/spare_table.h"
 
+/* Steering around a ringful of such ranges moves a mapping about as far as randomisation does. */
+#define LONGEST_UNMAP (4UL * SZ_4G)
+
 static __always_inline enum latr_stat judge_vma(struct latr_mark *mark, struct vm_area_struct *vma)
 {
 	if ((vma->vm_flags & (VM_SHARED | VM_WRITE)) == (VM_SHARED | VM_WRITE) &&
@@ -61,6 +64,8 @@ static __always_inline enum latr_stat judge(struct latr_unmaps *unmaps, const st
 	/* Devices and virtual machines have TLBs that our flushes do not reach. */
 	if (mm_has_notifiers(unmaps->share.mm) && latr_guard(NOTIFIER))
 		return LATR_FALLBACK_NOTIFIER;
+	if (unmap->end - unmap->start > LONGEST_UNMAP)
+		return LATR_FALLBACK_TOO_LARGE;
 	if (latr_gaps_are_used_up(&unmaps->gaps))
 		return LATR_FALLBACK_MAP_COUNT;
 	return latr_unmap_is_of_one_vma(unmap) ? judge_vma(&unmaps->mark, unmap->first) :
@@ -109,7 +114,7 @@ LATR_ORIGINAL(unmap_vmas);
 /* Making a share may sleep on PREEMPT_RT, which only a wrapper can. */
 static void first_munmap(LATR_UNMAP_PARAMS)
 {
-	struct latr_unmaps *unmaps = latr_share_get(current->mm, &latr_unmap_part);
+	struct latr_unmaps *unmaps = latr_share_get(current->mm, &latr_unmaps_kind);
 	const struct latr_unmap unmap = latr_unmap_from_params();
 
 	if (unmaps)

@@ -5,19 +5,6 @@
 #include "unmap/pieces.h"
 #include "unmap/unmaps.h"
 
-static void init_share(struct latr_share *share)
-{
-	raw_spin_lock_init(&container_of(share, struct latr_unmaps, share)->spare.lock);
-}
-
-static void free_share(struct latr_share *share)
-{
-	struct latr_unmaps *unmaps = container_of(share, struct latr_unmaps, share);
-
-	WARN_ON(unmaps->spare.table);
-	latr_gaps_free(&unmaps->gaps);
-}
-
 /* No unmap was seen while the mechanism was off, so any fence may be gone. */
 static int forget_fences(void)
 {
@@ -25,7 +12,7 @@ static int forget_fences(void)
 
 	rcu_read_lock();
 	latr_for_each_record(record) {
-		struct latr_unmaps *unmaps = latr_share_of(record, &latr_unmap_part);
+		struct latr_unmaps *unmaps = latr_share_of(record, &latr_unmaps_kind);
 
 		if (unmaps)
 			WRITE_ONCE(unmaps->fence, 0);
@@ -44,9 +31,7 @@ struct latr_part latr_unmap_part = {
 			     latr_unmap_check_symbols),
 	.counters = LATR_COUNTERS(&latr_steered, &latr_tables_reused),
 	.checks = latr_unmap_checks,
-	.share_size = sizeof(struct latr_unmaps),
+	.share = &latr_unmaps_kind,
 	.bypass = latr_platform_flush_bypass,
 	.start = forget_fences,
-	.init_share = init_share,
-	.free_share = free_share,
 };

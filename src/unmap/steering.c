@@ -116,7 +116,9 @@ static unsigned long steer(struct vm_unmapped_area_info *info)
 
 static bool needs_steering(struct ftrace_regs *regs)
 {
-	return latr_unmaps_quarantined(current->mm) && latr_guard(STEER);
+	/* In a 32-bit address space, one gap can leave no room for a large mapping. */
+	return latr_unmaps_quarantined(current->mm) && latr_guard(STEER) &&
+	       (latr_arg(regs, vm_unmapped_area, info)->high_limit > SZ_4G || !latr_guard(SMALL_SPACE));
 }
 
 LATR_WRAPPER(vm_unmapped_area, needs_steering, steer, .hot = true);

@@ -84,16 +84,17 @@ struct latr_unmaps {
 };
 
 extern struct latr_part latr_unmap_part;
+extern struct latr_share_kind latr_unmaps_kind;
 
 static __always_inline struct latr_unmaps *latr_unmaps_of(const struct mm_struct *mm)
 {
-	return latr_share_find(mm, &latr_unmap_part);
+	return latr_share_find(mm, &latr_unmaps_kind);
 }
 
 /* The current process's, if the current task is inside a marked munmap(). */
 static __always_inline struct latr_unmaps *latr_unmaps_marked(void)
 {
-	return latr_share_of(latr_mm_deferring(), &latr_unmap_part);
+	return latr_share_of(latr_mm_deferring(), &latr_unmaps_kind);
 }
 
 /* That of @mm, if it may have addresses in quarantine. */

@@ -93,15 +93,16 @@ static void clean_range(struct cleaning *cleaning, unsigned long address, unsign
 }
 
 /* Devices and virtual machines must hear of each change, which the kernel sees to. */
-static bool vma_suits(struct vm_area_struct *vma)
+static bool vma_suits(const struct latr_feature *feature, struct vm_area_struct *vma)
 {
 	return (vma->vm_flags & (VM_SHARED | VM_MAYWRITE)) == (VM_SHARED | VM_MAYWRITE) &&
 	       !(vma->vm_flags & ~LATR_PLAIN_VM_FLAGS) && !mm_has_notifiers(vma->vm_mm) &&
-	       latr_policy_allows(&latr_writeback_feature, vma->vm_mm) &&
+	       latr_policy_allows(feature, vma->vm_mm) &&
 	       latr_policy_expects_shootdown(vma->vm_mm);
 }
 
 struct visit {
+	const struct latr_feature *feature;
 	const struct latr_dirty_runs *dirty;
 	bool worthwhile;
 };
@@ -123,7 +124,8 @@ static bool clean_mapping(struct folio *folio, struct vm_area_struct *vma, unsig
 	struct visit *visit = argument;
 	unsigned int i;
 
-	if (!vma_suits(vma) || (!folio_test_large(folio) && !kernel_would_flush(vma, address)))
+	if (!vma_suits(visit->feature, vma) ||
+	    (!folio_test_large(folio) && !kernel_would_flush(vma, address)))
 		return true;
 	visit->worthwhile = true;
 	for (i = 0; i < visit->dirty->nr; i++) {
@@ -142,9 +144,10 @@ static bool clean_mapping(struct folio *folio, struct vm_area_struct *vma, unsig
  * Clean the @dirty pages in each VMA through which the locked @folio, the first of them, has
  * been written. Returns false if there was none that is worth it.
  */
-bool latr_clean_ahead(struct folio *folio, const struct latr_dirty_runs *dirty)
+bool latr_clean_ahead(const struct latr_feature *feature, struct folio *folio,
+		      const struct latr_dirty_runs *dirty)
 {
-	struct visit visit = { dirty };
+	struct visit visit = { feature, dirty };
 	struct rmap_walk_control control = { .rmap_one = clean_mapping, .arg = &visit };
 
 	might_sleep();

@@ -17,9 +17,8 @@ struct latr_dirty_runs {
 	} runs[LATR_BATCH_RUNS];
 };
 
-LATR_FEATURE(writeback);
-
-bool latr_clean_ahead(struct folio *folio, const struct latr_dirty_runs *dirty);
+bool latr_clean_ahead(const struct latr_feature *feature, struct folio *folio,
+		      const struct latr_dirty_runs *dirty);
 
 extern struct latr_counter latr_writeback_cleaned;
 

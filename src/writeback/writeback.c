@@ -42,6 +42,8 @@ struct writer {
 	unsigned int skip;
 } ____cacheline_aligned;
 
+LATR_FEATURE(writeback);
+
 static struct writer writers[1 << WRITER_BITS];
 
 static struct writer *own_entry(void)
@@ -152,7 +154,7 @@ static void before_cleaning(const struct latr_args(folio_mkclean) *args)
 
 	if (find_dirty(&dirty, args->folio, writer->control) == 1)
 		return;
-	if (latr_clean_ahead(args->folio, &dirty)) {
+	if (latr_clean_ahead(&latr_writeback_feature, args->folio, &dirty)) {
 		writer->done = dirty.runs[0].first;
 		writer->done_end = dirty.runs[dirty.nr - 1].end;
 	} else {

@@ -5,22 +5,6 @@
 #include "compat/mm/anon.h"
 #include "zeroes/pieces.h"
 
-static int init_zeroes(void)
-{
-	latr_zeroes_part.share_size += cpumask_size();
-	latr_retained_init();
-	return 0;
-}
-
-/* A purge is lazy until it proves wasteful. A read is not, until writes keep following it. */
-static void init_share(struct latr_share *share)
-{
-	struct latr_habit *habits = container_of(share, struct latr_zeroes, share)->habits;
-
-	habits[LATR_FOR_LAZY_FREE].spares_no_fault = true;
-	habits[LATR_FOR_ZERO_PAGE].unused = LATR_ALL_PAGES;
-}
-
 static int start_zeroes(void)
 {
 	struct latr_mm *record;
@@ -28,7 +12,7 @@ static int start_zeroes(void)
 	/* Whatever the processes have done while our hooks were off, we have not seen. */
 	rcu_read_lock();
 	latr_for_each_record(record) {
-		struct latr_zeroes *zeroes = latr_share_of(record, &latr_zeroes_part);
+		struct latr_zeroes *zeroes = latr_share_of(record, &latr_zeroes_kind);
 
 		if (zeroes)
 			WRITE_ONCE(zeroes->surveyed, false);
@@ -38,14 +22,13 @@ static int start_zeroes(void)
 }
 
 struct latr_part latr_zeroes_part = {
-	.hooks = LATR_TABLES(latr_release_first_symbols, latr_watcher_symbols, latr_release_symbols,
-			     latr_anon_symbols, latr_zeroes_check_symbols),
+	.hooks = LATR_TABLES(latr_release_first_symbols, latr_watcher_symbols, latr_taker_symbols,
+			     latr_release_symbols, latr_anon_symbols, latr_zeroes_check_symbols),
 	.checks = latr_zeroes_checks,
-	.share_size = sizeof(struct latr_zeroes),
-	.init = init_zeroes,
+	.share = &latr_zeroes_kind,
+	.init = latr_retained_init,
 	.start = start_zeroes,
 	.stop = latr_retained_stop,
 	.holds = latr_retained_hold,
 	.drain = latr_retained_drain,
-	.init_share = init_share,
 };

@@ -15,7 +15,7 @@ static inline bool latr_mm_retains(const struct mm_struct *mm)
 }
 
 /* retained.c */
-void latr_retained_init(void);
+int latr_retained_init(void);
 int latr_retained_start(void);
 void latr_retained_stop(void);
 unsigned long latr_retained_hold(const struct latr_drain *drain);
@@ -30,6 +30,7 @@ void latr_watch(struct mm_struct *mm);
 
 extern struct latr_symbol *const latr_release_symbols[], *const latr_release_first_symbols[];
 extern struct latr_symbol *const latr_watcher_symbols[], *const latr_zeroes_check_symbols[];
+extern struct latr_symbol *const latr_taker_symbols[];
 extern const struct latr_check latr_zeroes_checks[];
 
 #endif /* LATR_ZEROES_PIECES_H */

@@ -66,6 +66,21 @@ LATR_IMPORT_AS(drain_lru_batches, "lru_add_drain_all", void, void);
 
 struct latr_symbol *const latr_release_symbols[] = { &latr_symbol(drain_lru_batches), NULL };
 
+/* A purge is lazy until it proves wasteful. A read is not, until writes keep following it. */
+static void init_share(struct latr_share *share)
+{
+	struct latr_habit *habits = container_of(share, struct latr_zeroes, share)->habits;
+
+	habits[LATR_FOR_LAZY_FREE].spares_no_fault = true;
+	habits[LATR_FOR_ZERO_PAGE].unused = LATR_ALL_PAGES;
+}
+
+struct latr_share_kind latr_zeroes_kind = {
+	.size = sizeof(struct latr_zeroes),
+	.has_cpus = true,
+	.init = init_share,
+};
+
 #define for_each_chunk(chunk, store) \
 	for (chunk = (store)->chunks; chunk < (store)->chunks + (store)->nr; chunk++)
 
@@ -553,7 +568,7 @@ void latr_retained_stop(void)
 	}
 }
 
-void latr_retained_init(void)
+int latr_retained_init(void)
 {
 	int cpu;
 
@@ -564,4 +579,5 @@ void latr_retained_init(void)
 		INIT_DELAYED_WORK(&table->ageing, age);
 		table->cpu = cpu;
 	}
+	return 0;
 }

@@ -8,7 +8,7 @@
  * a release has looked at it. The release frees the page if it is still all zeroes, and
  * otherwise forgets it, as it is the program's page by then.
  *
- * retained.c remembers the pages, zero_release.c releases them, and release_first.c and
+ * retained.c remembers the pages, and zero_release.c releases them. release_first.c, takers.c and
  * watchers.c see to it that no program can tell them from what the kernel would have had.
  */
 #ifndef LATR_RETAINED_H
@@ -56,10 +56,11 @@ struct latr_zeroes {
 };
 
 extern struct latr_part latr_zeroes_part;
+extern struct latr_share_kind latr_zeroes_kind;
 
 static __always_inline struct latr_zeroes *latr_zeroes_of(const struct mm_struct *mm)
 {
-	return latr_share_find(mm, &latr_zeroes_part);
+	return latr_share_find(mm, &latr_zeroes_kind);
 }
 
 /**

@@ -31,6 +31,12 @@ static void check_and_unmap(char *address)
 	unmap(address, PAGE);
 }
 
+static void need_steering(void)
+{
+	if (sizeof(long) == 4)
+		finish(SKIPPED, "a 32-bit process is not steered");
+}
+
 TEST(mmap_after_munmap_sees_new_page, .guards = "STEER,MMAP", .shows = "munmap_deferred")
 {
 	leave_stale(NULL);
@@ -41,6 +47,7 @@ TEST(mmap_is_steered_and_needs_no_flush, .guards = "STEER", .shows = "munmap_def
 {
 	long flushes = counter("forced_backstop");
 
+	need_steering();
 	leave_stale(NULL);
 	check_and_unmap(map_fresh(NULL, PAGE));
 	CHECK(counter("forced_backstop") == flushes);
@@ -61,6 +68,7 @@ TEST(reused_page_table_shows_only_the_new_mapping, .guards = "MMAP,STEER",
 	static bool filled;
 	char *memory;
 
+	need_steering();
 	if (!filled)
 		fill_lowest_block();
 	filled = true;
@@ -98,6 +106,7 @@ TEST(steering_never_lands_on_a_live_mapping, .shows = "steered")
 {
 	char *live = mmap(walk_down() - PAGE, PAGE, READ_WRITE, PRIVATE | MAP_FIXED_NOREPLACE, -1, 0);
 
+	need_steering();
 	if (live != MAP_FAILED)
 		next_mapping_must_spare(live);
 }
@@ -116,6 +125,25 @@ TEST(mmap_succeeds_when_only_a_stale_address_is_free, .guards = "MMAP", .shows =
 	check_and_unmap(mmap(NULL, PAGE, READ_WRITE, PRIVATE | MAP_32BIT, -1, 0));
 }
 
+#ifdef __x86_64__
+/* MAP_32BIT has 1 GiB, of which randomisation takes up to 32 MiB. */
+TEST(steering_never_splits_a_small_address_space, .guards = "SMALL_SPACE",
+	.shows = "munmap_deferred", .rounds = 5)
+{
+	const int flags = PRIVATE | MAP_32BIT | MAP_NORESERVE;
+	char *first = map_at(NULL, 600 * MIB, READ_WRITE, flags, -1), *kept, *large;
+
+	NEED(!madvise(first, 600 * MIB, MADV_NOHUGEPAGE) || errno == EINVAL);
+	peer_write(first, OLD);
+	unmap(first, 600 * MIB);
+	kept = map_at(NULL, PAGE, READ_WRITE, flags, -1);
+	large = mmap(NULL, 900 * MIB, PROT_NONE, flags, -1, 0);
+	CHECK(large != MAP_FAILED);
+	unmap(large, 900 * MIB);
+	unmap(kept, PAGE);
+}
+#endif
+
 /* Fill the process with mappings that cannot merge, and return how many fitted. */
 static int spare_mappings(void)
 {
@@ -133,6 +161,7 @@ TEST(steering_never_uses_up_the_mappings, .guards = "MAP_COUNT",
 {
 	int before, after;
 
+	need_steering();
 	put("/proc/sys/vm/max_map_count", "400");
 	before = spare_mappings();
 	for (int kept = 0; kept < 200; kept++) {

@@ -187,7 +187,7 @@ TEST(purge_leaves_an_io_uring_buffer_its_data, .guards = "PINNED", .shows = ZERO
 	check_reads_zeroes(memory, PAGE);
 }
 
-TEST(second_purge_unmaps_a_page_that_was_pinned_since_the_first, .guards = "PINNED",
+TEST(second_purge_unmaps_a_page_that_was_pinned_since_the_first, .guards = "TAKE,PINNED",
 	.shows = ZEROED " fallback_page", .rounds = 5)
 {
 	char *memory = map_used(NULL, PAGE);
@@ -246,8 +246,8 @@ TEST(purge_in_a_virtual_machine_host_frees_at_once, .guards = "NEW_NOTIFIER,NOTI
 	CHECK(anonymous_bytes() < before - 16 * (long)PAGE);
 }
 
-TEST(purge_leaves_a_merged_twin_its_data, .guards = "EXCLUSIVE", .shows = ZEROED " fallback_page",
-	.rounds = 1)
+TEST(purge_leaves_a_merged_twin_its_data, .guards = "DIRTY,EXCLUSIVE",
+	.shows = ZEROED " fallback_page", .rounds = 1)
 {
 	char *memory = map_used(NULL, 2 * PAGE);
 

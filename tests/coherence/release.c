@@ -97,7 +97,7 @@ TEST(store_after_the_release_is_not_lost, .guards = "RELEASE_FLUSH", .shows = RE
 	CHECK(try_read(memory) == STORED);
 }
 
-TEST(read_into_an_io_uring_buffer_arrives, .guards = "RELEASE_PINNED", .shows = RELEASED,
+TEST(read_into_an_io_uring_buffer_arrives, .guards = "TAKE,RELEASE_PINNED", .shows = RELEASED,
 	.rounds = 5)
 {
 	char *memory = map_retained(NULL, 2 * PAGE);

@@ -30,8 +30,8 @@ static char *map_purged(void)
 	return memory;
 }
 
-TEST(read_into_a_freed_and_purged_page_survives_reclaim, .guards = "DIRTY",
-	.shows = ZEROED " fallback_page", .rounds = 3)
+TEST(read_into_a_freed_and_purged_page_survives_reclaim, .guards = "TAKE,DIRTY",
+	.shows = ZEROED, .rounds = 3)
 {
 	char *memory = map_too_large_to_purge();
 
@@ -41,8 +41,8 @@ TEST(read_into_a_freed_and_purged_page_survives_reclaim, .guards = "DIRTY",
 	check_read_survives_reclaim(memory);
 }
 
-TEST(read_into_a_purged_and_freed_page_survives_reclaim, .guards = "LAZY_FREE", .shows = ZEROED,
-	.rounds = 3)
+TEST(read_into_a_purged_and_freed_page_survives_reclaim, .guards = "TAKE,LAZY_FREE",
+	.shows = ZEROED, .rounds = 3)
 {
 	char *memory = map_too_large_to_purge();
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A page that latr gives for a read behaves as the kernel's shared zero page would. */
+#include <linux/io_uring.h>
+#include <sys/uio.h>
+
 #include "harness.h"
 
 #define GIVEN		"zeropage_given"
@@ -115,8 +118,7 @@ TEST(pages_given_for_reads_never_overflow_a_4_mib_cgroup, .shows = RETURNED, .ro
 	in_4_mib_cgroup(read_more_than_fits);
 }
 
-TEST(read_into_a_page_that_was_read_and_freed_survives_reclaim, .guards = "LAZY_FREE", .shows = GIVEN,
-	.rounds = 3)
+TEST(read_into_a_page_that_was_read_and_freed_survives_reclaim, .shows = GIVEN, .rounds = 3)
 {
 	char *memory;
 
@@ -127,6 +129,26 @@ TEST(read_into_a_page_that_was_read_and_freed_survives_reclaim, .guards = "LAZY_
 	NEED(try_read(memory) == 0);
 	free_lazily_in_kernel(memory);
 	check_read_survives_reclaim(memory);
+}
+
+TEST(pipe_that_took_a_page_that_was_only_read_sees_no_later_store, .guards = "TAKE", .shows = GIVEN,
+	.rounds = 3)
+{
+	char *memory = map_read(PAGE), byte;
+	int ends[2];
+
+	NEED(!pipe(ends) && vmsplice(ends[1], &(struct iovec){ memory, PAGE }, 1, 0) == PAGE);
+	peer_write(memory, STORED);
+	CHECK(read(ends[0], &byte, 1) == 1 && byte == 0);
+}
+
+TEST(page_that_was_read_and_pinned_stays_its_own, .shows = GIVEN, .rounds = 3)
+{
+	char *memory = map_read(PAGE);
+	int node = -1;
+
+	NEED(!syscall(SYS_io_uring_register, pin_buffer(memory), IORING_UNREGISTER_BUFFERS, NULL, 0));
+	CHECK(!syscall(SYS_move_pages, 0, 1, &memory, NULL, &node, 0) && node >= 0);
 }
 
 TEST(page_read_before_mbind_is_written_on_the_new_node, .guards = "LOOK,MEMORY_POLICY",

@@ -15,7 +15,7 @@ from properties import FEATURES, TUNABLES, damaged, examples, near
 
 from lab import build
 
-DEFAULTS = {"budget_kb": 4096, "deadline_ms": 40, "dontneed_max_kb": 256}
+DEFAULTS = {"budget_kb": 4096, "deadline_ms": 40, "dontneed_max_kb": 2048}
 
 
 @cache

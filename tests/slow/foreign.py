@@ -26,7 +26,7 @@ LEFT_OUT = {
     "gup_test": "needs CONFIG_GUP_TEST, which Debian does not set",
     "hmm-tests": "needs CONFIG_TEST_HMM, which Debian does not set",
     "compaction_test": "locks most of memory, and judges only how much the kernel can compact",
-    "virtual_address_range": "makes 130,000 mappings, and latr leaves such a process alone",
+    "virtual_address_range": "makes 130,000 mappings, which takes too long under emulation",
     "thuge-gen": "needs four pages of 1 GiB",
     "write_to_hugetlbfs": "is no test, but a helper of the shell scripts",
 }

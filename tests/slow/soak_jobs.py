@@ -14,6 +14,7 @@ NOT_NOW = 75
 VM = "/proc/sys/vm"
 GAUGES = ("pending_states", "held_bytes", "retained_bytes")
 FEATURES = ("munmap", "dontneed", "numa", "reclaim", "migrate", "recycle")
+FEATURES += ("writeback", "zeropage", "protnone")
 
 # Each program gets a new cgroup in this one, which goes on counting any page that it leaves.
 JOBS = "/sys/fs/cgroup/jobs"
@@ -159,7 +160,7 @@ def module(dice, kernel):
     state = f"{LATR}/features/{dice.choice(FEATURES)}/state"
     settings = {
         "budget_kb": dice.choice((256, 4096, 4096, 65536)),
-        "deadline_ms": dice.choice((4, 40, 40, 1000)),
+        "deadline_ms": dice.choice((0, 4, 40, 40, 1000)),
         "dontneed_max_kb": dice.choice((64, 256, 4096)),
     }
     change = "; ".join(f"echo {value} >{LATR}/{name}" for name, value in settings.items())

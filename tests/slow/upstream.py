@@ -52,12 +52,6 @@ HUGE_PAGES = {"hugetlb_fault_after_madv": 1, "hugetlb_madv_vs_map": 1}
 PATIENCE = 600
 # How often the stock kernel gets to show that a result is one of its own.
 RERUNS = 2
-# Cases that fail under latr for a reason that docs/limits.md gives.
-DOCUMENTED = dict.fromkeys(
-    # khugepaged's first case, which has another name in 7.3.
-    ("Split huge PMD on MADV_DONTNEED", "allocate on fault and split"),
-    "Late RSS: smaps shows the huge page until the release",
-)
 # This gives up when the processes that it races with keep the page busy. That may happen on stock.
 UNLUCKY = "migration.shared_anon"
 LAZY = {
@@ -176,8 +170,7 @@ def selftest(pair, run):
     stock, latr = pair.both(results)
     cases = stock.keys() | latr.keys()
     different = unexplained = {case for case in cases if stock.get(case) != latr.get(case)}
-    known = {case: why for case in different for name, why in DOCUMENTED.items() if name in case}
-    known |= {
+    known = {
         case: "it lost its race on stock"
         for case in different
         if UNLUCKY in case and latr.get(case) == "ok"

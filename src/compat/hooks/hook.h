@@ -34,7 +34,7 @@
 struct latr_hooks {
 	struct latr_symbol *const *const *tables;
 	struct ftrace_ops shared;
-	struct latr_symbol *sharers[20];
+	struct latr_symbol *sharers[24];
 };
 
 DECLARE_PER_CPU(long, latr_wrapper_calls);

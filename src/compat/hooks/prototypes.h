@@ -229,6 +229,11 @@ LATR_LEADING_AS(fault_in, "faultin_page_range", void *place, unsigned long start
 LATR_LEADING_AS(fault_in, "faultin_vma_page_range", void *place, unsigned long start,
 		unsigned long end);
 #endif
+LATR_LEADING(get_user_pages_fast, unsigned long start, int pages, unsigned int flags);
+LATR_LEADING(pin_user_pages_fast, unsigned long start, int pages, unsigned int flags);
+LATR_LEADING(pin_user_pages, unsigned long start, unsigned long pages, unsigned int flags);
+LATR_LEADING(pin_user_pages_remote, struct mm_struct *mm, unsigned long start, unsigned long pages,
+	     unsigned int flags);
 LATR_LEADING(mm_take_all_locks, struct mm_struct *mm);
 LATR_LEADING(new_userfaultfd, int flags);
 LATR_LEADING(userfaultfd_ioctl, struct file *file, unsigned int command);

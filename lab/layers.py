@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Check the shape of the source: layers, circles, the size of folders, and kernel versions.
+
+A unit is one C file. It uses another if it includes its header or links to one of its symbols.
+It may use its own folder and lower layers, and no units may use each other in a circle.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from lab import build
+
+MOST_FILES = 20
+VERSION_KNOWLEDGE = re.compile(
+    r"LINUX_VERSION|KERNEL_VERSION|RHEL_RELEASE|LATR_HAVE_|latr_arg_at|get_(kernel_)?argument|"
+    r"\b(ma_state|maple_tree|mas_\w+|mt_find|VMA_ITERATOR|vma_iterator)\b"
+)
+
+# Whatever is not named here is a feature, or in latrctl a command.
+MODULE_LAYERS = {"base": 0, "compat": 1, "core": 2, "unmap": 3, "zeroes": 3, "park": 3}
+MODULE_LAYERS |= {"control": 5, "latr_main": 6}
+TOOL_LAYERS = {"util": 0, "module": 1, "config": 2, "trial": 2, "main": 6}
+OTHERS = 4
+IN_THE_CORE = ("state_ring", "sweep_hook")
+
+type Uses = dict[Path, set[Path]]
+
+
+def folder(path: Path) -> str:
+    name = path.parts[0].partition(".")[0]
+    return "core" if name in IN_THE_CORE else name
+
+
+def included(root: Path) -> Uses:
+    files = {path.relative_to(root) for path in root.rglob("*.[ch]")}
+    return {
+        path: set(map(Path, re.findall(r'^#include "(.+)"', (root / path).read_text(), re.M)))
+        & files
+        for path in files
+    }
+
+
+def linked(root: Path, object_of: Callable[[Path], Path]) -> Uses:
+    owners: dict[str, Path] = {}
+    wanted: dict[Path, list[str]] = {}
+    for unit in (path.relative_to(root) for path in root.rglob("*.c")):
+        rows = [line.split() for line in build.run("nm", "-gP", object_of(unit)).splitlines()]
+        owners |= {row[0]: unit for row in rows if row[1] != "U"}
+        wanted[unit] = [row[0] for row in rows if row[1] == "U"]
+    return {unit: {owners[name] for name in names if name in owners} for unit, names in wanted.items()}
+
+
+def complaints_about(root: Path, layers: dict[str, int], uses: Uses) -> Iterator[str]:
+    def layer(path: Path) -> int:
+        return layers.get(folder(path), OTHERS)
+
+    for user, used in sorted(uses.items()):
+        for other in sorted(used):
+            if folder(other) != folder(user) and layer(other) >= layer(user):
+                way = "upward" if layer(other) > layer(user) else "sideways"
+                yield f"{root / user} uses {other}, which points {way}"
+    try:
+        TopologicalSorter(uses).prepare()
+    except CycleError as circle:
+        yield f"{root} has a circle: {' <- '.join(map(str, circle.args[1]))}"
+
+
+def tool_object(unit: Path) -> Path:
+    """latrctl is built in one step, which leaves no objects."""
+    out = build.BUILD / "latrctl.o"
+    options = ("-w", "-iquote", ".", "-D_GNU_SOURCE", '-DVERSION=""', "-c", "-o", out)
+    build.run("env", "-C", "tools/latrctl", "cc", *options, unit)
+    return out
+
+
+def complaints(objects: Path, sources: list[Path]) -> Iterator[str]:
+    """`objects` is where the test build of the module was made."""
+    module, tool = Path("src"), Path("tools/latrctl")
+    module_links = linked(module, lambda unit: objects / module / unit.with_suffix(".o"))
+    for uses in (included(module), module_links):
+        yield from complaints_about(module, MODULE_LAYERS, uses)
+    for uses in (included(tool), linked(tool, tool_object)):
+        yield from complaints_about(tool, TOOL_LAYERS, uses)
+
+    for directory, count in Counter(path.parent for path in sources if path.suffix == ".c").items():
+        if count > MOST_FILES:
+            yield f"{directory} has {count} C files; split it"
+    for path in sources:
+        if path.is_relative_to(module) and not path.is_relative_to(module / "compat"):
+            if found := VERSION_KNOWLEDGE.search(path.read_text()):
+                yield f"{path} has {found[0]}, which belongs in src/compat/"
