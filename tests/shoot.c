@@ -44,6 +44,17 @@ static void check(long result)
 		err(1, "the call failed");
 }
 
+/* In small pages, so that only its size stands in latr's way. */
+static char *touch_many(void)
+{
+	char *memory = map(OVER_BUDGET, MAP_PRIVATE);
+
+	madvise(memory, OVER_BUDGET, MADV_NOHUGEPAGE);
+	for (size_t at = 0; at < OVER_BUDGET; at += PAGE)
+		memory[at] = 1;
+	return memory;
+}
+
 /* The NUMA scanner comes by as a task uses CPU time. */
 static void be_scanned(char *memory)
 {
@@ -66,13 +77,13 @@ static void shoot(const char *cause, char *kept)
 	else if (!strcmp(cause, "madvise"))
 		check(madvise(kept, PAGE, MADV_DONTNEED));
 	else if (!strcmp(cause, "large-purge"))
-		check(madvise(kept, LARGE, MADV_DONTNEED));
+		check(madvise(touch_many(), OVER_BUDGET, MADV_DONTNEED));
 	else if (!strcmp(cause, "closed-purge"))
 		check(mprotect(page, PAGE, PROT_NONE) ?: madvise(page, PAGE, MADV_DONTNEED));
 	else if (!strcmp(cause, "purge-and-close"))
 		check(madvise(page, PAGE, MADV_DONTNEED) ?: mprotect(page, PAGE, PROT_NONE));
 	else if (!strcmp(cause, "large-unmap"))
-		check(munmap(memset(map(OVER_BUDGET, MAP_PRIVATE), 1, OVER_BUDGET), OVER_BUDGET));
+		check(munmap(touch_many(), OVER_BUDGET));
 	else if (!strcmp(cause, "madv-free"))
 		check(madvise(page, PAGE, MADV_FREE));
 	else if (!strcmp(cause, "mprotect"))

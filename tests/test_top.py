@@ -16,10 +16,10 @@ from lab import build
 # A name that tries to clear the screen.
 HOSTILE = ']: 9\n\033[2J"'
 # The hints of top/cause.h, and the flags of a mapping.
-UNMAP, PURGE, FREE, LARGE, NOTIFIER, MAP_COUNT, REFUSED, KTHREAD, WATCHED, REPROTECTS = (
-    1 << bit for bit in range(10)
+UNMAP, PURGE, FREE, LARGE, NOTIFIER, ZERO_PAGE, REFUSED, KTHREAD, WATCHED, REPROTECTS, HUGE = (
+    1 << bit for bit in range(11)
 )
-WRITE, SHARED, OTHER_FLAGS, DRIVER, FILE = 0x2, 0x8, 0x70, 0x400, 1 << 62
+READ, WRITE, SHARED, OTHER_FLAGS, DRIVER, FILE = 0x1, 0x2, 0x8, 0x70, 0x400, 1 << 62
 GONE = 4194305  # No process has this ID.
 
 
@@ -82,7 +82,7 @@ def report_of(top, sample, *options, **more):
 def test_json_adds_up_by_process_and_cause(top):
     report = json.loads(top("--json", "0.01").communicate()[0])
     assert (report["shootdowns"], report["ipis"], report["wait_seconds"]) == (100, 300, 0.0002)
-    assert report["removable_share"] == 0.66
+    assert (report["removable_share"], report["opt_in_share"]) == (0.76, 0.1)
     assert {cause: tally["shootdowns"] for cause, tally in report["causes"].items()} == {
         "munmap": 80,
         "madv-free": 10,
@@ -117,15 +117,21 @@ def test_name_keeps_its_backslash(top):
         (UNMAP, "__vm_munmap", DRIVER, "mapping"),
         (UNMAP | LARGE, "__vm_munmap", WRITE, "too_large"),
         (UNMAP | NOTIFIER, "__vm_munmap", WRITE, "notifier"),
-        (UNMAP | MAP_COUNT, "__vm_munmap", WRITE, "map_count"),
         (UNMAP | REFUSED, "__vm_munmap", WRITE, None),
         (PURGE, "do_madvise", WRITE, "opt-in"),
-        (PURGE, "do_madvise", 0, "page"),
+        (FREE, "do_madvise", WRITE, "opt-in"),
+        (PURGE, "do_madvise", 0, "default"),
+        (PURGE, "do_madvise", READ, "page"),
+        (PURGE | HUGE, "do_madvise", WRITE, "page"),
         (PURGE, "do_madvise", WRITE | FILE, "mapping"),
         (PURGE | LARGE, "do_madvise", WRITE, "too_large"),
         (PURGE | REPROTECTS, "do_madvise", WRITE, None),
         (PURGE | REFUSED, "do_madvise", WRITE, None),
         (PURGE, "latr_tlb_flush_mm do_madvise", WRITE, None),
+        (ZERO_PAGE, "do_wp_page", 0, "default"),
+        (0, "do_wp_page", 0, None),
+        (0, "folio_mkclean ext4_writepages", 0, "default"),
+        (0, "folio_mkclean nfs_writepages", 0, None),
         (0, "shrink_folio_list shrink_node", 0, "default"),
         (0, "shrink_folio_list reclaim_pages do_madvise", 0, None),
     ],
@@ -175,7 +181,7 @@ def test_table_gives_each_reason_in_words_once_with_its_cure(top):
     sample += fallbacks(7, "too_large", 50) + fallbacks(8, "too_large", 50)
     table = " ".join(top("0.01", sample=sample).communicate()[0].split())
     assert len(re.findall(r"web [\d.% ]+ madvise - Falls back \d+/s \(too_large\)", table)) == 2
-    assert table.count("or dontneed_max_kb for madvise") == table.count("as above") == 1
+    assert table.count("dontneed_max_kb too for madvise") == table.count("as above") == 1
     assert table.endswith("Nothing to gain: latr cannot remove these shootdowns.")
 
 

@@ -18,12 +18,12 @@ WORKLOADS = {
     "large-unmap": ("munmap", False, "too_large"),
     "madvise": ("madvise", True, None),
     "large-purge": ("madvise", False, "too_large"),
-    "closed-purge": ("madvise", False, "page"),
+    "closed-purge": ("madvise", True, None),
     "purge-and-close": ("madvise", False, None),
-    "madv-free": ("madv-free", False, None),
+    "madv-free": ("madv-free", True, None),
     "mprotect": ("mprotect", False, None),
     "mremap": ("mremap", False, None),
-    "copy-on-write": ("copy-on-write", False, None),
+    "copy-on-write": ("copy-on-write", True, None),
     "reclaim": ("reclaim", False, None),
 }
 REFUSED = {name: reason for name, (_, _, reason) in WORKLOADS.items() if reason}
@@ -32,7 +32,7 @@ JOIN = f"mkdir -p '/sys/fs/cgroup{SERVICE}'; echo 0 >'/sys/fs/cgroup{SERVICE}/cg
 
 
 def calls(name):
-    return CALLS // 10 if name == "large-unmap" else CALLS
+    return CALLS // 20 if name.startswith("large-") else CALLS
 
 
 def shoot(*names):

@@ -24,8 +24,8 @@ static const struct column {
 	{ "avoided", "ipis_avoided", 0 },
 	{ "sent", "ipis_sent", 0 },
 	{ "unmaps", "@(munmap|recycle)_deferred", 0 },
-	{ "purges", "dontneed_zeroed", 0 },
-	{ "pages", "*_parked?(_ahead)", 0 },
+	{ "purges", "@(dontneed_zeroed|protnone_spared)", 0 },
+	{ "pages", "@(*_parked|*_parked_ahead|writeback_cleaned|zeropage_given)", 0 },
 	{ "held", "@(held|retained)_bytes", 1024 },
 	{ "calls", FALLBACK "*", 0 },
 };

@@ -13,6 +13,7 @@
 
 /* The kernel's, which no header gives to programs. */
 #define VM_WRITE	0x2
+#define VM_ACCESS	0x7	/* read, write and execute */
 #define VM_SHARED	0x8
 #define VM_LOCKED	0x2000
 /* UFFD_MISSING, PFNMAP, UFFD_WP, IO, DONTEXPAND, HUGETLB, MIXEDMAP, and a protection key. */
@@ -24,8 +25,6 @@ static const char *unmap_fallback(const struct shootdown *it)
 {
 	if (it->hints & HINT_NOTIFIER)
 		return "notifier";
-	if (it->hints & HINT_MAP_COUNT)
-		return "map_count";
 	if ((it->flags & VM_SHARED) && (it->flags & VM_WRITE))
 		return "shared_write";
 	if (it->flags & VM_SPECIAL)
@@ -45,10 +44,22 @@ static const char *purge_fallback(const struct shootdown *it)
 		return "mapping";
 	if (it->hints & HINT_NOTIFIER)
 		return "notifier";
-	/* There are no flags if the kernel lacks the function where top.bt reads them. */
-	if (it->flags && !(it->flags & VM_WRITE))
+	/* top.bt has no flags for MADV_FREE, or if the kernel lacks the function where it reads them. */
+	if ((it->flags && !(it->flags & VM_WRITE)) || (it->hints & HINT_HUGE_PAGE))
 		return "page";
 	return NULL;
+}
+
+static struct prediction predict_purge(const struct shootdown *it)
+{
+	const char *fallback = purge_fallback(it);
+
+	if (it->flags && !(it->flags & (VM_ACCESS | VM_SPECIAL | HAS_FILE)) && !(it->hints & HINT_NOTIFIER))
+		return (struct prediction){ .feature = "protnone" };
+	/* latr leaves purged pages mapped, so an mprotect() of them would flush instead. */
+	if (!fallback && (it->hints & HINT_REPROTECTS))
+		return (struct prediction){};
+	return (struct prediction){ "dontneed", fallback };
 }
 
 struct prediction predict(const struct shootdown *it)
@@ -59,10 +70,16 @@ struct prediction predict(const struct shootdown *it)
 	case CAUSE_MUNMAP:
 		return (struct prediction){ "munmap", unmap_fallback(it) };
 	case CAUSE_MADVISE:
-		/* latr leaves purged pages mapped, so an mprotect() of them would flush instead. */
-		if (!(it->hints & HINT_PURGE) || (!purge_fallback(it) && (it->hints & HINT_REPROTECTS)))
+	case CAUSE_MADV_FREE:
+		return it->hints & (HINT_PURGE | HINT_MADV_FREE) ? predict_purge(it) : never;
+	case CAUSE_COW:
+		if (!(it->hints & HINT_ZERO_PAGE) || (it->hints & HINT_NOTIFIER))
 			return never;
-		return (struct prediction){ "dontneed", purge_fallback(it) };
+		return (struct prediction){ .feature = "zeropage" };
+	case CAUSE_WRITEBACK:
+		if (!passes_through(it->stack, "ext4_writepages ext4_do_writepages xfs_vm_writepages btrfs_writepages extent_write_cache_pages"))
+			return never;
+		return (struct prediction){ .feature = "writeback" };
 	case CAUSE_NUMA:
 		return (struct prediction){ .feature = "numa" };
 	case CAUSE_RECLAIM:

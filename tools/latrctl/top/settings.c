@@ -11,25 +11,15 @@
 #include "util/output.h"
 
 /* As in the module. */
-#define LARGEST_UNMAP		(16 << 20)
-#define SHARE_OF_MAP_COUNT	8
-#define USUAL_MAP_COUNT		65530
-
-static unsigned long long number_in(const char *path)
-{
-	char *text = read_text_file(path, NULL);
-	unsigned long long number = text ? strtoull(text, NULL, 10) : 0;
-
-	free(text);
-	return number;
-}
+#define LARGEST_UNMAP (16 << 20)
 
 /* The module may come and go while we watch, so a missing file reads as 0. */
 unsigned long long module_number(const char *name)
 {
-	char *path = text_of("/sys/kernel/latr/%s", name);
-	unsigned long long number = number_in(path);
+	char *path = text_of("/sys/kernel/latr/%s", name), *text = read_text_file(path, NULL);
+	unsigned long long number = text ? strtoull(text, NULL, 10) : 0;
 
+	free(text);
 	free(path);
 	return number;
 }
@@ -50,7 +40,6 @@ static struct limits read_limits(void)
 	return (struct limits){
 		.purge_bytes = fmin(tunable_bytes("dontneed_max_kb"), budget / 2),
 		.unmap_bytes = fmin(budget, LARGEST_UNMAP),
-		.mappings = (number_in("/proc/sys/vm/max_map_count") ?: USUAL_MAP_COUNT) / SHARE_OF_MAP_COUNT,
 	};
 }
 

@@ -9,7 +9,7 @@ enum latr_state { LATR_ABSENT, LATR_OFF, LATR_ON };
 
 /* The most that latr takes. Without the module, its defaults. */
 struct limits {
-	unsigned long long purge_bytes, unmap_bytes, mappings;
+	unsigned long long purge_bytes, unmap_bytes;
 };
 
 struct settings {

@@ -60,8 +60,7 @@ static void __attribute__((noreturn)) exec_bpftrace(int out, pid_t parent, pid_t
 	setenv("BPFTRACE_MAX_MAP_KEYS", MAP_KEYS, 0);
 	execlp("bpftrace", "bpftrace", "-q", "-B", "line", "-e", fit_program(traces_latr),
 	       text_of("%zu", (size_t)cookie), text_of("%llu", limits.purge_bytes),
-	       text_of("%llu", limits.unmap_bytes), text_of("%llu", limits.mappings),
-	       text_of("%d", watched), NULL);
+	       text_of("%llu", limits.unmap_bytes), text_of("%d", watched), NULL);
 	if (errno == ENOENT)
 		_exit(NO_BPFTRACE);
 	perror("bpftrace");
