@@ -18,6 +18,8 @@ LEFT_OUT = ("numa_scan", "slow_unmap")
 ON_DISK = Machine(modules=("brd", "ext4"), cmdline="brd.rd_size=262144 brd.rd_nr=1")
 PREPARE = f"""
     mke2fs -b 4096 /dev/ram0; mount -t ext4 /dev/ram0 /mnt; echo madvise >{THP}
+    # A mapping that straddles two page tables would add its own cost to some runs.
+    echo 0 >/proc/sys/kernel/randomize_va_space
     mkdir {CGROUP}; echo 32M >{CGROUP}/memory.max"""
 
 # Each is the mode of transparent huge pages, and what the siblings do.
@@ -30,7 +32,7 @@ CONDITIONS = {
 # A process has only one break.
 IMPOSSIBLE = ("brk_trim", "Both work")
 # A run lasts about this long by the guest's clock, which in a counting guest is instructions.
-RUN_NS = 30e6
+RUN_NS = 100e6
 EMULATED_RUN_NS = 500e6
 
 type Pair = tuple[Sample, Sample]

@@ -208,6 +208,8 @@ static void park_next(struct lane *lane)
 	if (latr_parking_begin(&lane->parking, &latr_reclaim_feature, &latr_reclaim_parked_ahead,
 			       false)) {
 		for (i = 0; i < lane->nr_next; i++) {
+			if (i == MIN_WINDOW / 4 && lane->parking.pointless && !lane->parking.nr)
+				break;
 			latr_park_pfn(&lane->parking, lane->next[i]);
 			advance(lane);
 		}

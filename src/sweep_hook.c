@@ -21,6 +21,15 @@
 
 LATR_ORIGINAL(native_flush_tlb_multi);
 
+static __always_inline void count_kernel_flush(const struct cpumask *cpus,
+					       const struct flush_tlb_info *info)
+{
+	unsigned int ipis = latr_tlb_count_ipis(cpus, info);
+
+	if (ipis)
+		latr_count_kernel_ipis(ipis);
+}
+
 /* Deferring a flush must not defer the kernel's upkeep of mm_cpumask(). */
 static noinline void trim(const struct cpumask *cpus, const struct flush_tlb_info *info,
 			  struct mm_struct *mm)
@@ -46,7 +55,7 @@ static void defer_flush(const struct cpumask *cpus, const struct flush_tlb_info 
 		fallback = record->take_flush(record, cpus, info);
 	if (unlikely(fallback != LATR_GO_AHEAD)) {
 		latr_fall_back(fallback);
-		latr_count_kernel_flush(cpus, info);
+		count_kernel_flush(cpus, info);
 		latr_original(native_flush_tlb_multi)(cpus, info);
 	} else if (unlikely(flush.trims) && latr_guard(TRIM)) {
 		trim(cpus, info, flush.mm);
@@ -58,8 +67,8 @@ static bool flush_is_claimed(struct ftrace_regs *regs)
 {
 	if (in_task() && latr_mm_deferring())
 		return true;
-	latr_count_kernel_flush(latr_arg(regs, native_flush_tlb_multi, cpus),
-				latr_arg(regs, native_flush_tlb_multi, info));
+	count_kernel_flush(latr_arg(regs, native_flush_tlb_multi, cpus),
+			   latr_arg(regs, native_flush_tlb_multi, info));
 	return false;
 }
 

@@ -17,6 +17,7 @@
 
 #include "compat/hooks/first_read.h"
 #include "compat/mm/anon.h"
+#include "compat/mm/marks.h"
 #include "compat/mm/page_table.h"
 #include "zeroes/retained.h"
 
@@ -29,22 +30,54 @@ static const struct latr_retention given = {
 };
 
 /*
- * While the kernel answers the reads, the policy hears of each as an unused page. A write to
- * the zero page then counts twice, so the habit tips once every second read is followed by one.
+ * A read fault is so short that even finding the process's record would show. So LATR_MM_HINT marks
+ * a process whose reads get pages. Of the reads of any other, we look at one in this many.
  */
-static void hear_of_read(struct latr_zeroes *zeroes)
+#define SAMPLE_BITS 5
+
+static bool read_is_sampled(void)
 {
-	latr_policy_hear(&zeroes->habits[LATR_FOR_ZERO_PAGE], (struct latr_outcome){ .unused = 1 });
+	return !hash_32(current->min_flt, SAMPLE_BITS);
+}
+
+/* Ask the policy, and keep the mark in step with its answer. */
+static enum latr_stat decide(struct latr_zeroes *zeroes)
+{
+	struct mm_struct *mm = zeroes->share.mm;
+	enum latr_stat decision = latr_policy_decide(&latr_zeropage_feature, mm,
+						     &zeroes->habits[LATR_FOR_ZERO_PAGE]);
+
+	if (decision == LATR_GO_AHEAD && !latr_mm_has(mm, LATR_MM_HINT))
+		latr_mm_set(mm, LATR_MM_HINT);
+	else if (decision != LATR_GO_AHEAD && latr_mm_has(mm, LATR_MM_HINT))
+		latr_mm_clear(mm, LATR_MM_HINT);
+	return decision;
+}
+
+/*
+ * The policy hears of each read that the kernel answers as an unused page. A write to the
+ * zero page then counts twice, so the habit tips once every second read is followed by one.
+ */
+static void hear_of_reads(struct latr_zeroes *zeroes, unsigned int reads)
+{
+	latr_policy_hear(&zeroes->habits[LATR_FOR_ZERO_PAGE], (struct latr_outcome){ .unused = reads });
 }
 
 static void hear_of_write(struct latr_zeroes *zeroes)
 {
+	/* With the mark set, this is a page that we could not give, and there is nothing to learn. */
+	if (latr_mm_has(zeroes->share.mm, LATR_MM_HINT))
+		return;
 	latr_policy_hear(&zeroes->habits[LATR_FOR_ZERO_PAGE], (struct latr_outcome){ .used = 2 });
+	decide(zeroes);
 }
 
 static void begin_to_follow(const struct latr_args(do_wp_page) *args)
 {
-	latr_share_get(current->mm, &latr_zeroes_kind);
+	struct latr_zeroes *zeroes = latr_share_get(current->mm, &latr_zeroes_kind);
+
+	if (zeroes)
+		decide(zeroes);
 }
 
 /* Hears of the write by itself, and asks for the prelude only if a share is needed. */
@@ -64,18 +97,22 @@ static bool write_is_first(struct ftrace_regs *regs)
 
 LATR_PRELUDE(do_wp_page, write_is_first, begin_to_follow, .hot = true);
 
-static bool first_read_concerns_us(struct vm_area_struct *vma, unsigned long address)
+static noinline bool read_gets_page(struct vm_area_struct *vma)
 {
 	struct latr_zeroes *zeroes = latr_zeroes_of(current->mm);
 	enum latr_stat decision;
 
 	if (!zeroes || !(vma->vm_flags & VM_WRITE) || !vma->anon_vma || vma->vm_mm != current->mm)
 		return false;
-	decision = latr_policy_decide(&latr_zeropage_feature, vma->vm_mm,
-				      &zeroes->habits[LATR_FOR_ZERO_PAGE]);
+	decision = decide(zeroes);
 	if (decision == LATR_FALLBACK_POLICY)
-		hear_of_read(zeroes);
+		hear_of_reads(zeroes, BIT(SAMPLE_BITS));
 	return decision == LATR_GO_AHEAD;
+}
+
+static __always_inline bool first_read_concerns_us(struct vm_area_struct *vma, unsigned long address)
+{
+	return (latr_mm_has(vma->vm_mm, LATR_MM_HINT) || read_is_sampled()) && read_gets_page(vma);
 }
 
 static bool map_if_empty(struct folio *folio, struct vm_area_struct *vma, unsigned long address)
@@ -133,7 +170,7 @@ static void before_first_read(struct vm_area_struct *vma, unsigned long address)
 				latr_policy_audience(vma->vm_mm, &zeroes->habits[LATR_FOR_ZERO_PAGE]).cpus);
 	} else {
 		latr_fall_back(fallback);
-		hear_of_read(zeroes);
+		hear_of_reads(zeroes, 1);
 	}
 }
 

@@ -29,6 +29,8 @@ static void *take(size_t size)
 static void *spin(void *unused)
 {
 	pin(1);
+	/* While another task had this CPU, an unmap would have nobody to wait for. */
+	must(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }), "sched_setscheduler");
 	while (!done)
 		spinning = true;
 	pause();

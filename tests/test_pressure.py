@@ -64,17 +64,25 @@ def test_global_oom_takes_held_memory_first_and_then_kills(guest):
     assert "oom_kill 1" in guest.run("kill $(cat /tmp/hog.pid); cat /proc/vmstat")
 
 
+@pytest.mark.spoils_guest
 @on("unloaded")
 @pytest.mark.parametrize(("mib", "given_back"), [(8, False), (128, True)])
 def test_kswapd_takes_held_memory_only_if_that_is_a_large_share(guest, mib, given_back):
-    """A higher watermark wakes kswapd, and leaves the allocator no need to reclaim."""
+    """A higher watermark wakes kswapd, and leaves the allocator no need to reclaim.
+
+    Having found nothing to reclaim, kswapd does not wake again in that guest.
+    """
     before, after = guest.run(f"""
         {HOLDING}; {HOLD}
         runs() {{ grep pageoutrun /proc/vmstat; }}
         hold {mib}; cat {LATR}/stats/held_bytes; idle=$(runs)
         echo 3000 >/proc/sys/vm/watermark_scale_factor
         mount -t tmpfs -o size=100%,huge=always filler /mnt
-        while [ "$(runs)" = "$idle" ]; do fallocate -l 16M /mnt/$((files += 1)); done
+        free() {{ awk '/^MemFree/ {{ print int($2 / 1024) }}' /proc/meminfo; }}
+        # Huge pages fill memory quickly, but only small ones wake kswapd.
+        fallocate -l $(($(free) - 160))M /mnt/filler; mount -o remount,huge=never /mnt
+        while [ "$(runs)" = "$idle" ]; do fallocate -l 1M /mnt/$((files += 1)); done
+        sleep 1
         cat {LATR}/stats/held_bytes
         kill $!; wait; umount /mnt; echo 10 >/proc/sys/vm/watermark_scale_factor
     """).split()[-2:]

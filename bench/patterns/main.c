@@ -11,6 +11,7 @@
  */
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -26,6 +27,7 @@ static enum { SPIN, SLEEP, WORK } siblings;
 static const struct pattern *chosen[4];
 static long steps, size;
 static pthread_barrier_t barrier;
+static atomic_long spinners;
 
 #define for_each_pattern(pattern) \
 	for (const struct pattern *const *list = lists; *list; list++) \
@@ -86,6 +88,7 @@ static void *sibling(void *cpu)
 		repeat(runs);
 		pthread_barrier_wait(&barrier);
 	}
+	spinners++;
 	while (siblings == SPIN)
 		__builtin_ia32_pause();
 	pause();
@@ -107,7 +110,9 @@ static void measure(void)
 	pin(0);
 	set_up(runs);
 	pthread_barrier_wait(&barrier);
-	if (siblings != WORK)
+	while (siblings == SPIN && spinners < cpus - 1)
+		__builtin_ia32_pause();
+	if (siblings == SLEEP)
 		usleep(20000);
 
 	shootdowns = count_shootdowns();

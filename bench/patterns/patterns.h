@@ -52,9 +52,11 @@ static inline long load(const char *page, int word)
 	return __atomic_load_n((const long *)page + word, __ATOMIC_RELAXED);
 }
 
+/* A plain store. QEMU may emulate an ordered one with a load first, which would map the zero page. */
 static inline void store(char *page, int word, long value)
 {
-	__atomic_store_n((long *)page + word, value, __ATOMIC_SEQ_CST);
+	__atomic_store_n((long *)page + word, value, __ATOMIC_RELAXED);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
 /* Write to pages that must be zero. Reading first would add the shootdown of the zero page. */

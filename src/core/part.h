@@ -92,6 +92,7 @@ struct latr_part {
  * @opt_in: whether it is off by default, and reaches only the scopes that name it
  * @part: the rest of its description
  * @on: whether it may begin lazy work
+ * @everywhere: whether a scope names it for every process
  * @refusal: why it is unsupported, or empty
  */
 struct latr_feature {
@@ -99,7 +100,7 @@ struct latr_feature {
 	const char *note;
 	bool opt_in;
 	struct latr_part part;
-	bool on;
+	bool on, everywhere;
 	char refusal[LATR_MESSAGE_SIZE];
 };
 

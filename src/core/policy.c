@@ -20,6 +20,11 @@
 
 /* A page that stays unused is cleared, read through twice and freed: about this many clears. */
 #define WASTE		3
+/* Apart from its IPIs, the kernel's own purge costs about this many. */
+#define KERNEL_PATH	4
+/* After so many misses in a row, only one call in RETRY tries, as trying costs a walk. */
+#define MISSES		32U
+#define RETRY		16U
 /* The past counts as this many pages when a new outcome is averaged in. */
 #define MEMORY		64U
 /* One refused call in so many is lazy even so, to notice a change of habit. */
@@ -52,29 +57,43 @@ static s64 likely_waste(const struct latr_habit *habit)
 	return (s64)clears * READ_ONCE(habit->pages) * clear_cost / (16 * (int)LATR_ALL_PAGES);
 }
 
-static bool shootdown_costs_more(struct mm_struct *mm, struct latr_habit *habit)
+static bool costs_more(struct latr_audience audience, s64 nanoseconds)
 {
-	struct latr_audience audience = latr_policy_audience(mm, habit);
+	return audience.isolated || (s64)audience.cpus * READ_ONCE(ipi_cost) >= nanoseconds;
+}
 
-	/* The kernel's own path has about as much work in it as one more target would add. */
-	return audience.isolated ||
-	       (s64)(audience.cpus + !!audience.cpus) * READ_ONCE(ipi_cost) >= likely_waste(habit);
+/* Whether one shootdown of @mm is worth as much work as clearing so many pages. */
+bool latr_policy_flush_outweighs(struct mm_struct *mm, unsigned int clears)
+{
+	return READ_ONCE(latr_policy) == LATR_ALWAYS ||
+	       costs_more(latr_tlb_audience(mm), (s64)clears * clear_cost);
+}
+
+/* Refuse for @reason, except for one call in @sample. */
+static enum latr_stat refuse_most(struct latr_habit *habit, enum latr_stat reason, unsigned int sample)
+{
+	unsigned int refused = READ_ONCE(habit->refused) + 1;
+
+	WRITE_ONCE(habit->refused, refused);
+	return refused % sample ? reason : LATR_GO_AHEAD;
 }
 
 enum latr_stat latr_policy_weigh(struct mm_struct *mm, struct latr_habit *habit)
 {
-	unsigned int refused;
+	s64 waste;
 
-	if (likely(2 * READ_ONCE(habit->unused) <= LATR_ALL_PAGES && !habit->spares_no_fault) ||
-	    READ_ONCE(latr_policy) == LATR_ALWAYS)
+	if (READ_ONCE(latr_policy) == LATR_ALWAYS)
+		return LATR_GO_AHEAD;
+	if (unlikely(READ_ONCE(habit->misses) >= MISSES))
+		return refuse_most(habit, READ_ONCE(habit->missed_for), RETRY);
+	if (likely(2 * READ_ONCE(habit->unused) <= LATR_ALL_PAGES && !habit->spares_no_fault))
 		return LATR_GO_AHEAD;
 	if (!READ_ONCE(habit->pages) && !habit->spares_no_fault)
 		return LATR_FALLBACK_POLICY;
-	if (shootdown_costs_more(mm, habit))
+	waste = likely_waste(habit) - KERNEL_PATH * clear_cost;
+	if (waste <= 0 || costs_more(latr_policy_audience(mm, habit), waste))
 		return LATR_GO_AHEAD;
-	refused = (READ_ONCE(habit->refused) + 1) % SAMPLE;
-	WRITE_ONCE(habit->refused, refused);
-	return refused ? LATR_FALLBACK_POLICY : LATR_GO_AHEAD;
+	return refuse_most(habit, LATR_FALLBACK_POLICY, SAMPLE);
 }
 
 /* A process with a steady habit does not write here, so its threads can share the line. */
@@ -88,8 +107,14 @@ void latr_policy_hear(struct latr_habit *habit, struct latr_outcome outcome)
 {
 	unsigned int pages = READ_ONCE(habit->pages);
 
-	if (outcome.prepared)
+	if (outcome.miss && READ_ONCE(habit->misses) < MISSES) {
+		WRITE_ONCE(habit->missed_for, outcome.miss);
+		WRITE_ONCE(habit->misses, READ_ONCE(habit->misses) + 1);
+	}
+	if (outcome.prepared) {
+		update(&habit->misses, 0);
 		update(&habit->pages, pages ? pages - pages / 16 + outcome.prepared : 16 * outcome.prepared);
+	}
 	if (outcome.used || outcome.unused)
 		update(&habit->unused,
 		       (READ_ONCE(habit->unused) * MEMORY + outcome.unused * LATR_ALL_PAGES) /

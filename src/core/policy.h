@@ -26,13 +26,16 @@ extern const char *const latr_policy_names[];
  *	a shootdown only when its page is used
  * @spares_no_fault: set if the kernel would have kept those pages mapped too
  * @refused: calls that were refused since the last sample
+ * @misses: how many calls in a row have tried laziness, and had to fall back
+ * @missed_for: the reason of the last of them
  * @audience: whom a flush would have interrupted at @looked
  * @looked: in jiffies
  *
  * Threads update a habit without a lock. A lost update only blurs an estimate.
  */
 struct latr_habit {
-	unsigned int unused, pages, refused;
+	unsigned int unused, pages, refused, misses;
+	enum latr_stat missed_for;
 	bool spares_no_fault;
 	struct latr_audience audience;
 	unsigned long looked;
@@ -47,12 +50,13 @@ static __always_inline bool latr_policy_allows(const struct latr_feature *featur
 					       struct mm_struct *mm)
 {
 	return READ_ONCE(feature->on) &&
-	       (feature->opt_in ? latr_opted_in(feature, mm) : latr_in_scope(mm));
+	       (feature->opt_in ? READ_ONCE(feature->everywhere) || latr_opted_in(feature, mm) :
+				  latr_in_scope(mm));
 }
 
 /*
- * Whether @feature should be lazy for a call of @mm: LATR_GO_AHEAD, LATR_NOT_OURS or
- * LATR_FALLBACK_POLICY. A feature whose laziness can be wasted work passes its @habit.
+ * Whether @feature should be lazy for a call of @mm: LATR_GO_AHEAD, LATR_NOT_OURS or a
+ * reason to fall back. A feature whose laziness can be wasted work passes its @habit.
  * This takes no lock. Its answer can change at any time, so nothing that only
  * finishes lazy work may ask.
  */
@@ -89,15 +93,18 @@ static __always_inline bool latr_policy_expects_steering(void)
  * @prepared: pages that one call has just prepared
  * @used: prepared pages that the program has turned out to use
  * @unused: those that it has not
+ * @miss: why a call had to fall back instead, or 0
  */
 struct latr_outcome {
 	unsigned int prepared, used, unused;
+	enum latr_stat miss;
 };
 
 void latr_policy_hear(struct latr_habit *habit, struct latr_outcome outcome);
 
 struct latr_audience latr_policy_audience(struct mm_struct *mm, struct latr_habit *habit);
 unsigned int latr_policy_timed_flush(struct mm_struct *mm);
+bool latr_policy_flush_outweighs(struct mm_struct *mm, unsigned int clears);
 void latr_policy_calibrate(void);
 
 #endif /* LATR_POLICY_H */

@@ -129,26 +129,39 @@ static bool excludes_any(const struct latr_scope *scope)
 	return scope->exclude_system;
 }
 
-static bool holders_cover_everyone(void)
+/* The features that some holder wants for every process, and that nobody excludes any from. */
+static unsigned long wanted_everywhere(void)
 {
 	struct latr_holder *holder;
-	bool everyone = false;
+	unsigned long features = 0;
 
 	list_for_each_entry(holder, &latr_holders, node) {
 		const struct latr_scope *scope = latr_holder_scope(holder);
 
 		if (scope && excludes_any(scope))
-			return false;
-		everyone |= scope && (scope->features & ~holder->vetoed) && scope->include_system;
+			return 0;
+		if (scope && scope->include_system)
+			features |= scope->features & ~holder->vetoed;
 	}
-	return everyone && !paused;
+	return paused ? 0 : features;
+}
+
+/* These flags spare the usual scope the search through its rules. */
+static void update_shortcuts(void)
+{
+	unsigned long everywhere = wanted_everywhere();
+	unsigned int i;
+
+	WRITE_ONCE(latr_scope_is_everyone, !!everywhere);
+	for (i = 0; latr_features[i]; i++)
+		WRITE_ONCE(latr_features[i]->everywhere, !!(everywhere & BIT(i)));
 }
 
 /* While paused, nobody is in scope. */
 void latr_scope_pause(bool pause)
 {
 	WRITE_ONCE(paused, pause);
-	WRITE_ONCE(latr_scope_is_everyone, holders_cover_everyone());
+	update_shortcuts();
 }
 
 /* Returns the holder's old scope, which no reader is using any more. */
@@ -157,7 +170,7 @@ struct latr_scope *latr_holder_swap(struct latr_holder *holder, struct latr_scop
 	struct latr_scope *old = latr_holder_scope(holder);
 
 	rcu_assign_pointer(holder->scope, scope);
-	WRITE_ONCE(latr_scope_is_everyone, holders_cover_everyone());
+	update_shortcuts();
 	if (old || scope)
 		synchronize_rcu();
 	return old;

@@ -16,7 +16,7 @@ void latr_switches_unwatch(latr_switch_probe *probe);
 int latr_sweeps_start(void);
 void latr_sweeps_stop(void);
 
-void latr_count_kernel_flush(const struct cpumask *cpus, const struct flush_tlb_info *info);
+void latr_count_kernel_ipis(unsigned int ipis);
 
 extern struct latr_symbol *const latr_sweep_symbols[];
 

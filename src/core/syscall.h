@@ -13,7 +13,8 @@ enum {
 	IA32_fork = 2, IA32_brk = 45, IA32_munmap = 91, IA32_clone = 120, IA32_mprotect = 125,
 	IA32_mremap = 163, IA32_mmap = 192, IA32_madvise = 219, IA32_pkey_mprotect = 380,
 	IA32_clone3 = 435, IA32_process_madvise = 440, IA32_msync = 144, IA32_fsync = 118,
-	IA32_fdatasync = 148, IA32_sync_file_range = 314,
+	IA32_fdatasync = 148, IA32_sync_file_range = 314, IA32_mbind = 274,
+	IA32_migrate_pages = 294, IA32_move_pages = 317,
 };
 
 /* In the numbers of its ABI. A fault from user mode has -1. */

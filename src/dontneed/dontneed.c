@@ -22,6 +22,7 @@
 #include "compat/mm/anon.h"
 #include "core/budget.h"
 #include "core/epoch.h"
+#include "core/syscall.h"
 #include "dontneed/zero_in_place.h"
 
 /* About as long as a shootdown takes. */
@@ -141,15 +142,16 @@ static struct latr_purge begin(int advice)
 /* Returns whether the purge is done. If not, the kernel must do it. */
 static bool finish(const struct latr_purge *purge, enum latr_stat fallback)
 {
-	struct latr_habit *habit;
+	struct latr_habit *habit = purge->zeroes ? &purge->zeroes->habits[purge->retention->stands_in] : NULL;
 
 	if (fallback != LATR_GO_AHEAD) {
 		latr_fall_back(fallback);
+		if (habit)
+			latr_policy_hear(habit, (struct latr_outcome){ .miss = fallback });
 		return false;
 	}
 	wait_for_other_flushes(current->mm);
 	if (purge->found) {
-		habit = &purge->zeroes->habits[purge->retention->stands_in];
 		latr_policy_hear(habit, purge->outcome);
 		latr_counter_add(&latr_dontneed_zeroed, 1);
 		if (purge->outcome.prepared)
@@ -274,7 +276,8 @@ LATR_ORIGINAL(unlink_anon_vmas);
 /*
  * A VMA is going. A later one can get its addresses and, by merging with a neighbour, its
  * anon_vma. A release would then take pages of that one, which were never purged. So end its
- * chunks now. If the VMA has only merged into another, this releases them early.
+ * chunks now. A VMA that has only merged into another may keep them. mprotect()
+ * unmaps nothing, so there we know; any other merge releases them early.
  */
 static void end_chunks_with(struct vm_area_struct *vma)
 {
@@ -289,6 +292,7 @@ static bool vma_may_have_chunks(struct ftrace_regs *regs)
 
 	/* Each chunk has a reference to its anon_vma. */
 	return vma->anon_vma && atomic_read(&vma->anon_vma->refcount) > 1 &&
+	       !latr_in_syscall(mprotect) &&
 	       latr_may_retain_in(vma->vm_mm, vma->vm_start, vma->vm_end) && latr_guard(UNLINK);
 }
 

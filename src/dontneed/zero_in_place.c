@@ -51,6 +51,12 @@ static bool is_free_already(pte_t pte)
 				    (!pte_dirty(pte) && !folio_test_swapbacked(page_folio(pte_page(pte)))));
 }
 
+static bool any_of_eight(const pte_t *ptes)
+{
+	return native_pte_val(ptes[0]) | native_pte_val(ptes[1]) | native_pte_val(ptes[2]) | native_pte_val(ptes[3]) |
+	       native_pte_val(ptes[4]) | native_pte_val(ptes[5]) | native_pte_val(ptes[6]) | native_pte_val(ptes[7]);
+}
+
 /* Under the table's lock, as a release makes a PTE look empty for a moment. */
 static enum latr_stat plan_table(struct latr_purge *purge, struct plan *plan, pte_t *entry,
 				 unsigned long start, unsigned long end)
@@ -62,7 +68,12 @@ static enum latr_stat plan_table(struct latr_purge *purge, struct plan *plan, pt
 		pte_t pte = ptep_get(entry);
 		unsigned long address;
 
-		if (likely(!pte_val(pte)) || pte_none(pte) || (is_lazy_free(purge) && is_free_already(pte)))
+		/* A purged stack is mostly empty. */
+		if (!native_pte_val(pte) && entry + 8 <= last && !any_of_eight(entry)) {
+			entry += 7;
+			continue;
+		}
+		if (pte_none(pte) || (is_lazy_free(purge) && is_free_already(pte)))
 			continue;
 		if (!pte_suits(pte))
 			return LATR_FALLBACK_PAGE;

@@ -15,6 +15,7 @@
 #include <linux/ksm.h>
 #include <linux/mmu_notifier.h>
 #include <linux/srcu.h>
+#include <linux/swap.h>
 
 #include "compat/hooks/hint.h"
 #include "compat/mm/anon.h"
@@ -71,6 +72,17 @@ static int join(struct latr_parking *parking, struct mm_struct *mm)
 	return parking->spaces[i].epoch ? i : -1;
 }
 
+/*
+ * Reclaim unmaps a whole batch of clean pages under one flush, so that is all that parking them
+ * can save. Parking a page costs about as much as clearing two.
+ */
+static bool parking_pays(const struct latr_parking *parking, struct folio *folio,
+			 struct vm_area_struct *vma)
+{
+	return parking->young_too || folio_test_swapbacked(folio) || folio_test_dirty(folio) ||
+	       latr_policy_flush_outweighs(vma->vm_mm, 2 * SWAP_CLUSTER_MAX);
+}
+
 static bool park_mapping(struct folio *folio, struct vm_area_struct *vma, unsigned long address,
 			 void *argument)
 {
@@ -83,6 +95,7 @@ static bool park_mapping(struct folio *folio, struct vm_area_struct *vma, unsign
 
 	/* While another flush is pending, the kernel would flush for each parked page too. */
 	if (!latr_tlb_has_company(vma->vm_mm) || !latr_park_suits(parking->feature, vma) ||
+	    !parking_pays(parking, folio, vma) ||
 	    (latr_other_flush_pending(vma->vm_mm) && latr_guard(OTHER_FLUSH))) {
 		parking->pointless = true;
 		return true;

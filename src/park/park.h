@@ -18,8 +18,8 @@
  * @spaces.parked: whether we did
  * @feature: whose round it is
  * @counter: counts the pages of this round
- * @young_too: whether to park pages that are in use
- * @pointless: set on meeting a mapping whose unmap would cause no IPI
+ * @young_too: whether to park pages that are in use, as migration takes them and reclaim does not
+ * @pointless: set on meeting a mapping whose unmap would cause no IPI that is worth saving
  * @address: where the last PTE was parked
  * @gate: for latr_parking_stop()
  *

@@ -118,7 +118,7 @@ static enum latr_stat never_defer(struct latr_mm *record, const struct cpumask *
 	return LATR_NOT_OURS;
 }
 
-/* The second of two VMAs must be judged, and the mark must end with the call. */
+/* The second of two VMAs must be judged, and the mark of a plain one must be armed and then end. */
 static bool munmap_is_marked(void *share, unsigned long area)
 {
 	static struct latr_unmap_client client = {
@@ -134,7 +134,8 @@ static bool munmap_is_marked(void *share, unsigned long area)
 	latr_unmap_client_add(&client);
 	passed = latr_try_unmap(area, 2 * PAGE_SIZE) && mark->start == area &&
 		 mark->end == area + 2 * PAGE_SIZE && mark->fallback == LATR_FALLBACK_SHARED_WRITE &&
-		 !unmaps->share.record->deferring;
+		 !unmaps->share.record->deferring && latr_try_map(area, LATR_PRIVATE) &&
+		 latr_try_unmap(area, PAGE_SIZE) && mark->armed && !unmaps->share.record->deferring;
 	WRITE_ONCE(unmaps->share.record->deferring, NULL);
 	latr_unmap_client_remove(&client);
 	return passed;

@@ -104,6 +104,10 @@ static __always_inline void mark_munmap(struct latr_unmaps *unmaps, struct mmu_g
 		rcu_read_unlock_sched();
 
 		mark->fallback = stack ? LATR_FALLBACK_STACK : judge(unmaps, unmap);
+		if (mark->fallback != LATR_GO_AHEAD) {
+			latr_fall_back(mark->fallback);
+			WRITE_ONCE(record->deferring, NULL);
+		}
 		return;
 	}
 	rcu_read_unlock_sched();
@@ -154,12 +158,9 @@ static void finish_unmap(struct mmu_gather *tlb)
 	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
 	struct latr_mark *mark = &unmaps->mark;
 
-	if (mark->fallback == LATR_GO_AHEAD) {
-		mark->cost = latr_gather_cost(tlb, mark->end - mark->start);
-		mark->cost.bytes += unmaps->spare.taken ? PAGE_SIZE : 0;
-		mark->fallback = mark->client->make_room(unmaps);
-	}
-
+	mark->cost = latr_gather_cost(tlb, mark->end - mark->start);
+	mark->cost.bytes += unmaps->spare.taken ? PAGE_SIZE : 0;
+	mark->fallback = mark->client->make_room(unmaps);
 	mark->armed = true;
 	latr_original(tlb_finish_mmu)(tlb);
 

@@ -51,7 +51,7 @@ static bool table_is_worth_keeping(struct ftrace_regs *regs)
 	struct latr_unmaps *unmaps = latr_unmaps_marked();
 
 	return unmaps && unmaps->mark.gather == latr_arg(regs, ___pte_free_tlb, tlb) &&
-	       unmaps->mark.fallback == LATR_GO_AHEAD && !unmaps->spare.taken &&
+	       !unmaps->spare.taken &&
 	       latr_inside_block(unmaps->mark.start, unmaps->mark.end - unmaps->mark.start) &&
 	       !latr_quarantine_empty(&unmaps->quarantine);
 }

@@ -20,7 +20,7 @@
 
 #include "compat/mm/anon.h"
 #include "compat/mm/cgroup.h"
-#include "compat/mm/watched.h"
+#include "compat/mm/marks.h"
 #include "core/state_ring.h"
 #include "zeroes/pieces.h"
 #include "zeroes/zero_release.h"
@@ -326,10 +326,10 @@ static enum latr_stat join_table(struct latr_retained *table, const struct latr_
 	if (!cpumask_test_cpu(table->cpu, to_cpumask(zeroes->cpus))) {
 		latr_mm_note_cpu(zeroes->share.record, table->cpu);
 		cpumask_set_cpu(table->cpu, to_cpumask(zeroes->cpus));
-		/* Pairs with latr_pause() and latr_mm_set_watched(). */
+		/* Pairs with latr_pause() and latr_watch(). */
 		smp_mb__after_atomic();
 	}
-	if (latr_mm_is_watched(zeroes->share.mm))
+	if (latr_mm_has(zeroes->share.mm, LATR_MM_WATCHED))
 		return LATR_FALLBACK_WATCHED;
 	return latr_is_paused(zeroes->share.mm) ? LATR_FALLBACK_PAUSED : LATR_GO_AHEAD;
 }

@@ -16,14 +16,14 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
-#include "compat/mm/watched.h"
+#include "compat/mm/marks.h"
 #include "zeroes/pieces.h"
 
 LATR_OPTIONAL(userfaultfd_fops);
 
 void latr_watch(struct mm_struct *mm)
 {
-	latr_mm_set_watched(mm);
+	latr_mm_set(mm, LATR_MM_WATCHED);
 	latr_release_process(mm);
 }
 
@@ -51,7 +51,7 @@ static noinline void survey(struct latr_zeroes *zeroes)
 {
 	if ((has_memory_policy() || iterate_fd(current->files, 0, is_userfaultfd, NULL)) &&
 	    latr_guard(SURVEY))
-		latr_mm_set_watched(zeroes->share.mm);
+		latr_mm_set(zeroes->share.mm, LATR_MM_WATCHED);
 	/* Pairs with latr_may_retain(). */
 	smp_store_release(&zeroes->surveyed, true);
 }
@@ -78,12 +78,12 @@ enum latr_stat latr_may_retain(struct latr_zeroes *zeroes, struct vm_area_struct
 		return LATR_FALLBACK_WATCHED;
 	if (vma_policy(vma) && nr_node_ids > 1 && latr_guard(SURVEY))
 		return LATR_FALLBACK_WATCHED;
-	return latr_mm_is_watched(vma->vm_mm) ? LATR_FALLBACK_WATCHED : LATR_GO_AHEAD;
+	return latr_mm_has(vma->vm_mm, LATR_MM_WATCHED) ? LATR_FALLBACK_WATCHED : LATR_GO_AHEAD;
 }
 
 static bool is_unwatched(const struct mm_struct *mm)
 {
-	return mm && (!latr_mm_is_watched(mm) || latr_mm_retains(mm));
+	return mm && (!latr_mm_has(mm, LATR_MM_WATCHED) || latr_mm_retains(mm));
 }
 
 static void before_userfaultfd(const struct latr_args(new_userfaultfd) *args)
@@ -128,7 +128,7 @@ static bool ioctl_is_news(struct ftrace_regs *regs)
 	rcu_read_lock();
 	mm = served_by(latr_arg(regs, userfaultfd_ioctl, file));
 	rcu_read_unlock();
-	return mm && !latr_mm_is_watched(mm) && latr_guard(FOREIGN_USERFAULT);
+	return mm && !latr_mm_has(mm, LATR_MM_WATCHED) && latr_guard(FOREIGN_USERFAULT);
 }
 
 LATR_PRELUDE(userfaultfd_ioctl, ioctl_is_news, before_ioctl,

@@ -14,7 +14,7 @@
 #include "compat/hooks/hook.h"
 
 /* The filter. */
-static bool first_read_concerns_us(struct vm_area_struct *vma, unsigned long address);
+static __always_inline bool first_read_concerns_us(struct vm_area_struct *vma, unsigned long address);
 /* The prelude, which runs with the VMA locked. */
 static void before_first_read(struct vm_area_struct *vma, unsigned long address);
 
@@ -26,7 +26,7 @@ static __always_inline bool is_user_read(unsigned int flags)
 	return (flags & (FAULT_FLAG_WRITE | FAULT_FLAG_USER)) == FAULT_FLAG_USER;
 }
 
-static bool anonymous_fault_is_read(struct ftrace_regs *regs)
+static __always_inline bool anonymous_fault_is_read(struct ftrace_regs *regs)
 {
 	const struct vm_fault *fault = latr_arg(regs, do_anonymous_page, fault);
 
@@ -41,7 +41,7 @@ static void before_anonymous_fault(const struct latr_args(do_anonymous_page) *ar
 LATR_PRELUDE(do_anonymous_page, anonymous_fault_is_read, before_anonymous_fault, .hot = true,
 	     .optional = true);
 
-static bool any_fault_is_read(struct ftrace_regs *regs)
+static __always_inline bool any_fault_is_read(struct ftrace_regs *regs)
 {
 	struct vm_area_struct *vma = latr_arg(regs, handle_mm_fault, vma);
 

@@ -228,19 +228,24 @@ u64 latr_tlb_generation_here(void)
 	return state->ctxs[state->loaded_mm_asid].tlb_gen;
 }
 
-/* How many other CPUs the kernel is about to interrupt for @info. */
+/* How many other CPUs the kernel is about to interrupt for @info, unless latr has asked for it. */
 unsigned int latr_tlb_count_ipis(const struct cpumask *cpus, const struct flush_tlb_info *info)
 {
-	unsigned int count = 0;
-	int cpu;
+	unsigned int self = raw_smp_processor_id(), count = 0, first;
+	const unsigned long *word = cpumask_bits(cpus);
+	unsigned long rest;
 
-	for_each_cpu(cpu, cpus)
-		if (info->freed_tables || !info->mm)
-			count += cpu != raw_smp_processor_id() &&
-				 (info->freed_tables || !latr_tlb_is_lazy(cpu));
-		else
-			count += must_flush(cpu, info);
-	return count;
+	for (first = 0; first < nr_cpu_ids; first += BITS_PER_LONG) {
+		for (rest = READ_ONCE(*word++); rest; rest &= rest - 1) {
+			unsigned int cpu = first + __ffs(rest);
+
+			if (cpu == self)
+				continue;
+			count += info->freed_tables ||
+				 (!latr_tlb_is_lazy(cpu) && (!info->mm || latr_tlb_has_loaded(cpu, info->mm)));
+		}
+	}
+	return count && !raw_cpu_read(flush_is_own) ? count : 0;
 }
 
 /* Whom a flush of @mm's pages would interrupt just now. This reads other CPUs' cache lines. */

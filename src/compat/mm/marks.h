@@ -1,31 +1,39 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A mark on an address space, and the userfaultfds that belong to one.
+ * Marks on an address space, and the userfaultfds that belong to one.
  *
- * The mark is a bit that x86 leaves unused in the flags of an mm's context. So
+ * A mark is a bit that x86 leaves unused in the flags of an mm's context. So
  * setting it cannot fail, fork() copies it, exec() drops it, and it outlasts the
  * module.
  */
-#ifndef LATR_COMPAT_WATCHED_H
-#define LATR_COMPAT_WATCHED_H
+#ifndef LATR_COMPAT_MARKS_H
+#define LATR_COMPAT_MARKS_H
 
 #include <linux/fs.h>
 #include <linux/userfaultfd_k.h>
 
 /* On 6.1 the flags have 16 bits, and later the lowest five are in use. */
-#define LATR_WATCHED_BIT 15
+enum latr_mm_mark {
+	LATR_MM_HINT = 14,	/* lets a filter skip the search for a record */
+	LATR_MM_WATCHED = 15,
+};
 
-static inline bool latr_mm_is_watched(const struct mm_struct *mm)
+static __always_inline bool latr_mm_has(const struct mm_struct *mm, enum latr_mm_mark mark)
 {
-	return READ_ONCE(mm->context.flags) & BIT(LATR_WATCHED_BIT);
+	return READ_ONCE(mm->context.flags) & BIT(mark);
 }
 
 /* A full barrier. Only exec() writes these flags without an atomic operation. */
-static inline void latr_mm_set_watched(struct mm_struct *mm)
+static __always_inline void latr_mm_set(struct mm_struct *mm, enum latr_mm_mark mark)
 {
-	asm volatile(LOCK_PREFIX "orb %1, %0"
-		     : "+m" (((u8 *)&mm->context.flags)[LATR_WATCHED_BIT / 8])
-		     : "iq" ((u8)BIT(LATR_WATCHED_BIT % 8)) : "memory");
+	asm volatile(LOCK_PREFIX "orb %1, %0" : "+m" (((u8 *)&mm->context.flags)[mark / 8])
+		     : "iq" ((u8)BIT(mark % 8)) : "memory");
+}
+
+static __always_inline void latr_mm_clear(struct mm_struct *mm, enum latr_mm_mark mark)
+{
+	asm volatile(LOCK_PREFIX "andb %1, %0" : "+m" (((u8 *)&mm->context.flags)[mark / 8])
+		     : "iq" ((u8)~BIT(mark % 8)) : "memory");
 }
 
 #if defined(CONFIG_USERFAULTFD) && !defined(LATR_HAVE_USERFAULTFD_CTX)
@@ -54,4 +62,4 @@ static inline const struct mm_struct *latr_userfaultfd_mm(const struct file *fil
 #endif
 }
 
-#endif /* LATR_COMPAT_WATCHED_H */
+#endif /* LATR_COMPAT_MARKS_H */
