@@ -8,9 +8,10 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import hardware, measuring, munmap
+from bench import hardware, measuring
 from bench.parts import PARTS, left_out_on_hardware
 from bench.plan import PLACES, Plan
+from bench.programs import part as programs
 from bench.record import Record
 from bench.table import show
 from lab.build import SOURCE, Kernel, kernels, progress
@@ -25,9 +26,9 @@ NO_KVM = (
 
 def demo(options: argparse.Namespace) -> None:
     for kernel in kernels(options.kernels or TIMED_SERIES):
-        show(munmap.demo(Plan("kvm" if has_kvm() else "emulator", kernel, [kernel], quick=True)))
-    print("\nEvery body that Apache served was intact. Counts of IPIs carry over to hardware.")
-    print("Emulated times do not: docs/performance.md says how to read them.")
+        show(programs.demo(Plan("kvm" if has_kvm() else "emulator", kernel, [kernel])))
+    print("\nEach program's output was checked. latr ran with `--features default,dontneed`.")
+    print("docs/performance.md has more programs, and what latr costs them.")
 
 
 def make_plan(options: argparse.Namespace) -> Plan:

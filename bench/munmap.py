@@ -54,11 +54,6 @@ def one_machine(plan: Plan, machine: Machine, workloads: dict[str, Workload], na
     return Table(name, title, ["Per call or request", *COSTS], rows)
 
 
-def demo(plan: Plan) -> Table:
-    """`plan` is a quick one, for its single run."""
-    return one_machine(plan, Machine(), loops("threads", 10000) | {"Apache": apache.load(5)}, "")
-
-
 def loops_and_apache(plan: Plan) -> list[Table]:
     rows: list[list[Cell]] = []
     for cpus in plan.cpu_counts:

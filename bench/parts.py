@@ -3,8 +3,10 @@
 
 from bench import dontneed, instructions, munmap, neighbours, parking, pattern_runs, recycle, tlbmalloc
 from bench.plan import Part
+from bench.programs.part import programs
 
 PARTS: dict[str, Part] = {
+    "programs": programs,
     # These need no idle machine.
     **instructions.PARTS,
     **pattern_runs.PARTS,

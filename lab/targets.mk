@@ -16,8 +16,10 @@ BENCH_OPTIONS = --on "$(ON)" --kernels "$(KERNELS)" $(if $(filter 1,$(QUICK)),--
 # Debian packages that the lab gets when a target first needs them.
 TEST_PACKAGES := promtool python3-jinja2 xfsprogs btrfs-progs
 PAGE_PACKAGES := python3-jinja2 python3-matplotlib
-BENCH_PACKAGES := $(PAGE_PACKAGES) memcached iproute2 liblmdb-dev \
-	libjemalloc2 libmimalloc3 libtcmalloc-minimal4t64 libvips-tools pbzip2 time
+DEMO_PACKAGES := default-jdk-headless fio time
+BENCH_PACKAGES := $(PAGE_PACKAGES) $(DEMO_PACKAGES) ripgrep mariadb-server \
+	memcached iproute2 liblmdb-dev \
+	libjemalloc2 libmimalloc3 libtcmalloc-minimal4t64 libvips-tools pbzip2
 DEB_PACKAGES := build-essential debhelper dh-dkms lintian rpm elfutils
 DEBUG_SERIES := $(or $(KERNELS),6.12)
 DEBUG_PACKAGES := $(DEBUG_SERIES:%=linux-source-%) flex bison bc libelf-dev libssl-dev
@@ -25,6 +27,7 @@ UPSTREAM_PACKAGES := stress-ng libcap-dev libnuma-dev liburing-dev
 PCID_PACKAGES := bochs bochsbios bochs-term vgabios isolinux syslinux-common xorriso
 
 demo:
+	@lab/add $(DEMO_PACKAGES)
 	@lab/enter python3 -m bench demo $(PARTS) --kernels "$(KERNELS)"
 
 bench: $(if $(filter hardware,$(ON)),modules)

@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Turn the programs' samples into tables. A sample's counts are for 1,000 units of work."""
+
+from collections.abc import Sequence
+from statistics import mean
+
+from bench.programs.program import Program
+from bench.sample import Sample, Sides, headings, medians, spreads
+from bench.table import Cell, Table, figure
+
+type Results = dict[str, Sides]
+
+# A list of causes has at most this many.
+CAUSES = 3
+# With fewer shootdowns than this in 1,000 units, a ratio would show only noise.
+FEW = 10
+
+
+def share(part: float, whole: float) -> Cell:
+    return 100 * part / whole if whole >= FEW else ""
+
+
+def savings(programs: Sequence[Program], results: Results, where: str) -> Table:
+    rows: list[list[Cell]] = []
+    for program in programs:
+        sides = results[program.name]
+        stock, lazy = spreads(sides, "shootdowns")
+        left = share(lazy.middle, stock.middle)
+        rows.append([program.name, program.amount, stock, lazy, left, *medians(sides, "rss_mib")])
+    header = ["Program", "Work", *headings("Shootdowns"), "Left, %", *headings("Peak RSS, MiB")]
+    return Table("programs", f"Shootdowns per 1,000 units of work, on {where}", header, rows)
+
+
+def instructions(programs: Sequence[Program], results: Results) -> Table:
+    rows: list[list[Cell]] = []
+    for program in programs:
+        stock, lazy = medians(results[program.name], "instructions", 1e-3)
+        rows.append([program.name, program.amount, round(stock), round(lazy), lazy / stock])
+    header = ["Program", "Work", *headings("Instructions"), "Ratio"]
+    return Table("program-instructions", "Instructions per unit of work, emulated", header, rows)
+
+
+def average(runs: list[Sample]) -> Sample:
+    """Means, because they add up as the counts do."""
+    return {name: mean(run[name] for run in runs) for name in runs[0]}
+
+
+def largest(counts: Sample, prefix: str) -> str:
+    """The largest counters whose names start so, without that start."""
+    names = [name for name in counts if name.startswith(prefix) and counts[name] > 0.5]
+    names.sort(key=lambda name: -counts[name])
+    return ", ".join(
+        f"{name.removeprefix(prefix)} {figure(round(counts[name]))}" for name in names[:CAUSES]
+    )
+
+
+def causes(results: Results, where: str) -> Table:
+    prefixes = ("kernel_", "forced_", "fallback_")
+    rows: list[list[Cell]] = [
+        [name, *(largest(average(sides["latr"]), prefix) for prefix in prefixes)]
+        for name, sides in results.items()
+    ]
+    header = ["Program", *(f"`{prefix}*`" for prefix in prefixes)]
+    return Table("program-causes", f"What remains under latr, on {where}", header, rows)
+
+
+def claims(results: Results, where: str) -> Table:
+    """The saving by the module's counters, against the saving by the kernel's."""
+    rows: list[list[Cell]] = []
+    for name, sides in results.items():
+        stock, lazy = average(sides["stock"]), average(sides["latr"])
+        avoided, sent = lazy["ipis_avoided"], lazy["ipis_sent"]
+        gone = stock["shootdowns"] - lazy["shootdowns"]
+        rows.append([name, avoided, sent, gone, share(avoided - sent, gone)])
+    header = ["Program", "`ipis_avoided`", "`ipis_sent`", "Really gone", "Claimed, % of gone"]
+    return Table("program-claims", f"The module's own count, on {where}", header, rows)
