@@ -181,7 +181,7 @@ static int show_counter(const void *count, char *page)
 
 	if (mutex_lock_killable(&latr_counters_lock))
 		return -EINTR;
-	sum = latr_counter_sum((u64 __force __percpu *)count);
+	sum = latr_counter_sum((u64 __force __percpu *)(unsigned long)count);
 	mutex_unlock(&latr_counters_lock);
 	return sysfs_emit(page, "%llu\n", sum);
 }
@@ -245,7 +245,8 @@ static void describe_parts(void)
 		for (tunable = part->tunables; tunable && tunable->name; tunable++)
 			add(settings, tunable->name, show_tunable, store_tunable, tunable);
 		for (counter = part->counters; counter && *counter; counter++)
-			add(stats, (*counter)->name, show_counter, NULL, (void __force *)(*counter)->count);
+			add(stats, (*counter)->name, show_counter, NULL,
+			    (void *)(__force unsigned long)(*counter)->count);
 	}
 	add(settings, "version", show_text, NULL, LATR_VERSION);
 	add(settings, "hooks", show_hooks, NULL, NULL);

@@ -7,7 +7,6 @@
  */
 #include "base/latr.h"
 
-
 #include "compat/hooks/unmap.h"
 #include "unmap/client.h"
 #include "unmap/pieces.h"
@@ -155,7 +154,11 @@ const struct latr_check latr_unmap_checks[] = {
 
 static bool layout_fits(void *unused, unsigned long area)
 {
-	return latr_try_map(area, LATR_PRIVATE) && latr_unmap_layout_check(latr_try_unmap, area, PAGE_SIZE);
+	if (!latr_try_map(area, LATR_PRIVATE))
+		return false;
+	latr_unmap_layout_watch(area, PAGE_SIZE);
+	latr_try_unmap(area, PAGE_SIZE);
+	return latr_unmap_layout_fits();
 }
 
 const struct latr_check latr_unmap_layout_checks[] = { { "munmap", layout_fits }, {} };

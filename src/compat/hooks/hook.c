@@ -8,6 +8,7 @@
 #include "base/latr.h"
 
 #include <linux/delay.h>
+#include <linux/hash.h>
 #include <linux/rcupdate.h>
 
 #include "compat/hooks/hook.h"
@@ -21,15 +22,23 @@ LATR_DATA(ftrace_enabled);
 
 struct latr_symbol *const latr_hook_symbols[] = { &latr_symbol(ftrace_enabled), NULL };
 
+/* The slot of the hook at @address, or else the empty one where it belongs. */
+static __always_inline struct latr_symbol **slot_for(struct latr_hooks *hooks, unsigned long address)
+{
+	unsigned int slot = hash_32(address, ilog2(ARRAY_SIZE(hooks->by_address)));
+
+	while (hooks->by_address[slot] && hooks->by_address[slot]->address != address)
+		slot = (slot + 1) % ARRAY_SIZE(hooks->by_address);
+	return &hooks->by_address[slot];
+}
+
 static void notrace latr_dispatch(unsigned long ip, unsigned long parent, struct ftrace_ops *ops,
 				  struct ftrace_regs *regs)
 {
-	struct latr_symbol **hook = container_of(ops, struct latr_hooks, shared)->sharers;
+	struct latr_symbol *hook = *slot_for(container_of(ops, struct latr_hooks, shared), ip);
 
-	while (*hook && (*hook)->address != ip)
-		hook++;
-	if (*hook)
-		(*hook)->ops->func(ip, parent, ops, regs);
+	if (hook)
+		hook->ops->func(ip, parent, ops, regs);
 }
 
 static void detach(struct ftrace_ops *ops)
@@ -88,6 +97,7 @@ static int attach_all(struct latr_hooks *hooks)
 			continue;
 		if (!symbol->hot && nr < ARRAY_SIZE(hooks->sharers) - 1) {
 			hooks->sharers[nr++] = symbol;
+			*slot_for(hooks, symbol->address) = symbol;
 			continue;
 		}
 		error = attach(symbol->ops, &symbol, 1);

@@ -30,11 +30,13 @@
  * @tables: NULL-terminated list of the tables that have them, and their imports
  * @shared: serves those that are not hot
  * @sharers: NULL-terminated list of those
+ * @by_address: the same, as an open hash table
  */
 struct latr_hooks {
 	struct latr_symbol *const *const *tables;
 	struct ftrace_ops shared;
 	struct latr_symbol *sharers[24];
+	struct latr_symbol *by_address[64];
 };
 
 DECLARE_PER_CPU(long, latr_wrapper_calls);

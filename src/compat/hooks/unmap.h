@@ -57,7 +57,12 @@ static __always_inline struct latr_unmap latr_unmap_from_regs(struct ftrace_regs
 	return (struct latr_unmap)LATR_UNMAP_VIEW(LATR_UNMAP_REGISTER);
 }
 
-bool latr_unmap_layout_check(bool (*unmap)(unsigned long start, unsigned long length),
-			     unsigned long start, unsigned long length);
+#ifdef LATR_PRIVATE_UNMAP_DESC
+void latr_unmap_layout_watch(unsigned long start, unsigned long length);
+bool latr_unmap_layout_fits(void);
+#else
+#define latr_unmap_layout_watch(start, length)	((void)0)
+#define latr_unmap_layout_fits()		true
+#endif
 
 #endif /* LATR_COMPAT_UNMAP_H */

@@ -36,27 +36,28 @@ static int compare(struct kprobe *probe, struct pt_regs *regs)
 				 desc->vma_start == watch->start && desc->vma_end == watch->end;
 	return 0;
 }
-#endif
 
-/* @unmap must call munmap() for the range, which is mapped. Returns whether the layout fits. */
-bool latr_unmap_layout_check(bool (*unmap)(unsigned long start, unsigned long length),
-			     unsigned long start, unsigned long length)
+static struct watch watch;
+
+/* Begin to watch the caller's munmap() of this range. */
+void latr_unmap_layout_watch(unsigned long start, unsigned long length)
 {
-#ifdef LATR_PRIVATE_UNMAP_DESC
-	static struct watch watch;
-
 	/* A probe takes long to remove, and the kernel cannot change. */
 	if (watch.matched)
-		return true;
+		return;
 	watch = (struct watch){
 		{ .symbol_name = "unmap_vmas", .pre_handler = compare }, current, start, start + length
 	};
 	if (register_kprobe(&watch.probe))
-		return false;
-	unmap(start, length);
-	unregister_kprobe(&watch.probe);
-	return watch.matched;
-#else
-	return true;
-#endif
+		watch.task = NULL;
 }
+
+/* After that call. */
+bool latr_unmap_layout_fits(void)
+{
+	if (watch.task)
+		unregister_kprobe(&watch.probe);
+	watch.task = NULL;
+	return watch.matched;
+}
+#endif
