@@ -29,7 +29,7 @@ static_assert(__same_type(unmap_vmas, void (LATR_UNMAP_PARAMS)));
 
 #define LATR_PRIVATE_UNMAP_DESC
 
-/* The start of a structure that is private to mm/vma.h. See latr_unmap_layout_check(). */
+/* The start of a structure that is private to mm/vma.h. See unmap_layout.c. */
 struct unmap_desc {
 	struct ma_state *mas;
 	struct vm_area_struct *first;
