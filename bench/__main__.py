@@ -8,12 +8,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import hardware, measuring
-from bench.parts import PARTS, left_out_on_hardware
-from bench.plan import PLACES, Plan
+from bench.harness import hardware, measuring
+from bench.harness.plan import PLACES, Plan
+from bench.harness.record import Record
+from bench.harness.table import show
+from bench.parts.catalogue import PARTS, left_out_on_hardware
 from bench.programs import part as programs
-from bench.record import Record
-from bench.table import show
 from lab.build import SOURCE, Kernel, kernels, progress
 from lab.guest import GuestError, has_kvm
 
@@ -49,11 +49,11 @@ def make_plan(options: argparse.Namespace) -> Plan:
 
 def write_page(options: argparse.Namespace, record: Record | None = None) -> None:
     # `make demo` installs neither Jinja nor matplotlib.
-    from bench import report
-    from bench.page import DATA, PAGE
+    from bench.report import writing
+    from bench.report.page import DATA, PAGE
 
-    directory = report.directory(options.on, options.quick, options.kernels)
-    report.write(record or Record.load(directory / DATA), directory)
+    directory = writing.directory(options.on, options.quick, options.kernels)
+    writing.write(record or Record.load(directory / DATA), directory)
     progress(f"wrote {(directory / PAGE).relative_to(SOURCE)}, with its plots and data")
 
 

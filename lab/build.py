@@ -157,6 +157,6 @@ def programs() -> dict[str, Path]:
     out = BUILD / "bin"
     out.mkdir(parents=True, exist_ok=True)
     tools = sorted(makefile.parent for makefile in SOURCE.glob("tools/*/Makefile"))
-    for directory in (*tools, SOURCE / "tests", SOURCE / "bench"):
+    for directory in (*tools, SOURCE / "tests/c", SOURCE / "bench/c"):
         run("make", "-s", JOBS, "-C", directory, f"O={out}", "WERROR=-Werror")
     return {f"bin/{program.name}": program for program in out.iterdir()}

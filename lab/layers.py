@@ -50,7 +50,9 @@ def linked(root: Path, object_of: Callable[[Path], Path]) -> Uses:
         rows = [line.split() for line in build.run("nm", "-gP", object_of(unit)).splitlines()]
         owners |= {row[0]: unit for row in rows if row[1] != "U"}
         wanted[unit] = [row[0] for row in rows if row[1] == "U"]
-    return {unit: {owners[name] for name in names if name in owners} for unit, names in wanted.items()}
+    return {
+        unit: {owners[name] for name in names if name in owners} for unit, names in wanted.items()
+    }
 
 
 def complaints_about(root: Path, layers: dict[str, int], uses: Uses) -> Iterator[str]:

@@ -55,9 +55,9 @@ test-debug:
 	@lab/add $(TEST_PACKAGES) $(DEBUG_PACKAGES)
 	@for series in $(DEBUG_SERIES); do lab/enter lab/debug-kernel $$series || exit; done
 	@lab/enter pytest --kernels "$(KERNELS)" --flavour debug \
-		tests/test_*.py tests/slow/allocations.py $(ARGS)
+		tests/*/test_*.py tests/slow/allocations.py $(ARGS)
 	@lab/enter pytest --kernels "$(KERNELS)" --flavour failing \
-		$(patsubst %,tests/test_%.py,coherence load parking recycle) $(ARGS)
+		$(patsubst %,tests/module/test_%.py,coherence load parking recycle) $(ARGS)
 
 test-rt:
 	@lab/add $(TEST_PACKAGES)
@@ -70,7 +70,7 @@ test-upstream:
 
 soak:
 	@lab/add $(UPSTREAM_PACKAGES)
-	@lab/enter env PYTHONPATH=.:tests python3 tests/slow/soak.py \
+	@lab/enter env PYTHONPATH=.:tests/support python3 tests/slow/soak.py \
 		--kernels "$(KERNELS)" --minutes $(MINUTES) $(ARGS)
 
 test-limits:
@@ -86,7 +86,7 @@ test-parsers:
 
 test-pcid:
 	@lab/add $(PCID_PACKAGES)
-	@lab/enter pytest --kernels "$(KERNELS)" --bochs tests/test_coherence.py $(ARGS)
+	@lab/enter pytest --kernels "$(KERNELS)" --bochs tests/module/test_coherence.py $(ARGS)
 
 test-top:
 	@lab/add bpftrace

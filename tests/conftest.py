@@ -77,7 +77,9 @@ def close_guest():
 
 @cache
 def files(kernel):
-    directory = build.stage(kernel, "patch", "tests/livepatch/Kbuild", "tests/livepatch/patch.c")
+    directory = build.stage(
+        kernel, "patch", "tests/c/livepatch/Kbuild", "tests/c/livepatch/patch.c"
+    )
     kernel.kbuild(directory, "W=1", "KCFLAGS=-Werror")
     return {
         **build.programs(),

@@ -6,8 +6,8 @@ import socket
 from collections.abc import Callable
 from pathlib import Path
 
+from bench.harness.sample import Sample, Workload, interrupts
 from bench.programs.program import PEAKS, Program
-from bench.sample import Sample, Workload, interrupts
 from lab.build import progress
 from lab.guest import Guest
 

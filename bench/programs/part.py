@@ -7,8 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.instructions import COUNTING
-from bench.plan import Plan
+from bench.harness.plan import Plan
+from bench.harness.sample import Sides, in_turns
+from bench.harness.table import Table
+from bench.parts.instructions import COUNTING
 from bench.programs import meters, tables
 from bench.programs.databases import MariaDB, RedisSaving
 from bench.programs.fio import WRITES_PER_SYNC, Fio
@@ -16,8 +18,6 @@ from bench.programs.java import JavaTasks
 from bench.programs.program import TIME, Program
 from bench.programs.searches import GitGrep, Ripgrep
 from bench.programs.web import CONNECTIONS, Apache, Caddy
-from bench.sample import Sides, in_turns
-from bench.table import Table
 from lab.build import progress
 from lab.guest import Guest, Machine
 from lab.initramfs import with_libraries

@@ -4,9 +4,9 @@
 from collections.abc import Sequence
 from statistics import mean
 
+from bench.harness.sample import Sample, Sides, headings, medians, spreads
+from bench.harness.table import Cell, Table, figure
 from bench.programs.program import Program
-from bench.sample import Sample, Sides, headings, medians, spreads
-from bench.table import Cell, Table, figure
 
 type Results = dict[str, Sides]
 

@@ -3,8 +3,8 @@
 
 from pathlib import Path
 
-from bench import apache, wrk
 from bench.programs.program import INPUTS, WORK_SECONDS, Program, note_peaks, stop_server
+from bench.workloads import apache, wrk
 from lab.guest import Guest
 from lab.initramfs import with_libraries
 

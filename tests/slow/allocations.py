@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from flavours import AIM_AT_LATR, FAIL_PAGES, FAILSLAB, PLENTY, STOP_FAILING, fail_in_hooks
 from machines import BALANCING, HOOKS, KINDS, LATR, on, stats
-from test_parking import STOP, WAIT
+from squeezing import STOP, WAIT
 
 from lab.initramfs import with_libraries
 

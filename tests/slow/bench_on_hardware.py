@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from bench.parts import PARTS
+from bench.parts.catalogue import PARTS
 from lab import build, server
 from lab.guest import Guest, Machine
 

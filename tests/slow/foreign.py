@@ -167,7 +167,7 @@ def selftest_runs(kernel):
 def files(kernel):
     sibling = build.BUILD / "sibling.so"
     flags = ("-O2", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-shared", "-fPIC")
-    build.run("cc", *flags, "-o", sibling, build.SOURCE / "tests/slow/sibling.c")
+    build.run("cc", *flags, "-o", sibling, build.SOURCE / "tests/c/preload/sibling.c")
     tests = selftests(kernel)
     libraries = with_libraries("/usr/bin/stress-ng", "/usr/sbin/mke2fs", *map(str, tests.values()))
     return {

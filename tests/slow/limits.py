@@ -20,7 +20,7 @@ OTHER = ("small_unmaps", "oversized_unmap", "slivers_of_a_tmpfs_file", "slivers_
 
 
 def run_crowd(guest, job, crowd, *habits, lazy=True):
-    """For each habit, the figures that tests/crowd prints."""
+    """For each habit, the figures that tests/c/crowd prints."""
     guest.run(f"""
         mkdir -p {CGROUPS}/crowd; chmod 777 /mnt; mount -o remount,huge=always /tmp
         [ -e /mnt/crowd ] || dd if=/dev/zero of=/mnt/crowd bs=1M count=14 conv=fsync

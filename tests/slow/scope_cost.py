@@ -5,8 +5,8 @@ from conftest import close_guest
 from machines import LATR
 from operate import CGROUPS, one_kernel
 
-from bench.instructions import COUNTING, RANDOM_LAYOUT
-from bench.sample import parse
+from bench.harness.sample import parse
+from bench.parts.instructions import COUNTING, RANDOM_LAYOUT
 from lab import build
 from lab.guest import Guest
 

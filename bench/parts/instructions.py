@@ -1,0 +1,215 @@
+# SPDX-License-Identifier: GPL-2.0
+"""latr's own cost, in instructions. Under QEMU's -icount the guest's clock counts them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from statistics import mean, median
+
+from bench.harness.plan import Part, Plan
+from bench.harness.sample import Sample, Workload, boot, loop, parse
+from bench.harness.table import Cell, Plot, Spread, Table
+from bench.parts.munmap import ONLINE, doubling
+from lab.build import Kernel, progress
+from lab.guest import Guest, Machine
+
+# Without RDRAND the kernel's random numbers stay unseeded, and add 5% to any loop.
+COUNTING = Machine(count_instructions=True, qemu_options=("-cpu", "qemu64,+rdrand"))
+
+# Waiting for a clock costs a turn of every vCPU for each few instructions, so leave out the waits.
+MANY_CPUS = "maxcpus=2 norandmaps tsc=reliable cpu_init_udelay=0 lpj=4000000"
+
+RANDOM_LAYOUT = "/proc/sys/kernel/randomize_va_space"
+
+LOOPS = {
+    "`munmap`, 1 anonymous page": "anonymous",
+    "`munmap`, 10 KiB file": "file",
+    "Purge of 4 pages, reused": "purge",
+    "Purge of 4 pages, never reused": "abandon",
+}
+# These cost more in some layouts than in others, so their means need more runs.
+STEERED = ("anonymous", "file")
+IDLE_CALLS = {
+    "`mmap`, a touch and `munmap`": "anonymous",
+    "A purge of 4 pages and their reuse": "purge",
+    "Two context switches": "switch",
+}
+PROGRAMS = {
+    "A shell that starts 50 programs": "for i in $(seq 50); do /bin/true; done",
+    "A pipeline of `sort`, `uniq` and `gzip`": "sort /tmp/text | uniq | gzip -1 >/dev/null",
+    "`awk` filling a table": 'awk "{ n[\\$1] = NR }" /tmp/text',
+    "`tar` packing and unpacking": "tar c -C / bin/busybox bin/loop | tar x -C /tmp",
+}
+
+counted = partial(loop, flags="-i")
+
+
+def program(command: str) -> Workload:
+    return lambda guest: parse(guest.run(f"COMMAND='{command}' loop -i command processes 1"))
+
+
+def in_one_layout(workload: Workload) -> Workload:
+    def run(guest: Guest) -> Sample:
+        guest.run(f"echo 0 >{RANDOM_LAYOUT}")
+        sample = workload(guest)
+        guest.run(f"echo 2 >{RANDOM_LAYOUT}")
+        return sample
+
+    return run
+
+
+def limit_then_latr(guest: Guest, rest: int = 2) -> Iterator[str]:
+    """Switch latr off and then on, and each time give the company for that side's loops."""
+    for command, company in (
+        ("disable", "processes"),
+        ("enable --features default,dontneed", "threads"),
+    ):
+        guest.run(f"latrctl {command}; sleep {rest}", timeout=900)
+        yield company
+
+
+def runs_of[Name](
+    guest: Guest, workloads: dict[Name, Workload], runs: int
+) -> dict[Name, list[Sample]]:
+    return {name: [workload(guest) for _ in range(runs)] for name, workload in workloads.items()}
+
+
+def average(runs: list[Sample]) -> float:
+    return mean(run["ns"] for run in runs)
+
+
+def typical(runs: list[Sample]) -> float:
+    """A few calls take a shorter way through the scheduler, so the cheapest would mislead."""
+    return median(run["median"] for run in runs)
+
+
+def cheapest(runs: list[Sample]) -> float:
+    """With many vCPUs, the spinners' turns fall into most calls."""
+    return min(run["least"] for run in runs)
+
+
+def ratio(runs: list[Sample], base: list[Sample]) -> Spread:
+    """Each run has another address-space layout, so their mean is what a program can expect."""
+    ratios = [run["ns"] / average(base) for run in runs]
+    return Spread(mean(ratios), min(ratios), max(ratios))
+
+
+def percent(spread: Spread) -> Spread:
+    return Spread(*(100 * (value - 1) for value in (spread.middle, spread.low, spread.high)))
+
+
+def count_on(plan: Plan, kernel: Kernel) -> dict[str, dict[str, Cell]]:
+    """For each table of `costs`, this kernel's column."""
+    progress(f"{kernel.series}: counting instructions")
+    runs, layouts, calls = plan.size(5, 1), plan.size(25, 1), plan.size(5000, 50)
+
+    def loops(guest: Guest, company: str) -> dict[str, list[Sample]]:
+        results: dict[str, list[Sample]] = {}
+        for name, op in LOOPS.items():
+            workload = counted(op, company, calls // 5 if op == "abandon" else calls)
+            results |= runs_of(guest, {name: workload}, layouts if op in STEERED else runs)
+        return results
+
+    idle = {
+        name: in_one_layout(counted(op, "processes", calls // 10))
+        for name, op in IDLE_CALLS.items()
+    }
+    programs = {name: program(command) for name, command in PROGRAMS.items()}
+    with boot(kernel, COUNTING) as guest:
+        guest.run("base64 /bin/busybox | head -n 4000 >/tmp/text")
+        stock, lazy = [
+            loops(guest, company)
+            | runs_of(guest, idle, runs)
+            | runs_of(guest, programs, plan.size(3, 1))
+            for company in limit_then_latr(guest)
+        ]
+    return {
+        "loops": {name: percent(ratio(lazy[name], stock[name])) for name in LOOPS},
+        "limits": {name: round(average(stock[name])) for name in LOOPS},
+        "programs": {name: percent(ratio(lazy[name], stock[name])) for name in PROGRAMS},
+        "hooks": {name: round(typical(lazy[name]) - typical(stock[name])) for name in IDLE_CALLS},
+    }
+
+
+def costs(plan: Plan) -> list[Table]:
+    columns = {kernel.series: count_on(plan, kernel) for kernel in plan.kernels}
+    captions = {
+        "loops": "% over the limit",
+        "limits": "The limit, in instructions",
+        "programs": "% over stock",
+        "hooks": "Instructions added",
+    }
+    return [
+        Table(
+            f"instruction-{name}",
+            f"Instructions, emulated: {name}",
+            [caption, *columns],
+            [
+                [row, *(column[name][row] for column in columns.values())]
+                for row in columns[plan.kernel.series][name]
+            ],
+            facts={"series": plan.kernel.series},
+        )
+        for name, caption in captions.items()
+    ]
+
+
+def over_pages(plan: Plan) -> list[Table]:
+    progress("counting instructions for larger and larger mappings")
+    sizes, runs = doubling(1, 512), plan.size(3, 1)
+    calls = {pages: plan.size(max(12000 // (pages + 3), 40), 2) for pages in sizes}
+    with boot(plan.kernel, COUNTING) as guest:
+        limit, lazy = [
+            runs_of(guest, {n: counted("anonymous", company, calls[n], n) for n in sizes}, runs)
+            for company in limit_then_latr(guest)
+        ]
+    rows: list[list[Cell]] = [
+        [
+            n,
+            round(average(limit[n])),
+            round(average(lazy[n])),
+            percent(ratio(lazy[n], limit[n])),
+        ]
+        for n in limit
+    ]
+    header = ["Pages", "Limit", "latr", "% over the limit"]
+    plots = [
+        Plot("Instructions per call", ["Limit", "latr"], logarithmic=True),
+        Plot("% over the limit", ["% over the limit"]),
+    ]
+    return [Table("instruction-pages", "Instructions, emulated, by size", header, rows, plots)]
+
+
+def over_cpus(plan: Plan) -> list[Table]:
+    most, calls = plan.size(64, 4), plan.size(300, 20)
+    rows: list[list[Cell]] = []
+    added: list[float] = []
+    switch = counted("switch", "processes", calls // 5)
+    machine = replace(COUNTING, cpus=most, memory_mib=2048, cmdline=MANY_CPUS)
+    with boot(plan.kernel, machine) as guest:
+        for cpus in doubling(2, most):
+            progress(f"{cpus} CPUs: counting instructions")
+            guest.run(ONLINE.format(last=cpus - 1), timeout=900)
+            (limit, switches), (lazy, sweeping) = [
+                (
+                    counted("file", company, calls)(guest)["median"],
+                    cheapest([switch(guest) for _ in range(plan.size(4, 1))]),
+                )
+                for company in limit_then_latr(guest, rest=0)
+            ]
+            added.append(lazy - limit)
+            each: Cell = (added[-1] - added[0]) / (cpus - 2) if cpus > 2 else ""
+            rows.append([cpus, round(limit), round(lazy), each, (sweeping - switches) / 2])
+    header = ["CPUs", "Limit", "latr", "For each further target", "Empty sweep"]
+    plots = [
+        Plot("Instructions per call", ["Limit", "latr"]),
+        Plot("Instructions per empty sweep", ["Empty sweep"]),
+    ]
+    return [Table("instruction-cpus", "Instructions, emulated, by CPUs", header, rows, plots)]
+
+
+PARTS: dict[str, Part] = {
+    "instructions": costs,
+    "instructions-over-pages": over_pages,
+    "instructions-over-cpus": over_cpus,
+}

@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Run tests/c/coherence: on the release build, and then with each test's guards removed."""
+
+import pytest
+from machines import FAULTS, on
+
+from lab import build
+
+PASSED, BROKEN, NOT_SHOWN, SKIPPED = range(4)
+KILLED = 128 + 9
+
+
+def listed(program):
+    """Map each of a program's tests to its guards."""
+    rows = build.run(build.programs()[f"bin/{program}"]).splitlines()
+    return {name: guards for name, _, guards in (row.partition(" ") for row in sorted(rows))}
+
+
+GUARDS = listed("coherence")
+
+
+def without_guards(name):
+    """Unguarded, a stale store may land in the kernel's pages, and a record in the next test."""
+    spoils = name.startswith("stale_store") or GUARDS[name] in ("RECORD", "EXIT")
+    return pytest.param(name, marks=[pytest.mark.spoils_guest] if spoils else [])
+
+
+def verdict(guest, command, tries):
+    """A run that never met its race shows nothing, and is repeated. A broken one never is."""
+    for _ in range(tries):
+        result = guest.attempt(command)
+        if result.status != NOT_SHOWN:
+            break
+    if result.status == SKIPPED:
+        pytest.skip(result.err)
+    return result
+
+
+@on("plain", "nohz_debug")
+@pytest.mark.parametrize("name", GUARDS)
+def test_holds(guest, name, tries):
+    result = verdict(guest, f"coherence {name}", tries)
+    assert result.status == PASSED, result.err
+
+
+@pytest.mark.parametrize("name", listed("coherence32"))
+def test_holds_in_a_32_bit_process(guest, name, tries):
+    result = verdict(guest, f"coherence32 {name}", tries)
+    assert result.status == PASSED, result.err
+
+
+@on("test_build")
+@pytest.mark.parametrize("name", [without_guards(name) for name in GUARDS if GUARDS[name]])
+def test_breaks_without_its_guard(guest, name, tries):
+    others = GUARDS[name].rpartition(",")[0]
+    if others:
+        result = verdict(guest, f"echo {others} >{FAULTS}; coherence {name}", tries)
+        assert result.status == PASSED, f"the last guard alone does not hold: {result.err}"
+
+    # Most of these faults are races, which a busy host can hide for a whole run.
+    for _ in range(25):
+        result = verdict(guest, f"echo {GUARDS[name]} >{FAULTS}; coherence {name}", tries)
+        if result.status in (BROKEN, KILLED):
+            return
+    pytest.fail(f"the test does not notice that its guard is gone: {result}")

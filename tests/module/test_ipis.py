@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The saving in shootdowns, by /proc/interrupts. Times and instructions are for `make bench`."""
+
+import pytest
+from machines import LATR, SWITCH_ON, can_park, on
+
+from bench.harness.sample import loop
+from bench.workloads import apache, pressure
+
+TRIES = 4
+
+
+def on_stock(guest, name, workload):
+    """On a busy host the vCPUs may take turns for a whole run, and so seldom meet."""
+    for _ in range(TRIES):
+        if (shootdowns := workload(guest)["shootdowns"]) > 0.01:
+            return shootdowns
+    pytest.fail(f"{name} causes no shootdowns on the stock kernel")
+
+
+def check_savings(guest, cases):
+    """Each case is a name, its workload under latr, that on stock, and the share that may stay."""
+    guest.run("latrctl disable")
+    stock = [on_stock(guest, name, workload) for name, _, workload, _ in cases]
+    guest.run(SWITCH_ON)
+    for (name, workload, _, share), before in zip(cases, stock, strict=True):
+        # A vCPU that a busy host leaves waiting misses its deadline, and is rightly interrupted.
+        for _ in range(TRIES):
+            after = workload(guest)["shootdowns"]
+            if after <= share * before:
+                break
+        assert after <= share * before, name
+
+
+def loops(operations, company, share, calls, stock_calls):
+    return [
+        ((name, company), loop(name, company, calls), loop(name, company, stock_calls), share)
+        for name in operations
+    ]
+
+
+def test_loops_apache_and_the_kernels_scanners_stop_interrupting(guest):
+    guest.run("dd if=/dev/zero of=/mnt/large bs=1M count=12")
+    apache.start(guest)
+    # Its first requests start threads and copy pages, which latr leaves to the kernel.
+    apache.load(2)(guest)
+    cases = [
+        *loops(("anonymous", "file", "purge"), "threads", 0.01, 3000, 300),
+        *loops(("anonymous", "file", "purge"), "everyone", 0.01, 3000, 1000),
+        *loops(("abandon",), "threads", 0.05, 2000, 300),
+        ("Apache", apache.load(4), apache.load(2), 0.1),
+    ]
+    parking = [
+        ("swap", pressure.swap(8), pressure.swap(4), 0.05),
+        ("eviction", *[pressure.evict("/mnt/large", 6, 8000)] * 2, 0.2),
+        ("KSM", pressure.merge(4), pressure.merge(1), 0.02),
+        ("AutoNUMA", pressure.numa(1), pressure.numa(1), 0.1),
+    ]
+    check_savings(guest, cases + parking if can_park(guest) else cases)
+    apache.stop(guest)
+    guest.run("rm /mnt/large")
+
+
+@pytest.mark.one_kernel
+@on("8_cpus")
+def test_loops_stop_interrupting_seven_siblings(guest):
+    # With more vCPUs than cores, each stock shootdown waits for the host's scheduler.
+    guest.run(f"echo 2000 >{LATR}/deadline_ms")
+    cases = [
+        *loops(("anonymous", "file"), "threads", 0.01, 1000, 20),
+        *loops(("anonymous", "file"), "everyone", 0.01, 600, 100),
+    ]
+    check_savings(guest, cases)
+
+
+@on("nohz_debug")
+def test_loops_seldom_interrupt_a_sibling_with_no_tick(guest):
+    # Each deadline costs one IPI, and the debug kernel makes only a few calls in that time.
+    guest.run(f"[ $SLOWDOWN = 1 ] || echo 1000 >{LATR}/deadline_ms")
+    check_savings(guest, loops(("anonymous", "file"), "threads", 0.05, 2000, 200))

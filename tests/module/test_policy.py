@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Under the default policy, latr is lazy where that pays and follows a change of habit."""
+
+import json
+
+import pytest
+from machines import LATR, on, stats
+
+CALLS = 2000
+THP = "/sys/kernel/mm/transparent_hugepage/enabled"
+
+
+def gained(guest, command):
+    before = stats(guest)
+    guest.run(f"""
+        huge() {{ [ ! -e {THP} ] || echo $1 >{THP}; }}
+        echo auto >{LATR}/policy; huge madvise; {command}; huge always""")
+    return {name: value - before[name] for name, value in stats(guest).items()}
+
+
+@on("unloaded")
+@pytest.mark.one_kernel
+def test_defaults_are_exact_features_and_the_automatic_policy(guest):
+    status = json.loads(
+        guest.run("insmod /latr.ko; latrctl enable >/dev/null; latrctl status --json")
+    )
+    off = {name for name, feature in status["features"].items() if feature["state"] == "off"}
+    assert (off, guest.run(f"cat {LATR}/policy")) == ({"dontneed", "recycle"}, "auto")
+    assert not gained(guest, "loop purge threads 100")["dontneed_zeroed"]
+
+
+def test_purges_of_reused_pages_are_lazy_even_with_nobody_to_interrupt(guest):
+    assert gained(guest, f"patterns -s purge_small {CALLS}")["dontneed_zeroed"] >= CALLS
+
+
+def test_purges_of_cold_pages_go_to_the_kernel_with_nobody_to_interrupt(guest):
+    counted = gained(guest, f"patterns -s purge_cold {CALLS // 4}")
+    assert counted["fallback_policy"] > 4 * counted["dontneed_zeroed"] > 0
+
+
+def test_purges_turn_lazy_again_when_their_pages_come_back_into_use(guest):
+    counted = gained(guest, f"patterns -s purge_cold+purge_small {CALLS // 2} 64")
+    assert counted["fallback_policy"] > CALLS // 4
+    assert counted["dontneed_zeroed"] > CALLS // 8
+
+
+@on("nohz_debug")
+def test_tickless_sibling_is_spared_whatever_that_costs(guest):
+    counted = gained(guest, "patterns purge_cold 100")
+    assert counted["dontneed_zeroed"] >= 100
+    assert not counted["fallback_policy"]
+
+
+def test_reads_get_pages_only_where_writes_keep_following(guest):
+    assert gained(guest, f"patterns zero_page_cow {CALLS}")["zeropage_given"] > 0.9 * CALLS
+    assert gained(guest, "patterns sparse_writes 100")["zeropage_given"] < 100
+
+
+@pytest.mark.parametrize(
+    ("pattern", "counter"),
+    [
+        ("brk_trim", "kernel_brk"),
+        ("jit_protect", "kernel_mprotect"),
+        ("decommit", "kernel_map_fixed"),
+        ("jit_alias", "kernel_munmap"),
+        ("wasm_image", "kernel_madvise"),
+        ("sparse_writes", "kernel_fault"),
+    ],
+)
+def test_shootdown_left_to_the_kernel_is_counted_by_its_cause(guest, pattern, counter):
+    assert gained(guest, f"cd /mnt; patterns {pattern} 20 8")[counter] >= 20

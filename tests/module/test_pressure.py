@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The OOM killer fires when it is due and only then, and kswapd gets held memory back."""
+
+import pytest
+from machines import ENABLE, LATR, on, stats
+from operate import CGROUPS
+
+KILLED = 128 + 9
+LIMITED = f"{CGROUPS}/limited"
+HOLD = f"""
+    hold() {{
+        echo 10000 >{LATR}/deadline_ms; echo $(($1 * 2048)) >{LATR}/budget_kb
+        hog hold $1 >/tmp/hog & echo $! >/tmp/hog.pid
+        until grep -q holding /tmp/hog; do kill -0 $!; sleep 0.01; done; rm /tmp/hog
+    }}"""
+# With no sweeps, no munmap() retires the states before it.
+HOLDING = "insmod /latr-test.ko faults=TICK,SWITCH; latrctl enable; dmesg -n 1"
+
+
+def events(guest):
+    rows = dict(map(str.split, guest.run(f"cat {LIMITED}/memory.events").splitlines()))
+    return int(rows["oom"]), int(rows["oom_kill"])
+
+
+def grow_in_cgroup(guest, prepare=""):
+    """Return the cgroup's counts of OOMs and kills, once a hog has outgrown it."""
+    guest.run(f"""
+        dmesg -n 1; echo +cpu >{CGROUPS}/cgroup.subtree_control
+        mkdir -p {LIMITED}/hog; echo 4M >{LIMITED}/memory.max; {prepare}""")
+    result = guest.attempt(
+        f"sh -c 'echo 0 >{LIMITED}/hog/cgroup.procs; exec hog grow'", timeout=240
+    )
+    counts = events(guest)
+    guest.run(f"rmdir {LIMITED}/*/ {LIMITED}")
+    assert result.status == KILLED
+    return counts
+
+
+@on("unloaded")
+def test_with_nothing_held_an_oom_counts_as_on_stock(guest):
+    stock = grow_in_cgroup(guest)
+    guest.run(ENABLE)
+    assert grow_in_cgroup(guest) == stock
+
+
+@pytest.mark.one_kernel
+@on("unloaded")
+def test_task_whose_reclaim_takes_seconds_is_killed_at_its_first_oom(guest):
+    """Another process keeps latr holding memory throughout, outside that cgroup."""
+    guest.run(f"{ENABLE}; loop anonymous threads 100000000 & echo $! >/tmp/loop.pid")
+    slow = f"""
+        echo +memory >{LIMITED}/cgroup.subtree_control; echo 8M >{LIMITED}/memory.max
+        for child in $(seq 20); do mkdir {LIMITED}/$child; done
+        echo 5000 100000 >{LIMITED}/cpu.max"""
+    assert grow_in_cgroup(guest, slow) == (1, 1)
+    guest.run("kill $(cat /tmp/loop.pid)")
+
+
+@pytest.mark.spoils_guest
+@on("unloaded")
+def test_global_oom_takes_held_memory_first_and_then_kills(guest):
+    guest.run(f"{HOLDING}; {HOLD}; hold 48")
+    assert stats(guest)["held_bytes"] >= 40 << 20
+    assert guest.attempt("hog grow").status == KILLED
+    assert stats(guest)["held_bytes"] == 0
+    assert "oom_kill 1" in guest.run("kill $(cat /tmp/hog.pid); cat /proc/vmstat")
+
+
+@pytest.mark.spoils_guest
+@on("unloaded")
+@pytest.mark.parametrize(("mib", "given_back"), [(8, False), (128, True)])
+def test_kswapd_takes_held_memory_only_if_that_is_a_large_share(guest, mib, given_back):
+    """A higher watermark wakes kswapd, and leaves the allocator no need to reclaim.
+
+    Having found nothing to reclaim, kswapd does not wake again in that guest.
+    """
+    before, after = guest.run(f"""
+        {HOLDING}; {HOLD}
+        runs() {{ grep pageoutrun /proc/vmstat; }}
+        hold {mib}; cat {LATR}/stats/held_bytes; idle=$(runs)
+        echo 3000 >/proc/sys/vm/watermark_scale_factor
+        mount -t tmpfs -o size=100%,huge=always filler /mnt
+        free() {{ awk '/^MemFree/ {{ print int($2 / 1024) }}' /proc/meminfo; }}
+        # Huge pages fill memory quickly, but only small ones wake kswapd.
+        fallocate -l $(($(free) - 160))M /mnt/filler; mount -o remount,huge=never /mnt
+        while [ "$(runs)" = "$idle" ]; do fallocate -l 1M /mnt/$((files += 1)); done
+        sleep 1
+        cat {LATR}/stats/held_bytes
+        kill $!; wait; umount /mnt; echo 10 >/proc/sys/vm/watermark_scale_factor
+    """).split()[-2:]
+    assert int(before) >= mib << 20
+    assert int(after) == (0 if given_back else int(before))

@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-2.0
+"""While threads keep writing, the disk holds every byte that was stored before a sync."""
+
+import pytest
+from machines import FAULTS, on, stats
+
+pytestmark = on("filesystems")
+
+MKFS = {
+    "ext4": "mke2fs -F -b 4096 /tmp/disk 16384",
+    "xfs": "/usr/sbin/mkfs.xfs -q /tmp/disk",
+    "btrfs": "/usr/sbin/mkfs.btrfs -qK /tmp/disk",
+}
+
+
+@pytest.fixture(params=MKFS)
+def disk(request, guest):
+    guest.run(f"""
+        truncate -s 300M /tmp/disk; {MKFS[request.param]}
+        mount -t {request.param} -o loop /tmp/disk /mnt""")
+    yield
+    guest.run("umount -d /mnt; rm /tmp/disk")
+
+
+@pytest.mark.usefixtures("disk")
+def test_no_store_is_lost_by_any_kind_of_sync(guest):
+    for how in ("fsync", "msync", "sync_file_range", "syncfs"):
+        before = stats(guest)["writeback_cleaned"]
+        guest.run(f"cd /mnt; syncers {how} /tmp/disk 4")
+        assert stats(guest)["writeback_cleaned"] - before > 96, how
+
+    guest.run(f"echo CLEAN_FLUSH >{FAULTS}")
+    assert any(
+        "lost store" in guest.attempt("cd /mnt; syncers fsync /tmp/disk 20").err for _ in range(10)
+    )
