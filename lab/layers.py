@@ -73,7 +73,17 @@ def complaints_about(root: Path, layers: dict[str, int], uses: Uses) -> Iterator
 def tool_object(unit: Path) -> Path:
     """latrctl is built in one step, which leaves no objects."""
     out = build.BUILD / "latrctl.o"
-    options = ("-w", "-iquote", ".", "-D_GNU_SOURCE", '-DVERSION=""', "-c", "-o", out)
+    options = (
+        "-w",
+        "-iquote",
+        ".",
+        "-D_GNU_SOURCE",
+        '-DVERSION=""',
+        "-DFEATURES=",
+        "-c",
+        "-o",
+        out,
+    )
     build.run("env", "-C", "tools/latrctl", "cc", *options, unit)
     return out
 
@@ -91,6 +101,6 @@ def complaints(objects: Path, sources: list[Path]) -> Iterator[str]:
         if count > MOST_FILES:
             yield f"{directory} has {count} C files; split it"
     for path in sources:
-        if path.is_relative_to(module) and not path.is_relative_to(module / "compat"):
-            if found := VERSION_KNOWLEDGE.search(path.read_text()):
-                yield f"{path} has {found[0]}, which belongs in src/compat/"
+        above = path.is_relative_to(module) and not path.is_relative_to(module / "compat")
+        if above and (found := VERSION_KNOWLEDGE.search(path.read_text())):
+            yield f"{path} has {found[0]}, which belongs in src/compat/"

@@ -22,7 +22,7 @@ cgroup = /Café 😀/a#b
 exclude_cgroup = /jail
 budget_kb = 512
 """
-MEANING = f"{CLEAN}deadline_ms = 40\ndontneed_max_kb = 2048\n"
+MEANING = f"{CLEAN}deadline_ms = 40\ndontneed_max_kb = 2048\npolicy = auto\n"
 SPELLINGS = {
     "clean": CLEAN.encode(),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
@@ -77,6 +77,8 @@ def test_reads_like_a_clean_file(check, spelling):
         ("budget_kb = 4M", "from 16 to 1048576"),
         ("budget_kb = -16", "from 16 to 1048576"),
         ("budget_kb = 18446744073709555712", "from 16 to 1048576"),
+        ("policy = never", "takes auto or always"),
+        ("policy = 1", "takes auto or always"),
         ("features = munmap, warp", "unknown feature 'warp'"),
         ("features = ,", "no feature is named"),
         ("cgroup =", "not a cgroup's path"),
@@ -202,14 +204,14 @@ def test_sample_is_off_and_shows_the_defaults(check):
 
 @one_kernel
 def test_apply_replaces_every_setting_or_none(guest):
-    settings = f"cd {LATR}; cat budget_kb deadline_ms scope"
+    settings = f"cd {LATR}; cat budget_kb deadline_ms policy scope"
     guest.run(f"""
         echo 77 >{LATR}/deadline_ms
         printf 'Enabled = Yes\\r\\ncgroup = /later\\r\\nbudget_kb = 512' >/etc/latr.conf
         latrctl apply; mkdir {CGROUPS}/later
     """)
     before = guest.run(settings)
-    assert before.split()[:2] == ["512", "40"]
+    assert before.split()[:3] == ["512", "40", "auto"]
     assert scope_of(guest) == {"system": False, "cgroups": ["/later"]}
     assert (lazy(guest, "later"), lazy(guest)) == (True, False)
 
@@ -275,3 +277,11 @@ def test_off_on_the_command_line_holds_for_insmod_too(kernel, kind):
         assert "latr.off=1" in guest.run("latrctl apply")
         guest.run("insmod /latr.ko")
         check_kept_off(guest)
+
+
+def test_file_of_the_first_format_opens_whole(check):
+    """That release's sample, with every key set."""
+    text = re.sub(r"(?m)^#(?=\w)", "", Path("tests/latrctl/first_format.conf").read_text())
+    settings = [line for line in text.splitlines() if line and not line.startswith("#")]
+    assert len(settings) == 8
+    assert all(line in meaning(check(text.encode())) for line in settings)

@@ -15,7 +15,7 @@ from properties import FEATURES, TUNABLES, damaged, examples, near
 
 from lab import build
 
-DEFAULTS = {"budget_kb": 4096, "deadline_ms": 40, "dontneed_max_kb": 2048}
+DEFAULTS = {"budget_kb": 4096, "deadline_ms": 40, "dontneed_max_kb": 2048, "policy": "auto"}
 
 
 @cache
@@ -55,6 +55,7 @@ paths = st.lists(names, min_size=1, max_size=3).map("/".join).filter(lambda path
 def settings(draw):
     """Valid pairs of key and value, in any order."""
     single = {key: st.integers(*TUNABLES[key]).map(str) for key in TUNABLES}
+    single["policy"] = st.sampled_from(["auto", "always"])
     single["enabled"] = st.sampled_from(["yes", "no"])
     single["features"] = st.lists(st.sampled_from(FEATURES), min_size=1, unique=True).map(", ".join)
     pairs = list(draw(st.fixed_dictionaries({}, optional=single)).items())

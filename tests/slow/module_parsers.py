@@ -18,7 +18,7 @@ SWITCHES = ("enabled", *(f"features/{name}/state" for name in FEATURES))
 NO_HOOKS = "exec 8<>/proc/latr_lease; echo exclude system >&8"
 BEFORE = b"feature munmap\ninclude pid 1\nexclude cgroup /before\n"
 NORMAL = {"budget_kb": b"4096\n", "deadline_ms": b"40\n", "dontneed_max_kb": b"2048\n"}
-NORMAL["scope"] = BEFORE
+NORMAL |= {"policy": b"auto\n", "scope": BEFORE}
 NO_PID = 2**22
 
 

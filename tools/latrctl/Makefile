@@ -3,12 +3,15 @@ O ?= .
 PREFIX ?= /usr/local
 CFLAGS ?= -O2
 VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../../dkms.conf)
+# The module's table of features, as C strings.
+FEATURES := $(shell sed -n '/define FEATURES/,/^$$/p' ../../src/latr_main.c | grep -o 'X([a-z_]*)' | \
+	sort | sed 's/X(\(.*\))/"\1",/')
 # Static where libc allows it, so that the same file works in an initramfs.
 LDFLAGS ?= $(if $(wildcard $(shell $(CC) -print-file-name=libc.a)),-static)
 
-$(O)/latrctl: main.c $(wildcard */*.c */*.h */*.bt) ../../dkms.conf
+$(O)/latrctl: main.c $(wildcard */*.c */*.h */*.bt) ../../dkms.conf ../../src/latr_main.c
 	$(CC) -std=gnu11 -Wall -Wextra $(WERROR) -iquote . -D_GNU_SOURCE -DVERSION='"$(VERSION)"' \
-		$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -lm
+		-DFEATURES='$(FEATURES)' $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -lm
 
 install: $(O)/latrctl
 	install -D $< $(DESTDIR)$(PREFIX)/bin/latrctl

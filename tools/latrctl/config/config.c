@@ -39,8 +39,19 @@ static const char *take_switch(bool *on, const char *value)
 	return text_of("enabled takes yes or no, not '%.60s'", value);
 }
 
-static const char *take_number(const struct tunable *tunable, unsigned long *number, const char *value)
+static const char *take_word(const struct tunable *tunable, unsigned long *number, const char *value)
 {
+	for (*number = 0; *number <= tunable->max; ++*number)
+		if (!strcasecmp(value, tunable->words[*number]))
+			return NULL;
+	return text_of("%s takes %s or %s, not '%.60s'", tunable->name, tunable->words[0],
+		       tunable->words[1], value);
+}
+
+static const char *take_value(const struct tunable *tunable, unsigned long *number, const char *value)
+{
+	if (tunable->words[0])
+		return take_word(tunable, number, value);
 	*number = strtoul(value, NULL, 10);
 	if (!value[strspn(value, "0123456789")] && *number >= tunable->min && *number <= tunable->max)
 		return NULL;
@@ -103,9 +114,9 @@ static const char *take_setting(struct config *config, const char *key, const ch
 	for (size_t i = 0; i < NR_TUNABLES; i++)
 		if (is_key(key, tunables[i].name))
 			return once(&config->value_lines[i], line, key) ?:
-			       take_number(&tunables[i], &config->values[i], value);
-	return text_of("unknown key '%.60s'; the keys are enabled, features, cgroup, exclude_cgroup, %s, %s and %s",
-		       key, tunables[0].name, tunables[1].name, tunables[2].name);
+			       take_value(&tunables[i], &config->values[i], value);
+	return text_of("unknown key '%.60s'; the keys are enabled, features, cgroup, exclude_cgroup, %s, %s, %s and %s",
+		       key, tunables[0].name, tunables[1].name, tunables[2].name, tunables[3].name);
 }
 
 static bool starts_comment(char letter)

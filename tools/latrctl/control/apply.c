@@ -63,7 +63,8 @@ static void apply_config(const struct config *config)
 	lock_settings(ACTION);
 	scope = scope_of(config);
 	for (size_t i = 0; i < NR_TUNABLES; i++)
-		differs[i] = sysfs_number(".", tunables[i].name) != config->values[i];
+		differs[i] = strcmp(sysfs_read("%s", tunables[i].name).text,
+				    tunable_text(&tunables[i], config->values[i]));
 
 	/* Only the first write can be refused, and no signal may come between them. */
 	sigfillset(&all);
@@ -71,7 +72,7 @@ static void apply_config(const struct config *config)
 	sysfs_write("scope", scope_text(&scope), text_of("apply %s", config->path));
 	for (size_t i = 0; i < NR_TUNABLES; i++)
 		if (differs[i])
-			sysfs_write(tunables[i].name, text_of("%lu", config->values[i]), ACTION);
+			sysfs_write(tunables[i].name, tunable_text(&tunables[i], config->values[i]), ACTION);
 	print_outcome();
 }
 
@@ -92,7 +93,7 @@ static void print_meaning(const struct config *config)
 	print_cgroups("cgroup", &scope->included);
 	print_cgroups("exclude_cgroup", &scope->excluded);
 	for (size_t i = 0; i < NR_TUNABLES; i++)
-		printf("  %s = %lu\n", tunables[i].name, config->values[i]);
+		printf("  %s = %s\n", tunables[i].name, tunable_text(&tunables[i], config->values[i]));
 }
 
 static int apply(int argc, char **argv)

@@ -48,7 +48,8 @@ static void print_status_json(void)
 	print_json_string(sysfs_read("version").text);
 	printf(", \"enabled\": %s", sysfs_number(".", "enabled") ? "true" : "false");
 	for (size_t i = 0; i < NR_TUNABLES; i++)
-		printf(", \"%s\": %llu", tunables[i].name, sysfs_number(".", tunables[i].name));
+		printf(tunables[i].words[0] ? ", \"%s\": \"%s\"" : ", \"%s\": %s", tunables[i].name,
+		       sysfs_read("%s", tunables[i].name).text);
 	fputs(", \"features\": {", stdout);
 	for (char **name = first; *name; name++) {
 		printf("%s\"%s\": {\"state\": ", name == first ? "" : ", ", *name);
@@ -95,10 +96,11 @@ static void print_status(void)
 	printf("latr %s is %s\n", sysfs_read("version").text,
 	       sysfs_number(".", "enabled") ? "enabled" : "disabled");
 	print_features_and_scope();
+	printf("policy:   %s\n", sysfs_read("policy").text);
 	printf("held:     %llu KiB in %llu states (budget %llu KiB per CPU, deadline %llu ms)\n",
 	       sysfs_number("stats", "held_bytes") / 1024, sysfs_number("stats", "pending_states"),
 	       sysfs_number(".", "budget_kb"), sysfs_number(".", "deadline_ms"));
-	printf("retained: %llu KiB (purges of up to %llu KiB)\n",
+	printf("retained: %llu KiB (purges of up to %llu KiB in resident pages)\n",
 	       sysfs_number("stats", "retained_bytes") / 1024, sysfs_number(".", "dontneed_max_kb"));
 	printf("IPIs:     %llu avoided and %llu sent since load\n",
 	       sysfs_number("stats", "ipis_avoided"), sysfs_number("stats", "ipis_sent"));

@@ -12,9 +12,7 @@
 #include "util/output.h"
 
 /* For checking a configuration file where the module cannot be asked. */
-static char *known_features[] = {
-	"dontneed", "migrate", "munmap", "numa", "reclaim", "recycle", NULL
-};
+static char *known_features[] = { FEATURES NULL };
 
 bool has_feature(const struct features *features, const char *name)
 {

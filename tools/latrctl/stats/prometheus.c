@@ -20,6 +20,7 @@ static const struct family {
 } families[] = {
 	{ "forced_", "forced_flushes_total", "Flushes that latr needed after all." },
 	{ "fallback_", "fallbacks_total", "Calls that took the kernel's own path." },
+	{ "kernel_", "kernel_ipis_total", "IPIs of the shootdowns that latr left to the kernel." },
 };
 
 static const char *help_for(const char *name)
@@ -33,10 +34,13 @@ static const char *help_for(const char *name)
 		{ "munmap_deferred", "Calls of munmap whose shootdown was deferred." },
 		{ "numa_deferred", "NUMA scans whose shootdown was deferred." },
 		{ "pending_states", "States that are waiting for CPUs to flush." },
+		{ "protnone_spared", "Purges whose flush no TLB needed." },
 		{ "recycle_deferred", "Unmaps of recycled mappings that needed no flush." },
-		{ "retained_bytes", "Purged memory that has not been released." },
+		{ "retained_bytes", "Pages of zeroes that latr keeps mapped." },
 		{ "retired", "States whose memory was freed." },
 		{ "sweeps", "Flushes that CPUs made for pending states." },
+		{ "writeback_cleaned", "PTEs that were write-protected in a batch." },
+		{ "zeropage_given", "Read faults that got a page of their own." },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(helps); i++)
@@ -157,9 +161,11 @@ static void print_module(FILE *file)
 	print_gauge(file, "budget_bytes", sysfs_number(".", "budget_kb") * 1024.0,
 		    "The most memory that latr keeps for each CPU.");
 	print_gauge(file, "deadline_seconds", sysfs_number(".", "deadline_ms") / 1000.0,
-		    "How long a state waits before latr sends IPIs.");
+		    "How long a state waits before latr sends IPIs, or 0 for no limit.");
 	print_gauge(file, "dontneed_max_bytes", sysfs_number(".", "dontneed_max_kb") * 1024.0,
-		    "The largest purge that is zeroed in place.");
+		    "The most resident memory in a purge that latr takes.");
+	begin(file, "policy_info", "gauge", "When latr is lazy: auto or always.");
+	fprintf(file, "latr_policy_info{policy=%s} 1\n", label_value(sysfs_read("policy").text));
 	print_counters(file);
 }
 
