@@ -5,7 +5,6 @@ import json
 import os
 import pty
 import re
-import struct
 import subprocess
 import termios
 
@@ -13,7 +12,7 @@ import pytest
 
 from lab import build
 
-# A name that tries to clear the screen.
+# A name that tries to end its entry, and to clear the screen.
 HOSTILE = ']: 9\n\033[2J"'
 # The hints of top/cause.h, and the flags of a mapping.
 UNMAP, PURGE, FREE, LARGE, NOTIFIER, ZERO_PAGE, REFUSED, KTHREAD, WATCHED, REPROTECTS, HUGE = (
@@ -26,8 +25,9 @@ GONE = 4194305  # No process has this ID.
 def entries(pid, hints, name, functions, count, flags=WRITE):
     """`count` shootdowns that each reached 3 CPUs and took 2 microseconds."""
     stack = "".join(f"    {function}+12\n" for function in functions.split())
-    start, end = struct.unpack("2Q", name.encode().ljust(16, b"\0"))
-    key = f"{pid << 16 | hints}, {flags | OTHER_FLAGS}, 0, {start}, {end}, \n{stack}"
+    padded = name.encode().ljust(16, b"\0")
+    printed = "".join(chr(byte) if 32 <= byte < 127 else f"\\x{byte:02x}" for byte in padded)
+    key = f"{pid << 16 | hints}, {flags | OTHER_FLAGS}, 0, {printed}, \n{stack}"
     return "".join(
         f"@odd[{measure}, {key}]: {count * each}\n" for measure, each in enumerate((1, 3, 2000))
     )
@@ -103,9 +103,10 @@ def test_table_shows_names_as_text(top):
     assert "\033" not in table
 
 
-def test_name_keeps_its_backslash(top):
-    sample = entries(7, UNMAP, r"app\x2dfoo", "__vm_munmap", 1)
-    assert report_of(top, sample)["processes"][0]["name"] == r"app\x2dfoo"
+@pytest.mark.parametrize("name", [r"app\x2dfoo", r"caf\xc3\xa9", "café", r"a\x00b", " a, b", ""])
+def test_name_is_shown_as_it_is(top, name):
+    sample = entries(7, UNMAP, name, "__vm_munmap", 1)
+    assert report_of(top, sample)["processes"][0]["name"] == name
 
 
 @pytest.mark.parametrize(

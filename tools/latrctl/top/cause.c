@@ -42,7 +42,7 @@ static const char *const functions[NR_CAUSES] = {
 	[CAUSE_EXIT] = "exit_mmap",
 	[CAUSE_WRITEBACK] = "folio_mkclean page_mkclean",
 	[CAUSE_HUGE_PAGE] = "collapse_huge_page khugepaged __split_huge_pmd",
-	[CAUSE_LATR] = "latr_tlb_flush_mm",
+	[CAUSE_LATR] = "latr_tlb_flush_mm latr_tlb_flush_range",
 };
 
 /* A frame is "FUNCTION+OFFSET", and a clone's name ends in the likes of ".isra.0". */

@@ -39,7 +39,7 @@ enum hint {
 	HINT_KTHREAD	= 0x80,
 	HINT_WATCHED	= 0x100,	/* it is the process that --pid named, or descends from it */
 	HINT_REPROTECTS	= 0x200,	/* the thread write-protected the range of its last purge */
-	HINT_HUGE_PAGE	= 0x400,	/* the call has freed one */
+	HINT_HUGE_PAGE	= 0x400,	/* the call has freed one, or a part of one */
 };
 
 #define HINT_BITS 16

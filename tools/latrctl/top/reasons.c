@@ -22,7 +22,7 @@ static const struct reason reasons[] = {
 	{ "paused", "the file was being sealed, the pages were being inspected, or the machine was suspending",
 	  NULL },
 	{ "policy", "the process seldom reuses its pages, so avoiding the shootdown would cost more than it saves",
-	  "To avoid the interrupts whatever the cost, set policy = always in /etc/latr.conf." },
+	  "To avoid the interrupts whatever the cost, write `always` to /sys/kernel/latr/policy." },
 	{ "shared_write", "the mapping is shared and writable, so a late store could reach the file",
 	  "If the program only reads it, map it without PROT_WRITE." },
 	{ "stack", "a stack could grow to the unmapped addresses",

@@ -8,6 +8,7 @@
 #include "module/target.h"
 #include "top/cause.h"
 #include "top/cgroup_id.h"
+#include "top/name.h"
 #include "top/predict.h"
 #include "top/settings.h"
 #include "top/survey.h"
@@ -152,17 +153,20 @@ static bool take_fallbacks(struct survey *survey, const char *entry, unsigned lo
 void add_to_survey(struct survey *survey, const char *entry, unsigned long long value)
 {
 	struct shootdown shootdown = { .stack = strchr(entry, '\n') };
-	unsigned long long measure, who, name[2];
+	unsigned long long measure, who;
 	struct sender wanted = {}, *sender;
 	struct tally tally = {};
+	int name = 0;
 
 	if (take_fallbacks(survey, entry, value))
 		return;
-	if (sscanf(entry, "@%*[a-z][%llu, %llu, %llu, %llu, %llu, %llu,", &measure, &who, &shootdown.flags,
-		   &wanted.cgroup_id, &name[0], &name[1]) != 6)
+	if (sscanf(entry, "@%*[a-z][%llu, %llu, %llu, %llu,%n", &measure, &who, &shootdown.flags,
+		   &wanted.cgroup_id, &name) != 4 ||
+	    !name || shootdown.stack - (entry + name) < 3)
 		die(EXIT_FAILED, "cannot read this bpftrace's output: %s", entry);
 	wanted.pid = who >> HINT_BITS;
-	memcpy(wanted.name, name, sizeof(name));
+	/* The name lies between ", " and ", \n". */
+	unescape_name(entry + name + 1, shootdown.stack - 2, wanted.name);
 	shootdown.hints = who & ((1 << HINT_BITS) - 1);
 	shootdown.cause = find_cause(shootdown.stack, shootdown.hints);
 	sender = find_sender(survey, &wanted, shootdown.hints);

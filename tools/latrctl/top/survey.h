@@ -13,6 +13,7 @@
 
 #include "module/target.h"
 #include "top/cause.h"
+#include "top/name.h"
 #include "top/settings.h"
 
 struct tally {
@@ -32,7 +33,7 @@ struct fallback {
 
 struct sender {
 	unsigned int pid;
-	char name[17];
+	char name[NAME_BYTES + 1];
 	unsigned long long cgroup_id;
 	char *cgroup;			/* NULL if it has been removed, or cgroup2 is not mounted */
 	bool is_kthread;

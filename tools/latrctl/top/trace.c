@@ -154,7 +154,7 @@ void tracer_listen(void)
 	} while (!ready);
 }
 
-/* The value with which @line ends an entry, or NULL. */
+/* The value with which @line ends an entry, or NULL. No name can pose as one: more follows it. */
 static const char *closing_value(const char *line)
 {
 	const char *bracket = strrchr(line, ']');
