@@ -11,7 +11,7 @@ LDFLAGS ?= $(if $(wildcard $(shell $(CC) -print-file-name=libc.a)),-static)
 
 $(O)/latrctl: main.c $(wildcard */*.c */*.h */*.bt) ../../dkms.conf ../../src/latr_main.c
 	$(CC) -std=gnu11 -Wall -Wextra $(WERROR) -iquote . -D_GNU_SOURCE -DVERSION='"$(VERSION)"' \
-		-DFEATURES='$(FEATURES)' $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^) -lm
+		-DFEATURES='$(FEATURES)' $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter-out ../%,$(filter %.c,$^)) -lm
 
 install: $(O)/latrctl
 	install -D $< $(DESTDIR)$(PREFIX)/bin/latrctl

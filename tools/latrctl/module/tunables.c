@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The module's settings. The ranges and defaults are those of src/. */
 #include "module/tunables.h"
-#include "util/buffer.h"
+#include "util/output.h"
 
 const struct tunable tunables[NR_TUNABLES] = {
 	{ "budget_kb", 16, 1048576, 4096, {} },
