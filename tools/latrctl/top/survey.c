@@ -165,7 +165,7 @@ void add_to_survey(struct survey *survey, const char *entry, unsigned long long 
 	    !name || shootdown.stack - (entry + name) < 3)
 		die(EXIT_FAILED, "cannot read this bpftrace's output: %s", entry);
 	wanted.pid = who >> HINT_BITS;
-	/* The name lies between ", " and ", \n". */
+	/* A comma and a space stand on each side of the name. */
 	unescape_name(entry + name + 1, shootdown.stack - 2, wanted.name);
 	shootdown.hints = who & ((1 << HINT_BITS) - 1);
 	shootdown.cause = find_cause(shootdown.stack, shootdown.hints);
