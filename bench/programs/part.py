@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The part `programs` of `make bench`, and `make demo`: choose the work, and boot the guests."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -100,6 +101,7 @@ def programs(plan: Plan) -> list[Table]:
     facts: dict[str, str | float] = {
         "cpus": cpus,
         "runs": plan.few_runs,
+        "host_load": os.getloadavg()[1],
         "huge_pages": huge_pages,
         "filesystem": filesystem,
         "connections": CONNECTIONS,
