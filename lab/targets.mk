@@ -19,7 +19,7 @@ PAGE_PACKAGES := python3-jinja2 python3-matplotlib
 DEMO_PACKAGES := default-jdk-headless fio time
 BENCH_PACKAGES := $(PAGE_PACKAGES) $(DEMO_PACKAGES) ripgrep mariadb-server \
 	memcached iproute2 liblmdb-dev \
-	libjemalloc2 libmimalloc3 libtcmalloc-minimal4t64 libvips-tools pbzip2
+	libjemalloc2 libmimalloc3 libtcmalloc-minimal4t64 libvips-tools pbzip2 valgrind
 DEB_PACKAGES := build-essential debhelper dh-dkms lintian rpm elfutils
 DEBUG_SERIES := $(or $(KERNELS),6.12)
 DEBUG_PACKAGES := $(DEBUG_SERIES:%=linux-source-%) flex bison bc libelf-dev libssl-dev

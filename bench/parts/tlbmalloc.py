@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""libtlbmalloc.so beside glibc and three other allocators, on this machine's own CPUs."""
+"""libtlbmalloc.so beside glibc, tuned and not, and three other allocators, with no guest."""
 
 import hashlib
 import os
 import random
+import re
 import subprocess
 import sys
 import time
@@ -20,13 +21,29 @@ from lab import build
 
 OUT = build.BUILD / "tlbmalloc-bench"
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
-ALLOCATORS = {
-    "glibc": None,
+PRELOADED = {
     "tlbmalloc": OUT / "libtlbmalloc.so",
     "jemalloc": LIBRARIES / "libjemalloc.so.2",
     "mimalloc": LIBRARIES / "libmimalloc.so.3",
     "tcmalloc": LIBRARIES / "libtcmalloc_minimal.so.4",
 }
+# Never trim, keep empty heaps, and map no block that glibc would ever put in a heap.
+TUNABLES = {"trim_threshold": 1 << 30, "top_pad": 64 << 20, "mmap_threshold": 32 << 20}
+TUNED = "GLIBC_TUNABLES=" + ":".join(f"glibc.malloc.{k}={v}" for k, v in TUNABLES.items())
+# The word of the environment that selects each.
+ALLOCATORS = {
+    "glibc": "LD_PRELOAD=",
+    "glibc, tuned": TUNED,
+    **{name: f"LD_PRELOAD={library}" for name, library in PRELOADED.items()},
+}
+CALLS = {
+    "`malloc(64)` and `free`, before the first thread": "alone",
+    "`malloc(64)` and `free`": "small",
+    "`malloc(1000)` and `free`": "larger",
+    "`calloc(1, 64)` and `free`": "calloc",
+    "`malloc(64)` and `free`, in batches of 500": "batch",
+}
+POOL, POOL_BLOCKS = 16, 160
 THREADS = 4
 IDLE_SECONDS = 3
 # Each writes its result to standard output.
@@ -37,7 +54,7 @@ PROGRAMS = {
     "xz": f"xz -0 -T{THREADS} -c package/text",
     "dpkg-deb": f"dpkg-deb -Zzstd -z5 --threads-max={THREADS} -b package /dev/stdout",
 }
-RIVALS = ["jemalloc", "mimalloc", "tcmalloc"]
+RIVALS = ["glibc, tuned", "jemalloc", "mimalloc", "tcmalloc"]
 # Each tree's programs and other allocators. bookworm's has only what builds a module.
 TREES = {"/": (["vips", "pbzip2", "sort"], RIVALS), "/bookworm": (["sort", "xz", "dpkg-deb"], [])}
 # Runs are short and many, as a shared machine's speed moves by more than the allocators differ.
@@ -46,18 +63,15 @@ TURNS, TURNS_OF_OTHERS, PAIRS = 25, 3, 15
 
 @cache
 def prepare() -> None:
-    """Both trees run the library that the older one builds."""
+    """Both trees run the library and the loops that the older one builds."""
     OUT.mkdir(parents=True, exist_ok=True)
     build.run("chroot", "/bookworm", "make", "-C", build.SOURCE / "tools/tlbmalloc", f"O={OUT}")
     flags = ("-O2", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-fno-builtin", "-pthread")
-    build.run("cc", *flags, "-o", OUT / "malloc_loop", "bench/c/dynamic/malloc_loop.c")
-    for library in filter(None, ALLOCATORS.values()):
+    source = build.SOURCE / "bench/c/dynamic/malloc_loop.c"
+    build.run("chroot", "/bookworm", "cc", *flags, "-o", OUT / "malloc_loop", source)
+    for library in PRELOADED.values():
         if not library.exists():
             sys.exit(f"bench: no {library}; `make bench` installs it")
-
-
-def preload(allocator: str) -> str:
-    return f"LD_PRELOAD={ALLOCATORS[allocator] or ''}"
 
 
 def in_turns(measure: Callable[[str], Sample], allocators: Iterable[str], runs: int) -> Sides:
@@ -72,7 +86,7 @@ def glibc_of(root: str) -> str:
 
 
 def loop(arguments: str, allocator: str) -> Sample:
-    return parse(build.run("env", preload(allocator), OUT / "malloc_loop", *arguments.split()))
+    return parse(build.run("env", ALLOCATORS[allocator], OUT / "malloc_loop", *arguments.split()))
 
 
 def listing(plan: Plan, blocks: int, rounds: int) -> list[list[Cell]]:
@@ -90,6 +104,46 @@ def listing(plan: Plan, blocks: int, rounds: int) -> list[list[Cell]]:
     return [[name, blocks, rounds, *cells] for name, *cells in zip(busy, *columns, strict=True)]
 
 
+def taking_turns(plan: Plan) -> Table:
+    rounds = plan.size(3, 1)
+    sides = in_turns(partial(loop, f"turns {POOL} {POOL_BLOCKS} {rounds}"), ALLOCATORS, plan.runs)
+    return Table(
+        "malloc-turns",
+        "Threads that take turns, on this machine's own CPUs",
+        ["", *ALLOCATORS],
+        [["Peak MiB", *medians(sides, "peak_mib")]],
+        facts={"threads": POOL, "blocks": POOL_BLOCKS},
+    )
+
+
+def instructions(root: str, kind: str, count: int, allocator: str) -> float:
+    """For each pair of calls. The difference of two runs leaves out the program's start and end."""
+    libraries = Path(root, LIBRARIES.relative_to("/"))
+    loader = [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries]
+    if allocator in PRELOADED:
+        loader += ["--preload", PRELOADED[allocator]]
+    totals = []
+    for pairs in (count, 2 * count):
+        valgrind = ["valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null"]
+        words = map(str, [*valgrind, *loader, OUT / "malloc_loop", "repeat", kind, pairs])
+        said = subprocess.run(list(words), capture_output=True, text=True, check=True).stderr
+        if "libtlbmalloc: off" in said:
+            sys.exit(f"{said}bench: the library did not run under valgrind")
+        totals.append(int(re.findall(r"Collected : (\d+)", said)[0]))
+    return (totals[1] - totals[0]) / count
+
+
+def instruction_costs(plan: Plan) -> Table:
+    rows: list[list[Cell]] = []
+    for root in plan.size(list(TREES), ["/"]):
+        for name, kind in plan.size(list(CALLS.items()), list(CALLS.items())[:1]):
+            count = partial(instructions, root, kind, plan.size(100000, 1000))
+            stock, ours = count("glibc"), count("tlbmalloc")
+            rows.append([name, glibc_of(root), stock, ours, ours / stock])
+    header = ["Calls", "Version", "glibc", "tlbmalloc", "Ratio"]
+    return Table("malloc-instructions", "Instructions, counted by valgrind", header, rows)
+
+
 def loops(plan: Plan) -> list[Table]:
     prepare()
     rows = listing(plan, 300, plan.size(20, 1)) + listing(plan, 1000, plan.size(10, 1))
@@ -101,8 +155,15 @@ def loops(plan: Plan) -> list[Table]:
             "Listing 1 of the ptlbmalloc2 paper, on this machine's own CPUs",
             ["Allocator", "Blocks", "Rounds", *header],
             rows,
-            facts={"glibc": glibc_of("/"), "threads": THREADS, "idle": plan.size(IDLE_SECONDS, 0)},
+            facts={
+                "glibc": glibc_of("/"),
+                "threads": THREADS,
+                "idle": plan.size(IDLE_SECONDS, 0),
+                "tuned": TUNED,
+            },
         ),
+        taking_turns(plan),
+        instruction_costs(plan),
         Table(
             "malloc-calls",
             "The cost of calls, on this machine's own CPUs",
@@ -141,7 +202,13 @@ def shootdowns() -> int:
 
 def command(root: str, directory: Path, name: str, allocator: str) -> list[str]:
     place = ["chroot", root, "env", "-C", f"/{directory.relative_to(root)}"]
-    return [*place, "LC_ALL=C", "SOURCE_DATE_EPOCH=1", preload(allocator), *PROGRAMS[name].split()]
+    return [
+        *place,
+        "LC_ALL=C",
+        "SOURCE_DATE_EPOCH=1",
+        ALLOCATORS[allocator],
+        *PROGRAMS[name].split(),
+    ]
 
 
 def run_program(root: str, directory: Path, name: str, seen: set[bytes], allocator: str) -> Sample:
