@@ -85,6 +85,15 @@ def glibc_of(root: str) -> str:
     return build.run("chroot", root, "getconf", "GNU_LIBC_VERSION").split()[1]
 
 
+def other_work() -> int:
+    """How many threads of other programs are ready to run just now."""
+    counts = []
+    for _ in range(9):
+        time.sleep(0.05)
+        counts.append(int(Path("/proc/loadavg").read_text().split()[3].split("/")[0]) - 1)
+    return sorted(counts)[len(counts) // 2]
+
+
 def loop(arguments: str, allocator: str) -> Sample:
     return parse(build.run("env", ALLOCATORS[allocator], OUT / "malloc_loop", *arguments.split()))
 
@@ -146,6 +155,7 @@ def instruction_costs(plan: Plan) -> Table:
 
 def loops(plan: Plan) -> list[Table]:
     prepare()
+    others = other_work()
     rows = listing(plan, 300, plan.size(20, 1)) + listing(plan, 1000, plan.size(10, 1))
     header = ["Seconds", "Shootdowns", "Peak MiB", "Shootdowns with the wait", "MiB after it"]
     costs = in_turns(partial(loop, "calls"), ALLOCATORS, plan.runs)
@@ -160,6 +170,7 @@ def loops(plan: Plan) -> list[Table]:
                 "threads": THREADS,
                 "idle": plan.size(IDLE_SECONDS, 0),
                 "tuned": TUNED,
+                "other_work": others,
             },
         ),
         taking_turns(plan),
@@ -258,6 +269,7 @@ def programs(plan: Plan) -> list[Table]:
     ours: list[list[Cell]] = []
     others: list[list[Cell]] = []
     prepare()
+    load = other_work()
     for root, (names, rivals) in TREES.items():
         with TemporaryDirectory(dir=Path(root, "tmp")) as directory:
             write_inputs(Path(directory), plan.size(1, 50))
@@ -282,6 +294,7 @@ def programs(plan: Plan) -> list[Table]:
     ]
     title = "Programs with identical output, on this machine's own CPUs"
     facts: dict[str, str | float] = {"turns": runs, "pairs": pairs, "threads": THREADS}
+    facts["other_work"] = load
     return [
         Table("malloc-programs", title, header, ours, facts=facts),
         Table("malloc-others", title, ["Program", "glibc", *RIVALS], others, facts={"runs": few}),
