@@ -15,7 +15,8 @@ from lab import build
 
 MOST_FILES = 20
 VERSION_KNOWLEDGE = re.compile(
-    r"LINUX_VERSION|KERNEL_VERSION|RHEL_RELEASE|LATR_HAVE_|latr_arg_at|get_(kernel_)?argument|"
+    r"LINUX_VERSION|KERNEL_VERSION|RHEL_RELEASE|LATR_(HAVE_|SINCE)|"
+    r"latr_arg_at|get_(kernel_)?argument|"
     r"\b(ma_state|maple_tree|mas_\w+|mt_find|VMA_ITERATOR|vma_iterator)\b"
 )
 

@@ -72,7 +72,7 @@ static void hear_of_write(struct latr_zeroes *zeroes)
 	decide(zeroes);
 }
 
-static void begin_to_follow(const struct latr_args(do_wp_page) *args)
+static void begin_to_follow(const struct latr_args_do_wp_page *args)
 {
 	struct latr_zeroes *zeroes = latr_share_get(current->mm, &latr_zeroes_kind);
 

@@ -6,10 +6,12 @@
 #include <linux/mm.h>
 #include <linux/version.h>
 
+#define LATR_SINCE(major, minor)	(KERNEL_VERSION(major, minor, 0) <= LINUX_VERSION_CODE)
+
 #if !defined(CONFIG_X86_64) || !defined(CONFIG_SMP)
 #error "latr needs an x86-64 kernel with CONFIG_SMP"
 #endif
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 1, 0) && !defined(RHEL_RELEASE_CODE)
+#if !LATR_SINCE(6, 1) && !defined(RHEL_RELEASE_CODE)
 #error "latr needs Linux 6.1 or later"
 #endif
 #if !defined(CONFIG_DYNAMIC_FTRACE_WITH_ARGS) || !defined(CONFIG_KPROBES) || \
@@ -21,13 +23,13 @@
  * No installed header shows these changes, so they go by version. A wrong guess
  * for a backport fails the lookup of a symbol, or the self-test.
  */
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 7, 0)
+#if LATR_SINCE(6, 7)
 #define LATR_HAVE_MERGE_EXTEND
 #endif
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 9, 0)
+#if LATR_SINCE(6, 9)
 #define LATR_HAVE_FAULTIN_MM
 #endif
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 15, 0)
+#if LATR_SINCE(6, 15)
 #define LATR_HAVE_INT_SWAP_ALLOC
 #endif
 

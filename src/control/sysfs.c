@@ -16,6 +16,9 @@
 #include "core/drain/drain.h"
 #include "core/state_ring.h"
 
+typedef int latr_show(const void *data, char *page);
+typedef int latr_store(const void *data, const char *text);
+
 /**
  * struct latr_file - one file
  * @attribute: its name and mode
@@ -25,8 +28,8 @@
  */
 struct latr_file {
 	struct kobj_attribute attribute;
-	int (*show)(const void *data, char *page);
-	int (*store)(const void *data, const char *text);
+	latr_show *show;
+	latr_store *store;
 	const void *data;
 };
 
@@ -212,8 +215,8 @@ static ssize_t store_file(struct kobject *directory, struct kobj_attribute *attr
 	return error ?: length;
 }
 
-static struct attribute *describe(struct latr_file *file, const char *name, typeof(file->show) show,
-				  typeof(file->store) store, const void *data)
+static struct attribute *describe(struct latr_file *file, const char *name, latr_show *show,
+				  latr_store *store, const void *data)
 {
 	*file = (struct latr_file){ .show = show, .store = store, .data = data };
 	sysfs_attr_init(&file->attribute.attr);
@@ -224,8 +227,8 @@ static struct attribute *describe(struct latr_file *file, const char *name, type
 	return &file->attribute.attr;
 }
 
-static void add(struct latr_files *to, const char *name, typeof(to->files->show) show,
-		typeof(to->files->store) store, const void *data)
+static void add(struct latr_files *to, const char *name, latr_show *show,
+		latr_store *store, const void *data)
 {
 	if (WARN_ON(to->nr == ARRAY_SIZE(to->files)))
 		return;

@@ -18,8 +18,10 @@
 	X(fsync, WRITEBACK) X(fdatasync, WRITEBACK) X(sync_file_range, WRITEBACK) \
 	X(move_pages, RECLAIM) X(migrate_pages, RECLAIM) X(mbind, RECLAIM)
 
-#define NATIVE_ENTRY(name, cause)	[__NR_##name] = LATR_KERNEL_##cause,
-#define IA32_ENTRY(name, cause)		[IA32_##name] = LATR_KERNEL_##cause,
+#define NATIVE_ENTRY(name, cause) \
+	[__NR_##name] = LATR_KERNEL_##cause,
+#define IA32_ENTRY(name, cause) \
+	[IA32_##name] = LATR_KERNEL_##cause,
 
 /* By ABI and system call. 0 is no cause. */
 static const u8 causes[2][IA32_process_madvise + 1] = { { CAUSES(NATIVE_ENTRY) }, { CAUSES(IA32_ENTRY) } };

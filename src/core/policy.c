@@ -41,10 +41,14 @@ static unsigned int clear_cost, ipi_cost;
 /* Other CPUs' TLB state is on lines that they write, so look at most once in a tick. */
 struct latr_audience latr_policy_audience(struct mm_struct *mm, struct latr_habit *habit)
 {
-	if (READ_ONCE(habit->looked) != jiffies) {
-		WRITE_ONCE(habit->looked, jiffies);
+	unsigned long now = jiffies;
+
+	if (READ_ONCE(habit->looked) != now) {
+		WRITE_ONCE(habit->looked, now);
+		/* Both fields are only estimates. */
 		data_race(habit->audience = latr_tlb_audience(mm));
 	}
+	/* As above. */
 	return data_race(habit->audience);
 }
 

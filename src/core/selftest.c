@@ -122,7 +122,9 @@ static void run_checks(struct work_struct *work)
 	mm->task_size = TASK_SIZE;
 	latr_call(arch_pick_mmap_layout)(mm, &current->signal->rlim[RLIMIT_STACK]);
 
-	if (!test->part->share || (share = get_share(mm, test->part))) {
+	if (test->part->share)
+		share = get_share(mm, test->part);
+	if (share || !test->part->share) {
 		test->error = 0;
 		kthread_use_mm(mm);
 		for (; check->subject && check->passes(share, area); check++)

@@ -77,7 +77,7 @@ bool latr_gaps_audit(struct latr_gaps *gaps)
 	unsigned int i, kept = 0;
 
 	mmap_assert_write_locked(current->mm);
-	if (gaps->used_up && gaps->audited == jiffies)
+	if (gaps->used_up && time_before_eq(jiffies, gaps->audited))
 		return false;
 	sort(gaps->ends, gaps->nr, sizeof(*gaps->ends), compare, NULL);
 	for (i = 0; i < gaps->nr; i++)

@@ -147,7 +147,7 @@ static long find_dirty(struct latr_dirty_runs *dirty, struct folio *first,
 	return pages;
 }
 
-static void before_cleaning(const struct latr_args(folio_mkclean) *args)
+static void before_cleaning(const struct latr_args_folio_mkclean *args)
 {
 	struct writer *writer = own_entry();
 	struct latr_dirty_runs dirty;

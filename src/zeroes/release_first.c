@@ -117,7 +117,7 @@ static bool vma_walk_needs_release(struct ftrace_regs *regs)
 LATR_WRAPPER(walk_page_range_vma, vma_walk_needs_release, release_then_walk_vma, .optional = true);
 
 /* fork() has this VMA locked against a new claim. */
-static void before_fork(const struct latr_args(copy_page_range) *args)
+static void before_fork(const struct latr_args_copy_page_range *args)
 {
 	latr_release_process(args->parent->vm_mm);
 }
@@ -130,7 +130,7 @@ static bool fork_needs_release(struct ftrace_regs *regs)
 LATR_PRELUDE(copy_page_range, fork_needs_release, before_fork);
 
 /* So has mremap(). A chunk names its pages by address. */
-static void before_move(const struct latr_args(move_page_tables) *args)
+static void before_move(const struct latr_args_move_page_tables *args)
 {
 	latr_release_process(current->mm);
 }
@@ -145,7 +145,7 @@ LATR_PRELUDE(move_page_tables, move_needs_release, before_move);
 LATR_IMPORT(ptrace_may_access, bool, struct task_struct *, unsigned int);
 
 /* move_pages() says which pages are missing, and where the others are. */
-static void before_move_pages(const struct latr_args(kernel_move_pages) *args)
+static void before_move_pages(const struct latr_args_kernel_move_pages *args)
 {
 	struct task_struct *task = latr_task_named(args->pid);
 	struct mm_struct *mm = task ? get_task_mm(task) : NULL;
@@ -169,7 +169,7 @@ LATR_PRELUDE(kernel_move_pages, move_pages_needs_release, before_move_pages,
 	     .optional = !IS_ENABLED(CONFIG_NUMA) || !IS_ENABLED(CONFIG_MIGRATION));
 
 /* A page that the program has asked for must not vanish in a later release. */
-static void before_populating(const struct latr_args(populate_vma_page_range) *args)
+static void before_populating(const struct latr_args_populate_vma_page_range *args)
 {
 	latr_release_range(args->vma->vm_mm, args->start, args->end);
 }
@@ -184,7 +184,7 @@ static bool populating_needs_release(struct ftrace_regs *regs)
 LATR_PRELUDE(populate_vma_page_range, populating_needs_release, before_populating);
 
 /* The same for MADV_POPULATE_READ and MADV_POPULATE_WRITE, which a process gives only itself. */
-static void before_faulting_in(const struct latr_args(fault_in) *args)
+static void before_faulting_in(const struct latr_args_fault_in *args)
 {
 	latr_release_range(current->mm, args->start, args->end);
 }
@@ -201,7 +201,7 @@ LATR_PRELUDE(fault_in, faulting_in_needs_release, before_faulting_in);
  * The collapse counts the missing pages again, and gives up if there are too many.
  * khugepaged is no user of the address space, and may hold the lock that its exit takes.
  */
-static void before_collapse(const struct latr_args(collapse_huge_page) *args)
+static void before_collapse(const struct latr_args_collapse_huge_page *args)
 {
 	if (mmget_not_zero(args->mm)) {
 		latr_release_range(args->mm, args->address, args->address + PMD_SIZE);

@@ -25,7 +25,7 @@ static void release_taken(const struct mm_struct *mm, unsigned long start, unsig
 }
 
 #define HOOK_TAKER(id, space, space_from_regs) \
-	static void before_##id(const struct latr_args(id) *args) \
+	static void before_##id(const struct latr_args_##id *args) \
 	{ \
 		release_taken(space, args->start, args->pages); \
 	} \

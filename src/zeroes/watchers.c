@@ -86,7 +86,7 @@ static bool is_unwatched(const struct mm_struct *mm)
 	return mm && (!latr_mm_has(mm, LATR_MM_WATCHED) || latr_mm_retains(mm));
 }
 
-static void before_userfaultfd(const struct latr_args(new_userfaultfd) *args)
+static void before_userfaultfd(const struct latr_args_new_userfaultfd *args)
 {
 	latr_watch(current->mm);
 }
@@ -107,7 +107,7 @@ static struct mm_struct *served_by(const struct file *file)
 	return record ? record->mm : NULL;
 }
 
-static void before_ioctl(const struct latr_args(userfaultfd_ioctl) *args)
+static void before_ioctl(const struct latr_args_userfaultfd_ioctl *args)
 {
 	struct mm_struct *mm;
 
@@ -141,7 +141,7 @@ static bool policy_is_news(unsigned short mode)
 	       latr_guard(MEMORY_POLICY);
 }
 
-static void before_task_policy(const struct latr_args(do_set_mempolicy) *args)
+static void before_task_policy(const struct latr_args_do_set_mempolicy *args)
 {
 	latr_watch(current->mm);
 }
@@ -154,7 +154,7 @@ static bool task_policy_is_news(struct ftrace_regs *regs)
 LATR_PRELUDE(do_set_mempolicy, task_policy_is_news, before_task_policy,
 	     .optional = !IS_ENABLED(CONFIG_NUMA));
 
-static void before_range_policy(const struct latr_args(do_mbind) *args)
+static void before_range_policy(const struct latr_args_do_mbind *args)
 {
 	latr_watch(current->mm);
 }
@@ -167,7 +167,7 @@ static bool range_policy_is_news(struct ftrace_regs *regs)
 LATR_PRELUDE(do_mbind, range_policy_is_news, before_range_policy, .optional = !IS_ENABLED(CONFIG_NUMA));
 
 /* The process is about to get an MMU notifier, after which a release leaves its pages alone. */
-static void before_notifier(const struct latr_args(mm_take_all_locks) *args)
+static void before_notifier(const struct latr_args_mm_take_all_locks *args)
 {
 	latr_watch(args->mm);
 }

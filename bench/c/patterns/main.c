@@ -29,16 +29,20 @@ static long steps, size;
 static pthread_barrier_t barrier;
 static atomic_long spinners;
 
-#define for_each_pattern(pattern) \
-	for (const struct pattern *const *list = lists; *list; list++) \
-		for (const struct pattern *pattern = *list; pattern->name; pattern++)
-
+/* The pattern with this name. With no name, print those of all. */
 static const struct pattern *find(const char *name)
 {
-	for_each_pattern(pattern)
-		if (!strcmp(pattern->name, name))
-			return pattern;
-	errx(2, "there is no pattern %s; run `patterns` for a list", name);
+	for (const struct pattern *const *list = lists; *list; list++) {
+		for (const struct pattern *pattern = *list; pattern->name; pattern++) {
+			if (!name)
+				puts(pattern->name);
+			else if (!strcmp(pattern->name, name))
+				return pattern;
+		}
+	}
+	if (name)
+		errx(2, "there is no pattern %s; run `patterns` for a list", name);
+	return NULL;
 }
 
 /* The TLB row of /proc/interrupts. This uses no heap, as brk_trim moves the break. */
@@ -133,8 +137,7 @@ int main(int argc, char **argv)
 	int option, nr = 0;
 
 	if (argc == 1) {
-		for_each_pattern(pattern)
-			puts(pattern->name);
+		find(NULL);
 		return 0;
 	}
 	while ((option = getopt(argc, argv, "sa")) != -1) {

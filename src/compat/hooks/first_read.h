@@ -33,7 +33,7 @@ static __always_inline bool anonymous_fault_is_read(struct ftrace_regs *regs)
 	return is_user_read(fault->flags) && first_read_concerns_us(fault->vma, fault->address);
 }
 
-static void before_anonymous_fault(const struct latr_args(do_anonymous_page) *args)
+static void before_anonymous_fault(const struct latr_args_do_anonymous_page *args)
 {
 	before_first_read(args->fault->vma, args->fault->address);
 }
@@ -49,7 +49,7 @@ static __always_inline bool any_fault_is_read(struct ftrace_regs *regs)
 	       first_read_concerns_us(vma, latr_arg(regs, handle_mm_fault, address) & PAGE_MASK);
 }
 
-static void before_any_fault(const struct latr_args(handle_mm_fault) *args)
+static void before_any_fault(const struct latr_args_handle_mm_fault *args)
 {
 	before_first_read(args->vma, args->address & PAGE_MASK);
 }

@@ -24,7 +24,7 @@ static int rescue_flags(struct folio *folio)
 	return TNF_NO_GROUP | (folio_nid(folio) == numa_node_id() ? TNF_FAULT_LOCAL : 0);
 }
 
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 12, 0)
+#if LATR_SINCE(6, 12)
 
 LATR_PROTOTYPE(numa_migrate_check, int, struct folio *folio, struct vm_fault *fault,
 	       unsigned long address, int *flags, bool writable, int *last_cpupid);

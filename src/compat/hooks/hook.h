@@ -79,7 +79,7 @@ DECLARE_PER_CPU(long, latr_lingering_calls);
 	{ \
 		union { \
 			long words[7]; \
-			struct latr_args(id) named; \
+			struct latr_args_##id named; \
 		} args = { { a, b, c, d, e, f, g } }; \
 		long result; \
 		\

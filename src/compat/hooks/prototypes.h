@@ -32,17 +32,15 @@ struct writeback_control;
 #define LATR_WORDS_7(param, ...)	LATR_WORDS_1(param) LATR_WORDS_6(__VA_ARGS__)
 #define LATR_WORDS(...)			CONCATENATE(LATR_WORDS_, COUNT_ARGS(__VA_ARGS__))(__VA_ARGS__)
 
-#define latr_args(id)	latr_args_##id
-
 /* For an observer or a prelude: the first parameters of a function, as far as we read them. */
 #define LATR_LEADING_AS(id, function, ...) \
 	static const char latr_name_##id[] __maybe_unused = function; \
-	struct latr_args(id) { LATR_WORDS(__VA_ARGS__) }
+	struct latr_args_##id { LATR_WORDS(__VA_ARGS__) }
 
 /* For a wrapper: all of them, and the result. */
 #define LATR_PROTOTYPE_AS(id, function, result, ...) \
 	LATR_LEADING_AS(id, function, __VA_ARGS__); \
-	typedef result latr_type_##id(__VA_ARGS__)
+	typedef typeof(result) latr_type_##id(__VA_ARGS__)
 
 #define LATR_LEADING(id, ...)		LATR_LEADING_AS(id, #id, __VA_ARGS__)
 #define LATR_PROTOTYPE(id, ...)		LATR_PROTOTYPE_AS(id, #id, __VA_ARGS__)
@@ -56,10 +54,13 @@ struct writeback_control;
 #endif
 
 /* The argument @name on entry to the function @id. The union drops a register's unused bits. */
-#define latr_arg(regs, id, name) \
-	((union { unsigned long word; typeof(((struct latr_args(id) *)NULL)->name) value; }){ \
-		latr_arg_at(regs, offsetof(struct latr_args(id), name) / 8) \
-	}.value)
+#define latr_arg(regs, id, name) ({ \
+	union { \
+		unsigned long word; \
+		typeof_member(struct latr_args_##id, name) value; \
+	} __arg = { latr_arg_at(regs, offsetof(struct latr_args_##id, name) / 8) }; \
+	__arg.value; \
+})
 
 /* Flushes and sweeps */
 

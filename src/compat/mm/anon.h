@@ -38,7 +38,7 @@ struct vm_area_struct *latr_vma_lock(struct mm_struct *mm, unsigned long address
 void latr_vma_unlock(struct vm_area_struct *vma);
 
 /* From 6.13, process_madvise() takes any advice for the caller's own memory. */
-#define LATR_PROCESS_MADVISE_PURGES	(LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0))
+#define LATR_PROCESS_MADVISE_PURGES	(LATR_SINCE(6, 13))
 
 /* Take the next range of the vector that process_madvise() has imported. */
 static inline struct iovec latr_next_range(struct iov_iter *ranges)

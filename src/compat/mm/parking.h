@@ -31,7 +31,7 @@ static inline void latr_pte_toggle(struct page_vma_mapped_walk *walk)
 }
 
 /* For DEFINE_FOLIO_VMA_WALK(). The kernel's own needs a hugetlb function that is not exported. */
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 7, 0)
+#if !LATR_SINCE(6, 7)
 #define folio_pgoff(folio) ((folio)->index)
 #endif
 
@@ -39,7 +39,7 @@ static inline void latr_pte_toggle(struct page_vma_mapped_walk *walk)
  * On 6.1, migration flushes for each page, and a batched unmap flushes even for
  * a PTE that no TLB can hold. A wrong guess for a backport costs only IPIs.
  */
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 4, 0)
+#if LATR_SINCE(6, 4)
 #define LATR_MIGRATION_BATCHES		true
 #define LATR_FLAGS_NOT_FOR_PARKED	0
 #else
@@ -50,7 +50,7 @@ static inline void latr_pte_toggle(struct page_vma_mapped_walk *walk)
 /* Compaction also moves drivers' pages, which only look mapped. */
 static inline bool latr_is_user_folio(struct folio *folio)
 {
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 4, 0)
+#if LATR_SINCE(6, 4)
 	return false;
 #else
 	return !__PageMovable(&folio->page);

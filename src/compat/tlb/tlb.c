@@ -68,7 +68,7 @@ struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info)
  */
 bool latr_tlb_has_loaded(int cpu, const struct mm_struct *mm)
 {
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 15, 0)
+#if LATR_SINCE(6, 15)
 	struct tlb_state __percpu *state = (void __percpu *)latr_symbol(cpu_tlbstate).address;
 	struct mm_struct *loaded = READ_ONCE(per_cpu_ptr(state, cpu)->loaded_mm);
 

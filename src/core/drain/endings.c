@@ -11,7 +11,7 @@
 #include "core/state_ring.h"
 
 /* What the parts hold points to the record, and a parent expects a dead child's memory back. */
-static void before_exit(const struct latr_args(exit_mmap) *args)
+static void before_exit(const struct latr_args_exit_mmap *args)
 {
 	struct latr_mm *record = latr_mm_find(args->mm);
 

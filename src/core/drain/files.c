@@ -27,7 +27,7 @@ static void drain_file(const struct address_space *mapping, enum latr_whom whom)
 }
 
 /* This skips pages with stray references, and 9p would go on serving their old data. */
-static void before_invalidation(const struct latr_args(invalidate_mapping_pages) *args)
+static void before_invalidation(const struct latr_args_invalidate_mapping_pages *args)
 {
 	drain_file(args->mapping, LATR_FILE);
 }
@@ -40,7 +40,7 @@ static bool invalidation_needs_drain(struct ftrace_regs *regs)
 LATR_PRELUDE(invalidate_mapping_pages, invalidation_needs_drain, before_invalidation);
 
 /* A hole in a large folio frees nothing unless the folio can be split. */
-static void before_hole(const struct latr_args(truncate_inode_partial_folio) *args)
+static void before_hole(const struct latr_args_truncate_inode_partial_folio *args)
 {
 	drain_file(args->folio->mapping, LATR_LARGE_FOLIOS);
 }

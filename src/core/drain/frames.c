@@ -73,7 +73,7 @@ static bool anything_is_held(struct ftrace_regs *regs)
 	return latr_holds_anything();
 }
 
-static void before_isolation(const struct latr_args(start_isolate_page_range) *args)
+static void before_isolation(const struct latr_args_start_isolate_page_range *args)
 {
 	drain_frames(args->start_pfn, args->end_pfn);
 }
@@ -81,7 +81,7 @@ static void before_isolation(const struct latr_args(start_isolate_page_range) *a
 LATR_PRELUDE(start_isolate_page_range, anything_is_held, before_isolation,
 	     .optional = !IS_ENABLED(CONFIG_MEMORY_ISOLATION));
 
-static void before_last_look(const struct latr_args(test_pages_isolated) *args)
+static void before_last_look(const struct latr_args_test_pages_isolated *args)
 {
 	drain_frames(args->start_pfn, args->end_pfn);
 }
@@ -89,7 +89,7 @@ static void before_last_look(const struct latr_args(test_pages_isolated) *args)
 LATR_PRELUDE(test_pages_isolated, anything_is_held, before_last_look,
 	     .optional = !IS_ENABLED(CONFIG_MEMORY_ISOLATION));
 
-static void before_offlining(const struct latr_args(soft_offline_page) *args)
+static void before_offlining(const struct latr_args_soft_offline_page *args)
 {
 	drain_frames(args->pfn, args->pfn + 1);
 }
@@ -103,7 +103,7 @@ LATR_PRELUDE(soft_offline_page, offlining_needs_drain, before_offlining,
 	     .optional = !IS_ENABLED(CONFIG_MEMORY_FAILURE));
 
 /* Recovery from a hardware error must split the page's folio, if that is large. */
-static void before_recovery(const struct latr_args(memory_failure) *args)
+static void before_recovery(const struct latr_args_memory_failure *args)
 {
 	drain_frames(args->pfn, args->pfn + 1);
 }
@@ -112,7 +112,7 @@ LATR_PRELUDE(memory_failure, offlining_needs_drain, before_recovery,
 	     .optional = !IS_ENABLED(CONFIG_MEMORY_FAILURE));
 
 /* We can hold an anonymous page that this VMA still maps only after a fork or a partial unmap. */
-static void before_collapse(const struct latr_args(madvise_collapse) *args)
+static void before_collapse(const struct latr_args_madvise_collapse *args)
 {
 	const struct file *file = args->vma->vm_file;
 

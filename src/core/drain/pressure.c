@@ -122,7 +122,7 @@ static bool anything_is_held(struct ftrace_regs *regs)
 
 LATR_WRAPPER(try_to_free_pages, anything_is_held, reclaim_nodes);
 
-static void before_kswapd(const struct latr_args(balance_pgdat) *args)
+static void before_kswapd(const struct latr_args_balance_pgdat *args)
 {
 	nodemask_t node = nodemask_of_node(args->node->node_id);
 
@@ -177,7 +177,7 @@ static struct mem_cgroup *full_cgroup(struct mem_cgroup *own)
  * This fault gives up on a huge page without any reclaim. khugepaged would later charge
  * a huge page on top of the small ones, which in a full cgroup brings the OOM killer.
  */
-static void before_huge_fault(const struct latr_args(do_huge_pmd_anonymous_page) *args)
+static void before_huge_fault(const struct latr_args_do_huge_pmd_anonymous_page *args)
 {
 	struct mem_cgroup *own = get_mem_cgroup_from_mm(args->fault->vma->vm_mm);
 	const struct latr_drain drain = { LATR_CGROUP, .memcg = full_cgroup(own) };

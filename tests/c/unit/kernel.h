@@ -24,7 +24,7 @@
 
 #define noinline
 #define likely(condition)	(condition)
-#define data_race(value)	(value)
+#define data_race		READ_ONCE
 #define READ_ONCE(value)	(value)
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 #define min(a, b)		((a) < (b) ? (a) : (b))
@@ -48,7 +48,7 @@
 #define atomic64_try_cmpxchg		try_cmpxchg
 
 #define num_possible_cpus()		1
-#define kvcalloc(nr, size, flags)	calloc(nr, size)
+#define kvcalloc(nr, size, ...)		calloc(nr, size)
 #define kvfree				free
 
 struct folio {
