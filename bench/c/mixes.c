@@ -6,6 +6,7 @@
  *   i  maps a random one of FILE's first PAGES pages with MAP_FPR, reads it and unmaps it
  *   c  computes in registers
  *   m  does both in turn
+ *   s  only spins, which under QEMU's -icount gives its turn away
  *
  * Prints the time taken, and how often each job was done. Tracing is on for
  * exactly that time.
@@ -68,6 +69,10 @@ static void *work(void *argument)
 
 	pin(cpu);
 	while ((seen = phase) != DONE) {
+		if (roles[cpu] == 's') {
+			__builtin_ia32_pause();
+			continue;
+		}
 		if (roles[cpu] != 'c') {
 			read_page(rand_r(&seed) % pages);
 			reads += seen == MEASURING;
@@ -99,7 +104,7 @@ int main(int argc, char **argv)
 	long cpus;
 
 	if (argc != 5 || atol(argv[2]) < 1 || atol(argv[3]) < 1 ||
-	    argv[4][strspn(argv[4], "icm")] || strlen(argv[4]) > CPU_SETSIZE)
+	    argv[4][strspn(argv[4], "icms")] || strlen(argv[4]) > CPU_SETSIZE)
 		errx(2, "usage: mixes FILE PAGES MILLISECONDS ROLES");
 	pages = atol(argv[2]);
 	roles = argv[4];

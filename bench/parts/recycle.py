@@ -3,6 +3,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from bench.harness.sample import (
     Sample,
     Sides,
     Workload,
+    boot,
     in_turns,
     interrupts,
     interrupts_since,
@@ -20,7 +22,8 @@ from bench.harness.sample import (
     rates,
     spreads,
 )
-from bench.harness.table import Cell, Table
+from bench.harness.table import Cell, Spread, Table
+from bench.parts.instructions import COUNTING
 from bench.workloads import apache, wrk
 from lab import build
 from lab.guest import Guest, GuestError, Machine
@@ -135,6 +138,22 @@ def mixes(plan: Plan) -> list[Table]:
         table("mix-reads", "Reads per second", reads),
         table("mix-computations", "Computations per second", computations),
     ]
+
+
+def instructions(plan: Plan) -> list[Table]:
+    """The I/O thread alone, beside one that spins."""
+    machine = replace(COUNTING, cmdline="brd.rd_size=196608", modules=("brd", "ext4"))
+    files = {"32 MiB file": LARGE, "1 MiB file": SMALL}
+    workloads = {name: mix("is", pages, plan.size(100, 2)) for name, pages in files.items()}
+    with boot(plan.kernel, machine) as guest:
+        guest.run("mke2fs -b 4096 /dev/ram0; mount -t ext4 /dev/ram0 /mnt")
+        results = in_turns(guest, workloads, plan.runs, SETTINGS)
+    rows: list[list[Cell]] = [
+        [name, *(Spread.of([1e9 / run["reads/s"] for run in runs]) for runs in sides.values())]
+        for name, sides in results.items()
+    ]
+    header = ["Instructions per read", *SETTINGS]
+    return [Table("mix-instructions", "Recycling, in instructions, emulated", header, rows)]
 
 
 def lmdb_files() -> dict[str, Path]:
