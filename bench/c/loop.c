@@ -7,8 +7,7 @@
  * takes to go. PAGES is the size of an anonymous mapping or of a purge.
  *
  * -i is for QEMU's -icount, where a nanosecond is an instruction of any vCPU.
- * Spinners then give up their turn at once, and the cheapest and the median call
- * are printed too.
+ * Spinners then give up their turn at once, and the median call is printed too.
  *
  * COMPANY says what each other CPU of the mask does meanwhile:
  *   threads    runs a spinning thread of this process
@@ -46,7 +45,7 @@ static cpu_set_t cpus;
 static _Alignas(PAGE) char stacks[CPU_SETSIZE][16 * PAGE];
 static atomic_bool *give_way;
 static unsigned int *costs;
-static int file, ping[2], pong[2];
+static int file;
 
 static char *map(size_t size, int protection, int flags, int fd)
 {
@@ -116,15 +115,6 @@ static void unmap_file(void)
 	munmap(memory, FILE_SIZE);
 }
 
-/* Two context switches, to a process on this CPU and back. */
-static void switch_context(void)
-{
-	char byte = 0;
-
-	if (write(ping[1], &byte, 1) != 1 || read(pong[0], &byte, 1) != 1)
-		err(1, "pipe");
-}
-
 static void run_command(void)
 {
 	if (!getenv("COMMAND") || system(getenv("COMMAND")))
@@ -175,15 +165,6 @@ static void *take_part(void *cpu)
 	repeat(count);
 	pthread_barrier_wait(&barrier);
 	return spin(cpu);
-}
-
-static void *echo(void *unused)
-{
-	char byte;
-
-	while (read(ping[0], &byte, 1) == 1 && write(pong[1], &byte, 1) == 1)
-		;
-	return unused;
 }
 
 static void start_process(void *(*body)(void *), long cpu)
@@ -241,11 +222,6 @@ static void prepare(const char *name)
 		file = open("/tmp/loop", O_RDONLY);
 	} else if (!strcmp(name, "command")) {
 		operation = run_command;
-	} else if (!strcmp(name, "switch")) {
-		operation = switch_context;
-		if (pipe(ping) || pipe(pong))
-			err(1, "pipe");
-		start_process(echo, 0);
 	} else {
 		errx(2, "unknown operation %s", name);
 	}
@@ -339,7 +315,7 @@ int main(int argc, char **argv)
 	       (flushes[1] - flushes[0]) / total, held / 1024, (now() - end) / 1e6);
 	if (counting) {
 		qsort(costs, count, sizeof(*costs), by_size);
-		printf(" least=%u median=%u", costs[0], costs[count / 2]);
+		printf(" median=%u", costs[count / 2]);
 	}
 	putchar('\n');
 	return 0;

@@ -4,7 +4,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from statistics import mean, median
+from statistics import mean
 
 from bench.harness.plan import Part, Plan
 from bench.harness.sample import Sample, Workload, boot, loop, parse
@@ -19,8 +19,6 @@ COUNTING = Machine(count_instructions=True, qemu_options=("-cpu", "qemu64,+rdran
 # Waiting for a clock costs a turn of every vCPU for each few instructions, so leave out the waits.
 MANY_CPUS = "maxcpus=2 norandmaps tsc=reliable cpu_init_udelay=0 lpj=4000000"
 
-RANDOM_LAYOUT = "/proc/sys/kernel/randomize_va_space"
-
 LOOPS = {
     "`munmap`, 1 anonymous page": "anonymous",
     "`munmap`, 10 KiB file": "file",
@@ -29,11 +27,6 @@ LOOPS = {
 }
 # These cost more in some layouts than in others, so their means need more runs.
 STEERED = ("anonymous", "file")
-IDLE_CALLS = {
-    "`mmap`, a touch and `munmap`": "anonymous",
-    "A purge of 4 pages and their reuse": "purge",
-    "Two context switches": "switch",
-}
 PROGRAMS = {
     "A shell that starts 50 programs": "for i in $(seq 50); do /bin/true; done",
     "A pipeline of `sort`, `uniq` and `gzip`": "sort /tmp/text | uniq | gzip -1 >/dev/null",
@@ -46,16 +39,6 @@ counted = partial(loop, flags="-i")
 
 def program(command: str) -> Workload:
     return lambda guest: parse(guest.run(f"COMMAND='{command}' loop -i command processes 1"))
-
-
-def in_one_layout(workload: Workload) -> Workload:
-    def run(guest: Guest) -> Sample:
-        guest.run(f"echo 0 >{RANDOM_LAYOUT}")
-        sample = workload(guest)
-        guest.run(f"echo 2 >{RANDOM_LAYOUT}")
-        return sample
-
-    return run
 
 
 def limit_then_latr(guest: Guest, rest: int = 2) -> Iterator[str]:
@@ -76,16 +59,6 @@ def runs_of[Name](
 
 def average(runs: list[Sample]) -> float:
     return mean(run["ns"] for run in runs)
-
-
-def typical(runs: list[Sample]) -> float:
-    """A few calls take a shorter way through the scheduler, so the cheapest would mislead."""
-    return median(run["median"] for run in runs)
-
-
-def cheapest(runs: list[Sample]) -> float:
-    """With many vCPUs, the spinners' turns fall into most calls."""
-    return min(run["least"] for run in runs)
 
 
 def ratio(runs: list[Sample], base: list[Sample]) -> Spread:
@@ -110,16 +83,11 @@ def count_on(plan: Plan, kernel: Kernel) -> dict[str, dict[str, Cell]]:
             results |= runs_of(guest, {name: workload}, layouts if op in STEERED else runs)
         return results
 
-    idle = {
-        name: in_one_layout(counted(op, "processes", calls // 10))
-        for name, op in IDLE_CALLS.items()
-    }
     programs = {name: program(command) for name, command in PROGRAMS.items()}
     with boot(kernel, COUNTING) as guest:
         guest.run("base64 /bin/busybox | head -n 4000 >/tmp/text")
         stock, lazy = [
             loops(guest, company)
-            | runs_of(guest, idle, runs)
             | runs_of(guest, programs, plan.size(3, 1))
             for company in limit_then_latr(guest)
         ]
@@ -127,7 +95,6 @@ def count_on(plan: Plan, kernel: Kernel) -> dict[str, dict[str, Cell]]:
         "loops": {name: percent(ratio(lazy[name], stock[name])) for name in LOOPS},
         "limits": {name: round(average(stock[name])) for name in LOOPS},
         "programs": {name: percent(ratio(lazy[name], stock[name])) for name in PROGRAMS},
-        "hooks": {name: round(typical(lazy[name]) - typical(stock[name])) for name in IDLE_CALLS},
     }
 
 
@@ -137,7 +104,6 @@ def costs(plan: Plan) -> list[Table]:
         "loops": "% over the limit",
         "limits": "The limit, in instructions",
         "programs": "% over stock",
-        "hooks": "Instructions added",
     }
     return [
         Table(
@@ -183,28 +149,18 @@ def over_pages(plan: Plan) -> list[Table]:
 def over_cpus(plan: Plan) -> list[Table]:
     most, calls = plan.size(64, 4), plan.size(300, 20)
     rows: list[list[Cell]] = []
-    added: list[float] = []
-    switch = counted("switch", "processes", calls // 5)
     machine = replace(COUNTING, cpus=most, memory_mib=2048, cmdline=MANY_CPUS)
     with boot(plan.kernel, machine) as guest:
         for cpus in doubling(2, most):
             progress(f"{cpus} CPUs: counting instructions")
             guest.run(ONLINE.format(last=cpus - 1), timeout=900)
-            (limit, switches), (lazy, sweeping) = [
-                (
-                    counted("file", company, calls)(guest)["median"],
-                    cheapest([switch(guest) for _ in range(plan.size(4, 1))]),
-                )
+            limit, lazy = [
+                counted("file", company, calls)(guest)["median"]
                 for company in limit_then_latr(guest, rest=0)
             ]
-            added.append(lazy - limit)
-            each: Cell = (added[-1] - added[0]) / (cpus - 2) if cpus > 2 else ""
-            rows.append([cpus, round(limit), round(lazy), each, (sweeping - switches) / 2])
-    header = ["CPUs", "Limit", "latr", "For each further target", "Empty sweep"]
-    plots = [
-        Plot("Instructions per call", ["Limit", "latr"]),
-        Plot("Instructions per empty sweep", ["Empty sweep"]),
-    ]
+            rows.append([cpus, round(limit), round(lazy)])
+    header = ["CPUs", "Limit", "latr"]
+    plots = [Plot("Instructions per call", ["Limit", "latr"])]
     return [Table("instruction-cpus", "Instructions, emulated, by CPUs", header, rows, plots)]
 
 

@@ -55,7 +55,8 @@ def pages(plan: Plan) -> list[Table]:
     for kernel in plan.kernels:
         progress(f"Linux {kernel.series}: swap-out, eviction, compaction, KSM and AutoNUMA")
         with replace(plan, kernel=kernel).start(TWO_NODES) as guest:
-            guest.run(DISKS)
+            # On 2 CPUs the policy would leave the eviction of clean pages to the kernel.
+            guest.run(f"{DISKS}; echo always >/sys/kernel/latr/policy")
             runs = plan.few_runs if kernel == plan.kernel else 1
             results[kernel.series] = in_turns(guest, jobs, runs)
 

@@ -16,6 +16,7 @@ NOISE = 512
 UNPAID = 2 * 2048
 
 HOARDING = ("large_unmaps", "page_tables", "purges", "recycled_unmaps", "slivers_of_huge_pages")
+HOARDING += ("lazy_frees", "first_reads")
 OTHER = ("small_unmaps", "oversized_unmap", "slivers_of_a_tmpfs_file", "slivers_of_a_disk_file")
 
 
@@ -24,7 +25,7 @@ def run_crowd(guest, job, crowd, *habits, lazy=True):
     guest.run(f"""
         mkdir -p {CGROUPS}/crowd; chmod 777 /mnt; mount -o remount,huge=always /tmp
         [ -e /mnt/crowd ] || dd if=/dev/zero of=/mnt/crowd bs=1M count=14 conv=fsync
-        latrctl {"enable --features default,recycle" if lazy else "disable"}
+        latrctl {"enable --features default,dontneed,recycle" if lazy else "disable"}
     """)
     output = guest.run(
         f"""
@@ -58,7 +59,7 @@ def test_memory_stays_within_the_budget(guest, crowd):
 @one_kernel
 @on("test_build")
 def test_the_kernel_shows_the_excess_without_the_guards(guest):
-    guest.run(f"echo BUDGET,RETAIN_BUDGET >{FAULTS}")
+    guest.run(f"echo BUDGET,ACCOUNT >{FAULTS}")
     kib = run_crowd(guest, "weigh", USUAL, "oversized_unmap")["oversized_unmap"]
     assert min(kib.values()) > BUDGET + UNPAID + NOISE
 
@@ -78,7 +79,7 @@ def test_modest_process_stays_lazy_and_its_states_retire(guest, crowd):
     assert stats(guest)["numa_deferred"] > before["numa_deferred"]
 
 
-def test_pausing_latr_costs_others_no_more_ipis_than_stock(guest):
+def test_seals_that_wait_take_no_saving_from_others(guest):
     modest = run_crowd(guest, "share", USUAL, "futile_seals")["futile_seals"]
-    assert modest["ipis"] <= 1.1 * modest["calls"]
+    assert modest["ipis"] <= 0.1 * modest["calls"]
     assert not modest["left_pending"]

@@ -111,11 +111,30 @@ static void slivers_of_a_disk_file(void)
 	unmap_slivers_and_delete("/mnt");
 }
 
-static void purges(void)
+static void purge_plenty(int advice)
 {
 	fill_arena(PLENTY, PAGE, MADV_NOHUGEPAGE);
 	for (size_t at = 0; at < PLENTY; at += MAX_PURGE)
-		MUST(madvise(ARENA + at, MAX_PURGE, MADV_DONTNEED));
+		MUST(madvise(ARENA + at, MAX_PURGE, advice));
+}
+
+static void purges(void)
+{
+	purge_plenty(MADV_DONTNEED);
+}
+
+static void lazy_frees(void)
+{
+	purge_plenty(MADV_FREE);
+}
+
+/* One write after a read shows latr the habit. Every later page is only read. */
+static void first_reads(void)
+{
+	MUST(madvise(map(PLENTY, MAP_FIXED), PLENTY, MADV_NOHUGEPAGE));
+	ARENA[0] = __atomic_load_n(ARENA, __ATOMIC_SEQ_CST) + 1;
+	for (size_t at = 0; at < PLENTY; at += PAGE)
+		__atomic_load_n(ARENA + at, __ATOMIC_SEQ_CST);
 }
 
 static void recycled_unmaps(void)
@@ -150,7 +169,7 @@ const struct habit *find_habit(const char *name)
 		HABIT(small_unmaps), HABIT(large_unmaps), HABIT(oversized_unmap), HABIT(page_tables),
 		HABIT(slivers_of_huge_pages), HABIT(slivers_of_a_tmpfs_file),
 		HABIT(slivers_of_a_disk_file), HABIT(purges), HABIT(recycled_unmaps),
-		HABIT(futile_seals), {}
+		HABIT(lazy_frees), HABIT(first_reads), HABIT(futile_seals), {}
 	};
 
 	for (const struct habit *habit = habits; habit->name; habit++)
