@@ -87,8 +87,7 @@ def count_on(plan: Plan, kernel: Kernel) -> dict[str, dict[str, Cell]]:
     with boot(kernel, COUNTING) as guest:
         guest.run("base64 /bin/busybox | head -n 4000 >/tmp/text")
         stock, lazy = [
-            loops(guest, company)
-            | runs_of(guest, programs, plan.size(3, 1))
+            loops(guest, company) | runs_of(guest, programs, plan.size(3, 1))
             for company in limit_then_latr(guest)
         ]
     return {

@@ -33,6 +33,13 @@
 #define LATR_HAVE_INT_SWAP_ALLOC
 #endif
 
+/* Spares a large local variable the zeroes that CONFIG_INIT_STACK_ALL_ZERO would give it. */
+#if __has_attribute(__uninitialized__)
+#define LATR_UNINITIALIZED	__attribute__((__uninitialized__))
+#else
+#define LATR_UNINITIALIZED
+#endif
+
 #ifdef LATR_HAVE_KALLSYMS_MODULE_ARG
 #define LATR_KALLSYMS_PARAMS \
 	void *data, const char *name, struct module *mod, unsigned long address

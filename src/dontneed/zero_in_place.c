@@ -35,7 +35,7 @@ static bool is_lazy_free(const struct latr_purge *purge)
 }
 
 /* In private memory, only a page that is this process's alone is writable. */
-static bool pte_suits(pte_t pte)
+static __always_inline bool pte_suits(pte_t pte)
 {
 	if (!pte_present(pte))
 		return !latr_guard(SWAPPED);
@@ -208,7 +208,7 @@ enum latr_stat latr_zero_in_place(struct latr_purge *purge, struct vm_area_struc
 				  unsigned long start, unsigned long end)
 {
 	enum latr_stat fallback = latr_may_retain(purge->zeroes, vma);
-	struct plan plan;
+	struct plan plan LATR_UNINITIALIZED;
 	unsigned int i;
 
 	if (fallback == LATR_GO_AHEAD)

@@ -104,7 +104,7 @@ static unsigned long map_region(struct file *file, unsigned long start, unsigned
 	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
 	unsigned long result;
 
-	if (file)
+	if (file && READ_ONCE(latr_flagging_clients))
 		flags |= clients_flags_for(file);
 	result = latr_original(mmap_region)(file, start, length, flags, offset, events);
 	if (result == start && unmaps && latr_spare_fits(&unmaps->spare, start, length))
@@ -128,7 +128,7 @@ static bool before_mmap(struct ftrace_regs *regs)
 		if (latr_spare_fits(&unmaps->spare, start, length))
 			return true;
 	}
-	return file && clients_flags_for(file);
+	return file && READ_ONCE(latr_flagging_clients) && clients_flags_for(file);
 }
 
 LATR_WRAPPER(mmap_region, before_mmap, map_region, .hot = true);

@@ -7,9 +7,11 @@
 #include "unmap/client.h"
 
 LIST_HEAD(latr_unmap_clients);
+unsigned int latr_flagging_clients;
 
 void latr_unmap_client_add(struct latr_unmap_client *client)
 {
+	WRITE_ONCE(latr_flagging_clients, latr_flagging_clients + !!client->flags_for);
 	if (client->flags_for)
 		list_add_rcu(&client->node, &latr_unmap_clients);
 	else
@@ -38,6 +40,7 @@ void latr_unmap_client_remove(struct latr_unmap_client *client)
 {
 	might_sleep();
 	list_del_rcu(&client->node);
+	WRITE_ONCE(latr_flagging_clients, latr_flagging_clients - !!client->flags_for);
 	synchronize_rcu();
 	while (any_marked(client))
 		msleep(20);

@@ -31,6 +31,8 @@ struct latr_unmap_client {
 
 /* Readers have preemption off. */
 extern struct list_head latr_unmap_clients;
+/* How many of them have @flags_for. */
+extern unsigned int latr_flagging_clients;
 
 void latr_unmap_client_add(struct latr_unmap_client *client);
 void latr_unmap_client_remove(struct latr_unmap_client *client);

@@ -26,7 +26,7 @@ bool latr_page_is_zero(struct page *page)
 {
 	const unsigned long *word = page_address(page), *end = word + PAGE_SIZE / sizeof(*word);
 
-	if (PageHWPoison(page))
+	if (*word || PageHWPoison(page))
 		return false;
 	for (; word < end; word += 8)
 		if (word[0] | word[1] | word[2] | word[3] | word[4] | word[5] | word[6] | word[7])

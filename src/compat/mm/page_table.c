@@ -32,7 +32,7 @@ pmd_t *latr_find_pmd(struct mm_struct *mm, unsigned long address)
 }
 
 /* Returns false if there is not even a PMD. */
-static bool find_leaf(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address)
+static __always_inline bool find_leaf(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address)
 {
 	leaf->pmd = latr_find_pmd(mm, address);
 	if (!leaf->pmd)
@@ -44,7 +44,7 @@ static bool find_leaf(struct latr_leaf *leaf, struct mm_struct *mm, unsigned lon
 }
 
 /* With @leaf->lock taken: whether that is still the right lock. If not, find the leaf again. */
-static bool confirm_leaf(struct latr_leaf *leaf)
+static __always_inline bool confirm_leaf(struct latr_leaf *leaf)
 {
 	struct latr_leaf found = *leaf;
 
@@ -162,9 +162,12 @@ bool latr_entry_looks_empty(struct mm_struct *mm, unsigned long address)
  * A folio is off its LRU list only while a per-CPU batch or whoever isolated
  * it has a reference. Neither touches the contents of a mapped page.
  */
-static int harmless_references(struct folio *folio)
+static __always_inline int harmless_references(struct folio *folio)
 {
-	return latr_folio_mapcount(folio) + !folio_test_lru(folio);
+	int mappings = folio_test_large(folio) ? latr_folio_mapcount(folio) :
+						 atomic_read(&folio->page._mapcount) + 1;
+
+	return mappings + !folio_test_lru(folio);
 }
 
 /*
