@@ -12,10 +12,8 @@ DIRECTORIES = (".ci", "bench", "debian", "lab", "model", "packaging", "src", "te
 
 CHECKPATCH = (LINTERS / "checkpatch.pl", "--no-tree", "--terse", "--show-types", "--file")
 # The lists of counters and hooks are macros that expand to declarations.
-NOT_FOR_MODULE = (
-    "COMPLEX_MACRO,MACRO_ARG_UNUSED,TRAILING_SEMICOLON,MULTISTATEMENT_MACRO_USE_DO_WHILE"
-)
-NOT_FOR_MODULE += ",LINUX_VERSION_CODE"
+NOT_FOR_MODULE = "COMPLEX_MACRO,MACRO_ARG_UNUSED,TRAILING_SEMICOLON,LINUX_VERSION_CODE"
+NOT_FOR_MODULE += ",MULTISTATEMENT_MACRO_USE_DO_WHILE"
 # These ask for kernel interfaces that user space lacks, or misread commands and paths in strings.
 NOT_FOR_PROGRAMS = "PREFER_DEFINED_ATTRIBUTE_MACRO,ARRAY_SIZE,EMBEDDED_FUNCTION_NAME,REPEATED_WORD"
 
