@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -118,6 +119,8 @@ int main(int argc, char **argv)
 		errx(2, "usage: shoot CAUSE COUNT [NAME]");
 	if (argc > 3)
 		prctl(PR_SET_NAME, argv[3]);
+	/* A call sends nothing while some other task has the spinner's CPU. */
+	setpriority(PRIO_PROCESS, 0, -20);
 	pin(0);
 	if (pthread_create(&spinner, NULL, spin, NULL))
 		errx(1, "cannot start a thread");
