@@ -89,8 +89,8 @@ test-pcid:
 	@lab/enter pytest --kernels "$(KERNELS)" --bochs tests/module/test_coherence.py $(ARGS)
 
 test-top:
-	@lab/add bpftrace
-	@lab/enter pytest --kernels "$(KERNELS)" tests/slow/top.py $(ARGS)
+	@lab/add bpftrace $(BENCH_PACKAGES)
+	@lab/enter pytest --kernels "$(KERNELS)" -rP tests/slow/top.py tests/slow/predictions.py $(ARGS)
 
 test-bench:
 	@lab/add $(BENCH_PACKAGES)

@@ -45,14 +45,19 @@ def names(guest: Guest) -> list[str]:
 
 def run(guest: Guest, name: str, steps: int, flag: str = "") -> Sample:
     enter = f"echo 0 >{CGROUP}/cgroup.procs;" if name == "mapped_reads" else ""
-    return parse(guest.run(f"cd /mnt; {enter} exec patterns {flag} {name} {steps}", timeout=900))
+    script = f"cd /mnt; {enter} patterns {flag} {name} {steps} & echo $! >/tmp/pattern.pid; wait $!"
+    return parse(guest.run(script, timeout=900))
 
 
 def steps_for(guest: Guest, name: str, nanoseconds: float) -> int:
     # Reclaim begins only once the cgroup is full.
     if name == "mapped_reads":
         return 24000
-    return max(int(nanoseconds / run(guest, name, 2)["ns"]), 2)
+    # A program's first steps are slow, so a trial must be long enough to hide them.
+    steps = 2
+    while (each := run(guest, name, steps)["ns"]) * steps < nanoseconds / 8:
+        steps *= 8
+    return max(int(nanoseconds / each), 2)
 
 
 def compare(

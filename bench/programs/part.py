@@ -57,10 +57,12 @@ SETTINGS = r"""
 
 
 @contextmanager
-def start(plan: Plan, machine: Machine, programs: Sequence[Program]) -> Iterator[Guest]:
+def start(
+    plan: Plan, machine: Machine, programs: Sequence[Program], tools: Sequence[str] = ()
+) -> Iterator[Guest]:
     """A guest that has these programs and their inputs. On hardware, /mnt is the lab's disk."""
     with TemporaryDirectory() as scratch:
-        files = with_libraries(TIME, MKE2FS)
+        files = with_libraries(TIME, MKE2FS, *tools)
         for number, program in enumerate(programs):
             inputs = Path(scratch, str(number))
             inputs.mkdir()

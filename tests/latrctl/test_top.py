@@ -18,6 +18,7 @@ HOSTILE = ']: 9\n\033[2J"'
 UNMAP, PURGE, FREE, LARGE, NOTIFIER, ZERO_PAGE, REFUSED, KTHREAD, WATCHED, REPROTECTS, HUGE = (
     1 << bit for bit in range(11)
 )
+WASTEFUL = 0x800
 READ, WRITE, SHARED, OTHER_FLAGS, DRIVER, FILE = 0x1, 0x2, 0x8, 0x70, 0x400, 1 << 62
 GONE = 4194305  # No process has this ID.
 
@@ -130,6 +131,9 @@ def test_name_is_shown_as_it_is(top, name):
         (PURGE | REFUSED, "do_madvise", WRITE, None),
         (PURGE, "latr_tlb_flush_mm do_madvise", WRITE, None),
         (ZERO_PAGE, "do_wp_page", 0, "default"),
+        (ZERO_PAGE | WASTEFUL, "do_wp_page", 0, "policy"),
+        (PURGE | WASTEFUL, "do_madvise", WRITE, "policy"),
+        (WASTEFUL, "shrink_folio_list shrink_node", 0, "policy"),
         (0, "do_wp_page", 0, None),
         (0, "folio_mkclean ext4_writepages", 0, "default"),
         (0, "folio_mkclean nfs_writepages", 0, None),

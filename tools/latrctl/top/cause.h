@@ -40,6 +40,7 @@ enum hint {
 	HINT_WATCHED	= 0x100,	/* it is the process that --pid named, or descends from it */
 	HINT_REPROTECTS	= 0x200,	/* the thread write-protected the range of its last purge */
 	HINT_HUGE_PAGE	= 0x400,	/* the call has freed one, or a part of one */
+	HINT_WASTEFUL	= 0x800,	/* avoiding it would probably cost more than it saves */
 };
 
 #define HINT_BITS 16

@@ -21,6 +21,11 @@
 /* top.bt adds this one. */
 #define HAS_FILE	(1ULL << 62)
 
+static const char *policy_fallback(const struct shootdown *it)
+{
+	return it->hints & HINT_WASTEFUL ? "policy" : NULL;
+}
+
 static const char *unmap_fallback(const struct shootdown *it)
 {
 	if (it->hints & HINT_NOTIFIER)
@@ -47,7 +52,7 @@ static const char *purge_fallback(const struct shootdown *it)
 	/* top.bt has no flags for MADV_FREE, or if the kernel lacks the function where it reads them. */
 	if ((it->flags && !(it->flags & VM_WRITE)) || (it->hints & HINT_HUGE_PAGE))
 		return "page";
-	return NULL;
+	return policy_fallback(it);
 }
 
 static struct prediction predict_purge(const struct shootdown *it)
@@ -75,7 +80,7 @@ struct prediction predict(const struct shootdown *it)
 	case CAUSE_COW:
 		if (!(it->hints & HINT_ZERO_PAGE) || (it->hints & HINT_NOTIFIER))
 			return never;
-		return (struct prediction){ .feature = "zeropage" };
+		return (struct prediction){ "zeropage", policy_fallback(it) };
 	case CAUSE_WRITEBACK:
 		if (!passes_through(it->stack, "ext4_writepages ext4_do_writepages xfs_vm_writepages btrfs_writepages extent_write_cache_pages"))
 			return never;
@@ -86,7 +91,7 @@ struct prediction predict(const struct shootdown *it)
 		/* MADV_PAGEOUT and DAMON pick their own pages, so latr cannot get there first. */
 		if (passes_through(it->stack, "reclaim_pages reclaim_folio_list reclaim_page_list"))
 			return never;
-		return (struct prediction){ .feature = "reclaim" };
+		return (struct prediction){ "reclaim", policy_fallback(it) };
 	case CAUSE_MIGRATE:
 		/* Only compaction, and only where the kernel does not batch its flushes already. */
 		if (!passes_through(it->stack, "compact_zone") ||

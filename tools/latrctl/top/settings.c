@@ -33,6 +33,15 @@ static double tunable_bytes(const char *name)
 	return 1024.0 * (module_number(name) ?: tunables[i].normal);
 }
 
+static bool policy_is_always(void)
+{
+	char *policy = read_text_file("/sys/kernel/latr/policy", NULL);
+	bool always = policy && !strcmp(policy, "always\n");
+
+	free(policy);
+	return always;
+}
+
 static struct limits read_limits(void)
 {
 	double budget = tunable_bytes("budget_kb");
@@ -61,6 +70,7 @@ const struct settings *current_settings(void)
 		}
 	}
 	settings.limits = read_limits();
+	settings.lazy_at_any_cost = policy_is_always();
 	free(scope);
 	free(last);
 	last = now;

@@ -15,6 +15,7 @@ struct limits {
 struct settings {
 	enum latr_state state;
 	struct limits limits;
+	bool lazy_at_any_cost;		/* the policy is `always` */
 	struct scope scope;		/* the operator's; those of leases cannot be read */
 	struct features on, unsupported;
 };

@@ -168,6 +168,8 @@ void add_to_survey(struct survey *survey, const char *entry, unsigned long long 
 	/* A comma and a space stand on each side of the name. */
 	unescape_name(entry + name + 1, shootdown.stack - 2, wanted.name);
 	shootdown.hints = who & ((1 << HINT_BITS) - 1);
+	if (survey->settings->lazy_at_any_cost)
+		shootdown.hints &= ~HINT_WASTEFUL;
 	shootdown.cause = find_cause(shootdown.stack, shootdown.hints);
 	sender = find_sender(survey, &wanted, shootdown.hints);
 	if (!sender)
