@@ -25,5 +25,4 @@ ccflags-y += $(call latr-probe,KSM_ZERO_PAGES,include/linux/ksm.h,ksm_zero_pages
 ccflags-y += $(call latr-probe,NEW_FOLIO_RMAP,include/linux/rmap.h,void folio_add_new_anon_rmap)
 ccflags-y += $(call latr-probe,MKWRITE_VMA,arch/x86/include/asm/pgtable.h,pte_mkwrite_novma)
 ccflags-y += $(call latr-probe,BATCHED_ZAP,include/linux/mm.h,void zap_vma_range)
-ccflags-y += $(call latr-probe,PLAIN_ZAP,include/linux/mm.h,void zap_page_range.struct)
 ccflags-y += $(call latr-probe,LOCKED_STACK_GROWTH,include/linux/mm.h,lock_mm_and_find_vma)

@@ -135,6 +135,9 @@ static bool munmap_is_marked(void *share, unsigned long area)
 		 mark->end == area + 2 * PAGE_SIZE && mark->fallback == LATR_FALLBACK_SHARED_WRITE &&
 		 !unmaps->share.record->deferring && latr_try_map(area, LATR_PRIVATE) &&
 		 latr_try_unmap(area, PAGE_SIZE) && mark->armed && !unmaps->share.record->deferring;
+	/* Nobody can read the counters meanwhile. */
+	if (passed)
+		latr_count_many(LATR_FALLBACK_SHARED_WRITE, -1);
 	WRITE_ONCE(unmaps->share.record->deferring, NULL);
 	latr_unmap_client_remove(&client);
 	return passed;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The step of MADV_DONTNEED that empties part of one VMA, in its three forms. One
+ * The step of MADV_DONTNEED that empties part of one VMA, in its two forms. One
  * file includes this, defines the two functions below, and lists LATR_ZAP_SYMBOLS.
  */
 #ifndef LATR_COMPAT_ZAP_H
@@ -40,14 +40,8 @@ static void zap(struct mmu_gather *tlb, struct vm_area_struct *vma, unsigned lon
 #else
 
 /* Here the function keeps its gather to itself, so the wrapper takes its few steps instead. */
-#ifdef LATR_HAVE_PLAIN_ZAP
-#define ZAP_FUNCTION "zap_page_range"
-#else
-#define ZAP_FUNCTION "zap_page_range_single"
-#endif
-
-LATR_PROTOTYPE_AS(zap, ZAP_FUNCTION, void, struct vm_area_struct *vma, unsigned long start,
-		  unsigned long length, struct zap_details *details);
+LATR_PROTOTYPE_AS(zap, "zap_page_range_single", void, struct vm_area_struct *vma,
+		  unsigned long start, unsigned long length, struct zap_details *details);
 LATR_ORIGINAL(zap);
 LATR_IMPORT(lru_add_drain, void, void);
 LATR_IMPORT(tlb_gather_mmu, void, struct mmu_gather *, struct mm_struct *);

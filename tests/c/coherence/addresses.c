@@ -31,12 +31,6 @@ static void check_and_unmap(char *address)
 	unmap(address, PAGE);
 }
 
-static void need_steering(void)
-{
-	if (sizeof(long) == 4)
-		finish(SKIPPED, "a 32-bit process is not steered");
-}
-
 TEST(mmap_after_munmap_sees_new_page, .guards = "STEER,MMAP", .shows = "munmap_deferred")
 {
 	leave_stale(NULL);

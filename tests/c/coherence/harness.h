@@ -100,6 +100,7 @@ void need_kernel(int major, int minor);
 void need_huge_pages(void);
 long huge_faults(void);
 void need_second_node(void);
+void need_steering(void);
 void need_parking(void);
 void enter_cgroup(const char *memory, const char *swap);
 void in_4_mib_cgroup(void (*body)(void));

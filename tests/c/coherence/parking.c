@@ -9,6 +9,8 @@
 #define COLD_SIZE	(COLD_PAGES * PAGE)
 #define BATCH_SIZE	(24 * PAGE)
 #define DECOY_SIZE	(64 * PAGE)
+/* Pages were parked, in their batch or ahead of it, and reclaim could not wait for the sweeps. */
+#define FORCED		"parking_deferred forced_drain"
 #define RECLAIM_STATE	"/sys/kernel/latr/features/reclaim/state"
 
 static void enter_own_cgroup(void)
@@ -93,7 +95,7 @@ static void take_freed_frames(void)
 }
 
 /* A sweep would flush the peer by chance, and so hide that the forced proof does not. */
-TEST(swapped_page_has_no_translation_left, .guards = "TICK,SWITCH,PROOF", .shows = "reclaim_parked",
+TEST(swapped_page_has_no_translation_left, .guards = "TICK,SWITCH,PROOF", .shows = FORCED,
 	.rounds = 4)
 {
 	char *memory;
@@ -109,8 +111,7 @@ TEST(swapped_page_has_no_translation_left, .guards = "TICK,SWITCH,PROOF", .shows
 	unmap(memory, BATCH_SIZE);
 }
 
-TEST(evicted_page_has_no_translation_left, .guards = "PROOF", .shows = "reclaim_parked",
-	.rounds = 4)
+TEST(evicted_page_has_no_translation_left, .guards = "PROOF", .shows = FORCED, .rounds = 4)
 {
 	char *view, value = NEW;
 	int file;

@@ -342,11 +342,12 @@ TEST(recycled_memory_stays_under_the_budget, .guards = "ACCOUNT",
 TEST(recycling_keeps_to_a_small_part_of_the_addresses, .guards = "RECYCLE_SPAN",
 	.shows = RECYCLED " forced_recycle", .rounds = 1)
 {
-	size_t length = sizeof(long) == 8 ? 1ULL << 40 : 32 * MIB;
+	size_t length = (size_t)(16ULL << 30);
 	int file = new_file(PAGE, OLD);
 	char *lowest = MAP_FAILED, *highest = NULL;
 
-	for (int i = 0; i < 12; i++) {
+	need_steering();
+	for (int i = 0; i < 400; i++) {
 		char *view = map_opted_in(NULL, length, PROT_READ, MAP_SHARED, file);
 
 		CHECK(peer_read(view) == OLD);
@@ -354,7 +355,7 @@ TEST(recycling_keeps_to_a_small_part_of_the_addresses, .guards = "RECYCLE_SPAN",
 		lowest = view < lowest ? view : lowest;
 		highest = view > highest ? view : highest;
 	}
-	CHECK((size_t)(highest - lowest) < 4 * length);
+	CHECK((size_t)(highest - lowest) < 160 * length);
 }
 
 TEST(reclaim_takes_recycled_pages, .guards = "RECLAIM", .shows = RECYCLED, .rounds = ROUNDS)

@@ -110,6 +110,12 @@ long huge_faults(void)
 	return number_after("/proc/vmstat", "thp_fault_alloc ");
 }
 
+void need_steering(void)
+{
+	if (sizeof(long) == 4)
+		finish(SKIPPED, "a 32-bit process is not steered");
+}
+
 void need_parking(void)
 {
 	if (access(BALANCING, F_OK))

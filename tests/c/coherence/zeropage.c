@@ -75,17 +75,20 @@ TEST(page_that_was_read_written_and_purged_is_missing, .shows = GIVEN " dontneed
 	CHECK(!resident(memory));
 }
 
-TEST(store_after_a_page_has_gone_back_is_not_lost, .guards = "RELEASE_FLUSH", .shows = RETURNED)
+TEST(page_that_has_gone_back_reads_zeroes_and_takes_stores, .guards = "RELEASE_FLUSH",
+	.shows = RETURNED)
 {
 	char *memory = map_read(SIZE);
 
-	peer_touch(memory, SIZE);
+	/* Only the release flushes here. A store would flush for the zero page by itself. */
 	CHECK(resident(memory));
+	memset(map_fresh(ARENA + 16 * MIB, 2 * SIZE), NEW, 2 * SIZE);
+	for (size_t offset = 0; offset < SIZE; offset += PAGE)
+		CHECK(peer_read(memory + offset) == 0);
 	for (size_t offset = 0; offset < SIZE; offset += PAGE) {
 		peer_write(memory + offset, STORED);
 		CHECK(try_read(memory + offset) == STORED);
 	}
-	CHECK(try_read(map_fresh(NULL, PAGE)) == 0);
 }
 
 TEST(reading_a_large_mapping_stays_within_the_budget, .guards = "ACCOUNT", .shows = RETURNED,
