@@ -87,6 +87,7 @@ TEST(recycling_needs_no_ipi_and_no_sweep_and_holds_a_page_once,
 {
 	int file = new_file(SIZE, OLD), tries = 0;
 
+	need_steering();
 	/* The kernel's own work, such as that of khugepaged, can empty the bins at any time. */
 	while (!recycles_quietly(file))
 		CHECK(++tries < 5);
