@@ -36,11 +36,18 @@ def verdict(guest, command, tries):
     return result
 
 
-@on("plain", "nohz_debug")
+@on("plain")
 @pytest.mark.parametrize("name", GUARDS)
 def test_holds(guest, name, tries):
     result = verdict(guest, f"coherence {name}", tries)
     assert result.status == PASSED, result.err
+
+
+@pytest.mark.one_kernel
+@on("nohz_debug")
+@pytest.mark.parametrize("name", GUARDS)
+def test_holds_with_pti_beside_a_tickless_peer(guest, name, tries):
+    test_holds(guest, name, tries)
 
 
 @pytest.mark.parametrize("name", listed("coherence32"))

@@ -61,9 +61,11 @@ def test_task_whose_reclaim_takes_seconds_is_killed_at_its_first_oom(guest):
 def test_global_oom_takes_held_memory_first_and_then_kills(guest):
     guest.run(f"{HOLDING}; {HOLD}; hold 48")
     assert stats(guest)["held_bytes"] >= 40 << 20
+    count = "awk '/^oom_kill/ { print $2 }' /proc/vmstat"
+    kills = int(guest.run(count))
     assert guest.attempt("hog grow").status == KILLED
     assert stats(guest)["held_bytes"] == 0
-    assert "oom_kill 1" in guest.run("kill $(cat /tmp/hog.pid); cat /proc/vmstat")
+    assert int(guest.run(f"kill $(cat /tmp/hog.pid); {count}")) == kills + 1
 
 
 @pytest.mark.spoils_guest

@@ -111,18 +111,23 @@ TEST(swapped_page_has_no_translation_left, .guards = "TICK,SWITCH,PROOF", .shows
 	unmap(memory, BATCH_SIZE);
 }
 
-TEST(evicted_page_has_no_translation_left, .guards = "PROOF", .shows = FORCED, .rounds = 4)
+TEST(evicted_page_has_no_translation_left, .guards = "TICK,SWITCH,PROOF", .shows = FORCED,
+	.rounds = 4)
 {
 	char *view, value = NEW;
-	int file;
+	int file, decoy;
 
 	enter_own_cgroup();
 	put(CGROUP "/memory.swap.max", "0");
+	/* Clean pages are only ever parked ahead, so reclaim must have something to take first. */
+	decoy = disk_file(DECOY_SIZE);
 	file = disk_file(BATCH_SIZE);
 	view = map_file(file, BATCH_SIZE, PROT_READ);
-	/* For clean pages the kernel's one flush is as good as latr's, so dirty them. */
-	fill_file(file, BATCH_SIZE);
-	reclaim_a_batch();
+	NEED(!madvise(view, BATCH_SIZE, MADV_COLD));
+	for (size_t at = 0; at < BATCH_SIZE; at += PAGE)
+		CHECK(peer_read(view + at) == OLD);
+	for (int batch = 0; batch < 6; batch++)
+		reclaim_a_batch();
 	take_freed_frames();
 	for (size_t at = 0; at < BATCH_SIZE; at += PAGE)
 		NEED(pwrite(file, &value, 1, at) == 1);
@@ -130,6 +135,7 @@ TEST(evicted_page_has_no_translation_left, .guards = "PROOF", .shows = FORCED, .
 		CHECK(peer_read(view + at) == NEW);
 	unmap(view, BATCH_SIZE);
 	close(file);
+	close(decoy);
 }
 
 static long hinting_faults(void)

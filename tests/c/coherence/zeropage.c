@@ -78,11 +78,13 @@ TEST(page_that_was_read_written_and_purged_is_missing, .shows = GIVEN " dontneed
 TEST(page_that_has_gone_back_reads_zeroes_and_takes_stores, .guards = "RELEASE_FLUSH",
 	.shows = RETURNED)
 {
-	char *memory = map_read(SIZE);
+	char *other = map_fresh(ARENA + 16 * MIB, 2 * SIZE), *memory = map_habitual(SIZE);
 
-	/* Only the release flushes here. A store would flush for the zero page by itself. */
+	for (size_t offset = 0; offset < SIZE; offset += PAGE)
+		CHECK(try_read(memory + offset) == 0 && peer_read(memory + offset) == 0);
+	/* This releases the pages, and the other mapping then gets their frames. */
 	CHECK(resident(memory));
-	memset(map_fresh(ARENA + 16 * MIB, 2 * SIZE), NEW, 2 * SIZE);
+	memset(other, NEW, 2 * SIZE);
 	for (size_t offset = 0; offset < SIZE; offset += PAGE)
 		CHECK(peer_read(memory + offset) == 0);
 	for (size_t offset = 0; offset < SIZE; offset += PAGE) {
