@@ -98,17 +98,26 @@ static void take_freed_frames(void)
 TEST(swapped_page_has_no_translation_left, .guards = "TICK,SWITCH,PROOF", .shows = FORCED,
 	.rounds = 4)
 {
+	static bool ahead;
 	char *memory;
+	int decoy;
 
 	enter_own_cgroup();
+	/* Every other round has its pages parked ahead, and not in their own batch. */
+	ahead = !ahead;
+	decoy = memory_file(ahead ? DECOY_SIZE : 0);
 	memory = map_used(NULL, BATCH_SIZE);
-	reclaim_a_batch();
+	NEED(!madvise(memory, BATCH_SIZE, MADV_COLD));
+	peer_touch(memory, BATCH_SIZE);
+	for (int batch = 0; batch < (ahead ? 4 : 1); batch++)
+		reclaim_a_batch();
 	take_freed_frames();
 	for (size_t at = 0; at < BATCH_SIZE; at += PAGE)
 		memory[at] = NEW;
 	for (size_t at = 0; at < BATCH_SIZE; at += PAGE)
 		CHECK(peer_read(memory + at) == NEW && memory[at + 1] == OLD);
 	unmap(memory, BATCH_SIZE);
+	close(decoy);
 }
 
 TEST(evicted_page_has_no_translation_left, .guards = "TICK,SWITCH,PROOF", .shows = FORCED,
