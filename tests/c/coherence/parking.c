@@ -95,22 +95,20 @@ static void take_freed_frames(void)
 	memset(map_fresh(NULL, BATCH_SIZE), STORED, BATCH_SIZE);
 }
 
-static void use_classic_lru(void)
-{
-	put(MGLRU, "n");
-}
-
-/* The classic LRU begins with a batch of one page, for which the kernel flushes everything. */
-static void use_mglru(void)
+/*
+ * The classic LRU begins with a batch of one page, for which the kernel flushes everything.
+ * Returns whether it had to be switched off.
+ */
+static bool use_mglru(void)
 {
 	char state[8] = "";
 	int file = open(MGLRU, O_RDONLY);
+	bool classic = file >= 0 && read(file, state, 6) == 6 && !strcmp(state, "0x0000");
 
-	if (file >= 0 && read(file, state, 6) == 6 && !strcmp(state, "0x0000")) {
-		put(MGLRU, "y");
-		atexit(use_classic_lru);
-	}
 	close(file);
+	if (classic)
+		put(MGLRU, "y");
+	return classic;
 }
 
 /* A sweep would flush the peer by chance, and so hide that the forced proof does not. */
@@ -118,11 +116,14 @@ TEST(swapped_page_has_no_translation_left, .guards = "TICK,SWITCH,PROOF", .shows
 	.rounds = 4)
 {
 	char *memory;
+	bool classic;
 
 	enter_own_cgroup();
-	use_mglru();
+	classic = use_mglru();
 	memory = map_used(NULL, BATCH_SIZE);
 	reclaim_a_batch();
+	if (classic)
+		put(MGLRU, "n");
 	take_freed_frames();
 	for (size_t at = 0; at < BATCH_SIZE; at += PAGE)
 		memory[at] = NEW;
