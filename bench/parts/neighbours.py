@@ -63,7 +63,9 @@ def instructions(plan: Plan, cmdline: str) -> dict[str, Cell]:
     machine = replace(
         COUNTING, cmdline=f"{EQUIPPED.cmdline} {cmdline}", modules=EQUIPPED.modules, nodes=2
     )
-    counts = dict.fromkeys(CHORES, plan.size(1000, 20)) | {"oom": 3, "move": plan.size(200, 5)}
+    counts = dict.fromkeys(CHORES, plan.size(1000, 20)) | {"move": plan.size(200, 5)}
+    # An OOM varies by a tenth from run to run, which would hide any cost of latr's.
+    del counts["oom"]
     costs: list[dict[str, float]] = []
     with boot(plan.kernel, machine) as guest:
         guest.run(f"{DISK}; {PREPARE}; cd /sys/kernel/latr; echo 10000 >deadline_ms")
@@ -77,7 +79,7 @@ def instructions(plan: Plan, cmdline: str) -> dict[str, Cell]:
                     {command(chore, count)}; kill $!; wait; rm /tmp/hog"""
                 runs = [parse(guest.run(script))["ns"] for _ in range(plan.size(3, 1))]
                 costs[-1][chore] = median(runs)
-    return {chore: 100 * (costs[1][chore] / costs[0][chore] - 1) for chore in CHORES}
+    return {chore: 100 * (costs[1][chore] / costs[0][chore] - 1) for chore in counts}
 
 
 def chores(plan: Plan) -> list[Table]:
@@ -91,7 +93,10 @@ def chores(plan: Plan) -> list[Table]:
         "The neighbour's instructions, % over stock",
         "With 255 possible CPUs",
     ]
-    rows = [[name, *lost[chore], few[chore], many[chore]] for chore, name in CHORES.items()]
+    rows = [
+        [name, *lost[chore], few.get(chore, ""), many.get(chore, "")]
+        for chore, name in CHORES.items()
+    ]
     return [Table("neighbours", "Beside a neighbour, emulated", header, rows)]
 
 
