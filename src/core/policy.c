@@ -20,7 +20,7 @@
 
 /* A page that stays unused is cleared, read through twice and freed: about this many clears. */
 #define WASTE		3
-/* Apart from its IPIs, the kernel's own purge costs about this many. */
+/* What a call saves apart from its IPIs, in the same unit, if its pages are used again. */
 #define KERNEL_PATH	4
 /* After so many misses in a row, only one call in RETRY tries, as trying costs a walk. */
 #define MISSES		32U
@@ -56,9 +56,10 @@ struct latr_audience latr_policy_audience(struct mm_struct *mm, struct latr_habi
 static s64 likely_waste(const struct latr_habit *habit)
 {
 	int unused = READ_ONCE(habit->unused), used = LATR_ALL_PAGES - unused;
-	int clears = WASTE * unused + (habit->spares_no_fault ? used : -WASTE * used);
+	s64 each_page = WASTE * unused + (habit->spares_no_fault ? used : -WASTE * used);
+	s64 clears = each_page * READ_ONCE(habit->pages) / 16 - KERNEL_PATH * used;
 
-	return (s64)clears * READ_ONCE(habit->pages) * clear_cost / (16 * (int)LATR_ALL_PAGES);
+	return clears * clear_cost / (int)LATR_ALL_PAGES;
 }
 
 static bool costs_more(struct latr_audience audience, s64 nanoseconds)
@@ -94,7 +95,7 @@ enum latr_stat latr_policy_weigh(struct mm_struct *mm, struct latr_habit *habit)
 		return LATR_GO_AHEAD;
 	if (!READ_ONCE(habit->pages) && !habit->spares_no_fault)
 		return LATR_FALLBACK_POLICY;
-	waste = likely_waste(habit) - KERNEL_PATH * clear_cost;
+	waste = likely_waste(habit);
 	if (waste <= 0 || costs_more(latr_policy_audience(mm, habit), waste))
 		return LATR_GO_AHEAD;
 	return refuse_most(habit, LATR_FALLBACK_POLICY, SAMPLE);
