@@ -2,6 +2,7 @@
 """Find the lab's kernels, and build the module and the guests' programs."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -46,6 +47,9 @@ class Kernel:
 
     @property
     def series(self) -> str:
+        """Its name in the list of kernels in dkms.conf."""
+        if rhel := re.search(r"\.el(\d+)_(\d+)", self.release):
+            return f"RHEL-{rhel[1]}.{rhel[2]}"
         return ".".join(map(str, self.version))
 
     @property
@@ -57,56 +61,22 @@ class Kernel:
         """The start of a command that runs this kernel's Kbuild."""
         return ["chroot", self.tree, "make", "-C", f"/lib/modules/{self.release}/build"]
 
+    def seen_by_make(self, path: Path) -> Path:
+        return path
+
     def kbuild(self, directory: Path, *arguments: str) -> str:
-        return run(*self.make, "-s", JOBS, f"M={directory}", *arguments, "modules")
+        module = f"M={self.seen_by_make(directory)}"
+        return run(*self.make, "-s", JOBS, module, *arguments, "modules")
 
     def stock_modules(self, *names: str) -> list[Path]:
-        """The files of these modules and their dependencies, in load order."""
-        listing = run("modprobe", "-d", self.tree, "-S", self.release, "-aD", *names)
-        rows = [line.split() for line in listing.splitlines()]
+        """The files of these modules and their dependencies, in load order.
+
+        A module that this kernel lacks is left out, as btrfs is on RHEL.
+        """
+        command: list[str | Path] = ["modprobe", "-d", self.tree, "-S", self.release, "-qaD"]
+        listing = subprocess.run([*command, *names], capture_output=True, text=True, check=False)
+        rows = [line.split() for line in listing.stdout.splitlines()]
         return list(dict.fromkeys(Path(row[1]) for row in rows if row[0] == "insmod"))
-
-
-class RealTimeKernel(Kernel):
-    """The one that lab/rt-kernel has unpacked in `tree`."""
-
-    @property
-    def make(self) -> list[str | Path]:
-        return ["make", "-C", self.tree / f"usr/src/linux-headers-{self.release}"]
-
-
-class DebugKernel(Kernel):
-    """One that lab/debug-kernel has built in `tree`, with its drivers built in."""
-
-    slowdown = 5
-
-    @property
-    def image(self) -> Path:
-        return self.tree / "arch/x86/boot/bzImage"
-
-    @property
-    def make(self) -> list[str | Path]:
-        return ["make", "-C", self.tree]
-
-    def stock_modules(self, *names: str) -> list[Path]:
-        built_in = {Path(line).stem for line in (self.tree / "modules.builtin").read_text().split()}
-        if missing := set(names) - built_in:
-            sys.exit(f"lab: the debug kernel lacks {', '.join(missing)}; see lab/debug.config")
-        return []
-
-
-def rt_kernel() -> Kernel:
-    tree = CACHE / "rt"
-    if not (tree / "lab-built").exists():
-        sys.exit("lab: there is no -rt kernel yet; run `make test-rt`")
-    return RealTimeKernel(next((tree / "lib/modules").iterdir()).name, tree)
-
-
-def debug_kernel(series: str) -> Kernel:
-    tree = CACHE / "debug" / series
-    if not (tree / "lab-built").exists():
-        sys.exit(f"lab: there is no debug kernel {series} yet; run `make test-debug`")
-    return DebugKernel((tree / "include/config/kernel.release").read_text().strip(), tree)
 
 
 def kernels(wanted: str = "") -> list[Kernel]:

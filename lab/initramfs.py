@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Pack a guest's files around busybox and the lab's init."""
 
-import lzma
 import re
 import shutil
 import subprocess
@@ -9,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lab.build import SOURCE, run
+
+UNPACKERS = {".xz": "xzcat", ".gz": "zcat", ".zst": "zstdcat"}
 
 
 def with_libraries(*paths: str) -> dict[str, Path]:
@@ -31,7 +32,8 @@ def pack(root: Path, files: Mapping[str, Path], modules: Sequence[Path]) -> Path
     (root / "modules").mkdir()
     for order, module in enumerate(modules):
         data = module.read_bytes()
-        data = lzma.decompress(data) if module.suffix == ".xz" else data
+        if module.suffix != ".ko":
+            data = subprocess.check_output([UNPACKERS[module.suffix]], input=data)
         name = module.name.partition(".")[0].replace("-", "_")
         (root / "modules" / f"{order:02}-{name}.ko").write_bytes(data)
 

@@ -3,6 +3,13 @@
 
 # The series to run, such as "6.1 6.12". By default test and bench run all, and demo 6.12.
 KERNELS ?=
+# In their place, test can run one other kernel of Debian's, such as cloud-amd64; or one that is
+# on the host, by its IMAGE and its build directory KDIR.
+DEBIAN =
+IMAGE =
+resolved = $(or $(realpath $(1)),$(abspath $(1)))
+OTHER_KERNEL = $(if $(DEBIAN),--debian=$(DEBIAN)) \
+	$(if $(IMAGE),--image="$(call resolved,$(IMAGE))" --kdir="$(call resolved,$(KDIR))")
 # How long soak runs on each.
 MINUTES ?= 30
 # Where bench runs: emulator, kvm or hardware. These come only from the command line.
@@ -14,7 +21,7 @@ BENCH_OPTIONS = --on "$(ON)" --kernels "$(KERNELS)" $(if $(filter 1,$(QUICK)),--
 	$(if $(filter 1,$(FRESH)),--fresh) $(if $(filter 1,$(YES)),--yes)
 
 # Debian packages that the lab gets when a target first needs them.
-TEST_PACKAGES := promtool python3-jinja2 xfsprogs btrfs-progs
+TEST_PACKAGES := promtool python3-jinja2 xfsprogs btrfs-progs zstd
 PAGE_PACKAGES := python3-jinja2 python3-matplotlib
 DEMO_PACKAGES := default-jdk-headless fio time
 BENCH_PACKAGES := $(PAGE_PACKAGES) $(DEMO_PACKAGES) ripgrep mariadb-server \
@@ -45,7 +52,8 @@ lint:
 
 test:
 	@lab/add $(TEST_PACKAGES)
-	@lab/enter pytest --kernels "$(KERNELS)" $(ARGS)
+	@$(if $(DEBIAN),lab/enter lab/debian-kernel $(DEBIAN))
+	@$(if $(IMAGE),LATR_HOST=1) lab/enter pytest --kernels "$(KERNELS)" $(OTHER_KERNEL) $(ARGS)
 
 model:
 	@lab/add spin
@@ -61,7 +69,7 @@ test-debug:
 
 test-rt:
 	@lab/add $(TEST_PACKAGES)
-	@lab/enter lab/rt-kernel
+	@lab/enter lab/debian-kernel rt-amd64
 	@lab/enter pytest --flavour rt $(ARGS)
 
 test-upstream:

@@ -2,12 +2,13 @@
 """Every test that asks for `guest` runs once on each of the lab's kernels."""
 
 from functools import cache
+from pathlib import Path
 
 import pytest
-from flavours import FLAVOURS
+from flavours import FLAVOURS, just
 from machines import KINDS, LATR, move_to_bochs
 
-from lab import build
+from lab import build, other_kernels
 from lab.guest import Guest
 
 running = {}
@@ -17,6 +18,9 @@ NEXT_TEST = pytest.StashKey()
 def pytest_addoption(parser):
     parser.addoption("--kernels", default="", help="series to test, such as '6.1 6.12'")
     parser.addoption("--flavour", default="stock", choices=FLAVOURS, help="the kind of kernel")
+    parser.addoption("--debian", help="test only this other kernel of Debian's")
+    parser.addoption("--image", type=Path, help="test only the kernel with this image on the host")
+    parser.addoption("--kdir", type=Path, help="the build directory of --image")
     parser.addoption("--bochs", action="store_true", help="run on a CPU with PCID, with PTI on")
     parser.addoption("--long", action="store_true", help="more seeds, and every kernel for all")
 
@@ -24,9 +28,16 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.getoption("bochs"):
         move_to_bochs()
+    # A kernel that cannot be used ends the run here, with one message.
+    flavour(config)
 
 
+@cache
 def flavour(config):
+    if config.getoption("debian"):
+        return just(other_kernels.debian(config.getoption("debian")))
+    if config.getoption("image"):
+        return just(other_kernels.from_host(config.getoption("image"), config.getoption("kdir")))
     return FLAVOURS[config.getoption("flavour")]
 
 
@@ -53,7 +64,7 @@ def pytest_collection_modifyitems(config, items):
     """Run together the tests that share a guest, and last those that spoil it."""
     if config.getoption("bochs"):
         items[:] = [item for item in items if item.callspec.params.get("kind") == "plain"]
-    if config.getoption("flavour") != "stock":
+    if flavour(config) is not FLAVOURS["stock"]:
         items[:] = [item for item in items if "guest" in item.fixturenames]
     # With its guards off, latr does on purpose what the debug kernel is there to catch.
     if flavour(config).last:

@@ -68,4 +68,6 @@ def test_reads_get_pages_only_where_writes_keep_following(guest):
     ],
 )
 def test_shootdown_left_to_the_kernel_is_counted_by_its_cause(guest, pattern, counter):
-    assert gained(guest, f"cd /mnt; patterns {pattern} 20 8")[counter] >= 20
+    """A call that meets the sibling off its CPU interrupts nobody, so a few may not count."""
+    counted = gained(guest, f"cd /mnt; patterns {pattern} 50 8")
+    assert counted[counter] >= 40

@@ -15,6 +15,8 @@ MKFS = {
 
 @pytest.fixture(params=MKFS)
 def disk(request, guest):
+    if request.param == "btrfs" and guest.attempt("grep -w btrfs /proc/filesystems").status:
+        pytest.skip("this kernel has no btrfs")
     guest.run(f"""
         truncate -s 300M /tmp/disk; {MKFS[request.param]}
         mount -t {request.param} -o loop /tmp/disk /mnt""")

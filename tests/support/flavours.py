@@ -4,9 +4,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from machines import LATR
+from machines import BALANCING, LATR
 
-from lab import build
+from lab import build, other_kernels
 
 FAILSLAB = "/sys/kernel/debug/failslab"
 FAIL_PAGES = "/sys/kernel/debug/fail_page_alloc"
@@ -68,14 +68,23 @@ class Flavour:
 
 
 DEBUG = Flavour(
-    lambda wanted: [build.debug_kernel(series) for series in wanted.split() or ["6.12"]],
+    lambda wanted: [other_kernels.debug(series) for series in wanted.split() or ["6.12"]],
     supports("munmap", "dontneed", "numa", "reclaim", "migrate", *UNPARKED),
     AUDIT,
 )
+
+
+def just(kernel):
+    """For one kernel that the command line names. Every default feature must work on it."""
+    features = supports("munmap", "dontneed", *UNPARKED)
+    parking = supports("numa", "reclaim", "migrate")
+    return Flavour(lambda _: [kernel], f"{features}\nif [ -e {BALANCING} ]; then {parking}\nfi")
+
+
 FLAVOURS = {
     "stock": Flavour(build.kernels),
     "rt": Flavour(
-        lambda _: [build.rt_kernel()],
+        lambda _: [other_kernels.debian("rt-amd64")],
         f"grep -q PREEMPT_RT /proc/version {supports('munmap', 'dontneed', *UNPARKED)}",
     ),
     "debug": DEBUG,
