@@ -23,7 +23,7 @@ VERSION_KNOWLEDGE = re.compile(
 # Whatever is not named here is a feature, or in latrctl a command.
 MODULE_LAYERS = {"base": 0, "compat": 1, "core": 2, "unmap": 3, "zeroes": 3, "park": 3}
 MODULE_LAYERS |= {"control": 5, "latr_main": 6}
-TOOL_LAYERS = {"util": 0, "module": 1, "config": 2, "trial": 2, "main": 6}
+TOOL_LAYERS = {"util": 0, "module": 1, "coherence": 2, "config": 2, "trial": 2, "main": 6}
 OTHERS = 4
 IN_THE_CORE = ("state_ring", "sweep_hook")
 

@@ -2,15 +2,19 @@
 # The programs that the tests run in their guests.
 BUILD = $(CC) -O2 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -static -pthread -o $@ $(filter %.c,$^)
 
-all: $(O)/coherence $(O)/coherence32 $(O)/crowd $(patsubst %.c,$(O)/%,$(wildcard *.c))
+LATRCTL := ../../tools/latrctl
+CHECKS := $(LATRCTL)/coherence/checks
+COHERENCE := coherence.c $(wildcard $(LATRCTL)/coherence/*.[ch] $(CHECKS)/*.c)
 
-$(O)/coherence: $(wildcard coherence/*) program.h
-	$(BUILD)
+all: $(O)/coherence32 $(O)/crowd $(patsubst %.c,$(O)/%,$(wildcard *.c))
+
+$(O)/coherence: $(COHERENCE)
+	$(BUILD) -iquote $(LATRCTL)
 
 # Nothing that these files test depends on the system-call ABI.
 ANY_ABI := budget drains parking proof protnone release scopes shortcuts watchers writeback zeropage
-$(O)/coherence32: $(filter-out $(ANY_ABI:%=coherence/%.c),$(wildcard coherence/*)) program.h
-	$(BUILD) -m32
+$(O)/coherence32: $(filter-out $(ANY_ABI:%=$(CHECKS)/%.c),$(COHERENCE))
+	$(BUILD) -iquote $(LATRCTL) -m32
 
 $(O)/crowd: $(wildcard crowd/*) program.h
 	$(BUILD)

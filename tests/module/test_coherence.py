@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Run tests/c/coherence: on the release build, and then with each test's guards removed."""
+"""Run the coherence tests: on the release build, and then with each test's guards removed."""
 
 import pytest
 from machines import FAULTS, on

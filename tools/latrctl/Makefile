@@ -9,8 +9,9 @@ FEATURES := $(shell sed -n '/define FEATURES/,/^$$/p' ../../src/latr_main.c | gr
 # Static where libc allows it, so that the same file works in an initramfs.
 LDFLAGS ?= $(if $(wildcard $(shell $(CC) -print-file-name=libc.a)),-static)
 
-$(O)/latrctl: main.c $(wildcard */*.c */*.h */*.bt) ../../dkms.conf ../../src/latr_main.c
-	$(CC) -std=gnu11 -Wall -Wextra $(WERROR) -iquote . -D_GNU_SOURCE -DVERSION='"$(VERSION)"' \
+$(O)/latrctl: main.c $(wildcard */*.c */*.h */*.bt coherence/checks/*.c) ../fpr/fpr.h \
+		../../dkms.conf ../../src/latr_main.c
+	$(CC) -std=gnu11 -Wall -Wextra $(WERROR) -iquote . -pthread -D_GNU_SOURCE -DVERSION='"$(VERSION)"' \
 		-DFEATURES='$(FEATURES)' $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter-out ../%,$(filter %.c,$^)) -lm
 
 install: $(O)/latrctl

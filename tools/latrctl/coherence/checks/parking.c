@@ -3,7 +3,7 @@
 #include <linux/mempolicy.h>
 #include <time.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
 #define COLD_PAGES	96
 #define COLD_SIZE	(COLD_PAGES * PAGE)
@@ -27,7 +27,7 @@ static void enter_own_cgroup(void)
 /* clear_refs makes every page old, and does not flush. Reclaim may find nothing, and fail. */
 static void reclaim_a_batch(void)
 {
-	int file = open(CGROUP "/memory.reclaim", O_WRONLY);
+	int file = open(cgroup_file("memory.reclaim"), O_WRONLY);
 
 	put("/proc/self/clear_refs", "1");
 	NEED(write(file, "4K", 2) == 2 || errno == EAGAIN);
@@ -76,7 +76,7 @@ static char *park_ahead_for_sure(void)
 }
 
 /* The kernel sees no present PTE to flush for. */
-TEST(mprotect_inside_an_epoch_stops_stores, .guards = "TICK,SWITCH,EPOCH",
+TEST(mprotect_inside_an_epoch_stops_stores, CGROUP | SWAP, .guards = "TICK,SWITCH,EPOCH",
 	.shows = "parking_deferred", .rounds = 3)
 {
 	char *memory;
@@ -112,8 +112,8 @@ static bool use_mglru(void)
 }
 
 /* A sweep would flush the peer by chance, and so hide that the forced proof does not. */
-TEST(swapped_page_has_no_translation_left, .guards = "TICK,SWITCH,PROOF", .shows = FORCED,
-	.rounds = 4)
+TEST(swapped_page_has_no_translation_left, SPARE_MACHINE, .guards = "TICK,SWITCH,PROOF",
+	.shows = FORCED, .rounds = 4)
 {
 	char *memory;
 	bool classic;
@@ -132,14 +132,14 @@ TEST(swapped_page_has_no_translation_left, .guards = "TICK,SWITCH,PROOF", .shows
 	unmap(memory, BATCH_SIZE);
 }
 
-TEST(evicted_page_has_no_translation_left, .guards = "TICK,SWITCH,PROOF", .shows = FORCED,
-	.rounds = 4)
+TEST(evicted_page_has_no_translation_left, CGROUP | DISK, .guards = "TICK,SWITCH,PROOF",
+	.shows = FORCED, .rounds = 4)
 {
 	char *view, value = NEW;
 	int file, decoy;
 
 	enter_own_cgroup();
-	put(CGROUP "/memory.swap.max", "0");
+	put(cgroup_file("memory.swap.max"), "0");
 	/* Clean pages are only ever parked ahead, so reclaim must have something to take first. */
 	decoy = disk_file(DECOY_SIZE);
 	file = disk_file(BATCH_SIZE);
@@ -166,8 +166,8 @@ static long hinting_faults(void)
 }
 
 /* The peer is on the other node, and balancing is off. */
-TEST(touch_of_a_parked_page_keeps_it_where_it_is, .guards = "RESCUE", .shows = "pages_rescued",
-	.rounds = 2)
+TEST(touch_of_a_parked_page_keeps_it_where_it_is, KNOWN_MACHINE, .guards = "RESCUE",
+	.shows = "pages_rescued", .rounds = 2)
 {
 	long hints = hinting_faults();
 	char *memory = park_ahead_for_sure(), *page = memory + COLD_SIZE / 2;
@@ -199,8 +199,8 @@ static bool reclaim_spares_touched_pages(bool *took_any)
 	return others_gone >= 16 && !touched_gone;
 }
 
-TEST(page_touched_in_its_epoch_stays_in_memory, .guards = "KEEP_TOUCHED", .shows = "pages_rescued",
-	.rounds = 1)
+TEST(page_touched_in_its_epoch_stays_in_memory, KNOWN_MACHINE, .guards = "KEEP_TOUCHED",
+	.shows = "pages_rescued", .rounds = 1)
 {
 	bool spared = false, took_any = false;
 
@@ -210,7 +210,7 @@ TEST(page_touched_in_its_epoch_stays_in_memory, .guards = "KEEP_TOUCHED", .shows
 	CHECK(spared);
 }
 
-TEST(switching_reclaim_off_leaves_nothing_parked, .guards = "UNPARK",
+TEST(switching_reclaim_off_leaves_nothing_parked, SPARE_MACHINE, .guards = "UNPARK",
 	.shows = "reclaim_parked_ahead", .rounds = 1)
 {
 	char *memory = park_ahead_for_sure();
@@ -225,8 +225,8 @@ TEST(switching_reclaim_off_leaves_nothing_parked, .guards = "UNPARK",
 }
 
 /* Our hinting fault moves the page, which the peer has only read, to our node. */
-TEST(numa_moves_no_page_that_a_cpu_still_reaches, .guards = "TICK,SWITCH,EPOCH_FLUSH",
-	.shows = "numa_deferred", .rounds = 1)
+TEST(numa_moves_no_page_that_a_cpu_still_reaches, SPARE_MACHINE,
+	.guards = "TICK,SWITCH,EPOCH_FLUSH", .shows = "numa_deferred", .rounds = 1)
 {
 	long cpus = number_after(WORKER_CPUS, "");
 	char *page = map_used(ARENA, PAGE);

@@ -4,7 +4,7 @@
 #include <linux/mman.h>
 #include <sys/stat.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
 static void hold_file_pages(int file, size_t length)
 {
@@ -12,7 +12,7 @@ static void hold_file_pages(int file, size_t length)
 	unmap(map_file(file, length, PROT_READ), length);
 }
 
-TEST(memfd_seals_with_its_pages_held, .guards = "SEAL", .shows = "munmap_deferred")
+TEST(memfd_seals_with_its_pages_held, NOTHING, .guards = "SEAL", .shows = "munmap_deferred")
 {
 	int file = memory_file(PAGE);
 
@@ -43,19 +43,20 @@ static void drop_caches(int file)
 	put("/proc/sys/vm/drop_caches", "1");
 }
 
-TEST(fadvise_drops_held_pages, .guards = "INVALIDATE", .shows = "munmap_deferred", .rounds = 10)
+TEST(fadvise_drops_held_pages, DISK, .guards = "INVALIDATE", .shows = "munmap_deferred",
+	.rounds = 10)
 {
 	check_drops_held_page(drop_file);
 }
 
-TEST(drop_caches_drops_held_pages, .guards = "INVALIDATE", .shows = "munmap_deferred",
-	.rounds = 10)
+TEST(drop_caches_drops_held_pages, SPARE_MACHINE, .guards = "INVALIDATE",
+	.shows = "munmap_deferred", .rounds = 10)
 {
 	check_drops_held_page(drop_caches);
 }
 
-TEST(hole_in_a_held_huge_page_frees_blocks, .guards = "TRUNCATE", .shows = "munmap_deferred",
-	.rounds = 10)
+TEST(hole_in_a_held_huge_page_frees_blocks, SPARE_MACHINE, .guards = "TRUNCATE",
+	.shows = "munmap_deferred", .rounds = 10)
 {
 	struct stat status;
 	int file;
@@ -75,8 +76,8 @@ TEST(hole_in_a_held_huge_page_frees_blocks, .guards = "TRUNCATE", .shows = "munm
 }
 
 /* The guest's movable zone comes first, and a long-term pin must move the page out of it. */
-TEST(rest_of_a_held_huge_page_can_be_pinned, .guards = "MIGRATE", .shows = "munmap_deferred",
-	.rounds = 10)
+TEST(rest_of_a_held_huge_page_can_be_pinned, NOTHING, .guards = "MIGRATE",
+	.shows = "munmap_deferred", .rounds = 10)
 {
 	hold_for_long();
 	peer_touch(map_huge(ARENA), PAGE);
@@ -84,8 +85,8 @@ TEST(rest_of_a_held_huge_page_can_be_pinned, .guards = "MIGRATE", .shows = "munm
 	CHECK(!close(pin_buffer(ARENA)));
 }
 
-TEST(rest_of_a_held_huge_page_can_be_taken_offline, .guards = "OFFLINE", .shows = "munmap_deferred",
-	.rounds = 3)
+TEST(rest_of_a_held_huge_page_can_be_taken_offline, SPARE_MACHINE, .guards = "OFFLINE",
+	.shows = "munmap_deferred", .rounds = 3)
 {
 	hold_for_long();
 	memset(map_huge(ARENA), OLD, HUGE);
@@ -94,7 +95,8 @@ TEST(rest_of_a_held_huge_page_can_be_taken_offline, .guards = "OFFLINE", .shows 
 	CHECK(!madvise(ARENA, PAGE, MADV_SOFT_OFFLINE) && peer_read(ARENA) == OLD);
 }
 
-TEST(held_page_migrates, .guards = "MIGRATE", .shows = "munmap_deferred", .rounds = 10)
+TEST(held_page_migrates, KNOWN_MACHINE, .guards = "MIGRATE", .shows = "munmap_deferred",
+	.rounds = 10)
 {
 	int file = memory_file(PAGE), node = 1, status = -1;
 	char *view = map_file(file, PAGE, PROT_READ);
@@ -107,7 +109,8 @@ TEST(held_page_migrates, .guards = "MIGRATE", .shows = "munmap_deferred", .round
 }
 
 /* The child still maps the pages that latr holds for its parent. */
-TEST(held_pages_can_be_collapsed, .guards = "COLLAPSE", .shows = "munmap_deferred", .rounds = 3)
+TEST(held_pages_can_be_collapsed, KNOWN_MACHINE, .guards = "COLLAPSE", .shows = "munmap_deferred",
+	.rounds = 3)
 {
 	char *memory = map_used(ARENA, 8 * PAGE), byte = 0;
 	int go[2];
@@ -136,14 +139,14 @@ static void map_and_unmap(void)
 		unmap(map_used(NULL, size), size);
 }
 
-TEST(held_pages_never_overflow_a_4_mib_cgroup, .guards = "OOM,RECLAIM", .shows = "munmap_deferred",
-	.rounds = 1)
+TEST(held_pages_never_overflow_a_4_mib_cgroup, SPARE_MACHINE, .guards = "OOM,RECLAIM",
+	.shows = "munmap_deferred", .rounds = 1)
 {
 	hold_for_long();
 	in_4_mib_cgroup(map_and_unmap);
 }
 
-TEST(oom_killer_spares_a_cgroup_that_held_pages_have_filled, .guards = "RECLAIM,OOM",
+TEST(oom_killer_spares_a_cgroup_that_held_pages_have_filled, SPARE_MACHINE, .guards = "RECLAIM,OOM",
 	.shows = "munmap_deferred", .rounds = 1)
 {
 	hold_for_long();
@@ -151,7 +154,7 @@ TEST(oom_killer_spares_a_cgroup_that_held_pages_have_filled, .guards = "RECLAIM,
 }
 
 /* Two huge pages do not fit, and without MADV_HUGEPAGE a fault does not reclaim for one. */
-TEST(held_page_does_not_cost_the_next_mapping_its_huge_page, .guards = "HUGE_FAULT",
+TEST(held_page_does_not_cost_the_next_mapping_its_huge_page, SPARE_MACHINE, .guards = "HUGE_FAULT",
 	.shows = "munmap_deferred", .rounds = 1)
 {
 	long before = huge_faults();
@@ -166,14 +169,15 @@ TEST(held_page_does_not_cost_the_next_mapping_its_huge_page, .guards = "HUGE_FAU
 	CHECK(huge_faults() - before >= 10);
 }
 
-TEST(exit_leaves_no_state_pending, .guards = "EXIT", .shows = "munmap_deferred", .rounds = 10)
+TEST(exit_leaves_no_state_pending, KNOWN_MACHINE, .guards = "EXIT", .shows = "munmap_deferred",
+	.rounds = 10)
 {
 	pid_t child;
 
 	hold_for_long();
 	child = fork();
 	if (!child) {
-		/* The parent's peer has CPU 1 too, so this one gets it only at times. */
+		/* The parent's peer has the same CPU, so this one gets it only at times. */
 		start_peer();
 		for (int tries = 0; tries < 100 && !counter("pending_states"); tries++)
 			unmap(map_used(NULL, PAGE), PAGE);
@@ -183,7 +187,8 @@ TEST(exit_leaves_no_state_pending, .guards = "EXIT", .shows = "munmap_deferred",
 	CHECK(!counter("pending_states"));
 }
 
-TEST(fork_with_states_pending_gives_both_a_new_page, .shows = "munmap_deferred", .rounds = 10)
+TEST(fork_with_states_pending_gives_both_a_new_page, NOTHING, .shows = "munmap_deferred",
+	.rounds = 10)
 {
 	char *memory;
 	pid_t child;

@@ -7,7 +7,7 @@
 #include <linux/mman.h>
 #include <stdint.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
 #define ZEROED		"dontneed_zeroed"
 #define WATCHED		"dontneed_zeroed fallback_watched"
@@ -30,7 +30,7 @@ static char *map_purged(void)
 	return memory;
 }
 
-TEST(read_into_a_freed_and_purged_page_survives_reclaim, .guards = "TAKE,DIRTY",
+TEST(read_into_a_freed_and_purged_page_survives_reclaim, NOTHING, .guards = "TAKE,DIRTY",
 	.shows = ZEROED, .rounds = 3)
 {
 	char *memory = map_too_large_to_purge();
@@ -41,7 +41,7 @@ TEST(read_into_a_freed_and_purged_page_survives_reclaim, .guards = "TAKE,DIRTY",
 	check_read_survives_reclaim(memory);
 }
 
-TEST(read_into_a_purged_and_freed_page_survives_reclaim, .guards = "TAKE,LAZY_FREE",
+TEST(read_into_a_purged_and_freed_page_survives_reclaim, NOTHING, .guards = "TAKE,LAZY_FREE",
 	.shows = ZEROED, .rounds = 3)
 {
 	char *memory = map_too_large_to_purge();
@@ -52,8 +52,8 @@ TEST(read_into_a_purged_and_freed_page_survives_reclaim, .guards = "TAKE,LAZY_FR
 }
 
 /* The store cancels MADV_FREE, although it changes nothing. */
-TEST(read_into_a_freed_page_that_got_zeroes_survives_reclaim, .shows = ZEROED " dontneed_released",
-	.rounds = 3)
+TEST(read_into_a_freed_page_that_got_zeroes_survives_reclaim, NOTHING,
+	.shows = ZEROED " dontneed_released", .rounds = 3)
 {
 	char *memory = map_used(NULL, PAGE);
 
@@ -72,14 +72,14 @@ static void check_written_zeroes_stay(int handler)
 	CHECK(peer_read(memory) == 0);
 }
 
-TEST(userfaultfd_finds_a_page_that_was_written_with_zeroes, .guards = "USERFAULT", .shows = WATCHED,
-	.rounds = 1)
+TEST(userfaultfd_finds_a_page_that_was_written_with_zeroes, NOTHING, .guards = "USERFAULT",
+	.shows = WATCHED, .rounds = 1)
 {
 	purge_another();
 	check_written_zeroes_stay(open_userfaultfd());
 }
 
-TEST(userfaultfd_write_protects_a_page_read_long_after_its_purge, .guards = "USERFAULT",
+TEST(userfaultfd_write_protects_a_page_read_long_after_its_purge, NOTHING, .guards = "USERFAULT",
 	.shows = WATCHED, .rounds = 1)
 {
 	char *memory;
@@ -93,8 +93,8 @@ TEST(userfaultfd_write_protects_a_page_read_long_after_its_purge, .guards = "USE
 	CHECK(peer_write(memory, STORED) == FAULT);
 }
 
-TEST(userfaultfd_opened_after_a_purge_gets_its_fault, .guards = "FOREIGN_USERFAULT,USERFAULT",
-	.shows = ZEROED " dontneed_released", .rounds = 1)
+TEST(userfaultfd_opened_after_a_purge_gets_its_fault, NOTHING,
+	.guards = "FOREIGN_USERFAULT,USERFAULT", .shows = ZEROED " dontneed_released", .rounds = 1)
 {
 	char *memory = map_purged();
 
@@ -114,15 +114,15 @@ static int open_userfaultfd_unseen(void)
 	return handler;
 }
 
-TEST(userfaultfd_opened_while_latr_was_off_counts_too, .guards = "SURVEY", .shows = WATCHED,
-	.rounds = 1)
+TEST(userfaultfd_opened_while_latr_was_off_counts_too, SPARE_MACHINE, .guards = "SURVEY",
+	.shows = WATCHED, .rounds = 1)
 {
 	purge_another();
 	check_written_zeroes_stay(open_userfaultfd_unseen());
 }
 
 /* The userfaultfd is older than latr's hooks, and only a child still has it open. */
-TEST(userfaultfd_of_another_process_gets_its_fault, .guards = "FOREIGN_USERFAULT",
+TEST(userfaultfd_of_another_process_gets_its_fault, SPARE_MACHINE, .guards = "FOREIGN_USERFAULT",
 	.shows = ZEROED " dontneed_released", .rounds = 1)
 {
 	int handler = open_userfaultfd_unseen(), go[2], done[2];
@@ -143,7 +143,8 @@ TEST(userfaultfd_of_another_process_gets_its_fault, .guards = "FOREIGN_USERFAULT
 	CHECK(peer_read(memory) == FAULT);
 }
 
-TEST(child_of_a_watched_process_is_watched, .guards = "USERFAULT", .shows = WATCHED, .rounds = 1)
+TEST(child_of_a_watched_process_is_watched, NOTHING, .guards = "USERFAULT", .shows = WATCHED,
+	.rounds = 1)
 {
 	pid_t child;
 
@@ -161,7 +162,8 @@ TEST(child_of_a_watched_process_is_watched, .guards = "USERFAULT", .shows = WATC
 }
 
 /* Another part of the huge page is under I/O for a while. */
-TEST(purged_part_of_a_huge_page_is_missing_at_once, .shows = ZEROED " fallback_page", .rounds = 1)
+TEST(purged_part_of_a_huge_page_is_missing_at_once, KNOWN_MACHINE, .shows = ZEROED " fallback_page",
+	.rounds = 1)
 {
 	char *memory = memset(map_huge(ARENA), OLD, HUGE);
 
@@ -174,22 +176,25 @@ TEST(purged_part_of_a_huge_page_is_missing_at_once, .shows = ZEROED " fallback_p
 	CHECK(peer_read(memory) == FAULT && peer_read(memory + PAGE) == OLD);
 }
 
-TEST(reused_page_that_changes_to_zeroes_is_soft_dirty, .guards = "CLEAR_REFS", .shows = ZEROED,
-	.rounds = 1)
+TEST(reused_page_that_changes_to_zeroes_is_soft_dirty, NOTHING, .guards = "CLEAR_REFS",
+	.shows = ZEROED, .rounds = 1)
 {
-	char *memory = map_purged();
+	char *memory;
 
+	need_soft_dirty();
+	memory = map_purged();
 	peer_write(memory, STORED);
 	put("/proc/self/clear_refs", "4");
 	peer_write(memory, 0);
 	CHECK(pagemap_entry(memory) & SOFT_DIRTY);
 }
 
-TEST(purged_page_written_with_zeroes_is_soft_dirty, .guards = "SURVEY,CLEAR_REFS", .shows = WATCHED,
-	.rounds = 1)
+TEST(purged_page_written_with_zeroes_is_soft_dirty, NOTHING, .guards = "SURVEY,CLEAR_REFS",
+	.shows = WATCHED, .rounds = 1)
 {
 	char *memory = map_used(NULL, PAGE);
 
+	need_soft_dirty();
 	purge_another();
 	put("/proc/self/clear_refs", "4");
 	peer_write(memory, STORED);
@@ -205,8 +210,8 @@ static void check_next_page_is_on_node_1(char *memory)
 	CHECK(node_of(memory) == 1);
 }
 
-TEST(page_purged_before_mbind_follows_the_policy, .guards = "LOOK,MEMORY_POLICY", .shows = ZEROED,
-	.rounds = 1)
+TEST(page_purged_before_mbind_follows_the_policy, KNOWN_MACHINE, .guards = "LOOK,MEMORY_POLICY",
+	.shows = ZEROED, .rounds = 1)
 {
 	char *memory = map_purged();
 
@@ -214,8 +219,8 @@ TEST(page_purged_before_mbind_follows_the_policy, .guards = "LOOK,MEMORY_POLICY"
 	check_next_page_is_on_node_1(memory);
 }
 
-TEST(page_purged_after_mbind_follows_the_policy, .guards = "SURVEY,MEMORY_POLICY", .shows = WATCHED,
-	.rounds = 1)
+TEST(page_purged_after_mbind_follows_the_policy, KNOWN_MACHINE, .guards = "SURVEY,MEMORY_POLICY",
+	.shows = WATCHED, .rounds = 1)
 {
 	char *memory = map_used(NULL, PAGE);
 
@@ -225,7 +230,7 @@ TEST(page_purged_after_mbind_follows_the_policy, .guards = "SURVEY,MEMORY_POLICY
 	check_next_page_is_on_node_1(memory);
 }
 
-TEST(page_purged_before_set_mempolicy_follows_the_policy, .guards = "MEMORY_POLICY",
+TEST(page_purged_before_set_mempolicy_follows_the_policy, KNOWN_MACHINE, .guards = "MEMORY_POLICY",
 	.shows = ZEROED, .rounds = 1)
 {
 	char *memory = map_purged();
@@ -235,7 +240,7 @@ TEST(page_purged_before_set_mempolicy_follows_the_policy, .guards = "MEMORY_POLI
 	check_next_page_is_on_node_1(memory);
 }
 
-TEST(move_pages_finds_purged_pages_missing, .guards = "LOOK", .shows = ZEROED, .rounds = 5)
+TEST(move_pages_finds_purged_pages_missing, NOTHING, .guards = "LOOK", .shows = ZEROED, .rounds = 5)
 {
 	CHECK(node_of(map_purged()) < 0);
 }
@@ -249,12 +254,14 @@ static char *replace_purged_mapping(int flags)
 	return map_at(ARENA, PAGE, READ_WRITE, PRIVATE | flags, -1);
 }
 
-TEST(new_populated_mapping_keeps_its_pages, .guards = "UNLINK,POPULATE", .shows = ZEROED, .rounds = 5)
+TEST(new_populated_mapping_keeps_its_pages, NOTHING, .guards = "UNLINK,POPULATE", .shows = ZEROED,
+	.rounds = 5)
 {
 	CHECK(resident(replace_purged_mapping(MAP_POPULATE)));
 }
 
-TEST(new_mapping_keeps_a_page_written_with_zeroes, .guards = "UNLINK", .shows = ZEROED, .rounds = 5)
+TEST(new_mapping_keeps_a_page_written_with_zeroes, NOTHING, .guards = "UNLINK", .shows = ZEROED,
+	.rounds = 5)
 {
 	char *memory = replace_purged_mapping(0);
 
@@ -262,7 +269,8 @@ TEST(new_mapping_keeps_a_page_written_with_zeroes, .guards = "UNLINK", .shows = 
 	CHECK(resident(memory));
 }
 
-TEST(purged_page_stays_missing_when_locked_on_fault, .guards = "MLOCK", .shows = ZEROED, .rounds = 5)
+TEST(purged_page_stays_missing_when_locked_on_fault, NOTHING, .guards = "MLOCK", .shows = ZEROED,
+	.rounds = 5)
 {
 	char *memory = map_purged();
 
@@ -270,7 +278,8 @@ TEST(purged_page_stays_missing_when_locked_on_fault, .guards = "MLOCK", .shows =
 	CHECK(!resident(memory));
 }
 
-TEST(reclaim_swaps_no_purged_page_out, .guards = "RECLAIM,NO_SWAP", .shows = ZEROED, .rounds = 3)
+TEST(reclaim_swaps_no_purged_page_out, CGROUP | SWAP, .guards = "RECLAIM,NO_SWAP", .shows = ZEROED,
+	.rounds = 3)
 {
 	char *memory;
 
@@ -278,7 +287,7 @@ TEST(reclaim_swaps_no_purged_page_out, .guards = "RECLAIM,NO_SWAP", .shows = ZER
 	memory = map_used(NULL, 64 * PAGE);
 	purge(memory, 64 * PAGE);
 	/* How much the kernel finds to reclaim makes no difference here. */
-	dprintf(open(CGROUP "/memory.reclaim", O_WRONLY), "1M");
+	dprintf(open(cgroup_file("memory.reclaim"), O_WRONLY), "1M");
 	for (int page = 0; page < 64; page++)
 		CHECK(!(pagemap_entry(memory + page * PAGE) >> 62));
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rule 1: no page is reused while a CPU may still translate to it. */
-#include "harness.h"
+#include "coherence/harness.h"
 
 #define SIZE (32 * PAGE)
 
@@ -16,7 +16,8 @@ static void peer_must_not_see(char *start, size_t length, char value)
 		CHECK(peer_read(start + offset) != value);
 }
 
-TEST(stale_store_never_reaches_a_reused_page, .guards = "FRAMES", .shows = "munmap_deferred")
+TEST(stale_store_never_reaches_a_reused_page, NOTHING, .guards = "FRAMES",
+	.shows = "munmap_deferred")
 {
 	char *next = map_fresh(NULL, SIZE), *old = map_used(NULL, SIZE);
 
@@ -29,7 +30,8 @@ TEST(stale_store_never_reaches_a_reused_page, .guards = "FRAMES", .shows = "munm
 	unmap(next, SIZE);
 }
 
-TEST(stale_store_never_reaches_a_reused_huge_page, .guards = "FRAMES", .shows = "munmap_deferred")
+TEST(stale_store_never_reaches_a_reused_huge_page, NOTHING, .guards = "FRAMES",
+	.shows = "munmap_deferred")
 {
 	char *next = map_fresh(ARENA + 2 * HUGE, HUGE), *old = map_huge(ARENA);
 
@@ -41,7 +43,8 @@ TEST(stale_store_never_reaches_a_reused_huge_page, .guards = "FRAMES", .shows = 
 	unmap(next, HUGE);
 }
 
-TEST(stale_read_never_sees_a_reused_file_page, .guards = "FRAMES", .shows = "munmap_deferred")
+TEST(stale_read_never_sees_a_reused_file_page, NOTHING, .guards = "FRAMES",
+	.shows = "munmap_deferred")
 {
 	int file = memory_file(SIZE);
 	char *next = map_fresh(NULL, SIZE), *old = map_file(file, SIZE, PROT_READ);
@@ -55,7 +58,7 @@ TEST(stale_read_never_sees_a_reused_file_page, .guards = "FRAMES", .shows = "mun
 }
 
 /* Once the parent lets go of a page, the child could write to it without a copy. */
-TEST(stale_read_never_sees_what_a_forked_child_writes, .guards = "FRAMES",
+TEST(stale_read_never_sees_what_a_forked_child_writes, NOTHING, .guards = "FRAMES",
 	.shows = "munmap_deferred")
 {
 	char *old = map_used(NULL, PAGE), byte = 0;

@@ -2,7 +2,7 @@
 /* The budget counts what a reference really keeps, and what lies outside it has a limit too. */
 #include <time.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
 /* More ranges than fit into the NUMA jobs of two CPUs. */
 #define MANY_MAPPINGS	9000
@@ -12,7 +12,7 @@
  * The program can free the rest behind latr's back. The first page may be one that
  * this CPU has just paid for, and anything may drain the ring meanwhile.
  */
-TEST(part_of_a_huge_page_counts_as_all_of_it, .guards = "WHOLE_FOLIO",
+TEST(part_of_a_huge_page_counts_as_all_of_it, NOTHING, .guards = "WHOLE_FOLIO",
 	.shows = "munmap_deferred", .rounds = 5)
 {
 	long deferred = counter("munmap_deferred"), held;
@@ -32,7 +32,8 @@ static long completed_scans(void)
 }
 
 /* The peer keeps the workers off their CPU, so the jobs pile up. */
-TEST(numa_jobs_that_wait_are_capped, .guards = "JOB_CAP", .shows = "numa_deferred", .rounds = 1)
+TEST(numa_jobs_that_wait_are_capped, SPARE_MACHINE, .guards = "JOB_CAP", .shows = "numa_deferred",
+	.rounds = 1)
 {
 	long cpus = number_after(WORKER_CPUS, ""), refused = counter("fallback_no_room"), size, scans;
 	char *memory = map_used(ARENA, MANY_MAPPINGS * PAGE);

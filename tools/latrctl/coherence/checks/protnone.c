@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A purge keeps its flush unless its pages are PROT_NONE. */
-#include "harness.h"
+#include "coherence/harness.h"
 
 #define SIZE (8 * PAGE)
 
@@ -10,7 +10,8 @@ static void close_and_purge(char *memory)
 	purge(memory, SIZE);
 }
 
-TEST(closed_and_purged_memory_faults_and_then_reads_zeroes, .shows = "protnone_spared")
+TEST(closed_and_purged_memory_faults_and_then_reads_zeroes, KNOWN_MACHINE,
+	.shows = "protnone_spared")
 {
 	char *memory = map_used(NULL, SIZE);
 	long sent = counter("kernel_madvise");
@@ -24,7 +25,8 @@ TEST(closed_and_purged_memory_faults_and_then_reads_zeroes, .shows = "protnone_s
 }
 
 /* Read-only memory is never cleared in place, so its purge is the kernel's. */
-TEST(purge_of_readable_memory_still_flushes, .guards = "NO_ACCESS", .shows = "protnone_spared")
+TEST(purge_of_readable_memory_still_flushes, NOTHING, .guards = "NO_ACCESS",
+	.shows = "protnone_spared")
 {
 	char *memory = map_used(NULL, SIZE);
 
@@ -35,7 +37,7 @@ TEST(purge_of_readable_memory_still_flushes, .guards = "NO_ACCESS", .shows = "pr
 }
 
 /* One call of the kernel's covers both mappings, and the second must not cancel the first's flush. */
-TEST(purge_across_open_and_closed_memory_still_flushes, .shows = "protnone_spared")
+TEST(purge_across_open_and_closed_memory_still_flushes, NOTHING, .shows = "protnone_spared")
 {
 	char *memory = map_used(NULL, 2 * SIZE);
 

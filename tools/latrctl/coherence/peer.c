@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
 struct range {
 	char *start;
@@ -22,6 +22,14 @@ static long (*_Atomic request)(void *argument);
 static void *request_argument;
 static long answer;
 static __thread sigjmp_buf *recovery;
+
+void run_on(enum cpu_role role)
+{
+	cpu_set_t set[MOST_CPUS / CPU_SETSIZE] = {};
+
+	CPU_SET_S(site.cpus[role], sizeof(set), set);
+	NEED(!sched_setaffinity(0, sizeof(set), set));
+}
 
 void spin(int turns)
 {
@@ -63,7 +71,7 @@ int try_read(char *address)
 
 static void *serve(void *unused)
 {
-	pin(1);
+	run_on(PEER_CPU);
 	for (;;) {
 		long (*function)(void *) = request;
 

@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
 #define TOO_LARGE (3 * MIB)
 
@@ -19,8 +19,7 @@ int pin_buffer(char *page)
 	int ring;
 
 	memset(&layout, 0, sizeof(layout));
-	ring = syscall(SYS_io_uring_setup, 1, &layout);
-	NEED(ring >= 0);
+	ring = need_call(syscall(SYS_io_uring_setup, 1, &layout), "io_uring");
 	if (syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS,
 		    &(struct iovec){ page, PAGE }, 1))
 		return -1;
@@ -75,10 +74,7 @@ void free_lazily_in_kernel(char *too_large)
 
 int open_userfaultfd(void)
 {
-	int handler = syscall(SYS_userfaultfd, 0);
-
-	NEED(handler >= 0);
-	return handler;
+	return need_call(syscall(SYS_userfaultfd, 0), "userfaultfd");
 }
 
 /* From here on a fault raises SIGBUS: on a missing page, or with @stores, on a store to a present one. */
@@ -110,12 +106,19 @@ unsigned long long pagemap_entry(const char *address)
 	return entry;
 }
 
+/* Where the kernel tracks that bit, every new mapping has it. */
+void need_soft_dirty(void)
+{
+	if (!file_has("/proc/self/smaps", " sd"))
+		finish(SKIPPED, "this kernel has no soft-dirty tracking");
+}
+
 /* Negative if the page is missing. */
 int node_of(char *page)
 {
 	int node = -1;
 
-	NEED(!syscall(SYS_move_pages, 0, 1, &page, NULL, &node, 0));
+	need_call(syscall(SYS_move_pages, 0, 1, &page, NULL, &node, 0), "move_pages()");
 	return node;
 }
 

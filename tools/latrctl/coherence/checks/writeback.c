@@ -2,7 +2,7 @@
 /* Writeback that cleans many PTEs under one flush loses no store. syncers.c races with it. */
 #include <sys/resource.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
 #define PAGES	32
 #define SIZE	(PAGES * PAGE)
@@ -15,7 +15,8 @@ static void write_each_page(char *memory, char value)
 }
 
 /* A direct read first writes whatever the kernel knows to be dirty, and then asks the disk. */
-TEST(store_after_a_sync_dirties_its_page_again, .guards = "CLEAN_FLUSH", .shows = CLEANED, .rounds = 10)
+TEST(store_after_a_sync_dirties_its_page_again, DISK, .guards = "CLEAN_FLUSH", .shows = CLEANED,
+	.rounds = 10)
 {
 	int file = disk_file(SIZE);
 	char *memory = map_file(file, SIZE, READ_WRITE), *copy = map_used(NULL, SIZE);
@@ -38,8 +39,8 @@ static long faults(void)
 	return usage.ru_minflt;
 }
 
-TEST(pages_beyond_the_range_of_a_sync_stay_writable, .guards = "CLEAN_RANGE", .shows = CLEANED,
-	.rounds = 5)
+TEST(pages_beyond_the_range_of_a_sync_stay_writable, KNOWN_MACHINE, .guards = "CLEAN_RANGE",
+	.shows = CLEANED, .rounds = 5)
 {
 	int file = disk_file(SIZE);
 	char *memory = map_file(file, SIZE, READ_WRITE);

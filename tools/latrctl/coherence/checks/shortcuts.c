@@ -3,7 +3,7 @@
 #include <sys/prctl.h>
 #include <time.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
 /* More pages than one batch of a gather lists, and more tables than the cgroup's slack hides. */
 #define DENSE		(600 * PAGE)
@@ -21,7 +21,8 @@ static char *check_new_page(char *address)
 }
 
 /* Each of these unmaps only lengthens the range that went into quarantine last. */
-TEST(run_of_steered_mappings_sees_new_pages, .guards = "CLEAR_TOP", .shows = BACKSTOP " steered")
+TEST(run_of_steered_mappings_sees_new_pages, NOTHING, .guards = "CLEAR_TOP",
+	.shows = BACKSTOP " steered")
 {
 	char *last = NULL;
 
@@ -31,7 +32,7 @@ TEST(run_of_steered_mappings_sees_new_pages, .guards = "CLEAR_TOP", .shows = BAC
 }
 
 /* Steering notes that nothing below its answer is in quarantine, and then something is. */
-TEST(map_fixed_below_a_steered_mapping_sees_new_page, .guards = "CLEAR",
+TEST(map_fixed_below_a_steered_mapping_sees_new_page, NOTHING, .guards = "CLEAR",
 	.shows = BACKSTOP " steered")
 {
 	char *steered;
@@ -51,7 +52,7 @@ static long leave_cpu_to_children(void *parent)
 }
 
 /* Generations start anew with each mm, so what a dead one has proven would end every quarantine. */
-TEST(new_process_inherits_no_proof_from_a_dead_one, .guards = "RECORD", .shows = BACKSTOP,
+TEST(new_process_inherits_no_proof_from_a_dead_one, NOTHING, .guards = "RECORD", .shows = BACKSTOP,
 	.rounds = 1)
 {
 	peer_start(leave_cpu_to_children, (void *)(long)getpid());
@@ -70,11 +71,12 @@ TEST(new_process_inherits_no_proof_from_a_dead_one, .guards = "RECORD", .shows =
 
 static long charged(void)
 {
-	return number_after(CGROUP "/memory.current", "");
+	return number_after(cgroup_file("memory.current"), "");
 }
 
 /* latr frees a gather's batches with a loop of its own. Page tables may wait for RCU as well. */
-TEST(large_unmap_gives_back_every_page_and_table, .shows = "munmap_deferred", .rounds = 1)
+TEST(large_unmap_gives_back_every_page_and_table, KNOWN_MACHINE, .shows = "munmap_deferred",
+	.rounds = 1)
 {
 	long limit;
 	time_t end;

@@ -2,7 +2,7 @@
 /* A scope decides whether lazy work begins, and nothing about how it ends. */
 #include <sys/stat.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
 #define INSIDE	"/sys/fs/cgroup/inside"
 #define OUTSIDE	"/sys/fs/cgroup/outside"
@@ -22,7 +22,8 @@ static void enter(const char *cgroup)
 	put(path, "0");
 }
 
-TEST(excluded_process_faults_at_once, .guards = "SCOPE", .shows = "munmap_deferred", .rounds = 1)
+TEST(excluded_process_faults_at_once, SPARE_MACHINE, .guards = "SCOPE", .shows = "munmap_deferred",
+	.rounds = 1)
 {
 	char self[32];
 
@@ -38,8 +39,8 @@ TEST(excluded_process_faults_at_once, .guards = "SCOPE", .shows = "munmap_deferr
 	}
 }
 
-TEST(purge_in_an_excluded_cgroup_frees_at_once, .guards = "SCOPE", .shows = "dontneed_zeroed",
-	.rounds = 1)
+TEST(purge_in_an_excluded_cgroup_frees_at_once, SPARE_MACHINE, .guards = "SCOPE",
+	.shows = "dontneed_zeroed", .rounds = 1)
 {
 	char *memory;
 	long before;
@@ -57,7 +58,8 @@ TEST(purge_in_an_excluded_cgroup_frees_at_once, .guards = "SCOPE", .shows = "don
 	CHECK(anonymous_bytes() <= before - (long)(32 * PAGE));
 }
 
-TEST(states_outlive_their_cgroup_and_scope, .shows = "munmap_deferred retired", .rounds = 1)
+TEST(states_outlive_their_cgroup_and_scope, SPARE_MACHINE, .shows = "munmap_deferred retired",
+	.rounds = 1)
 {
 	exclude("cgroup /outside");
 	hold_for_long();

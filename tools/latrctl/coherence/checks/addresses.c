@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <sys/shm.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
 #define STACK_TOP	(ARENA + 8 * MIB)
 
@@ -31,13 +31,14 @@ static void check_and_unmap(char *address)
 	unmap(address, PAGE);
 }
 
-TEST(mmap_after_munmap_sees_new_page, .guards = "STEER,MMAP", .shows = "munmap_deferred")
+TEST(mmap_after_munmap_sees_new_page, NOTHING, .guards = "STEER,MMAP", .shows = "munmap_deferred")
 {
 	leave_stale(NULL);
 	check_and_unmap(map_fresh(NULL, PAGE));
 }
 
-TEST(mmap_is_steered_and_needs_no_flush, .guards = "STEER", .shows = "munmap_deferred steered")
+TEST(mmap_is_steered_and_needs_no_flush, NOTHING, .guards = "STEER",
+	.shows = "munmap_deferred steered")
 {
 	long flushes = counter("forced_backstop");
 
@@ -56,7 +57,7 @@ static void fill_lowest_block(void)
 	munmap(filler, -(unsigned long)filler % HUGE);
 }
 
-TEST(reused_page_table_shows_only_the_new_mapping, .guards = "MMAP,STEER",
+TEST(reused_page_table_shows_only_the_new_mapping, NOTHING, .guards = "MMAP,STEER",
 	.shows = "munmap_deferred tables_reused", .rounds = 400)
 {
 	static bool filled;
@@ -96,7 +97,7 @@ static void next_mapping_must_spare(char *live)
 	unmap(live, PAGE);
 }
 
-TEST(steering_never_lands_on_a_live_mapping, .shows = "steered")
+TEST(steering_never_lands_on_a_live_mapping, NOTHING, .shows = "steered")
 {
 	char *live = mmap(walk_down() - PAGE, PAGE, READ_WRITE, PRIVATE | MAP_FIXED_NOREPLACE, -1, 0);
 
@@ -105,7 +106,7 @@ TEST(steering_never_lands_on_a_live_mapping, .shows = "steered")
 		next_mapping_must_spare(live);
 }
 
-TEST(mmap_succeeds_when_only_a_stale_address_is_free, .guards = "MMAP", .shows = BACKSTOP)
+TEST(mmap_succeeds_when_only_a_stale_address_is_free, NOTHING, .guards = "MMAP", .shows = BACKSTOP)
 {
 	static char *hole;
 
@@ -121,7 +122,7 @@ TEST(mmap_succeeds_when_only_a_stale_address_is_free, .guards = "MMAP", .shows =
 
 #ifdef __x86_64__
 /* MAP_32BIT has 1 GiB, of which randomisation takes up to 32 MiB. */
-TEST(steering_never_splits_a_small_address_space, .guards = "SMALL_SPACE",
+TEST(steering_never_splits_a_small_address_space, NOTHING, .guards = "SMALL_SPACE",
 	.shows = "munmap_deferred", .rounds = 5)
 {
 	const int flags = PRIVATE | MAP_32BIT | MAP_NORESERVE;
@@ -150,7 +151,7 @@ static int spare_mappings(void)
 }
 
 /* On the stock kernel the kept blocks merge into one mapping. Steering may cost one more. */
-TEST(steering_never_uses_up_the_mappings, .guards = "MAP_COUNT",
+TEST(steering_never_uses_up_the_mappings, SPARE_MACHINE, .guards = "MAP_COUNT",
 	.shows = "munmap_deferred steered fallback_map_count", .rounds = 1)
 {
 	int before, after;
@@ -167,7 +168,7 @@ TEST(steering_never_uses_up_the_mappings, .guards = "MAP_COUNT",
 	CHECK(after >= before - 3);
 }
 
-TEST(munmap_that_starts_in_a_hole_is_deferred, .guards = "MMAP", .shows = BACKSTOP)
+TEST(munmap_that_starts_in_a_hole_is_deferred, NOTHING, .guards = "MMAP", .shows = BACKSTOP)
 {
 	map_used(ARENA + PAGE, PAGE);
 	unmap(ARENA, 2 * PAGE);
@@ -176,18 +177,19 @@ TEST(munmap_that_starts_in_a_hole_is_deferred, .guards = "MMAP", .shows = BACKST
 	map_at(ARENA + PAGE, PAGE, PROT_NONE, PRIVATE, -1);
 }
 
-TEST(map_fixed_onto_unmapped_range_sees_new_page, .guards = "MMAP", .shows = BACKSTOP)
+TEST(map_fixed_onto_unmapped_range_sees_new_page, NOTHING, .guards = "MMAP", .shows = BACKSTOP)
 {
 	check_and_unmap(map_fresh(leave_stale(NULL), PAGE));
 }
 
-TEST(hint_onto_unmapped_range_is_taken_and_sees_new_page, .guards = "MMAP", .shows = BACKSTOP)
+TEST(hint_onto_unmapped_range_is_taken_and_sees_new_page, NOTHING, .guards = "MMAP",
+	.shows = BACKSTOP)
 {
 	CHECK(mmap(leave_stale(ARENA), PAGE, READ_WRITE, PRIVATE, -1, 0) == ARENA);
 	check_and_unmap(ARENA);
 }
 
-TEST(shmat_onto_unmapped_range_sees_new_page, .guards = "MMAP", .shows = BACKSTOP)
+TEST(shmat_onto_unmapped_range_sees_new_page, NOTHING, .guards = "MMAP", .shows = BACKSTOP)
 {
 	int segment = shmget(IPC_PRIVATE, PAGE, 0600);
 
@@ -197,7 +199,7 @@ TEST(shmat_onto_unmapped_range_sees_new_page, .guards = "MMAP", .shows = BACKSTO
 	shmdt(ARENA);
 }
 
-TEST(brk_onto_unmapped_range_sees_new_page, .guards = "BRK", .shows = BACKSTOP)
+TEST(brk_onto_unmapped_range_sees_new_page, NOTHING, .guards = "BRK", .shows = BACKSTOP)
 {
 	char *end = (char *)(((unsigned long)sbrk(0) + PAGE - 1) & -PAGE);
 
@@ -206,7 +208,7 @@ TEST(brk_onto_unmapped_range_sees_new_page, .guards = "BRK", .shows = BACKSTOP)
 	check_shared_view(end);
 }
 
-TEST(mremap_onto_unmapped_range_sees_new_page, .guards = "MREMAP_MOVE", .shows = BACKSTOP)
+TEST(mremap_onto_unmapped_range_sees_new_page, NOTHING, .guards = "MREMAP_MOVE", .shows = BACKSTOP)
 {
 	/* Untouched, so that the move itself has nothing to flush. */
 	char *source = map_fresh(NULL, PAGE);
@@ -215,7 +217,8 @@ TEST(mremap_onto_unmapped_range_sees_new_page, .guards = "MREMAP_MOVE", .shows =
 			       leave_stale(ARENA)));
 }
 
-TEST(mremap_growing_over_unmapped_range_sees_new_page, .guards = "MREMAP_GROW", .shows = BACKSTOP)
+TEST(mremap_growing_over_unmapped_range_sees_new_page, NOTHING, .guards = "MREMAP_GROW",
+	.shows = BACKSTOP)
 {
 	map_used(ARENA, 2 * PAGE);
 	unmap(ARENA + PAGE, PAGE);
@@ -249,7 +252,7 @@ static void check_peer_grows_stack(char *address)
 	unmap(address, STACK_TOP + PAGE - address);
 }
 
-TEST(stack_growing_over_unmapped_range_sees_new_page, .guards = "STACK_REACH,STACK_GROW",
+TEST(stack_growing_over_unmapped_range_sees_new_page, NOTHING, .guards = "STACK_REACH,STACK_GROW",
 	.shows = BACKSTOP)
 {
 	char *address = leave_stale_below_stack();
@@ -258,13 +261,14 @@ TEST(stack_growing_over_unmapped_range_sees_new_page, .guards = "STACK_REACH,STA
 	unmap(address, 3 * PAGE);
 }
 
-TEST(store_that_should_grow_a_stack_is_not_lost, .guards = "STACK_REACH",
+TEST(store_that_should_grow_a_stack_is_not_lost, NOTHING, .guards = "STACK_REACH",
 	.shows = BACKSTOP " fallback_stack")
 {
 	check_peer_grows_stack(leave_stale_below_stack());
 }
 
-TEST(store_that_should_grow_a_new_stack_is_not_lost, .guards = "STACK_REACH", .shows = BACKSTOP)
+TEST(store_that_should_grow_a_new_stack_is_not_lost, NOTHING, .guards = "STACK_REACH",
+	.shows = BACKSTOP)
 {
 	char *address = leave_stale(STACK_TOP - PAGE);
 
@@ -278,7 +282,7 @@ static void limit_stacks(size_t size)
 }
 
 /* As in a static program on a kernel that puts the vDSO above the stack. */
-TEST(highest_mapping_below_a_stack_is_deferred, .shows = "munmap_deferred")
+TEST(highest_mapping_below_a_stack_is_deferred, NOTHING, .shows = "munmap_deferred")
 {
 	long refused = counter("fallback_stack");
 
@@ -288,7 +292,7 @@ TEST(highest_mapping_below_a_stack_is_deferred, .shows = "munmap_deferred")
 	CHECK(counter("fallback_stack") == refused);
 }
 
-TEST(store_that_should_grow_a_stack_to_its_new_limit_is_not_lost, .guards = "STACK_LIMIT",
+TEST(store_that_should_grow_a_stack_to_its_new_limit_is_not_lost, NOTHING, .guards = "STACK_LIMIT",
 	.shows = BACKSTOP)
 {
 	limit_stacks(MIB);
@@ -298,8 +302,8 @@ TEST(store_that_should_grow_a_stack_to_its_new_limit_is_not_lost, .guards = "STA
 	check_peer_grows_stack(ARENA);
 }
 
-TEST(store_that_should_grow_a_stack_to_a_limit_set_from_outside_is_not_lost, .guards = "STACK_LIMIT",
-	.shows = BACKSTOP, .rounds = 10)
+TEST(store_that_should_grow_a_stack_to_a_limit_set_from_outside_is_not_lost, NOTHING,
+	.guards = "STACK_LIMIT", .shows = BACKSTOP, .rounds = 10)
 {
 	struct rlimit limit;
 	int go[2], done[2];
@@ -336,11 +340,13 @@ static size_t unmap_vdso(void)
 			offset = start - first;
 	}
 	fclose(maps);
-	NEED(offset && !munmap(first, end - first));
+	if (!offset)
+		finish(SKIPPED, "this kernel maps no vDSO");
+	need_call(munmap(first, end - first), "unmapping the vDSO");
 	return offset;
 }
 
-TEST(vdso_onto_unmapped_range_sees_new_page, .guards = "SPECIAL", .shows = BACKSTOP)
+TEST(vdso_onto_unmapped_range_sees_new_page, NOTHING, .guards = "SPECIAL", .shows = BACKSTOP)
 {
 	char *code = leave_stale(ARENA + unmap_vdso());
 

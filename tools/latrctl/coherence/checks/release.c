@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Purged pages go back to the kernel, no store is lost on the way, and nobody sees the delay. */
-#include "harness.h"
+#include "coherence/harness.h"
 
 #define RELEASED	"dontneed_zeroed dontneed_released"
 #define SIZE		(64 * PAGE)
@@ -31,7 +31,8 @@ static void check_leaves_rss(long with_pages)
 	CHECK(anonymous_bytes() <= with_pages - (long)SIZE * 3 / 4);
 }
 
-TEST(unused_pages_leave_rss_and_used_ones_stay, .guards = "AGE", .shows = RELEASED, .rounds = 1)
+TEST(unused_pages_leave_rss_and_used_ones_stay, NOTHING, .guards = "AGE", .shows = RELEASED,
+	.rounds = 1)
 {
 	long with_pages;
 	char *memory = map_retained_from_rss(NULL, &with_pages);
@@ -41,7 +42,7 @@ TEST(unused_pages_leave_rss_and_used_ones_stay, .guards = "AGE", .shows = RELEAS
 	CHECK(memory[2 * PAGE - 1] == STORED && peer_read(memory) == 0);
 }
 
-TEST(one_stored_byte_anywhere_keeps_its_page, .shows = RELEASED, .rounds = PAGE / 64)
+TEST(one_stored_byte_anywhere_keeps_its_page, NOTHING, .shows = RELEASED, .rounds = PAGE / 64)
 {
 	static size_t first;
 	char *memory = map_retained(ARENA, SIZE + PAGE);
@@ -72,7 +73,7 @@ static void check_each_page(const char *memory, size_t length, char value)
 		CHECK(memory[offset] == value);
 }
 
-TEST(store_during_the_release_is_not_lost, .guards = "RECHECK", .shows = RELEASED)
+TEST(store_during_the_release_is_not_lost, NOTHING, .guards = "RECHECK", .shows = RELEASED)
 {
 	/* The peer leaves the last page alone, so some page is always released. */
 	char *memory = map_retained(ARENA, SIZE);
@@ -83,7 +84,7 @@ TEST(store_during_the_release_is_not_lost, .guards = "RECHECK", .shows = RELEASE
 	check_each_page(memory, SIZE - PAGE, STORED);
 }
 
-TEST(store_after_the_release_is_not_lost, .guards = "RELEASE_FLUSH", .shows = RELEASED)
+TEST(store_after_the_release_is_not_lost, NOTHING, .guards = "RELEASE_FLUSH", .shows = RELEASED)
 {
 	char *next = map_fresh(ARENA + SIZE, SIZE), *memory = map_retained(ARENA, SIZE);
 
@@ -97,8 +98,8 @@ TEST(store_after_the_release_is_not_lost, .guards = "RELEASE_FLUSH", .shows = RE
 	CHECK(try_read(memory) == STORED);
 }
 
-TEST(read_into_an_io_uring_buffer_arrives, .guards = "TAKE,RELEASE_PINNED", .shows = RELEASED,
-	.rounds = 5)
+TEST(read_into_an_io_uring_buffer_arrives, NOTHING, .guards = "TAKE,RELEASE_PINNED",
+	.shows = RELEASED, .rounds = 5)
 {
 	char *memory = map_retained(NULL, 2 * PAGE);
 	int ring = pin_buffer(memory);
@@ -113,7 +114,7 @@ static long read_directly(void *file)
 	return pread(*(int *)file, ARENA, SIZE, 0);
 }
 
-TEST(direct_read_during_the_release_arrives, .guards = "RELEASE_PINNED", .shows = RELEASED,
+TEST(direct_read_during_the_release_arrives, DISK, .guards = "RELEASE_PINNED", .shows = RELEASED,
 	.rounds = 100)
 {
 	static int file;
@@ -131,8 +132,8 @@ TEST(direct_read_during_the_release_arrives, .guards = "RELEASE_PINNED", .shows 
 	check_each_page(ARENA, SIZE, OLD);
 }
 
-TEST(memory_locked_after_a_purge_stays_resident, .guards = "MLOCK,POPULATE,RELEASE_LOCKED", .shows = RELEASED,
-	.rounds = 5)
+TEST(memory_locked_after_a_purge_stays_resident, NOTHING, .guards = "MLOCK,POPULATE,RELEASE_LOCKED",
+	.shows = RELEASED, .rounds = 5)
 {
 	char *memory = map_retained(NULL, 2 * PAGE);
 
@@ -140,8 +141,8 @@ TEST(memory_locked_after_a_purge_stays_resident, .guards = "MLOCK,POPULATE,RELEA
 	CHECK(resident(memory) && !resident(memory + PAGE));
 }
 
-TEST(memory_populated_after_a_purge_stays_resident, .guards = "POPULATE", .shows = RELEASED,
-	.rounds = 5)
+TEST(memory_populated_after_a_purge_stays_resident, NOTHING, .guards = "POPULATE",
+	.shows = RELEASED, .rounds = 5)
 {
 	char *memory = map_retained(NULL, 2 * PAGE);
 
@@ -149,7 +150,8 @@ TEST(memory_populated_after_a_purge_stays_resident, .guards = "POPULATE", .shows
 	CHECK(resident(memory) && !resident(memory + PAGE));
 }
 
-TEST(retained_range_is_released_where_mremap_put_it, .guards = "MOVE", .shows = RELEASED, .rounds = 1)
+TEST(retained_range_is_released_where_mremap_put_it, NOTHING, .guards = "MOVE", .shows = RELEASED,
+	.rounds = 1)
 {
 	char *target = ARENA + 5 * MIB + PAGE;
 	long with_pages;
@@ -162,8 +164,8 @@ TEST(retained_range_is_released_where_mremap_put_it, .guards = "MOVE", .shows = 
 	CHECK(*target == STORED && peer_read(target + PAGE) == 0 && *ARENA == OLD);
 }
 
-TEST(retained_range_is_released_whatever_its_protection, .guards = "AGE", .shows = RELEASED,
-	.rounds = 1)
+TEST(retained_range_is_released_whatever_its_protection, NOTHING, .guards = "AGE",
+	.shows = RELEASED, .rounds = 1)
 {
 	long with_pages;
 	char *memory = map_retained_from_rss(NULL, &with_pages);
@@ -177,7 +179,7 @@ TEST(retained_range_is_released_whatever_its_protection, .guards = "AGE", .shows
 	CHECK(*memory == STORED && all_are(memory + PAGE, SIZE - PAGE, 0));
 }
 
-TEST(mincore_finds_purged_pages_missing, .guards = "LOOK", .shows = RELEASED)
+TEST(mincore_finds_purged_pages_missing, NOTHING, .guards = "LOOK", .shows = RELEASED)
 {
 	char *memory = map_used(NULL, 2 * PAGE);
 
@@ -191,7 +193,7 @@ static bool exists(const char *address)
 	return pagemap_entry(address) >> 62;
 }
 
-TEST(pagemap_finds_purged_pages_missing, .guards = "LOOK", .shows = RELEASED)
+TEST(pagemap_finds_purged_pages_missing, NOTHING, .guards = "LOOK", .shows = RELEASED)
 {
 	char *memory = map_used(NULL, 2 * PAGE);
 
@@ -199,13 +201,14 @@ TEST(pagemap_finds_purged_pages_missing, .guards = "LOOK", .shows = RELEASED)
 	CHECK(!exists(memory) && exists(memory + PAGE));
 }
 
-TEST(purged_pages_never_reach_swap, .guards = "NO_SWAP,LOOK", .shows = RELEASED, .rounds = 5)
+TEST(purged_pages_never_reach_swap, SWAP, .guards = "NO_SWAP,LOOK", .shows = RELEASED, .rounds = 5)
 {
 	NEED(!madvise(map_retained(NULL, SIZE), SIZE, MADV_PAGEOUT));
 	CHECK(!number_after("/proc/self/smaps_rollup", "Swap:"));
 }
 
-TEST(forked_child_finds_purged_pages_missing, .guards = "FORK", .shows = RELEASED, .rounds = 5)
+TEST(forked_child_finds_purged_pages_missing, NOTHING, .guards = "FORK", .shows = RELEASED,
+	.rounds = 5)
 {
 	char *memory = map_retained(NULL, PAGE);
 	pid_t child = fork();
@@ -215,7 +218,7 @@ TEST(forked_child_finds_purged_pages_missing, .guards = "FORK", .shows = RELEASE
 	CHECK(child_passed(child));
 }
 
-TEST(new_virtual_machine_host_finds_purged_pages_missing, .guards = "NEW_NOTIFIER",
+TEST(new_virtual_machine_host_finds_purged_pages_missing, SPARE_MACHINE, .guards = "NEW_NOTIFIER",
 	.shows = RELEASED, .rounds = 1)
 {
 	char *memory = map_retained(NULL, PAGE);
@@ -224,7 +227,7 @@ TEST(new_virtual_machine_host_finds_purged_pages_missing, .guards = "NEW_NOTIFIE
 	CHECK(!resident(memory));
 }
 
-TEST(retained_memory_stays_under_the_budget, .guards = "ACCOUNT", .shows = RELEASED,
+TEST(retained_memory_stays_under_the_budget, NOTHING, .guards = "ACCOUNT", .shows = RELEASED,
 	.rounds = 1)
 {
 	tune("budget_kb", 1024);
@@ -245,13 +248,13 @@ static void purge_and_populate(void)
 	}
 }
 
-TEST(retained_pages_never_overflow_a_4_mib_cgroup, .guards = "OOM,RECLAIM", .shows = RELEASED,
-	.rounds = 1)
+TEST(retained_pages_never_overflow_a_4_mib_cgroup, SPARE_MACHINE, .guards = "OOM,RECLAIM",
+	.shows = RELEASED, .rounds = 1)
 {
 	in_4_mib_cgroup(purge_and_populate);
 }
 
-TEST(switching_off_releases_every_page, .shows = RELEASED, .rounds = 1)
+TEST(switching_off_releases_every_page, SPARE_MACHINE, .shows = RELEASED, .rounds = 1)
 {
 	long with_pages, left, retained;
 	char *memory = map_retained_from_rss(NULL, &with_pages);

@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Two-thread coherence tests. The body runs on CPU 0. A peer thread spins in
- * user mode on CPU 1, where nothing but a flush takes its translations away.
- * A tick can close that window at any moment, so each body runs many times.
+ * Two-thread coherence tests, which the test suite and `latrctl verify` both run.
+ *
+ * A test's body runs on one CPU. A second thread, the peer, spins in user mode on
+ * another, where nothing but a flush takes its translations away. A tick can close
+ * that window at any moment, so each body runs many times. Each test has a fresh
+ * process, whose exit status is the verdict.
  */
-#ifndef HARNESS_H
-#define HARNESS_H
+#ifndef LATRCTL_COHERENCE_HARNESS_H
+#define LATRCTL_COHERENCE_HARNESS_H
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,16 +20,16 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "../program.h"
+#include "coherence/test.h"
 
 #define PAGE		4096UL
 #define MIB		(1UL << 20)
 #define HUGE		(2 * MIB)
 #define READ_WRITE	(PROT_READ | PROT_WRITE)
 #define PRIVATE		(MAP_PRIVATE | MAP_ANONYMOUS)
-#define CGROUP		"/sys/fs/cgroup/test"
 #define WORKER_CPUS	"/sys/devices/virtual/workqueue/cpumask"
 #define BALANCING	"/proc/sys/kernel/numa_balancing"
 
@@ -35,34 +39,13 @@
 /* What a page holds before and after the event under test, and what the peer stores. */
 enum { FAULT = -1, OLD = 0x11, NEW = 0x22, STORED = 0x33 };
 
-enum verdict { PASSED, BROKEN, NOT_SHOWN, SKIPPED };
-
-/**
- * struct test - one behaviour
- * @name: a sentence about it
- * @body: one round
- * @next: in the list of all tests
- * @guards: without all of these it must fail; the last one alone must save it
- * @shows: counters that must rise, as proof that the path under test was taken
- * @rounds: how often to run @body, if not the default
- */
-struct test {
-	const char *name;
-	void (*body)(void);
-	struct test *next;
-	const char *guards;
-	const char *shows;
-	int rounds;
-};
-
 /* For @shows: an unmap was deferred, and a mapping over it flushed. */
 #define BACKSTOP	"munmap_deferred forced_backstop"
 
-void add_test(struct test *test);
-
-#define TEST(id, ...) \
+#define TEST(id, what_it_needs, ...) \
 	static void id(void); \
-	static struct test test_##id = { .name = #id, .body = id, __VA_ARGS__ }; \
+	static struct test test_##id = { .name = #id, .body = id, \
+		.needs = (what_it_needs), __VA_ARGS__ }; \
 	static __attribute__((constructor)) void add_##id(void) { add_test(&test_##id); } \
 	static void id(void)
 
@@ -77,6 +60,7 @@ void finish(enum verdict verdict, const char *format, ...)
 #define NEED(condition)		END_UNLESS(condition, NOT_SHOWN, #condition)
 
 /* peer.c. An access that faults returns FAULT. */
+void run_on(enum cpu_role role);
 void spin(int turns);
 void start_peer(void);
 int try_read(char *address);
@@ -89,6 +73,7 @@ void peer_touch(char *start, size_t length);
 
 /* system.c */
 long counter(const char *name);
+bool file_has(const char *path, const char *word);
 long number_after(const char *path, const char *key);
 void put(const char *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void tune(const char *name, long value);
@@ -96,12 +81,15 @@ void hold_for_long(void);
 int slowdown(void);
 bool falls_to_zero(const char *name);
 long become_real_time(void *unused);
+void need_real_time(void);
+long need_call(long result, const char *name);
 void need_kernel(int major, int minor);
 void need_huge_pages(void);
 long huge_faults(void);
 void need_second_node(void);
 void need_steering(void);
 void need_parking(void);
+const char *cgroup_file(const char *name);
 void enter_cgroup(const char *memory, const char *swap);
 void in_4_mib_cgroup(void (*body)(void));
 char *map_at(char *address, size_t length, int protection, int flags, int file);
@@ -129,8 +117,9 @@ void free_lazily_in_kernel(char *too_large);
 int open_userfaultfd(void);
 void trap_with(int handler, char *start, size_t length, bool stores);
 unsigned long long pagemap_entry(const char *address);
+void need_soft_dirty(void);
 int node_of(char *page);
 void bind_to_node_1(char *page);
 void host_virtual_machine(void);
 
-#endif /* HARNESS_H */
+#endif /* LATRCTL_COHERENCE_HARNESS_H */

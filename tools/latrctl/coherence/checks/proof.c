@@ -3,9 +3,10 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
-TEST(retired_state_leaves_no_translation, .guards = "PROOF", .shows = "munmap_deferred retired")
+TEST(retired_state_leaves_no_translation, NOTHING, .guards = "PROOF",
+	.shows = "munmap_deferred retired")
 {
 	static int round;
 	char *memory;
@@ -21,8 +22,8 @@ TEST(retired_state_leaves_no_translation, .guards = "PROOF", .shows = "munmap_de
 }
 
 /* The pages between keep the page table, so each flush is for one page. */
-TEST(sweep_of_a_few_pages_leaves_no_translation, .guards = "PRECISE", .shows = "sweeps_precise",
-	.rounds = 10)
+TEST(sweep_of_a_few_pages_leaves_no_translation, NOTHING, .guards = "PRECISE",
+	.shows = "sweeps_precise", .rounds = 10)
 {
 	char *memory;
 
@@ -35,7 +36,7 @@ TEST(sweep_of_a_few_pages_leaves_no_translation, .guards = "PRECISE", .shows = "
 		CHECK(peer_read(memory + page * PAGE) == (page % 2 ? FAULT : OLD));
 }
 
-TEST(state_retires_although_its_target_never_sweeps, .guards = "TICK,SWITCH,DEADLINE",
+TEST(state_retires_although_its_target_never_sweeps, NOTHING, .guards = "TICK,SWITCH,DEADLINE",
 	.shows = "munmap_deferred retired", .rounds = 5)
 {
 	char *memory = map_used(NULL, PAGE);
@@ -54,7 +55,7 @@ static long context_switches(void *unused)
 	return usage.ru_nivcsw + usage.ru_nvcsw;
 }
 
-TEST(tick_sweeps_a_thread_that_never_leaves_its_cpu, .guards = "TICK",
+TEST(tick_sweeps_a_thread_that_never_leaves_its_cpu, KNOWN_MACHINE, .guards = "TICK",
 	.shows = "munmap_deferred sweeps", .rounds = 1)
 {
 	long deferred = counter("munmap_deferred");
@@ -79,19 +80,19 @@ TEST(tick_sweeps_a_thread_that_never_leaves_its_cpu, .guards = "TICK",
 	CHECK(swept);
 }
 
-TEST(thread_never_outruns_its_own_munmap, .guards = "SWITCH", .shows = "munmap_deferred")
+TEST(thread_never_outruns_its_own_munmap, NOTHING, .guards = "SWITCH", .shows = "munmap_deferred")
 {
 	char *memory;
 
-	NEED(!become_real_time(NULL));
+	need_real_time();
 	memory = map_used(NULL, PAGE);
 	unmap(memory, PAGE);
-	pin(1);
+	run_on(PEER_CPU);
 	CHECK(try_read(memory) == FAULT);
-	pin(0);
+	run_on(BODY_CPU);
 }
 
-TEST(held_memory_stays_under_the_budget, .guards = "BUDGET",
+TEST(held_memory_stays_under_the_budget, NOTHING, .guards = "BUDGET",
 	.shows = "munmap_deferred forced_budget")
 {
 	char *memory;
@@ -116,8 +117,8 @@ static long sleep_for_good(void *unused)
 }
 
 /* Newer kernels leave the peer's old CPU in mm_cpumask() until a flush trims that. */
-TEST(deferred_flush_still_trims_the_mask_of_cpus, .guards = "TRIM", .shows = "munmap_deferred",
-	.rounds = 1)
+TEST(deferred_flush_still_trims_the_mask_of_cpus, KNOWN_MACHINE, .guards = "TRIM",
+	.shows = "munmap_deferred", .rounds = 1)
 {
 	long trims = counter("forced_trim");
 	pid_t other;
@@ -127,7 +128,7 @@ TEST(deferred_flush_still_trims_the_mask_of_cpus, .guards = "TRIM", .shows = "mu
 		unmap(map_used(NULL, PAGE), PAGE);
 	other = fork();
 	if (!other)
-		for (pin(1);;)
+		for (run_on(PEER_CPU);;)
 			;
 	peer_start(sleep_for_good, NULL);
 	for (int i = 0; i < 50 && counter("forced_trim") == trims; i++) {
@@ -139,7 +140,8 @@ TEST(deferred_flush_still_trims_the_mask_of_cpus, .guards = "TRIM", .shows = "mu
 	CHECK(counter("forced_trim") != trims);
 }
 
-TEST(with_no_deadline_a_tickless_cpu_is_left_alone, .shows = "munmap_deferred", .rounds = 1)
+TEST(with_no_deadline_a_tickless_cpu_is_left_alone, NOTHING, .shows = "munmap_deferred",
+	.rounds = 1)
 {
 	long forced = counter("forced_deadline");
 	char *memory = map_used(NULL, PAGE);

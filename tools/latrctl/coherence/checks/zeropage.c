@@ -3,7 +3,7 @@
 #include <linux/io_uring.h>
 #include <sys/uio.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
 #define GIVEN		"zeropage_given"
 #define RETURNED	"zeropage_given zeropage_returned"
@@ -29,7 +29,8 @@ static char *map_read(size_t length)
 	return memory;
 }
 
-TEST(write_after_a_read_reaches_every_thread_with_no_shootdown, .shows = GIVEN, .rounds = 5)
+TEST(write_after_a_read_reaches_every_thread_with_no_shootdown, KNOWN_MACHINE, .shows = GIVEN,
+	.rounds = 5)
 {
 	long given = counter(GIVEN), returned = counter("zeropage_returned"), sent;
 	char *memory = map_read(SIZE);
@@ -43,7 +44,7 @@ TEST(write_after_a_read_reaches_every_thread_with_no_shootdown, .shows = GIVEN, 
 		CHECK(counter("kernel_fault") - sent < 8);
 }
 
-TEST(page_that_was_only_read_stays_present_and_leaves_rss, .guards = "BACK_TO_ZERO_PAGE",
+TEST(page_that_was_only_read_stays_present_and_leaves_rss, NOTHING, .guards = "BACK_TO_ZERO_PAGE",
 	.shows = RETURNED, .rounds = 1)
 {
 	long before = anonymous_bytes();
@@ -55,17 +56,17 @@ TEST(page_that_was_only_read_stays_present_and_leaves_rss, .guards = "BACK_TO_ZE
 		CHECK(peer_read(memory + offset) == 0);
 }
 
-TEST(page_that_was_read_and_written_with_zeroes_stays_its_own, .guards = "WRITTEN", .shows = GIVEN,
-	.rounds = 2)
+TEST(page_that_was_read_and_written_with_zeroes_stays_its_own, NOTHING, .guards = "WRITTEN",
+	.shows = GIVEN, .rounds = 2)
 {
 	char *memory = map_read(PAGE);
-	int node = -1;
 
 	peer_write(memory, 0);
-	CHECK(!syscall(SYS_move_pages, 0, 1, &memory, NULL, &node, 0) && node >= 0);
+	CHECK(node_of(memory) >= 0);
 }
 
-TEST(page_that_was_read_written_and_purged_is_missing, .shows = GIVEN " dontneed_zeroed", .rounds = 5)
+TEST(page_that_was_read_written_and_purged_is_missing, NOTHING, .shows = GIVEN " dontneed_zeroed",
+	.rounds = 5)
 {
 	char *memory = map_habitual(PAGE);
 
@@ -75,7 +76,7 @@ TEST(page_that_was_read_written_and_purged_is_missing, .shows = GIVEN " dontneed
 	CHECK(!resident(memory));
 }
 
-TEST(page_that_has_gone_back_reads_zeroes_and_takes_stores, .guards = "RELEASE_FLUSH",
+TEST(page_that_has_gone_back_reads_zeroes_and_takes_stores, NOTHING, .guards = "RELEASE_FLUSH",
 	.shows = RETURNED)
 {
 	char *other = map_fresh(ARENA + 16 * MIB, 2 * SIZE), *memory = map_habitual(SIZE);
@@ -93,8 +94,8 @@ TEST(page_that_has_gone_back_reads_zeroes_and_takes_stores, .guards = "RELEASE_F
 	}
 }
 
-TEST(reading_a_large_mapping_stays_within_the_budget, .guards = "ACCOUNT", .shows = RETURNED,
-	.rounds = 1)
+TEST(reading_a_large_mapping_stays_within_the_budget, NOTHING, .guards = "ACCOUNT",
+	.shows = RETURNED, .rounds = 1)
 {
 	char *memory = map_habitual(4 * MIB);
 	long before = anonymous_bytes();
@@ -118,12 +119,14 @@ static void read_more_than_fits(void)
 	memset(map_fresh(NULL, MIB / 2), OLD, MIB / 2);
 }
 
-TEST(pages_given_for_reads_never_overflow_a_4_mib_cgroup, .shows = RETURNED, .rounds = 1)
+TEST(pages_given_for_reads_never_overflow_a_4_mib_cgroup, SPARE_MACHINE, .shows = RETURNED,
+	.rounds = 1)
 {
 	in_4_mib_cgroup(read_more_than_fits);
 }
 
-TEST(read_into_a_page_that_was_read_and_freed_survives_reclaim, .shows = GIVEN, .rounds = 3)
+TEST(read_into_a_page_that_was_read_and_freed_survives_reclaim, NOTHING, .shows = GIVEN,
+	.rounds = 3)
 {
 	char *memory;
 
@@ -136,8 +139,8 @@ TEST(read_into_a_page_that_was_read_and_freed_survives_reclaim, .shows = GIVEN, 
 	check_read_survives_reclaim(memory);
 }
 
-TEST(pipe_that_took_a_page_that_was_only_read_sees_no_later_store, .guards = "TAKE", .shows = GIVEN,
-	.rounds = 3)
+TEST(pipe_that_took_a_page_that_was_only_read_sees_no_later_store, NOTHING, .guards = "TAKE",
+	.shows = GIVEN, .rounds = 3)
 {
 	char *memory = map_read(PAGE), byte;
 	int ends[2];
@@ -147,17 +150,16 @@ TEST(pipe_that_took_a_page_that_was_only_read_sees_no_later_store, .guards = "TA
 	CHECK(read(ends[0], &byte, 1) == 1 && byte == 0);
 }
 
-TEST(page_that_was_read_and_pinned_stays_its_own, .shows = GIVEN, .rounds = 3)
+TEST(page_that_was_read_and_pinned_stays_its_own, NOTHING, .shows = GIVEN, .rounds = 3)
 {
 	char *memory = map_read(PAGE);
-	int node = -1;
 
 	NEED(!syscall(SYS_io_uring_register, pin_buffer(memory), IORING_UNREGISTER_BUFFERS, NULL, 0));
-	CHECK(!syscall(SYS_move_pages, 0, 1, &memory, NULL, &node, 0) && node >= 0);
+	CHECK(node_of(memory) >= 0);
 }
 
-TEST(page_read_before_mbind_is_written_on_the_new_node, .guards = "LOOK,MEMORY_POLICY",
-	.shows = GIVEN, .rounds = 1)
+TEST(page_read_before_mbind_is_written_on_the_new_node, KNOWN_MACHINE,
+	.guards = "LOOK,MEMORY_POLICY", .shows = GIVEN, .rounds = 1)
 {
 	char *memory = map_habitual(PAGE);
 

@@ -7,16 +7,17 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-#include "../../../tools/fpr/fpr.h"
-#include "harness.h"
+#include "../fpr/fpr.h"
+#include "coherence/harness.h"
 
 #define SIZE		(16 * PAGE)
 #define ROUNDS		5
 #define RECYCLED	"recycle_deferred"
+#define STATE		"/sys/kernel/latr/features/recycle/state"
 
 static int new_file(size_t length, char value)
 {
-	int file = open("/mnt", O_TMPFILE | O_RDWR, 0600);
+	int file = open(site.directory, O_TMPFILE | O_RDWR, 0600);
 	char page[PAGE];
 
 	memset(page, value, PAGE);
@@ -48,8 +49,8 @@ static char *map_opted_in(char *address, size_t length, int protection, int flag
 {
 	static bool on;
 
-	if (!on)
-		put("/sys/kernel/latr/features/recycle/state", "on");
+	if (!on && !file_has(STATE, "on"))
+		put(STATE, "on");
 	on = true;
 	return map_at(address, length, protection, flags | MAP_FPR, file);
 }
@@ -82,7 +83,7 @@ static bool recycles_quietly(int file)
 	       counter("held_bytes") >= (long)SIZE;
 }
 
-TEST(recycling_needs_no_ipi_and_no_sweep_and_holds_a_page_once,
+TEST(recycling_needs_no_ipi_and_no_sweep_and_holds_a_page_once, KNOWN_MACHINE,
 	.shows = RECYCLED " recycle_reused", .rounds = 1)
 {
 	int file = new_file(SIZE, OLD), tries = 0;
@@ -93,7 +94,7 @@ TEST(recycling_needs_no_ipi_and_no_sweep_and_holds_a_page_once,
 		CHECK(++tries < 5);
 }
 
-TEST(only_a_mapping_that_opts_in_is_recycled, .guards = "RECYCLE_OPT_IN",
+TEST(only_a_mapping_that_opts_in_is_recycled, FILES, .guards = "RECYCLE_OPT_IN",
 	.shows = RECYCLED " munmap_deferred", .rounds = ROUNDS)
 {
 	int file = new_file(SIZE, OLD);
@@ -109,7 +110,7 @@ TEST(only_a_mapping_that_opts_in_is_recycled, .guards = "RECYCLE_OPT_IN",
 	CHECK(counter(RECYCLED) == recycled);
 }
 
-TEST(tmpfs_and_private_copies_are_not_recycled, .guards = "RECYCLE_KIND",
+TEST(tmpfs_and_private_copies_are_not_recycled, FILES, .guards = "RECYCLE_KIND",
 	.shows = "recycle_declined munmap_deferred", .rounds = ROUNDS)
 {
 	long recycled = counter(RECYCLED);
@@ -122,7 +123,7 @@ TEST(tmpfs_and_private_copies_are_not_recycled, .guards = "RECYCLE_KIND",
 	CHECK(counter(RECYCLED) == recycled);
 }
 
-TEST(writable_shared_mapping_is_never_recycled, .guards = "RECYCLE_KIND,SHARED_WRITE",
+TEST(writable_shared_mapping_is_never_recycled, FILES, .guards = "RECYCLE_KIND,SHARED_WRITE",
 	.shows = "fallback_shared_write", .rounds = ROUNDS)
 {
 	char *view = map_view(NULL, PAGE, disk_file(PAGE));
@@ -135,7 +136,7 @@ TEST(writable_shared_mapping_is_never_recycled, .guards = "RECYCLE_KIND,SHARED_W
 }
 
 /* The child waits on this CPU, and so takes the pages that it has just freed. */
-TEST(recycled_page_never_reaches_another_process, .guards = "REMOVAL,FRAMES",
+TEST(recycled_page_never_reaches_another_process, FILES, .guards = "REMOVAL,FRAMES",
 	.shows = RECYCLED, .rounds = ROUNDS)
 {
 	int file = new_file(SIZE, OLD), go[2], done[2];
@@ -161,8 +162,8 @@ TEST(recycled_page_never_reaches_another_process, .guards = "REMOVAL,FRAMES",
 	close(file);
 }
 
-TEST(truncation_frees_recycled_pages, .guards = "REMOVAL",
-	.shows = RECYCLED " forced_drain", .rounds = ROUNDS)
+TEST(truncation_frees_recycled_pages, FILES, .guards = "REMOVAL", .shows = RECYCLED " forced_drain",
+	.rounds = ROUNDS)
 {
 	int file = new_file(SIZE, OLD);
 	char *old = recycle(NULL, file);
@@ -172,7 +173,7 @@ TEST(truncation_frees_recycled_pages, .guards = "REMOVAL",
 	CHECK(peer_read(map_view(NULL, PAGE, file)) == FAULT);
 }
 
-TEST(direct_write_frees_recycled_pages, .guards = "REMOVAL",
+TEST(direct_write_frees_recycled_pages, KNOWN_MACHINE, .guards = "REMOVAL",
 	.shows = RECYCLED " forced_drain", .rounds = ROUNDS)
 {
 	int file = disk_file(SIZE);
@@ -183,8 +184,8 @@ TEST(direct_write_frees_recycled_pages, .guards = "REMOVAL",
 	CHECK(peer_read(map_view(NULL, PAGE, file)) == NEW);
 }
 
-TEST(filesystem_with_recycled_pages_unmounts, .guards = "REMOVAL",
-	.shows = RECYCLED, .rounds = ROUNDS)
+TEST(filesystem_with_recycled_pages_unmounts, SPARE_MACHINE, .guards = "REMOVAL", .shows = RECYCLED,
+	.rounds = ROUNDS)
 {
 	char *old;
 	int file;
@@ -198,7 +199,7 @@ TEST(filesystem_with_recycled_pages_unmounts, .guards = "REMOVAL",
 	CHECK(!counter("held_bytes") && peer_read(old) == FAULT);
 }
 
-TEST(drop_caches_drops_recycled_pages, .guards = "INVALIDATE", .shows = RECYCLED,
+TEST(drop_caches_drops_recycled_pages, SPARE_MACHINE, .guards = "INVALIDATE", .shows = RECYCLED,
 	.rounds = ROUNDS)
 {
 	int file = disk_file(SIZE);
@@ -208,7 +209,7 @@ TEST(drop_caches_drops_recycled_pages, .guards = "INVALIDATE", .shows = RECYCLED
 	CHECK(!resident(view) && peer_read(old) == FAULT);
 }
 
-TEST(emptied_bin_leaves_no_translation, .guards = "PROOF", .shows = RECYCLED " forced_drain",
+TEST(emptied_bin_leaves_no_translation, FILES, .guards = "PROOF", .shows = RECYCLED " forced_drain",
 	.rounds = ROUNDS)
 {
 	char *old = recycle(NULL, new_file(SIZE, OLD));
@@ -218,7 +219,7 @@ TEST(emptied_bin_leaves_no_translation, .guards = "PROOF", .shows = RECYCLED " f
 	CHECK(!counter("held_bytes") && peer_read(old) == FAULT);
 }
 
-TEST(each_recycled_mapping_reads_its_own_file, .guards = "STEER,MMAP", .shows = RECYCLED,
+TEST(each_recycled_mapping_reads_its_own_file, FILES, .guards = "STEER,MMAP", .shows = RECYCLED,
 	.rounds = 1)
 {
 	int files[] = { new_file(SIZE, 0), new_file(SIZE, 1), new_file(SIZE, 2) };
@@ -232,7 +233,7 @@ TEST(each_recycled_mapping_reads_its_own_file, .guards = "STEER,MMAP", .shows = 
 	}
 }
 
-TEST(map_fixed_onto_recycled_range_reads_its_own_file, .guards = "MMAP",
+TEST(map_fixed_onto_recycled_range_reads_its_own_file, FILES, .guards = "MMAP",
 	.shows = RECYCLED " forced_backstop", .rounds = ROUNDS)
 {
 	int other = new_file(PAGE, NEW);
@@ -248,7 +249,7 @@ static long unmap_arena(void *unused)
 }
 
 /* The state of a small munmap() lifts the quarantine, and its own CPU is no target. */
-TEST(ordinary_munmap_proves_what_another_thread_recycled, .guards = "RECYCLE_PROOF",
+TEST(ordinary_munmap_proves_what_another_thread_recycled, FILES, .guards = "RECYCLE_PROOF",
 	.shows = RECYCLED " munmap_deferred", .rounds = ROUNDS)
 {
 	int file = new_file(SIZE, OLD), other = new_file(PAGE, NEW);
@@ -267,7 +268,7 @@ TEST(ordinary_munmap_proves_what_another_thread_recycled, .guards = "RECYCLE_PRO
 }
 
 /* A sweep can invalidate just the pages of the states that it is for. */
-TEST(sweep_for_an_ordinary_munmap_covers_what_was_recycled, .guards = "RECYCLE_PROOF",
+TEST(sweep_for_an_ordinary_munmap_covers_what_was_recycled, FILES, .guards = "RECYCLE_PROOF",
 	.shows = RECYCLED " munmap_deferred", .rounds = ROUNDS)
 {
 	int file = new_file(SIZE, OLD), other = new_file(PAGE, NEW);
@@ -282,19 +283,19 @@ TEST(sweep_for_an_ordinary_munmap_covers_what_was_recycled, .guards = "RECYCLE_P
 	CHECK(peer_read(map_view(ARENA, PAGE, other)) == NEW);
 }
 
-TEST(thread_never_outruns_its_own_recycling, .guards = "SWITCH", .shows = RECYCLED,
+TEST(thread_never_outruns_its_own_recycling, FILES, .guards = "SWITCH", .shows = RECYCLED,
 	.rounds = ROUNDS)
 {
 	char *old;
 
-	NEED(!become_real_time(NULL));
+	need_real_time();
 	old = recycle(NULL, new_file(SIZE, OLD));
-	pin(1);
+	run_on(PEER_CPU);
 	CHECK(try_read(old) == FAULT);
-	pin(0);
+	run_on(BODY_CPU);
 }
 
-/* The peer of the parent has CPU 1 too, so that of the child gets it only at times. */
+/* The peer of the parent has the same CPU, so that of the child gets it only at times. */
 static bool child_recycles(char *inherited)
 {
 	long recycled = counter(RECYCLED);
@@ -309,7 +310,7 @@ static bool child_recycles(char *inherited)
 	return false;
 }
 
-TEST(forked_child_has_a_context_of_its_own, .shows = RECYCLED, .rounds = 1)
+TEST(forked_child_has_a_context_of_its_own, FILES, .shows = RECYCLED, .rounds = 1)
 {
 	int file = new_file(64 * PAGE, OLD), other = new_file(PAGE, NEW);
 	char *inherited = map_view(NULL, 64 * PAGE, file), *old = recycle(NULL, file);
@@ -322,7 +323,7 @@ TEST(forked_child_has_a_context_of_its_own, .shows = RECYCLED, .rounds = 1)
 	CHECK(peer_read(inherited) == OLD && peer_read(map_view(old, PAGE, other)) == NEW);
 }
 
-TEST(recycled_memory_stays_under_the_budget, .guards = "ACCOUNT",
+TEST(recycled_memory_stays_under_the_budget, FILES, .guards = "ACCOUNT",
 	.shows = RECYCLED " forced_recycle munmap_deferred", .rounds = 1)
 {
 	long no_room = counter("fallback_no_room");
@@ -340,7 +341,7 @@ TEST(recycled_memory_stays_under_the_budget, .guards = "ACCOUNT",
 	CHECK(counter("fallback_no_room") == no_room);
 }
 
-TEST(recycling_keeps_to_a_small_part_of_the_addresses, .guards = "RECYCLE_SPAN",
+TEST(recycling_keeps_to_a_small_part_of_the_addresses, FILES, .guards = "RECYCLE_SPAN",
 	.shows = RECYCLED " forced_recycle", .rounds = 1)
 {
 	size_t length = (size_t)(16ULL << 30);
@@ -359,11 +360,12 @@ TEST(recycling_keeps_to_a_small_part_of_the_addresses, .guards = "RECYCLE_SPAN",
 	CHECK((size_t)(highest - lowest) < 160 * length);
 }
 
-TEST(reclaim_takes_recycled_pages, .guards = "RECLAIM", .shows = RECYCLED, .rounds = ROUNDS)
+TEST(reclaim_takes_recycled_pages, CGROUP | DISK, .guards = "RECLAIM", .shows = RECYCLED,
+	.rounds = ROUNDS)
 {
 	enter_cgroup("max", "0");
 	recycle(NULL, disk_file(SIZE));
 	/* This asks for more than there is, and so fails. */
-	dprintf(open(CGROUP "/memory.reclaim", O_WRONLY), "16M");
+	dprintf(open(cgroup_file("memory.reclaim"), O_WRONLY), "16M");
 	CHECK(!counter("held_bytes"));
 }

@@ -2,7 +2,7 @@
 /* Rules 3 and 5: what must stay synchronous does, beside calls that are deferred. */
 #include <linux/perf_event.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
 static void defer_another(void)
 {
@@ -16,7 +16,7 @@ static void check_unmap_faults_at_once(char *memory, size_t length)
 	CHECK(peer_read(memory) == FAULT);
 }
 
-TEST(no_store_reaches_a_file_after_munmap, .guards = "SHARED_WRITE",
+TEST(no_store_reaches_a_file_after_munmap, FILES, .guards = "SHARED_WRITE",
 	.shows = "munmap_deferred fallback_shared_write")
 {
 	int file = disk_file(PAGE);
@@ -32,7 +32,7 @@ TEST(no_store_reaches_a_file_after_munmap, .guards = "SHARED_WRITE",
 	close(file);
 }
 
-TEST(one_writable_file_keeps_the_whole_munmap_synchronous, .guards = "SHARED_WRITE",
+TEST(one_writable_file_keeps_the_whole_munmap_synchronous, FILES, .guards = "SHARED_WRITE",
 	.shows = "munmap_deferred fallback_shared_write")
 {
 	int file = disk_file(PAGE);
@@ -46,7 +46,7 @@ TEST(one_writable_file_keeps_the_whole_munmap_synchronous, .guards = "SHARED_WRI
 	close(file);
 }
 
-TEST(mapping_with_an_unknown_flag_faults_at_once, .guards = "RECOGNISE",
+TEST(mapping_with_an_unknown_flag_faults_at_once, NOTHING, .guards = "RECOGNISE",
 	.shows = "munmap_deferred fallback_mapping")
 {
 	char *memory = map_used(NULL, PAGE);
@@ -56,28 +56,28 @@ TEST(mapping_with_an_unknown_flag_faults_at_once, .guards = "RECOGNISE",
 	check_unmap_faults_at_once(memory, PAGE);
 }
 
-TEST(driver_memory_faults_at_once, .shows = "munmap_deferred fallback_mapping")
+TEST(driver_memory_faults_at_once, NOTHING, .shows = "munmap_deferred fallback_mapping")
 {
 	struct perf_event_attr dummy = {
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(dummy),
 		.config = PERF_COUNT_SW_DUMMY,
 	};
-	int event = syscall(SYS_perf_event_open, &dummy, 0, -1, -1, 0);
+	int event = need_call(syscall(SYS_perf_event_open, &dummy, 0, -1, -1, 0), "perf_event_open()");
 
 	defer_another();
 	check_unmap_faults_at_once(map_at(ARENA, PAGE, PROT_READ, MAP_SHARED, event), PAGE);
 	close(event);
 }
 
-TEST(hugetlb_memory_faults_at_once, .shows = "munmap_deferred fallback_mapping")
+TEST(hugetlb_memory_faults_at_once, SPARE_MACHINE, .shows = "munmap_deferred fallback_mapping")
 {
 	put("/proc/sys/vm/nr_hugepages", "1");
 	defer_another();
 	check_unmap_faults_at_once(map_at(ARENA, HUGE, READ_WRITE, PRIVATE | MAP_HUGETLB, -1), HUGE);
 }
 
-TEST(memory_of_a_virtual_machine_host_faults_at_once, .guards = "NOTIFIER",
+TEST(memory_of_a_virtual_machine_host_faults_at_once, SPARE_MACHINE, .guards = "NOTIFIER",
 	.shows = "munmap_deferred fallback_notifier", .rounds = 1)
 {
 	for (int i = 0; i < 10; i++)
@@ -87,7 +87,7 @@ TEST(memory_of_a_virtual_machine_host_faults_at_once, .guards = "NOTIFIER",
 		check_unmap_faults_at_once(map_used(NULL, PAGE), PAGE);
 }
 
-TEST(munmap_over_the_budget_faults_at_once, .guards = "BUDGET",
+TEST(munmap_over_the_budget_faults_at_once, NOTHING, .guards = "BUDGET",
 	.shows = "munmap_deferred fallback_too_large")
 {
 	tune("budget_kb", 16);
@@ -96,7 +96,7 @@ TEST(munmap_over_the_budget_faults_at_once, .guards = "BUDGET",
 }
 
 /* A ring frees a state under a spinlock, which must not be held for long. */
-TEST(munmap_over_16_mib_faults_at_once_whatever_the_budget, .guards = "STATE_CAP",
+TEST(munmap_over_16_mib_faults_at_once_whatever_the_budget, NOTHING, .guards = "STATE_CAP",
 	.shows = "munmap_deferred fallback_too_large", .rounds = 3)
 {
 	tune("budget_kb", 65536);
@@ -106,7 +106,7 @@ TEST(munmap_over_16_mib_faults_at_once_whatever_the_budget, .guards = "STATE_CAP
 	check_unmap_faults_at_once(ARENA, 9 * HUGE);
 }
 
-TEST(map_fixed_over_a_live_mapping_faults_at_once, .guards = "ONLY_MUNMAP",
+TEST(map_fixed_over_a_live_mapping_faults_at_once, NOTHING, .guards = "ONLY_MUNMAP",
 	.shows = "munmap_deferred")
 {
 	char *memory = map_used(NULL, PAGE);
@@ -116,7 +116,8 @@ TEST(map_fixed_over_a_live_mapping_faults_at_once, .guards = "ONLY_MUNMAP",
 	CHECK(peer_read(memory) == FAULT);
 }
 
-TEST(what_mremap_cuts_off_faults_at_once, .guards = "ONLY_MUNMAP", .shows = "munmap_deferred")
+TEST(what_mremap_cuts_off_faults_at_once, NOTHING, .guards = "ONLY_MUNMAP",
+	.shows = "munmap_deferred")
 {
 	char *memory = map_used(NULL, 2 * PAGE);
 
@@ -125,7 +126,7 @@ TEST(what_mremap_cuts_off_faults_at_once, .guards = "ONLY_MUNMAP", .shows = "mun
 	CHECK(peer_read(memory + PAGE) == FAULT);
 }
 
-TEST(mprotect_faults_at_once, .shows = "munmap_deferred")
+TEST(mprotect_faults_at_once, NOTHING, .shows = "munmap_deferred")
 {
 	char *memory = map_used(NULL, PAGE);
 

@@ -2,7 +2,7 @@
 /* MADV_DONTNEED: every thread reads zeroes at once, and nobody else's data is cleared. */
 #include <sys/uio.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
 #define ZEROED "dontneed_zeroed"
 
@@ -21,7 +21,7 @@ static void check_reads_zeroes(char *start, size_t length)
 	CHECK(all_are(start, length, 0));
 }
 
-TEST(every_thread_reads_zeroes_at_once, .guards = "ZERO", .shows = ZEROED)
+TEST(every_thread_reads_zeroes_at_once, NOTHING, .guards = "ZERO", .shows = ZEROED)
 {
 	char *memory = map_used(NULL, 6 * PAGE);
 
@@ -32,7 +32,8 @@ TEST(every_thread_reads_zeroes_at_once, .guards = "ZERO", .shows = ZEROED)
 	unmap(memory, 6 * PAGE);
 }
 
-TEST(purge_across_holes_clears_each_mapping_and_reports_them, .guards = "ZERO", .shows = ZEROED)
+TEST(purge_across_holes_clears_each_mapping_and_reports_them, NOTHING, .guards = "ZERO",
+	.shows = ZEROED)
 {
 	/* Across two page tables, with a page never touched and one only read. */
 	char *start = map_fresh(ARENA + HUGE - 3 * PAGE, 6 * PAGE);
@@ -46,7 +47,7 @@ TEST(purge_across_holes_clears_each_mapping_and_reports_them, .guards = "ZERO", 
 	check_reads_zeroes(start + 3 * PAGE, 3 * PAGE);
 }
 
-TEST(bad_purges_fail_as_on_the_stock_kernel, .shows = ZEROED, .rounds = 1)
+TEST(bad_purges_fail_as_on_the_stock_kernel, NOTHING, .shows = ZEROED, .rounds = 1)
 {
 	char *memory = map_used(ARENA, PAGE);
 
@@ -62,7 +63,8 @@ TEST(bad_purges_fail_as_on_the_stock_kernel, .shows = ZEROED, .rounds = 1)
 }
 
 /* As glibc purges the stack of a thread that ends: all of it, with its guard page. */
-TEST(long_purge_of_few_pages_is_done_in_place, .guards = "ZERO", .shows = ZEROED, .rounds = 5)
+TEST(long_purge_of_few_pages_is_done_in_place, NOTHING, .guards = "ZERO", .shows = ZEROED,
+	.rounds = 5)
 {
 	char *stack = map_fresh(ARENA, 8 * MIB), *top = stack + 8 * MIB;
 
@@ -76,7 +78,7 @@ TEST(long_purge_of_few_pages_is_done_in_place, .guards = "ZERO", .shows = ZEROED
 }
 
 /* A page is either as it was or all zeroes, and a later store keeps it so. */
-TEST(store_after_a_lazy_free_stays, .guards = "AGE", .shows = ZEROED " dontneed_released",
+TEST(store_after_a_lazy_free_stays, NOTHING, .guards = "AGE", .shows = ZEROED " dontneed_released",
 	.rounds = 1)
 {
 	char *memory = map_used(NULL, 2 * PAGE);
@@ -90,7 +92,7 @@ TEST(store_after_a_lazy_free_stays, .guards = "AGE", .shows = ZEROED " dontneed_
 }
 
 #ifdef __x86_64__
-TEST(process_madvise_clears_each_range, .guards = "ZERO", .shows = ZEROED)
+TEST(process_madvise_clears_each_range, NOTHING, .guards = "ZERO", .shows = ZEROED)
 {
 	char *memory = map_used(ARENA, 4 * PAGE);
 	struct iovec ranges[] = {
@@ -116,7 +118,7 @@ static long purge_all(void *memory)
 }
 
 /* The peer's purge is too large for latr. It removes the first PTE long before it flushes. */
-TEST(purge_waits_for_the_flush_of_an_overlapping_one, .guards = "OVERLAP",
+TEST(purge_waits_for_the_flush_of_an_overlapping_one, NOTHING, .guards = "OVERLAP",
 	.shows = "fallback_too_large forced_overlap")
 {
 	static int delay;
@@ -133,8 +135,8 @@ TEST(purge_waits_for_the_flush_of_an_overlapping_one, .guards = "OVERLAP",
 	peer_finish();
 }
 
-TEST(purge_leaves_a_forked_child_its_copy, .guards = "EXCLUSIVE", .shows = ZEROED " fallback_page",
-	.rounds = 5)
+TEST(purge_leaves_a_forked_child_its_copy, NOTHING, .guards = "EXCLUSIVE",
+	.shows = ZEROED " fallback_page", .rounds = 5)
 {
 	char *memory = map_used(NULL, PAGE), byte = 0;
 	int go[2];
@@ -163,19 +165,20 @@ static void check_purge_spares_pipe(char *memory)
 	check_reads_zeroes(memory, PAGE);
 }
 
-TEST(purge_leaves_vmspliced_data_in_its_pipe, .guards = "PINNED", .shows = ZEROED " fallback_page")
+TEST(purge_leaves_vmspliced_data_in_its_pipe, NOTHING, .guards = "PINNED",
+	.shows = ZEROED " fallback_page")
 {
 	check_purge_spares_pipe(map_used(NULL, PAGE));
 }
 
-TEST(purge_leaves_a_vmspliced_huge_page_in_its_pipe,
-	.shows = ZEROED " fallback_page", .rounds = 5)
+TEST(purge_leaves_a_vmspliced_huge_page_in_its_pipe, NOTHING, .shows = ZEROED " fallback_page",
+	.rounds = 5)
 {
 	check_purge_spares_pipe(map_huge(ARENA));
 }
 
-TEST(purge_leaves_an_io_uring_buffer_its_data, .guards = "PINNED", .shows = ZEROED " fallback_page",
-	.rounds = 5)
+TEST(purge_leaves_an_io_uring_buffer_its_data, NOTHING, .guards = "PINNED",
+	.shows = ZEROED " fallback_page", .rounds = 5)
 {
 	char *memory = map_used(NULL, PAGE), byte;
 	int ring = pin_buffer(memory), file = memory_file(0);
@@ -187,7 +190,7 @@ TEST(purge_leaves_an_io_uring_buffer_its_data, .guards = "PINNED", .shows = ZERO
 	check_reads_zeroes(memory, PAGE);
 }
 
-TEST(second_purge_unmaps_a_page_that_was_pinned_since_the_first, .guards = "TAKE,PINNED",
+TEST(second_purge_unmaps_a_page_that_was_pinned_since_the_first, NOTHING, .guards = "TAKE,PINNED",
 	.shows = ZEROED " fallback_page", .rounds = 5)
 {
 	char *memory = map_used(NULL, PAGE);
@@ -200,7 +203,7 @@ TEST(second_purge_unmaps_a_page_that_was_pinned_since_the_first, .guards = "TAKE
 	check_reads_zeroes(memory, PAGE);
 }
 
-TEST(purged_private_file_mapping_reads_its_file_again, .guards = "PLAIN_MEMORY",
+TEST(purged_private_file_mapping_reads_its_file_again, NOTHING, .guards = "PLAIN_MEMORY",
 	.shows = ZEROED " fallback_mapping", .rounds = 5)
 {
 	char *memory = map_at(NULL, PAGE, READ_WRITE, MAP_PRIVATE, memory_file(PAGE));
@@ -211,7 +214,7 @@ TEST(purged_private_file_mapping_reads_its_file_again, .guards = "PLAIN_MEMORY",
 	CHECK(peer_read(memory) == OLD);
 }
 
-TEST(purge_of_locked_memory_fails_and_keeps_it, .guards = "PLAIN_MEMORY",
+TEST(purge_of_locked_memory_fails_and_keeps_it, NOTHING, .guards = "PLAIN_MEMORY",
 	.shows = ZEROED " fallback_mapping", .rounds = 5)
 {
 	char *memory = map_used(NULL, PAGE);
@@ -222,8 +225,9 @@ TEST(purge_of_locked_memory_fails_and_keeps_it, .guards = "PLAIN_MEMORY",
 	CHECK(peer_read(memory) == OLD);
 }
 
-TEST(purge_under_userfaultfd_brings_a_fault, .guards = "FOREIGN_USERFAULT,USERFAULT,PLAIN_MEMORY",
-	.shows = ZEROED " fallback_mapping", .rounds = 5)
+TEST(purge_under_userfaultfd_brings_a_fault, NOTHING,
+	.guards = "FOREIGN_USERFAULT,USERFAULT,PLAIN_MEMORY", .shows = ZEROED " fallback_mapping",
+	.rounds = 5)
 {
 	char *memory = map_used(NULL, PAGE);
 
@@ -233,8 +237,8 @@ TEST(purge_under_userfaultfd_brings_a_fault, .guards = "FOREIGN_USERFAULT,USERFA
 	CHECK(peer_read(memory) == FAULT);
 }
 
-TEST(purge_in_a_virtual_machine_host_frees_at_once, .guards = "NEW_NOTIFIER,NOTIFIER",
-	.shows = ZEROED " fallback_notifier", .rounds = 1)
+TEST(purge_in_a_virtual_machine_host_frees_at_once, SPARE_MACHINE,
+	.guards = "NEW_NOTIFIER,NOTIFIER", .shows = ZEROED " fallback_notifier", .rounds = 1)
 {
 	char *memory = map_used(NULL, 32 * PAGE);
 	long before;
@@ -246,7 +250,7 @@ TEST(purge_in_a_virtual_machine_host_frees_at_once, .guards = "NEW_NOTIFIER,NOTI
 	CHECK(anonymous_bytes() < before - 16 * (long)PAGE);
 }
 
-TEST(purge_leaves_a_merged_twin_its_data, .guards = "DIRTY,EXCLUSIVE",
+TEST(purge_leaves_a_merged_twin_its_data, SPARE_MACHINE, .guards = "DIRTY,EXCLUSIVE",
 	.shows = ZEROED " fallback_page", .rounds = 1)
 {
 	char *memory = map_used(NULL, 2 * PAGE);
@@ -262,7 +266,7 @@ TEST(purge_leaves_a_merged_twin_its_data, .guards = "DIRTY,EXCLUSIVE",
 	CHECK(peer_read(memory + PAGE) == OLD);
 }
 
-TEST(purged_page_in_swap_reads_zeroes, .guards = "SWAPPED", .shows = ZEROED " fallback_page",
+TEST(purged_page_in_swap_reads_zeroes, SWAP, .guards = "SWAPPED", .shows = ZEROED " fallback_page",
 	.rounds = 5)
 {
 	char *memory = map_used(NULL, 2 * PAGE);

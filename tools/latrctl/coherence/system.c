@@ -1,28 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Mappings, files and settings, for tests that would rather not check each call. */
+#include <limits.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include "harness.h"
+#include "coherence/harness.h"
 
 #define LATR	"/sys/kernel/latr/"
 
-/* The number that follows @key in a file. Uses no heap, which some tests own. */
-long number_after(const char *path, const char *key)
+/* The text lasts until the next call. This uses no heap, which some tests own. */
+static const char *read_whole(const char *path)
 {
 	static char text[16384];
 	int file = open(path, O_RDONLY);
 	ssize_t got, length = 0;
-	char *found;
 
 	NEED(file >= 0);
 	while ((got = read(file, text + length, sizeof(text) - 1 - length)) > 0)
 		length += got;
 	close(file);
 	text[length] = '\0';
-	found = strstr(text, key);
+	return text;
+}
+
+bool file_has(const char *path, const char *word)
+{
+	return strstr(read_whole(path), word);
+}
+
+/* The number that follows @key in a file. */
+long number_after(const char *path, const char *key)
+{
+	const char *found = strstr(read_whole(path), key);
+
 	NEED(found);
 	found += strlen(key);
 	return atol(found + strspn(found, " :"));
@@ -36,12 +48,27 @@ long counter(const char *name)
 	return number_after(path, "");
 }
 
+static bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
+/* Whether a write to @path changes only this process, its cgroup, or a number that tune() sets. */
+static bool is_ours(const char *path)
+{
+	return starts_with(path, "/proc/self/") || starts_with(path, site.cgroup) ||
+	       !strcmp(path, LATR "deadline_ms") || !strcmp(path, LATR "budget_kb");
+}
+
 void put(const char *path, const char *format, ...)
 {
-	int file = open(path, O_WRONLY);
 	char text[128];
 	va_list args;
+	int file;
 
+	if (site.in_use && !is_ours(path))
+		finish(NOT_SHOWN, "a test that writes %s must be marked SPARE_MACHINE", path);
+	file = open(path, O_WRONLY);
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
@@ -88,6 +115,21 @@ long become_real_time(void *unused)
 	return sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
 }
 
+void need_real_time(void)
+{
+	need_call(become_real_time(NULL), "SCHED_FIFO");
+}
+
+/* Returns the @result of a system call, unless the kernel lacks that call or forbids it. */
+long need_call(long result, const char *name)
+{
+	if (result < 0 && (errno == ENOSYS || errno == EPERM || errno == EACCES))
+		finish(SKIPPED, "%s is %s", name, errno == ENOSYS ? "not in this kernel" : "forbidden here");
+	if (result < 0)
+		finish(NOT_SHOWN, "%s: %m", name);
+	return result;
+}
+
 void need_kernel(int major, int minor)
 {
 	int has_major, has_minor;
@@ -128,14 +170,33 @@ void need_second_node(void)
 		finish(SKIPPED, "this guest has one node");
 }
 
+/* The path lasts until the next call. */
+const char *cgroup_file(const char *name)
+{
+	static char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", site.cgroup, name);
+	return path;
+}
+
+static long return_to_peer_cpu(void *unused)
+{
+	(void)unused;
+	run_on(PEER_CPU);
+	return 0;
+}
+
 /* What the process has by now stays charged to the cgroup that it leaves. */
 void enter_cgroup(const char *memory, const char *swap)
 {
-	rmdir(CGROUP);
-	NEED(!mkdir(CGROUP, 0755) || errno == EEXIST);
-	put(CGROUP "/memory.max", "%s", memory);
-	put(CGROUP "/memory.swap.max", "%s", swap);
-	put(CGROUP "/cgroup.procs", "0");
+	rmdir(site.cgroup);
+	NEED(!mkdir(site.cgroup, 0755) || errno == EEXIST);
+	put(cgroup_file("memory.max"), "%s", memory);
+	put(cgroup_file("memory.swap.max"), "%s", swap);
+	put(cgroup_file("cgroup.procs"), "0");
+	/* Before Linux 6.2, a move to another cpuset resets each thread's affinity. */
+	run_on(BODY_CPU);
+	peer_call(return_to_peer_cpu, NULL);
 }
 
 void in_4_mib_cgroup(void (*body)(void))
@@ -170,14 +231,23 @@ char *map_used(char *address, size_t length)
 	return memory;
 }
 
+static long huge_kib(void)
+{
+	return number_after("/proc/self/smaps_rollup", "AnonHugePages:");
+}
+
 char *map_huge(char *address)
 {
-	long before = huge_faults();
+	long before;
 
+	need_huge_pages();
+	if (file_has("/sys/kernel/mm/transparent_hugepage/enabled", "[never]"))
+		finish(SKIPPED, "transparent huge pages are switched off");
 	map_fresh(address, HUGE);
 	NEED(!madvise(address, HUGE, MADV_HUGEPAGE));
+	before = huge_kib();
 	*address = OLD;
-	NEED(huge_faults() > before);
+	NEED(huge_kib() > before);
 	return address;
 }
 
@@ -233,7 +303,7 @@ int memory_file(size_t length)
 
 int disk_file(size_t length)
 {
-	int file = fill_file(open("/mnt", O_TMPFILE | O_RDWR, 0600), length);
+	int file = fill_file(open(site.directory, O_TMPFILE | O_RDWR, 0600), length);
 
 	NEED(!fsync(file));
 	return file;
