@@ -17,6 +17,7 @@
 
 #include "compat/hooks/zap.h"
 #include "core/policy.h"
+#include "core/selftest.h"
 
 LATR_FEATURE(protnone);
 LATR_COUNTER(protnone_spared);
@@ -39,10 +40,18 @@ static void before_zap_flush(struct mmu_gather *tlb, struct mm_struct *mm)
 
 static struct latr_symbol *const protnone_symbols[] = { LATR_ZAP_SYMBOLS, NULL };
 
+static bool purge_is_seen(void *unused, unsigned long area)
+{
+	return latr_try_map(area, LATR_PRIVATE) && latr_enters(zap, latr_try_advice(area, MADV_DONTNEED));
+}
+
+static const struct latr_check checks[] = { { "MADV_DONTNEED", purge_is_seen }, {} };
+
 struct latr_feature latr_protnone_feature = {
 	.name = "protnone",
 	.part = {
 		.hooks = LATR_TABLES(protnone_symbols),
 		.counters = LATR_COUNTERS(&latr_protnone_spared),
+		.checks = checks,
 	},
 };

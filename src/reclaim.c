@@ -223,7 +223,7 @@ static void park_next(struct lane *lane)
 LATR_ORIGINAL(shrink_folio_list);
 
 static unsigned int shrink_parked(struct list_head *batch, pg_data_t *node, void *scan_control,
-				  void *statistics, bool ignore_references, void *memcg)
+				  void *statistics, bool ignore_references, latr_word memcg)
 {
 	struct lane *lane = lane_of(list_first_entry(batch, struct folio, lru));
 	unsigned int reclaimed, touched = 0, skip = READ_ONCE(lane->skip);

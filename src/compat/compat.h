@@ -6,31 +6,27 @@
 #include <linux/mm.h>
 #include <linux/version.h>
 
-#define LATR_SINCE(major, minor)	(KERNEL_VERSION(major, minor, 0) <= LINUX_VERSION_CODE)
+/* RHEL 9 calls itself 5.14. By 9.6 it has taken in the memory management of 6.7. */
+#if defined(RHEL_MAJOR) && RHEL_MAJOR == 9 && RHEL_MINOR >= 6
+#define LATR_LIKE	KERNEL_VERSION(6, 7, 0)
+#else
+#define LATR_LIKE	LINUX_VERSION_CODE
+#endif
+
+#define LATR_SINCE(major, minor)	(KERNEL_VERSION(major, minor, 0) <= LATR_LIKE)
+/* The same for an update within one series. */
+#define LATR_SINCE_UPDATE(major, minor, update) \
+	(KERNEL_VERSION(major, minor, update) <= LATR_LIKE && !LATR_SINCE(major, minor + 1))
 
 #if !defined(CONFIG_X86_64) || !defined(CONFIG_SMP)
 #error "latr needs an x86-64 kernel with CONFIG_SMP"
 #endif
-#if !LATR_SINCE(6, 1) && !defined(RHEL_RELEASE_CODE)
-#error "latr needs Linux 6.1 or later"
+#if !LATR_SINCE(6, 1)
+#error "latr needs Linux 6.1 or RHEL 9.6, or later"
 #endif
 #if !defined(CONFIG_DYNAMIC_FTRACE_WITH_ARGS) || !defined(CONFIG_KPROBES) || \
 	!defined(CONFIG_KALLSYMS_ALL)
 #error "latr needs CONFIG_DYNAMIC_FTRACE_WITH_ARGS, CONFIG_KPROBES and CONFIG_KALLSYMS_ALL"
-#endif
-
-/*
- * No installed header shows these changes, so they go by version. A wrong guess
- * for a backport fails the lookup of a symbol, or the self-test.
- */
-#if LATR_SINCE(6, 7)
-#define LATR_HAVE_MERGE_EXTEND
-#endif
-#if LATR_SINCE(6, 9)
-#define LATR_HAVE_FAULTIN_MM
-#endif
-#if LATR_SINCE(6, 15)
-#define LATR_HAVE_INT_SWAP_ALLOC
 #endif
 
 /* Spares a large local variable the zeroes that CONFIG_INIT_STACK_ALL_ZERO would give it. */

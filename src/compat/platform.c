@@ -10,18 +10,16 @@
 #include "compat/compat.h"
 #include "compat/hooks/symbols.h"
 
-/* The series that `make test` boots. Keep dkms.conf in step. */
-#define SERIES_TESTED "6.1, 6.12 and 7.3"
+/* This kernel's name in the list of dkms.conf. RHEL's version of Linux says little about its code. */
+#ifdef RHEL_RELEASE_CODE
+#define OWN_SERIES "RHEL-" __stringify(RHEL_MAJOR) "." __stringify(RHEL_MINOR)
+#else
+#define OWN_SERIES __stringify(LINUX_VERSION_MAJOR) "." __stringify(LINUX_VERSION_PATCHLEVEL)
+#endif
 
 static bool series_is_tested(void)
 {
-	switch (LINUX_VERSION_CODE & ~0xff) {
-	case KERNEL_VERSION(6, 1, 0):
-	case KERNEL_VERSION(6, 12, 0):
-	case KERNEL_VERSION(7, 3, 0):
-		return latr_guard(TESTED_SERIES);
-	}
-	return false;
+	return strstr(" " LATR_SERIES ",", " " OWN_SERIES ",") && latr_guard(TESTED_SERIES);
 }
 
 int latr_platform_check(bool allow_untested)
@@ -29,6 +27,10 @@ int latr_platform_check(bool allow_untested)
 	if (IS_ENABLED(CONFIG_CFI_CLANG) || IS_ENABLED(CONFIG_CFI) || IS_ENABLED(CONFIG_FINEIBT))
 		return latr_fail(-EOPNOTSUPP,
 				 "this kernel uses kCFI or FineIBT; boot one built without them");
+	/* The self-test does not try a function whose callers are all in other files. */
+	if (IS_ENABLED(CONFIG_LTO) && !allow_untested)
+		return latr_fail(-EOPNOTSUPP,
+				 "this kernel was built with LTO, which can inline any function that latr hooks; boot one built without it");
 #ifndef LATR_HAVE_LOCKED_STACK_GROWTH
 	/* Its backstop could then change the quarantine while a munmap() does. */
 	if (!allow_untested)
@@ -37,8 +39,8 @@ int latr_platform_check(bool allow_untested)
 #endif
 	if (!series_is_tested() && !allow_untested)
 		return latr_fail(-EOPNOTSUPP,
-				 "Linux %d.%d is untested (tested: %s); to try it anyway, load latr with allow_untested=1",
-				 LINUX_VERSION_MAJOR, LINUX_VERSION_PATCHLEVEL, SERIES_TESTED);
+				 "Linux %s is untested (tested: %s); to try it anyway, load latr with allow_untested=1",
+				 OWN_SERIES, LATR_SERIES);
 	return 0;
 }
 

@@ -24,5 +24,12 @@ ccflags-y += $(call latr-probe,USERFAULTFD_CTX,include/linux/userfaultfd_k.h,^st
 ccflags-y += $(call latr-probe,KSM_ZERO_PAGES,include/linux/ksm.h,ksm_zero_pages)
 ccflags-y += $(call latr-probe,NEW_FOLIO_RMAP,include/linux/rmap.h,void folio_add_new_anon_rmap)
 ccflags-y += $(call latr-probe,MKWRITE_VMA,arch/x86/include/asm/pgtable.h,pte_mkwrite_novma)
-ccflags-y += $(call latr-probe,BATCHED_ZAP,include/linux/mm.h,void zap_vma_range)
+ccflags-y += $(call latr-probe,ZAP_VMA_RANGE,include/linux/mm.h,void zap_vma_range)
+ccflags-y += $(call latr-probe,TOTAL_MAPCOUNT,include/linux/mm.h,^int folio_total_mapcount)
+ccflags-y += $(call latr-probe,SWAP_ENTRY_ALLOC,include/linux/swap.h,swp_entry_t folio_alloc_swap)
+ccflags-y += $(call latr-probe,LAZY_CPUMASK,include/linux/mm_types.h,TLB_REMOTE_WRONG_CPU)
+ccflags-y += $(call latr-probe,HONOR_NUMA_FAULT,include/linux/mm.h,FOLL_HONOR_NUMA_FAULT)
+ccflags-y += $(call latr-probe,MISPLACED_FOLIO,include/linux/migrate.h,migrate_misplaced_folio)
 ccflags-y += $(call latr-probe,LOCKED_STACK_GROWTH,include/linux/mm.h,lock_mm_and_find_vma)
+# No header declares what changed in madvise.c. This name came in the same series.
+ccflags-y += $(call latr-probe,MADVISE_GATHER,include/asm-generic/tlb.h,tlb_free_vmas)

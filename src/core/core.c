@@ -63,6 +63,7 @@ struct latr_part latr_core_part = {
 			     latr_exit_symbols, latr_pressure_symbols, latr_file_symbols,
 			     latr_frame_symbols),
 	.tunables = tunables,
+	.checks = latr_drain_checks,
 	.init = init_core,
 	.exit = latr_rings_exit,
 	.start = start_core,

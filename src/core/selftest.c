@@ -5,6 +5,10 @@
  * A symbol can exist and still be inlined where it matters. So the checks enter through
  * the system calls, from a worker that has a scratch address space. They run each time
  * that their part starts, before any process can depend on it.
+ *
+ * A compiler inlines only within one file, as latr refuses kernels built with LTO. So a hook
+ * needs a check if safety rests on it and its function has a caller in its own file, or if it
+ * reads numbers whose meaning BTF cannot confirm.
  */
 #include "base/latr.h"
 
@@ -24,16 +28,16 @@
 
 LATR_IMPORT(mm_alloc, struct mm_struct *, void);
 LATR_IMPORT(arch_pick_mmap_layout, void, struct mm_struct *, struct rlimit *);
-LATR_IMPORT(__x64_sys_madvise, long, const struct pt_regs *);
-LATR_IMPORT(__x64_sys_mremap, long, const struct pt_regs *);
-LATR_IMPORT(__x64_sys_munmap, long, const struct pt_regs *);
+LATR_SYSCALL(madvise);
+LATR_SYSCALL(mremap);
+LATR_SYSCALL(munmap);
 
 struct latr_symbol *const latr_selftest_symbols[] = {
 	&latr_symbol(mm_alloc),
 	&latr_symbol(arch_pick_mmap_layout),
-	&latr_symbol(__x64_sys_madvise),
-	&latr_symbol(__x64_sys_mremap),
-	&latr_symbol(__x64_sys_munmap),
+	latr_syscall_symbol(madvise),
+	latr_syscall_symbol(mremap),
+	latr_syscall_symbol(munmap),
 	NULL
 };
 
@@ -46,6 +50,7 @@ struct selftest {
 
 /* Under latr_control_lock. */
 static bool call_failed;
+const struct latr_part *latr_part_under_test;
 
 bool latr_try(bool success)
 {
@@ -70,12 +75,11 @@ bool latr_try_touch(unsigned long address)
 bool latr_try_unmap(unsigned long address, unsigned long length)
 {
 	struct pt_regs *own = task_pt_regs(current);
-	struct pt_regs regs = { .di = address, .si = length };
 	unsigned long syscall = own->orig_ax;
 	long result;
 
 	own->orig_ax = __NR_munmap;
-	result = latr_call(__x64_sys_munmap)(&regs);
+	result = latr_syscall(munmap, address, length);
 	own->orig_ax = syscall;
 	return latr_try(!result);
 }
@@ -84,17 +88,13 @@ bool latr_try_unmap(unsigned long address, unsigned long length)
 bool latr_try_remap(unsigned long address, unsigned long length, unsigned long flags,
 		    unsigned long target)
 {
-	struct pt_regs regs = { .di = address, .si = PAGE_SIZE, .dx = length, .r10 = flags,
-				.r8 = target };
-
-	return latr_try(latr_call(__x64_sys_mremap)(&regs) == (target ?: address));
+	return latr_try(latr_syscall(mremap, address, PAGE_SIZE, length, flags, target) ==
+			(target ?: address));
 }
 
 bool latr_try_advice(unsigned long address, int advice)
 {
-	struct pt_regs regs = { .di = address, .si = PAGE_SIZE, .dx = advice };
-
-	return latr_try(!latr_call(__x64_sys_madvise)(&regs));
+	return latr_try(!latr_syscall(madvise, address, PAGE_SIZE, advice));
 }
 
 /* latr_share_get() only wakes kswapd. We can afford to wait for that. */
@@ -166,6 +166,7 @@ int latr_selftest(const struct latr_part *part)
 	if (!part->checks)
 		return 0;
 	call_failed = false;
+	latr_part_under_test = part;
 	INIT_WORK_ONSTACK(&test.work, run_checks);
 	run_uncounted(&test);
 	destroy_work_on_stack(&test.work);

@@ -37,6 +37,27 @@ bool latr_try_remap(unsigned long address, unsigned long length, unsigned long f
 		    unsigned long target);
 bool latr_try_advice(unsigned long address, int advice);
 
+/* Whether @call, an expression, enters the hook @id of the part under test. */
+#define latr_enters(id, call) ({ \
+	struct latr_symbol *__hook = latr_hook_watch(&latr_part_under_test->hooks, #id); \
+	\
+	(void)(call); \
+	!__hook || latr_hook_was_entered(__hook); \
+})
+
+/* Import a system call, and make it with up to six arguments. */
+#define LATR_SYSCALL(name)	LATR_IMPORT(__x64_sys_##name, long, const struct pt_regs *)
+#define latr_syscall_symbol(name)	(&latr_symbol(__x64_sys_##name))
+#define latr_syscall(name, ...) ({ \
+	const unsigned long __args[6] = { __VA_ARGS__ }; \
+	\
+	latr_call(__x64_sys_##name)(&(struct pt_regs){ \
+		.di = __args[0], .si = __args[1], .dx = __args[2], \
+		.r10 = __args[3], .r8 = __args[4], .r9 = __args[5], \
+	}); \
+})
+
+extern const struct latr_part *latr_part_under_test;
 extern struct latr_symbol *const latr_selftest_symbols[];
 
 #endif /* LATR_SELFTEST_H */

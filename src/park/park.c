@@ -291,6 +291,7 @@ struct latr_part latr_park_part = {
 	.hooks = LATR_TABLES(hint_symbols, latr_rmap_symbols, latr_unpark_symbols),
 	.counters = LATR_COUNTERS(&latr_parking_deferred, &latr_pages_rescued, &latr_pages_unparked,
 				  &latr_numa_put_off),
+	.checks = latr_park_checks,
 	.bypass = latr_parking_bypass,
 	.init = latr_parked_init,
 	.exit = latr_parked_exit,

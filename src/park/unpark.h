@@ -5,6 +5,8 @@
 
 #include <linux/mm.h>
 
+#include "core/selftest.h"
+
 #include "core/part.h"
 
 struct folio *latr_lru_folio_get(unsigned long pfn);
@@ -16,5 +18,6 @@ void latr_unpark_all(void);
 
 extern struct latr_symbol *const latr_unpark_symbols[];
 extern struct latr_counter latr_pages_unparked;
+extern const struct latr_check latr_park_checks[];
 
 #endif /* LATR_UNPARK_H */

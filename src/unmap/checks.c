@@ -13,11 +13,15 @@
 
 LATR_IMPORT(_install_special_mapping, struct vm_area_struct *, struct mm_struct *,
 	    unsigned long, unsigned long, unsigned long, const struct vm_special_mapping *);
-LATR_IMPORT(__x64_sys_brk, long, const struct pt_regs *);
+LATR_SYSCALL(brk);
+LATR_SYSCALL(prlimit64);
+LATR_SYSCALL(setrlimit);
 
 struct latr_symbol *const latr_unmap_check_symbols[] = {
 	&latr_symbol(_install_special_mapping),
-	&latr_symbol(__x64_sys_brk),
+	latr_syscall_symbol(brk),
+	latr_syscall_symbol(prlimit64),
+	latr_syscall_symbol(setrlimit),
 	NULL
 };
 
@@ -39,12 +43,10 @@ static bool mmap_flushes(void *unmaps, unsigned long area)
 
 static bool brk_flushes(void *unmaps, unsigned long area)
 {
-	struct pt_regs regs = { .di = area + PAGE_SIZE };
-
 	current->mm->start_brk = area;
 	current->mm->brk = area;
 	set_trap(unmaps, area);
-	return latr_try(latr_call(__x64_sys_brk)(&regs) == regs.di) && sprung(unmaps);
+	return latr_try(latr_syscall(brk, area + PAGE_SIZE) == area + PAGE_SIZE) && sprung(unmaps);
 }
 
 static bool mremap_growth_flushes(void *unmaps, unsigned long area)
@@ -84,6 +86,14 @@ static bool stacks_flush(void *unmaps, unsigned long area)
 		return false;
 	set_trap(unmaps, stack - PAGE_SIZE);
 	return latr_try_touch(stack - PAGE_SIZE) && sprung(unmaps);
+}
+
+/* A soft limit above the hard one gets as far as the hook, and is then refused. */
+static bool stack_limit_is_seen(void *unmaps, unsigned long area)
+{
+	return latr_try_map(area, LATR_PRIVATE) && latr_try(!put_user(1, (char __user *)area)) &&
+	       latr_enters(do_prlimit, latr_syscall(setrlimit, RLIMIT_STACK, area)) &&
+	       latr_enters(do_prlimit, latr_syscall(prlimit64, 0, RLIMIT_STACK, area));
 }
 
 static bool mmap_is_steered(void *share, unsigned long area)
@@ -151,6 +161,7 @@ const struct latr_check latr_unmap_checks[] = {
 	{ "mremap to a new address", mremap_move_flushes },
 	{ "the kernel's own mappings", special_mapping_flushes },
 	{ "stack growth", stacks_flush },
+	{ "the stack's limit", stack_limit_is_seen },
 	{ "the search for free addresses", mmap_is_steered },
 	{}
 };

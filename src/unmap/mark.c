@@ -149,7 +149,7 @@ static bool begin_unmap(struct ftrace_regs *regs)
 	return false;
 }
 
-LATR_WRAPPER(unmap_vmas, begin_unmap, first_munmap, .hot = true);
+LATR_WRAPPER(unmap_vmas, begin_unmap, first_munmap, .hot = true, .layout = LATR_UNMAP_LAYOUT);
 
 LATR_ORIGINAL(tlb_finish_mmu);
 

@@ -18,7 +18,7 @@
 #include "unmap/spare_table.h"
 
 LATR_SHARED_COUNTER(tables_reused);
-LATR_IMPORT(pmd_install, void, struct mm_struct *, pmd_t *, pgtable_t *);
+LATR_IMPORT(pmd_install, void, struct mm_struct *, pmd_t *, struct page **);
 LATR_ORIGINAL(___pte_free_tlb);
 
 static struct page *remove_spare(struct latr_spare *spare)

@@ -1,23 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The self-test of the mechanism of retained pages. Each check retains one page, makes a call
- * that must release it first, and looks at the page table to see that it did.
+ * The self-test of the mechanism of retained pages. Most checks retain one page, make a call that
+ * must release it first, and look at the page table to see that it did. A call that would change
+ * the worker itself gets a bad argument instead, which the kernel notices only after our hook.
  */
 #include "base/latr.h"
 
 #include <linux/delay.h>
+#include <linux/mempolicy.h>
 
 #include "compat/mm/page_table.h"
 #include "zeroes/pieces.h"
 
 #define CLAIM_TRIES 10
 
-LATR_IMPORT(__x64_sys_mincore, long, const struct pt_regs *);
-LATR_IMPORT(__x64_sys_mlock2, long, const struct pt_regs *);
+LATR_SYSCALL(mbind);
+LATR_SYSCALL(mincore);
+LATR_SYSCALL(mlock2);
+LATR_SYSCALL(move_pages);
+LATR_SYSCALL(set_mempolicy);
+LATR_SYSCALL(userfaultfd);
 
 struct latr_symbol *const latr_zeroes_check_symbols[] = {
-	&latr_symbol(__x64_sys_mincore),
-	&latr_symbol(__x64_sys_mlock2),
+	latr_syscall_symbol(mbind),
+	latr_syscall_symbol(mincore),
+	latr_syscall_symbol(mlock2),
+	latr_syscall_symbol(move_pages),
+	latr_syscall_symbol(set_mempolicy),
+	latr_syscall_symbol(userfaultfd),
 	NULL
 };
 
@@ -55,10 +65,8 @@ static bool is_missing(unsigned long address)
 
 static bool mincore_releases(void *zeroes, unsigned long area)
 {
-	struct pt_regs regs = { .di = area, .si = PAGE_SIZE, .dx = area + SZ_1M };
-
-	return latr_try_map(regs.dx, LATR_PRIVATE) && retain(zeroes, area) &&
-	       latr_try(!latr_call(__x64_sys_mincore)(&regs)) && is_missing(area);
+	return latr_try_map(area + SZ_1M, LATR_PRIVATE) && retain(zeroes, area) &&
+	       latr_try(!latr_syscall(mincore, area, PAGE_SIZE, area + SZ_1M)) && is_missing(area);
 }
 
 static bool lazy_free_releases(void *zeroes, unsigned long area)
@@ -74,9 +82,8 @@ static bool populating_releases(void *zeroes, unsigned long area)
 
 static bool mlock_releases(void *zeroes, unsigned long area)
 {
-	struct pt_regs regs = { .di = area, .si = PAGE_SIZE, .dx = MLOCK_ONFAULT };
-
-	return retain(zeroes, area) && latr_try(!latr_call(__x64_sys_mlock2)(&regs)) && is_missing(area);
+	return retain(zeroes, area) && latr_try(!latr_syscall(mlock2, area, PAGE_SIZE, MLOCK_ONFAULT)) &&
+	       is_missing(area);
 }
 
 static bool mremap_releases(void *zeroes, unsigned long area)
@@ -86,11 +93,54 @@ static bool mremap_releases(void *zeroes, unsigned long area)
 	       is_missing(area + SZ_1M);
 }
 
+static bool cooling_releases(void *zeroes, unsigned long area)
+{
+	return retain(zeroes, area) && latr_try_advice(area, MADV_COLD) && is_missing(area);
+}
+
+static bool taking_releases(void *zeroes, unsigned long area)
+{
+	struct page *page;
+
+	if (!retain(zeroes, area) || !latr_try(get_user_pages_fast(area, 1, 0, &page) == 1))
+		return false;
+	put_page(page);
+	return latr_pte_is_zero_page(latr_peek_pte(current->mm, area));
+}
+
+static bool populated_mapping_is_seen(void *zeroes, unsigned long area)
+{
+	return latr_enters(populate_vma_page_range, latr_try_map(area, LATR_PRIVATE | MAP_POPULATE));
+}
+
+static bool move_pages_is_seen(void *zeroes, unsigned long area)
+{
+	return latr_enters(kernel_move_pages, latr_syscall(move_pages, 0, 0, 0, 0, 0, INT_MAX));
+}
+
+static bool policies_are_seen(void *zeroes, unsigned long area)
+{
+	return latr_enters(do_set_mempolicy, latr_syscall(set_mempolicy, MPOL_BIND)) &&
+	       latr_enters(do_mbind, latr_syscall(mbind, area + 1, PAGE_SIZE, MPOL_BIND));
+}
+
+static bool userfaultfd_is_seen(void *zeroes, unsigned long area)
+{
+	return latr_enters(new_userfaultfd, latr_syscall(userfaultfd, INT_MAX));
+}
+
 const struct latr_check latr_zeroes_checks[] = {
 	{ "mincore", mincore_releases },
 	{ "MADV_FREE", lazy_free_releases },
 	{ "MADV_POPULATE_READ", populating_releases },
 	{ "mlock", mlock_releases },
 	{ "mremap", mremap_releases },
+	{ "MADV_COLD", cooling_releases },
+	{ "get_user_pages", taking_releases },
+	{ "MAP_POPULATE", populated_mapping_is_seen },
+	{ "move_pages", move_pages_is_seen },
+	/* After these two the address space can retain nothing. */
+	{ "memory policies", policies_are_seen },
+	{ "userfaultfd", userfaultfd_is_seen },
 	{}
 };

@@ -13,6 +13,7 @@
 #include <linux/ptrace.h>
 #include <linux/sched/mm.h>
 
+#include "compat/mm/anon.h"
 #include "core/syscall.h"
 #include "zeroes/pieces.h"
 
@@ -21,8 +22,8 @@ LATR_DATA(mincore_pte_range);
 LATR_DATA(mlock_pte_range);
 LATR_DATA(madvise_cold_or_pageout_pte_range);
 LATR_DATA(madvise_free_pte_range);
-LATR_OPTIONAL(clear_refs_pte_range);
-LATR_OPTIONAL(pagemap_pmd_range);
+LATR_DATA_IF(clear_refs_pte_range, IS_ENABLED(CONFIG_PROC_PAGE_MONITOR));
+LATR_DATA_IF(pagemap_pmd_range, IS_ENABLED(CONFIG_PROC_PAGE_MONITOR));
 LATR_OPTIONAL(pagemap_scan_pmd_entry);
 LATR_OPTIONAL(queue_folios_pte_range);
 LATR_OPTIONAL(queue_pages_pte_range);
@@ -166,7 +167,7 @@ static bool move_pages_needs_release(struct ftrace_regs *regs)
 }
 
 LATR_PRELUDE(kernel_move_pages, move_pages_needs_release, before_move_pages,
-	     .optional = !IS_ENABLED(CONFIG_NUMA) || !IS_ENABLED(CONFIG_MIGRATION));
+	     .optional = !LATR_MOVES_PAGES);
 
 /* A page that the program has asked for must not vanish in a later release. */
 static void before_populating(const struct latr_args_populate_vma_page_range *args)
@@ -184,18 +185,20 @@ static bool populating_needs_release(struct ftrace_regs *regs)
 LATR_PRELUDE(populate_vma_page_range, populating_needs_release, before_populating);
 
 /* The same for MADV_POPULATE_READ and MADV_POPULATE_WRITE, which a process gives only itself. */
-static void before_faulting_in(const struct latr_args_fault_in *args)
-{
-	latr_release_range(current->mm, args->start, args->end);
-}
+#define HOOK_FAULTING_IN(id, ...) \
+	static void before_##id(const struct latr_args_##id *args) \
+	{ \
+		latr_release_range(current->mm, args->start, args->end); \
+	} \
+	static bool id##_needs_release(struct ftrace_regs *regs) \
+	{ \
+		return latr_may_retain_in(current->mm, latr_arg(regs, id, start), \
+					  latr_arg(regs, id, end)) && latr_guard(POPULATE); \
+	} \
+	LATR_PRELUDE(id, id##_needs_release, before_##id, __VA_ARGS__)
 
-static bool faulting_in_needs_release(struct ftrace_regs *regs)
-{
-	return latr_may_retain_in(current->mm, latr_arg(regs, fault_in, start),
-				  latr_arg(regs, fault_in, end)) && latr_guard(POPULATE);
-}
-
-LATR_PRELUDE(fault_in, faulting_in_needs_release, before_faulting_in);
+HOOK_FAULTING_IN(faultin_page_range, .optional = true);
+HOOK_FAULTING_IN(faultin_vma_page_range, .unless = &latr_hook(faultin_page_range));
 
 /*
  * The collapse counts the missing pages again, and gives up if there are too many.
@@ -225,7 +228,7 @@ LATR_ORIGINAL(enter_swap);
  * A release cannot see into swap, so a retained page that went there would stay for good.
  * Reclaim keeps a page for which swap has no place, and the release soon frees it.
  */
-static latr_swap_result keep_out_of_swap(struct folio *folio, gfp_t gfp)
+static latr_swap_result keep_out_of_swap(struct folio *folio, latr_word gfp)
 {
 	latr_swap_result result = LATR_SWAP_REFUSED;
 
@@ -252,7 +255,8 @@ struct latr_symbol *const latr_release_first_symbols[] = {
 	&latr_hook(enter_swap),
 	&latr_hook(populate_vma_page_range),
 	&latr_hook(move_page_tables),
-	&latr_hook(fault_in),
+	&latr_hook(faultin_page_range),
+	&latr_hook(faultin_vma_page_range),
 	&latr_hook(kernel_move_pages),
 	&latr_hook(collapse_huge_page),
 	&latr_symbol(ptrace_may_access),

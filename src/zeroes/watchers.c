@@ -19,7 +19,7 @@
 #include "compat/mm/marks.h"
 #include "zeroes/pieces.h"
 
-LATR_OPTIONAL(userfaultfd_fops);
+LATR_DATA_IF(userfaultfd_fops, IS_ENABLED(CONFIG_USERFAULTFD));
 
 void latr_watch(struct mm_struct *mm)
 {
@@ -131,7 +131,7 @@ static bool ioctl_is_news(struct ftrace_regs *regs)
 	return mm && !latr_mm_has(mm, LATR_MM_WATCHED) && latr_guard(FOREIGN_USERFAULT);
 }
 
-LATR_PRELUDE(userfaultfd_ioctl, ioctl_is_news, before_ioctl,
+LATR_PRELUDE(userfaultfd_ioctl, ioctl_is_news, before_ioctl, .layout = LATR_USERFAULTFD_LAYOUT,
 	     .optional = !IS_ENABLED(CONFIG_USERFAULTFD));
 
 /* A policy applies to the next page that a fault brings, and a retained page takes no fault. */

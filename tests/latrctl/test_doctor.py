@@ -7,20 +7,21 @@ import shutil
 import subprocess
 
 import pytest
+from listed_kernels import ROWS
 from machines import on
 
 from lab import build
 
-RELEASE = "6.12.9-amd64"
+RELEASE = next(row.release for row in ROWS if row.form == "binary")
 DKMS_CONF = (build.SOURCE / "dkms.conf").read_text()
 VERSION = re.search(r'PACKAGE_VERSION="(.*)"', DKMS_CONF)[1]
-SERIES = re.search(r'KERNEL="\^\((.*)\)', DKMS_CONF)[1].replace("\\", "").split("|")
 
 OSRELEASE = "proc/sys/kernel/osrelease"
 CONFIG = f"boot/config-{RELEASE}"
 HEADERS = f"lib/modules/{RELEASE}/build/Makefile"
 INDEX = f"lib/modules/{RELEASE}/modules.dep"
 LOCKDOWN = "sys/kernel/security/lockdown"
+BTF = "sys/kernel/btf/vmlinux"
 EFI = "sys/firmware/efi"
 OPTIONS = "#\n" + "".join(
     f"CONFIG_{name}=y\n" for name in ("SMP", "DYNAMIC_FTRACE_WITH_ARGS", "KPROBES", "KALLSYMS_ALL")
@@ -30,6 +31,7 @@ HEALTHY = {
     OSRELEASE: f"{RELEASE}\n",
     CONFIG: OPTIONS,
     HEADERS: "",
+    BTF: "",
     INDEX: "updates/dkms/latr.ko.xz:\n",
     # Keeps the CPUID of a Hyper-V host out of it: with the module loaded, that decides.
     "sys/kernel/latr/enabled": "0\n",
@@ -93,11 +95,17 @@ def test_healthy_machine_has_no_complaint(doctor):
 
 CASES = {
     **{
-        series: ({OSRELEASE: f"{series}.0-1\n"}, "kernel", "ok", "tested series")
-        for series in SERIES
+        row.release: ({OSRELEASE: f"{row.release}\n"}, "kernel", "ok", f"series, {row.series}")
+        for row in ROWS
     },
+    "other_build": ({OSRELEASE: "6.12.9-amd64\n"}, "build", "note", "latrctl verify --vm"),
+    "built_from_source": ({OSRELEASE: f"{ROWS[-1].release}\n"}, "build", "note", "latrctl verify"),
+    "later_rhel": ({OSRELEASE: "6.12.0-124.8.1.el10_1.x86_64\n"}, "kernel", "warning", "verify"),
+    "stream": ({OSRELEASE: "6.12.0-150.el10.x86_64\n"}, "kernel", "warning", "verify"),
+    "elrepo": ({OSRELEASE: "6.12.5-1.el9.elrepo.x86_64\n"}, "kernel", "ok", "series, 6.12"),
+    "no_btf": ({BTF: None}, "btf", "warning", "CONFIG_DEBUG_INFO_BTF"),
     "6.10": (UNLOADED | {OSRELEASE: "6.10.1\n"}, "kernel", "failure", "allow_untested=1"),
-    "allowed": ({OSRELEASE: "6.8.0\n"}, "kernel", "warning", "run latr's tests"),
+    "allowed": ({OSRELEASE: "6.11.0\n"}, "kernel", "warning", "latrctl verify"),
     "no_headers": (UNLOADED | {HEADERS: None, INDEX: None}, "headers", "failure", RELEASE),
     "no_headers_loaded": ({HEADERS: None, INDEX: None}, "headers", "warning", "apt install"),
     "no_kprobes": (

@@ -4,7 +4,7 @@
 import json
 
 import pytest
-from machines import HOOKS, on
+from machines import HOOKS, LATR, can_park, on
 
 pytestmark = on("unloaded")
 
@@ -19,6 +19,14 @@ def check_refused(guest, *words):
     assert not status["enabled"]
     assert all(feature["state"] != "on" for feature in status["features"].values())
     assert guest.run(f"cat {HOOKS}") == hooks
+
+
+def state_of(guest, feature):
+    return guest.run(f"cat {LATR}/features/{feature}/state")
+
+
+def reason_of(guest, feature):
+    return guest.run(f"cat {LATR}/features/{feature}/reason")
 
 
 @pytest.mark.parametrize("command", ["", "enable", "disable", "stats", "rings"])
@@ -56,13 +64,74 @@ def test_missing_symbol(guest):
 def test_cloned_symbol(guest):
     clone = guest.run(r"grep -m 1 ' t [a-z_]*\.isra\.0$' /proc/kallsyms").split()[2]
     name = clone.partition(".")[0]
-    guest.run(f"insmod /latr-test.ko rename=native_flush_tlb_multi,{name}")
+    guest.run(f"insmod /latr-test.ko faults=BTF rename=native_flush_tlb_multi,{name}")
     check_refused(guest, f"{name} was cloned")
 
 
-def test_backstop_that_never_fires(guest):
-    guest.run("insmod /latr-test.ko rename=do_brk_flags,kernel_restart")
-    check_refused(guest, "self-test", "brk")
+def need_btf(guest):
+    if guest.attempt("[ -e /sys/kernel/btf/vmlinux ]").status:
+        pytest.skip("this kernel has no BTF")
+
+
+def test_every_prototype_is_checked_and_agrees(guest):
+    need_btf(guest)
+    log = guest.run("dmesg -c >/dev/null; insmod /latr.ko; dmesg")
+    assert "cannot check" not in log
+    assert "latr expects" not in log
+
+
+@pytest.mark.parametrize(
+    ("function", "impostor", "feature", "difference"),
+    [
+        ("do_writepages", "filemap_flush", "writeback", "it has fewer parameters"),
+        ("do_writepages", "filemap_fdatawait_range", "writeback", "2 is not `struct writeback_"),
+        ("folio_mkclean", "kernel_restart", "writeback", "1 is not `struct folio *folio`"),
+        ("unlink_anon_vmas", "__vm_munmap", "dontneed", "it has another result"),
+        ("tlb_flush_mmu", "tlb_gather_mmu", "munmap", "it has more parameters"),
+    ],
+)
+@pytest.mark.one_kernel
+def test_function_with_another_prototype(guest, function, impostor, feature, difference):
+    need_btf(guest)
+    guest.run(f"insmod /latr-test.ko rename={function},{impostor}; latrctl enable")
+    assert state_of(guest, feature) == "unsupported"
+    assert f"{impostor}() is not as latr expects" in reason_of(guest, feature)
+    assert difference in reason_of(guest, feature)
+    assert state_of(guest, "protnone") == "on"
+
+
+def test_structure_with_another_layout(guest):
+    need_btf(guest)
+    guest.run("insmod /latr-test.ko rename=userfaultfd_ctx,mmu_gather")
+    assert state_of(guest, "zeropage") == "unsupported"
+    assert "userfaultfd_ioctl() uses, `struct mm_struct * mm` is not" in reason_of(guest, "zeropage")
+
+
+@pytest.mark.parametrize(
+    ("function", "subject"),
+    [
+        ("do_brk_flags", "brk"),
+        ("do_prlimit", "the stack's limit"),
+        ("truncate_inode_pages_range", "truncation"),
+        ("truncate_inode_partial_folio", "a hole in a file"),
+        ("invalidate_inode_pages2_range", "direct I/O"),
+        ("get_user_pages_fast", "get_user_pages"),
+        ("populate_vma_page_range", "MAP_POPULATE"),
+        ("kernel_move_pages", "move_pages"),
+        ("do_mbind", "memory policies"),
+        ("new_userfaultfd", "userfaultfd"),
+        ("numa_migrate_check", "a NUMA hinting fault"),
+    ],
+)
+@pytest.mark.one_kernel
+def test_hook_that_never_fires(guest, function, subject):
+    """That is how a function looks that the compiler has inlined in its callers."""
+    guest.run(f"insmod /latr-test.ko faults=BTF rename={function},kernel_restart")
+    if guest.attempt(f"grep -x kernel_restart {LATR}/hooks").status or (
+        "NUMA" in subject and not can_park(guest)
+    ):
+        pytest.skip(f"this kernel has no {function}")
+    check_refused(guest, f"self-test found that the hook for {subject} does not work")
 
 
 def test_ftrace_switched_off(guest):

@@ -26,9 +26,9 @@ static int rescue_flags(struct folio *folio)
 
 #if LATR_SINCE(6, 12)
 
-LATR_PROTOTYPE(numa_migrate_check, int, struct folio *folio, struct vm_fault *fault,
-	       unsigned long address, int *flags, bool writable, int *last_cpupid);
-LATR_ORIGINAL(numa_migrate_check);
+LATR_PROTOTYPE_AS(hint, "numa_migrate_check", int, struct folio *folio, struct vm_fault *fault,
+		  unsigned long address, int *flags, bool writable, int *last_cpupid);
+LATR_ORIGINAL(hint);
 
 static int choose_node(struct folio *folio, struct vm_fault *fault, unsigned long address,
 		       int *flags, bool writable, int *last_cpupid)
@@ -40,7 +40,7 @@ static int choose_node(struct folio *folio, struct vm_fault *fault, unsigned lon
 		*flags |= rescue_flags(folio);
 		*last_cpupid = -1 & LAST_CPUPID_MASK;
 	} else {
-		node = latr_original(numa_migrate_check)(folio, fault, address, flags, writable,
+		node = latr_original(hint)(folio, fault, address, flags, writable,
 							 last_cpupid);
 	}
 	node = allow_move(fault->vma->vm_mm, node);
@@ -48,33 +48,46 @@ static int choose_node(struct folio *folio, struct vm_fault *fault, unsigned lon
 	return node;
 }
 
-LATR_WRAPPER(numa_migrate_check, latr_always, choose_node);
-
-#define LATR_HINT_HOOKS	&latr_hook(numa_migrate_check)
-
 #else
 
-LATR_PROTOTYPE(numa_migrate_prep, int, struct page *page, struct vm_area_struct *vma,
-	       unsigned long address, int page_node, int *flags);
-LATR_ORIGINAL(numa_migrate_prep);
+#ifdef LATR_HAVE_MISPLACED_FOLIO
+#define HINT_PAGE	struct folio
+#define folio_of(page)	(page)
+#else
+#define HINT_PAGE	struct page
+#define folio_of(page)	page_folio(page)
+#endif
 
-static int choose_node(struct page *page, struct vm_area_struct *vma, unsigned long address,
+LATR_PROTOTYPE_AS(hint, "numa_migrate_prep", int, HINT_PAGE *page, struct vm_area_struct *vma,
+		  unsigned long address, int page_node, int *flags);
+LATR_ORIGINAL(hint);
+
+static int choose_node(HINT_PAGE *page, struct vm_area_struct *vma, unsigned long address,
 		       int page_node, int *flags)
 {
 	int node = NUMA_NO_NODE;
 
-	if (rescue(page_folio(page), latr_peek_pte(vma->vm_mm, address))) {
-		*flags |= rescue_flags(page_folio(page));
-		get_page(page);
+	if (rescue(folio_of(page), latr_peek_pte(vma->vm_mm, address))) {
+		*flags |= rescue_flags(folio_of(page));
+		/* The caller drops a reference that this function takes. */
+		folio_get(folio_of(page));
 	} else {
-		node = latr_original(numa_migrate_prep)(page, vma, address, page_node, flags);
+		node = latr_original(hint)(page, vma, address, page_node, flags);
 	}
 	node = allow_move(vma->vm_mm, node);
 	latr_wrapper_done();
 	return node;
 }
 
-LATR_WRAPPER(numa_migrate_prep, latr_always, choose_node);
+#endif
+
+LATR_WRAPPER(hint, latr_always, choose_node);
+
+#ifdef LATR_HAVE_HONOR_NUMA_FAULT
+
+#define LATR_HINT_HOOKS	&latr_hook(hint)
+
+#else
 
 LATR_PROTOTYPE(follow_page, struct page *, struct vm_area_struct *vma, unsigned long address,
 	       unsigned int flags);
@@ -100,7 +113,7 @@ static bool leads_to_parked(struct ftrace_regs *regs)
 
 LATR_WRAPPER(follow_page, leads_to_parked, follow_parked);
 
-#define LATR_HINT_HOOKS	&latr_hook(numa_migrate_prep), &latr_hook(follow_page)
+#define LATR_HINT_HOOKS	&latr_hook(hint), &latr_hook(follow_page)
 
 #endif
 

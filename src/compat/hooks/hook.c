@@ -38,7 +38,45 @@ static void notrace latr_dispatch(unsigned long ip, unsigned long parent, struct
 	struct latr_symbol *hook = *slot_for(container_of(ops, struct latr_hooks, shared), ip);
 
 	if (hook)
-		hook->ops->func(ip, parent, ops, regs);
+		READ_ONCE(hook->handler)(ip, parent, ops, regs);
+}
+
+static void notrace witness_then_handle(unsigned long ip, unsigned long parent,
+					struct ftrace_ops *ops, struct ftrace_regs *regs)
+{
+	struct latr_symbol *hook = *slot_for(container_of(ops, struct latr_hooks, shared), ip);
+
+	if (in_task() && READ_ONCE(hook->witness) == current)
+		WRITE_ONCE(hook->witness, NULL);
+	hook->ops->func(ip, parent, ops, regs);
+}
+
+/*
+ * For the self-test: begin to watch whether the caller enters the hook @id, which must not be
+ * hot. Returns NULL if this kernel has no use for that hook.
+ */
+struct latr_symbol *latr_hook_watch(const struct latr_hooks *hooks, const char *id)
+{
+	struct latr_symbol *hook;
+
+	latr_for_each_symbol(hook, hooks->tables) {
+		if (!hook->ops || strcmp(hook->id, id))
+			continue;
+		if (!hook->usable)
+			return NULL;
+		WRITE_ONCE(hook->witness, current);
+		WRITE_ONCE(hook->handler, witness_then_handle);
+		return hook;
+	}
+	WARN(1, "no hook %s", id);
+	return NULL;
+}
+
+/* This ends the watch. */
+bool latr_hook_was_entered(struct latr_symbol *hook)
+{
+	WRITE_ONCE(hook->handler, hook->ops->func);
+	return !xchg(&hook->witness, NULL);
 }
 
 static void detach(struct ftrace_ops *ops)
@@ -97,6 +135,7 @@ static int attach_all(struct latr_hooks *hooks)
 			continue;
 		if (!symbol->hot && nr < ARRAY_SIZE(hooks->sharers) - 1) {
 			hooks->sharers[nr++] = symbol;
+			symbol->handler = symbol->ops->func;
 			*slot_for(hooks, symbol->address) = symbol;
 			continue;
 		}

@@ -56,10 +56,11 @@ DECLARE_PER_CPU(long, latr_lingering_calls);
 	} \
 	static struct ftrace_ops latr_ops_##id = { .func = latr_enter_##id, .flags = LATR_FTRACE_FLAGS }
 
-#define LATR_HOOK(id, handler, ...) \
-	LATR_FTRACE_OPS(id, handler); \
-	static struct latr_symbol latr_hook(id) = { \
-		.name = latr_name_##id, .ops = &latr_ops_##id, __VA_ARGS__ \
+#define LATR_HOOK(which, handler, ...) \
+	LATR_FTRACE_OPS(which, handler); \
+	static struct latr_symbol latr_hook(which) = { \
+		.id = #which, .name = latr_name_##which, .prototype = &latr_prototype_##which, \
+		.ops = &latr_ops_##which, __VA_ARGS__ \
 	}
 
 #define LATR_OBSERVER(id, observer, ...)	LATR_HOOK(id, observer(regs), __VA_ARGS__)
@@ -130,6 +131,8 @@ static inline void latr_linger_done(void)
 
 int latr_hooks_attach(struct latr_hooks *hooks);
 void latr_hooks_detach(struct latr_hooks *hooks);
+struct latr_symbol *latr_hook_watch(const struct latr_hooks *hooks, const char *id);
+bool latr_hook_was_entered(struct latr_symbol *hook);
 void latr_hooks_wait(void);
 void latr_hooks_exit(void);
 

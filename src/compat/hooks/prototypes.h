@@ -4,7 +4,8 @@
  *
  * Most of them are private to mm/, so no installed header declares them. A hook
  * reads an argument by the name that it has here, with latr_arg(), and so needs
- * to know neither its position nor the kernel's version.
+ * to know neither its position nor the kernel's version. At load, each prototype is
+ * compared with the kernel's BTF.
  */
 #ifndef LATR_COMPAT_PROTOTYPES_H
 #define LATR_COMPAT_PROTOTYPES_H
@@ -15,6 +16,7 @@
 #include <linux/rmap.h>
 
 #include "compat/compat.h"
+#include "compat/hooks/shape.h"
 
 struct flush_tlb_info;
 struct mm_walk_ops;
@@ -23,23 +25,21 @@ struct vm_unmapped_area_info;
 struct writeback_control;
 
 /* One word for each parameter, so that a field's offset gives its position. */
-#define LATR_WORDS_1(param)		param __aligned(8);
-#define LATR_WORDS_2(param, ...)	LATR_WORDS_1(param) LATR_WORDS_1(__VA_ARGS__)
-#define LATR_WORDS_3(param, ...)	LATR_WORDS_1(param) LATR_WORDS_2(__VA_ARGS__)
-#define LATR_WORDS_4(param, ...)	LATR_WORDS_1(param) LATR_WORDS_3(__VA_ARGS__)
-#define LATR_WORDS_5(param, ...)	LATR_WORDS_1(param) LATR_WORDS_4(__VA_ARGS__)
-#define LATR_WORDS_6(param, ...)	LATR_WORDS_1(param) LATR_WORDS_5(__VA_ARGS__)
-#define LATR_WORDS_7(param, ...)	LATR_WORDS_1(param) LATR_WORDS_6(__VA_ARGS__)
-#define LATR_WORDS(...)			CONCATENATE(LATR_WORDS_, COUNT_ARGS(__VA_ARGS__))(__VA_ARGS__)
+#define LATR_WORD(param)	param __aligned(8);
+
+#define LATR_DESCRIBE(id, function, result, ...) \
+	static const char latr_name_##id[] __maybe_unused = function; \
+	static const struct latr_prototype latr_prototype_##id __maybe_unused = { \
+		result, LATR_PARAMS(LATR_NAMED, __VA_ARGS__) \
+	}; \
+	struct latr_args_##id { LATR_EACH(LATR_WORD, __VA_ARGS__) }
 
 /* For an observer or a prelude: the first parameters of a function, as far as we read them. */
-#define LATR_LEADING_AS(id, function, ...) \
-	static const char latr_name_##id[] __maybe_unused = function; \
-	struct latr_args_##id { LATR_WORDS(__VA_ARGS__) }
+#define LATR_LEADING_AS(id, function, ...)	LATR_DESCRIBE(id, function, {}, __VA_ARGS__)
 
 /* For a wrapper: all of them, and the result. */
 #define LATR_PROTOTYPE_AS(id, function, result, ...) \
-	LATR_LEADING_AS(id, function, __VA_ARGS__); \
+	LATR_DESCRIBE(id, function, LATR_TYPE(result), __VA_ARGS__); \
 	typedef typeof(result) latr_type_##id(__VA_ARGS__)
 
 #define LATR_LEADING(id, ...)		LATR_LEADING_AS(id, #id, __VA_ARGS__)
@@ -69,9 +69,9 @@ LATR_PROTOTYPE(native_flush_tlb_multi, void, const struct cpumask *cpus,
 LATR_PROTOTYPE(flush_tlb_mm_range, void, struct mm_struct *mm, unsigned long start,
 	       unsigned long end, unsigned int stride_shift, bool frees_tables);
 #ifdef LATR_HAVE_SCHED_TICK
-static const char latr_name_tick[] __maybe_unused = "sched_tick";
+LATR_LEADING_AS(tick, "sched_tick", latr_word none);
 #else
-static const char latr_name_tick[] __maybe_unused = "scheduler_tick";
+LATR_LEADING_AS(tick, "scheduler_tick", latr_word none);
 #endif
 
 /* Unmapping. compat/hooks/unmap.h has unmap_vmas(). */
@@ -117,7 +117,7 @@ static_assert(NUM_VMA_FLAG_BITS == BITS_PER_LONG);
 #endif
 
 /* What mremap() calls before it grows a mapping in place, and the addresses that it gains. */
-#ifdef LATR_HAVE_MERGE_EXTEND
+#if LATR_SINCE(6, 7)
 LATR_LEADING_AS(mremap_grow, "vma_merge_extend", void *place, struct vm_area_struct *vma,
 		unsigned long delta);
 
@@ -142,9 +142,9 @@ static inline void latr_mremap_growth(struct ftrace_regs *regs,
 /* Reclaim. Later kernels have added the last parameter of the first two. Earlier ones ignore it. */
 
 LATR_PROTOTYPE(try_to_free_mem_cgroup_pages, unsigned long, struct mem_cgroup *memcg,
-	       unsigned long pages, gfp_t gfp, unsigned int options, int *swappiness);
+	       unsigned long pages, gfp_t gfp, unsigned int options, latr_word swappiness);
 LATR_PROTOTYPE(shrink_folio_list, unsigned int, struct list_head *batch, struct pglist_data *node,
-	       void *scan_control, void *statistics, bool ignore_references, void *memcg);
+	       void *scan_control, void *statistics, bool ignore_references, latr_word memcg);
 LATR_PROTOTYPE(try_to_free_pages, unsigned long, struct zonelist *zones, int order, gfp_t gfp,
 	       const nodemask_t *nodes);
 LATR_LEADING(balance_pgdat, struct pglist_data *node);
@@ -152,14 +152,14 @@ LATR_PROTOTYPE(out_of_memory, bool, struct oom_control *control);
 LATR_PROTOTYPE(try_to_unmap, void, struct folio *folio, enum ttu_flags flags);
 
 /* Reclaim asks this for a folio's place in swap. LATR_SWAP_REFUSED says that there is none. */
-#ifdef LATR_HAVE_INT_SWAP_ALLOC
-#define latr_swap_result	int
-#define LATR_SWAP_REFUSED	(-ENOMEM)
-#else
+#ifdef LATR_HAVE_SWAP_ENTRY_ALLOC
 #define latr_swap_result	unsigned long
 #define LATR_SWAP_REFUSED	0UL
+#else
+#define latr_swap_result	int
+#define LATR_SWAP_REFUSED	(-ENOMEM)
 #endif
-LATR_PROTOTYPE_AS(enter_swap, "folio_alloc_swap", latr_swap_result, struct folio *folio, gfp_t gfp);
+LATR_PROTOTYPE_AS(enter_swap, "folio_alloc_swap", latr_swap_result, struct folio *folio, latr_word gfp);
 
 /* Whatever moves, splits or merges pages */
 
@@ -178,7 +178,7 @@ LATR_PROTOTYPE(change_prot_numa, unsigned long, struct vm_area_struct *vma, unsi
 
 /* Files */
 
-LATR_PROTOTYPE(memfd_fcntl, long, struct file *file, unsigned int command, unsigned int seals);
+LATR_PROTOTYPE(memfd_fcntl, long, struct file *file, unsigned int command, latr_word seals);
 LATR_LEADING(invalidate_mapping_pages, struct address_space *mapping);
 LATR_LEADING(truncate_inode_partial_folio, struct folio *folio);
 LATR_PROTOTYPE(truncate_inode_pages_range, void, struct address_space *mapping, loff_t start,
@@ -224,12 +224,9 @@ LATR_LEADING(move_page_tables, void *source);
 LATR_LEADING(kernel_move_pages, pid_t pid);
 LATR_LEADING(populate_vma_page_range, struct vm_area_struct *vma, unsigned long start,
 	     unsigned long end);
-#ifdef LATR_HAVE_FAULTIN_MM
-LATR_LEADING_AS(fault_in, "faultin_page_range", void *place, unsigned long start, unsigned long end);
-#else
-LATR_LEADING_AS(fault_in, "faultin_vma_page_range", void *place, unsigned long start,
-		unsigned long end);
-#endif
+/* One function under two names. Updates within a series have renamed it, and no header tells. */
+LATR_LEADING(faultin_page_range, void *place, unsigned long start, unsigned long end);
+LATR_LEADING(faultin_vma_page_range, void *place, unsigned long start, unsigned long end);
 LATR_LEADING(get_user_pages_fast, unsigned long start, int pages, unsigned int flags);
 LATR_LEADING(pin_user_pages_fast, unsigned long start, int pages, unsigned int flags);
 LATR_LEADING(pin_user_pages, unsigned long start, unsigned long pages, unsigned int flags);

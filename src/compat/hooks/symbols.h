@@ -11,34 +11,50 @@
 #include <linux/list.h>
 #include <linux/static_call.h>
 
+#include "compat/hooks/shape.h"
+
 /**
  * struct latr_symbol - a function to call or hook, or a variable to read
  * @name: its name in the kernel
+ * @prototype: for a function, what we take it to be
+ * @layout: a private structure that its hook reads, if any
  * @key: with @trampoline, the static call that leads to it, if any
  * @trampoline: see @key
  * @ops: the hook to attach to it, if any
+ * @id: what our source calls that hook
+ * @handler: what runs for a hook that shares its ftrace_ops
+ * @witness: a task whose next call clears this field
  * @hot: whether that hook is on the path of each call that latr speeds up
  * @optional: whether the kernel may lack it
- * @unless: another hook, which makes this one unnecessary on a kernel that has it
+ * @unless: another hook, which comes earlier in its table and makes this one unnecessary
  * @usable: whether the kernel has it, in a form that we can rely on
  * @cloned: whether the compiler made a specialised copy of it
  * @matches: how many kernel symbols have its name
+ * @description: its entry in the kernel's BTF, if it has one
  * @address: its address, or for a hook that of its ftrace call site
  * @node: in the list of symbols to look for
+ * @namesakes: in the hash table of the same
  */
 struct latr_symbol {
 	const char *name;
+	const struct latr_prototype *prototype;
+	const struct latr_layout *layout;
 	struct static_call_key *key;
 	void *trampoline;
 	struct ftrace_ops *ops;
+	const char *id;
+	ftrace_func_t handler;
+	struct task_struct *witness;
 	bool hot;
 	bool optional;
 	const struct latr_symbol *unless;
 	bool usable;
 	bool cloned;
 	unsigned int matches;
+	const struct btf_type *description;
 	unsigned long address;
 	struct list_head node;
+	struct hlist_node namesakes;
 };
 
 #define latr_symbol(id)	latr_symbol_##id
@@ -52,15 +68,22 @@ struct latr_symbol {
 
 #define LATR_IMPORT_AS(id, function, result, ...) \
 	LATR_STATIC_CALL(id, result, __VA_ARGS__); \
-	static struct latr_symbol latr_symbol(id) = { .name = function, LATR_BINDS(id) }
+	static struct latr_symbol latr_symbol(id) = { \
+		.name = function, LATR_BINDS(id), \
+		.prototype = &(const struct latr_prototype){ \
+			LATR_TYPE(result), LATR_PARAMS(LATR_UNNAMED, __VA_ARGS__) \
+		} \
+	}
 
 #define LATR_IMPORT(id, result, ...)	LATR_IMPORT_AS(id, #id, result, __VA_ARGS__)
 
 #define LATR_DATA(id) \
 	static struct latr_symbol latr_symbol(id) = { .name = #id }
 
-#define LATR_OPTIONAL(id) \
-	static struct latr_symbol latr_symbol(id) = { .name = #id, .optional = true }
+#define LATR_DATA_IF(id, required) \
+	static struct latr_symbol latr_symbol(id) = { .name = #id, .optional = !(required) }
+
+#define LATR_OPTIONAL(id)	LATR_DATA_IF(id, false)
 
 /* Visit each symbol of a NULL-terminated list of tables. */
 #define latr_for_each_symbol(symbol, tables) \

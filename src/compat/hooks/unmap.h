@@ -37,6 +37,11 @@ struct unmap_desc {
 	unsigned long vma_start, vma_end;
 };
 
+LATR_LAYOUT(unmap_desc, LATR_MEMBER(unmap_desc, struct ma_state *, mas),
+	    LATR_MEMBER(unmap_desc, struct vm_area_struct *, first),
+	    LATR_MEMBER(unmap_desc, unsigned long, vma_start),
+	    LATR_MEMBER(unmap_desc, unsigned long, vma_end));
+
 #define LATR_UNMAP_PARAMS	struct mmu_gather *tlb, struct unmap_desc *desc
 #define LATR_UNMAP_ARGS		tlb, desc
 #define LATR_UNMAP_VIEW(arg) \
@@ -58,9 +63,11 @@ static __always_inline struct latr_unmap latr_unmap_from_regs(struct ftrace_regs
 }
 
 #ifdef LATR_PRIVATE_UNMAP_DESC
+#define LATR_UNMAP_LAYOUT			(&latr_layout_unmap_desc)
 void latr_unmap_layout_watch(unsigned long start, unsigned long length);
 bool latr_unmap_layout_fits(void);
 #else
+#define LATR_UNMAP_LAYOUT			NULL
 #define latr_unmap_layout_watch(start, length)	((void)0)
 #define latr_unmap_layout_fits()		true
 #endif

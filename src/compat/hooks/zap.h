@@ -16,9 +16,15 @@ static void before_zap_flush(struct mmu_gather *tlb, struct mm_struct *mm);
 
 struct zap_details;
 
-#ifdef LATR_HAVE_BATCHED_ZAP
+#ifdef LATR_HAVE_MADVISE_GATHER
 
-LATR_PROTOTYPE_AS(zap, "zap_vma_range_batched", void, struct mmu_gather *tlb,
+#ifdef LATR_HAVE_ZAP_VMA_RANGE
+#define ZAP_FUNCTION "zap_vma_range_batched"
+#else
+#define ZAP_FUNCTION "zap_page_range_single_batched"
+#endif
+
+LATR_PROTOTYPE_AS(zap, ZAP_FUNCTION, void, struct mmu_gather *tlb,
 		  struct vm_area_struct *vma, unsigned long start, unsigned long length,
 		  struct zap_details *details);
 LATR_ORIGINAL(zap);
@@ -58,7 +64,7 @@ static void zap(struct vm_area_struct *vma, unsigned long start, unsigned long l
 	latr_call(lru_add_drain)();
 	latr_call(tlb_gather_mmu)(tlb, vma->vm_mm);
 	update_hiwater_rss(vma->vm_mm);
-	latr_call(unmap_page_range)(tlb, vma, start, start + length, NULL);
+	latr_call(unmap_page_range)(tlb, vma, start, start + length, details);
 	before_zap_flush(tlb, vma->vm_mm);
 	latr_call(finish_gather)(tlb);
 	latr_wrapper_done();

@@ -38,19 +38,22 @@ void latr_anon_vma_put(struct anon_vma *anon_vma)
 		latr_call(__put_anon_vma)(anon_vma);
 }
 
-#ifdef LATR_HAVE_INLINE_MAPCOUNT
-#define count_mappings folio_mapcount
+/* The kernel's count is inline, or is not exported, or is inline and calls what is not exported. */
+#if defined(LATR_HAVE_TOTAL_MAPCOUNT)
+LATR_IMPORT_AS(count_mappings, "folio_total_mapcount", int, struct folio *);
+#define count_mappings(folio) \
+	(folio_test_large(folio) ? latr_call(count_mappings)(folio) : atomic_read(&(folio)->_mapcount) + 1)
+#define MAPCOUNT_SYMBOL		(&latr_symbol(count_mappings))
+#elif defined(LATR_HAVE_INLINE_MAPCOUNT)
+#define count_mappings(folio)	folio_mapcount(folio)
+#define MAPCOUNT_SYMBOL		NULL
 #else
-LATR_IMPORT(folio_mapcount, int, struct folio *);
-#define count_mappings latr_call(folio_mapcount)
+LATR_IMPORT_AS(count_mappings, "folio_mapcount", int, struct folio *);
+#define count_mappings(folio)	latr_call(count_mappings)(folio)
+#define MAPCOUNT_SYMBOL		(&latr_symbol(count_mappings))
 #endif
 
-struct latr_symbol *const latr_mapcount_symbols[] = {
-#ifndef LATR_HAVE_INLINE_MAPCOUNT
-	&latr_symbol(folio_mapcount),
-#endif
-	NULL
-};
+struct latr_symbol *const latr_mapcount_symbols[] = { MAPCOUNT_SYMBOL, NULL };
 
 /* How many of the folio's references belong to page tables. */
 int latr_folio_mapcount(struct folio *folio)

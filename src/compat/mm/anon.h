@@ -37,8 +37,19 @@ void latr_fresh_page_map(struct folio *folio, struct vm_area_struct *vma, unsign
 struct vm_area_struct *latr_vma_lock(struct mm_struct *mm, unsigned long address);
 void latr_vma_unlock(struct vm_area_struct *vma);
 
-/* From 6.13, process_madvise() takes any advice for the caller's own memory. */
-#define LATR_PROCESS_MADVISE_PURGES	(LATR_SINCE(6, 13))
+/* Whether the kernel has move_pages(). */
+#if LATR_SINCE(7, 2)
+#define LATR_MOVES_PAGES	IS_ENABLED(CONFIG_NUMA_MIGRATION)
+#else
+#define LATR_MOVES_PAGES	(IS_ENABLED(CONFIG_NUMA) && IS_ENABLED(CONFIG_MIGRATION))
+#endif
+
+/* Whether process_madvise() can purge the caller's own memory without passing do_madvise(). */
+#ifdef LATR_HAVE_MADVISE_GATHER
+#define LATR_PROCESS_MADVISE_PURGES	1
+#else
+#define LATR_PROCESS_MADVISE_PURGES	0
+#endif
 
 /* Take the next range of the vector that process_madvise() has imported. */
 static inline struct iovec latr_next_range(struct iov_iter *ranges)

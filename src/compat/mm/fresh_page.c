@@ -16,8 +16,8 @@ LATR_IMPORT(folio_add_lru_vma, void, struct folio *, struct vm_area_struct *);
 /* The first kernels that take a folio here ignore the flags. */
 #ifdef LATR_HAVE_NEW_FOLIO_RMAP
 LATR_IMPORT_AS(add_rmap, "folio_add_new_anon_rmap", void, struct folio *, struct vm_area_struct *,
-	       unsigned long, rmap_t);
-#define add_rmap(folio, vma, address)	latr_call(add_rmap)(folio, vma, address, RMAP_EXCLUSIVE)
+	       unsigned long, latr_word);
+#define add_rmap(folio, vma, address)	latr_call(add_rmap)(folio, vma, address, (__force int)RMAP_EXCLUSIVE)
 #else
 LATR_IMPORT_AS(add_rmap, "page_add_new_anon_rmap", void, struct page *, struct vm_area_struct *,
 	       unsigned long);

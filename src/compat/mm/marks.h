@@ -12,6 +12,8 @@
 #include <linux/fs.h>
 #include <linux/userfaultfd_k.h>
 
+#include "compat/hooks/shape.h"
+
 /* On 6.1 the flags have 16 bits, and later the lowest five are in use. */
 enum latr_mm_mark {
 	LATR_MM_HINT = 14,	/* lets a filter skip the search for a record */
@@ -47,6 +49,13 @@ struct userfaultfd_ctx {
 	atomic_t mmap_changing;
 	struct mm_struct *mm;
 };
+#endif
+
+#ifdef CONFIG_USERFAULTFD
+LATR_LAYOUT(userfaultfd_ctx, LATR_MEMBER(userfaultfd_ctx, struct mm_struct *, mm));
+#define LATR_USERFAULTFD_LAYOUT	(&latr_layout_userfaultfd_ctx)
+#else
+#define LATR_USERFAULTFD_LAYOUT	NULL
 #endif
 
 /*

@@ -31,7 +31,7 @@
 /* Set, with preemption off, while this CPU asks the kernel for a flush of latr's own. */
 static DEFINE_PER_CPU(bool, flush_is_own);
 
-LATR_IMPORT(flush_tlb_func, void, const struct flush_tlb_info *);
+LATR_IMPORT(flush_tlb_func, void, const void *);
 LATR_IMPORT(flush_tlb_mm_range, void, struct mm_struct *, unsigned long, unsigned long,
 	    unsigned int, bool);
 LATR_IMPORT(flush_tlb_one_user, void, unsigned long);
@@ -61,14 +61,12 @@ struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info)
 }
 
 /*
- * Newer kernels leave a CPU in mm_cpumask() after it has switched away. They
- * set LOADED_MM_SWITCHING before they read the generation, so a CPU that shows
- * another mm will see our generation on its way back. Older kernels may read the
- * generation first, so there we trust the mask alone.
+ * Newer kernels leave a CPU in mm_cpumask() after it has switched away. For a CPU in that mask,
+ * this is a guess at whether it still has @mm loaded. It may be just about to load it.
  */
-bool latr_tlb_has_loaded(int cpu, const struct mm_struct *mm)
+static bool seems_loaded(int cpu, const struct mm_struct *mm)
 {
-#if LATR_SINCE(6, 15)
+#ifdef LATR_HAVE_LAZY_CPUMASK
 	struct tlb_state __percpu *state = (void __percpu *)latr_symbol(cpu_tlbstate).address;
 	struct mm_struct *loaded = READ_ONCE(per_cpu_ptr(state, cpu)->loaded_mm);
 
@@ -79,6 +77,28 @@ bool latr_tlb_has_loaded(int cpu, const struct mm_struct *mm)
 	return true;
 #endif
 }
+
+/*
+ * From 6.18, a CPU shows LOADED_MM_SWITCHING before it reads the generation, with a full barrier
+ * between. So one that shows another mm will see our generation on its way back, and the guess is
+ * a proof. Older kernels may read the generation first, so there we trust the mask alone.
+ */
+bool latr_tlb_has_loaded(int cpu, const struct mm_struct *mm)
+{
+	return !LATR_SINCE(6, 18) || seems_loaded(cpu, mm);
+}
+
+/*
+ * The kernel's own flush goes by that guess ever since it trims the mask, and at first could so
+ * miss a CPU. 6.14.0 does, and the updates named here do not. A flush that claims to have freed
+ * page tables goes to the whole mask.
+ */
+#if defined(LATR_HAVE_TRIM) && !LATR_SINCE(6, 18) && !LATR_SINCE_UPDATE(6, 1, 195) && \
+	!LATR_SINCE_UPDATE(6, 12, 117)
+#define FLUSH_WHOLE_MASK true
+#else
+#define FLUSH_WHOLE_MASK false
+#endif
 
 bool latr_tlb_is_lazy(int cpu)
 {
@@ -242,7 +262,7 @@ unsigned int latr_tlb_count_ipis(const struct cpumask *cpus, const struct flush_
 			if (cpu == self)
 				continue;
 			count += info->freed_tables ||
-				 (!latr_tlb_is_lazy(cpu) && (!info->mm || latr_tlb_has_loaded(cpu, info->mm)));
+				 (!latr_tlb_is_lazy(cpu) && (!info->mm || seems_loaded(cpu, info->mm)));
 		}
 	}
 	return count && !raw_cpu_read(flush_is_own) ? count : 0;
@@ -251,12 +271,11 @@ unsigned int latr_tlb_count_ipis(const struct cpumask *cpus, const struct flush_
 /* Whom a flush of @mm's pages would interrupt just now. This reads other CPUs' cache lines. */
 struct latr_audience latr_tlb_audience(struct mm_struct *mm)
 {
-	const struct flush_tlb_info info = { .mm = mm };
 	struct latr_audience audience = {};
 	int cpu;
 
 	for_each_cpu(cpu, mm_cpumask(mm)) {
-		if (must_flush(cpu, &info)) {
+		if (cpu != raw_smp_processor_id() && seems_loaded(cpu, mm) && !latr_tlb_is_lazy(cpu)) {
 			audience.cpus++;
 			audience.isolated |= tick_nohz_full_cpu(cpu) ||
 					     !housekeeping_cpu(cpu, HK_TYPE_DOMAIN);
@@ -268,12 +287,13 @@ struct latr_audience latr_tlb_audience(struct mm_struct *mm)
 /* A real flush of the small pages in a range of @mm. Returns how many CPUs it interrupts. */
 unsigned int latr_tlb_flush_range(struct mm_struct *mm, unsigned long start, unsigned long end)
 {
+	const struct flush_tlb_info info = { .mm = mm, .freed_tables = FLUSH_WHOLE_MASK };
 	unsigned int ipis;
 
 	preempt_disable();
-	ipis = latr_tlb_audience(mm).cpus;
+	ipis = latr_tlb_count_ipis(mm_cpumask(mm), &info);
 	__this_cpu_write(flush_is_own, true);
-	latr_call(flush_tlb_mm_range)(mm, start, end, PAGE_SHIFT, false);
+	latr_call(flush_tlb_mm_range)(mm, start, end, PAGE_SHIFT, FLUSH_WHOLE_MASK);
 	__this_cpu_write(flush_is_own, false);
 	preempt_enable();
 	return ipis;
@@ -332,7 +352,7 @@ unsigned int latr_tlb_departed(struct cpumask *departed, const struct cpumask *c
 
 	cpumask_clear(departed);
 	for_each_cpu(cpu, cpus)
-		if (!latr_tlb_has_loaded(cpu, mm))
+		if (!seems_loaded(cpu, mm))
 			__cpumask_set_cpu(cpu, departed);
 	return cpumask_weight(departed);
 }

@@ -110,7 +110,7 @@ LATR_WRAPPER(invalidate_inode_pages2_range, direct_io_needs_drain, drain_then_re
 LATR_ORIGINAL(memfd_fcntl);
 
 /* Without the pause, a thread that keeps mapping the file would keep a page held throughout. */
-static long drain_then_seal(struct file *file, unsigned int command, unsigned int seals)
+static long drain_then_seal(struct file *file, unsigned int command, latr_word seals)
 {
 	long result;
 
@@ -127,7 +127,7 @@ static long drain_then_seal(struct file *file, unsigned int command, unsigned in
 static bool seal_needs_drain(struct ftrace_regs *regs)
 {
 	return latr_arg(regs, memfd_fcntl, command) == F_ADD_SEALS &&
-	       (latr_arg(regs, memfd_fcntl, seals) & ~(F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW)) &&
+	       ((u32)latr_arg(regs, memfd_fcntl, seals) & ~(F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW)) &&
 	       latr_guard(SEAL);
 }
 

@@ -25,7 +25,7 @@
 LATR_ORIGINAL(try_to_free_mem_cgroup_pages);
 
 static unsigned long reclaim_cgroup(struct mem_cgroup *memcg, unsigned long pages, gfp_t gfp,
-				    unsigned int options, int *swappiness)
+				    unsigned int options, latr_word swappiness)
 {
 	const struct latr_drain drain = { LATR_CGROUP, .memcg = memcg };
 	unsigned long reclaimed, held = latr_holds_hinted(latr_cgroup_hint(memcg), &drain);

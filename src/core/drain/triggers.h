@@ -4,6 +4,7 @@
 #define LATR_DRAIN_TRIGGERS_H
 
 #include "compat/hooks/hook.h"
+#include "core/selftest.h"
 
 /**
  * struct latr_move_client - a part that wants to see the folios that are about to migrate
@@ -26,5 +27,6 @@ void latr_machine_events_unwatch(void);
 
 extern struct latr_symbol *const latr_exit_symbols[], *const latr_pressure_symbols[];
 extern struct latr_symbol *const latr_file_symbols[], *const latr_frame_symbols[];
+extern const struct latr_check latr_drain_checks[];
 
 #endif /* LATR_DRAIN_TRIGGERS_H */

@@ -8,32 +8,40 @@
 #include "doctor/kernel.h"
 #include "doctor/patient.h"
 #include "doctor/report.h"
+#include "module/kernels.h"
 #include "module/off_switch.h"
 #include "util/buffer.h"
 #include "util/macros.h"
 #include "util/output.h"
 
-/* Keep in step with dkms.conf. */
-static const char *const tested_series[] = { "6.1", "6.12", "7.3" };
+#define HOW_TO_VERIFY \
+	"run `latrctl verify --vm`, which risks nothing, and then `latrctl verify` on the real CPUs"
 
 static void check_series(const struct patient *patient)
 {
-	const char *release = patient->release;
-	size_t length = strcspn(release, ".") + 1;
-	char *tested = NULL;
+	const char *release = patient->release, *series = series_of(release);
 
-	length += release[length - 1] ? strspn(release + length, "0123456789") : 0;
-	for (size_t i = 0; i < ARRAY_SIZE(tested_series); i++) {
-		if (strlen(tested_series[i]) == length && !strncmp(release, tested_series[i], length)) {
-			report("kernel", FINE, text_of("Linux %s is of a tested series", release), NULL);
-			return;
-		}
-		tested = text_of("%s%s%s", tested ?: "", tested ? ", " : "", tested_series[i]);
-	}
-	report("kernel", patient->usable ? WARNING : FAILURE,
-	       text_of("Linux %s is not of a tested series (%s)", release, tested),
-	       patient->usable ? "run latr's tests on this kernel before you trust it with data" :
-	       "boot a tested one; or, from 6.1 on and at your own risk, build with `make` and load with allow_untested=1");
+	if (!series_is_tested(series))
+		report("kernel", patient->usable ? WARNING : FAILURE,
+		       text_of("Linux %s is not of a tested series (%s)", release, tested_series()),
+		       patient->usable ? "before you trust it with data, " HOW_TO_VERIFY :
+		       "boot a tested one; or load latr with allow_untested=1 at your own risk, after `latrctl verify --vm` has passed");
+	else
+		report("kernel", FINE, text_of("Linux %s is of a tested series, %s", release, series), NULL);
+
+	if (build_is_tested(release))
+		report("build", FINE, "latr's tests have passed on this very build", NULL);
+	else if (series_is_tested(series))
+		report("build", NOTE, "latr's tests have not run on this very build", HOW_TO_VERIFY);
+}
+
+static void check_btf(const struct patient *patient)
+{
+	if (kernel_has(patient, "DEBUG_INFO_BTF") || !access("/sys/kernel/btf/vmlinux", F_OK))
+		report("btf", FINE, "the module can check the kernel's prototypes", NULL);
+	else
+		report("btf", WARNING, "the kernel has no BTF, so the module cannot check its prototypes",
+		       "boot a kernel with CONFIG_DEBUG_INFO_BTF, or " HOW_TO_VERIFY);
 }
 
 static void check_headers(const struct patient *patient)
@@ -135,6 +143,7 @@ void examine_kernel(const struct patient *patient)
 	check_series(patient);
 	check_headers(patient);
 	check_ftrace(patient);
+	check_btf(patient);
 	check_cfi(patient);
 	check_off_switch();
 	check_livepatches();

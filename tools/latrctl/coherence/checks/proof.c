@@ -123,7 +123,7 @@ TEST(deferred_flush_still_trims_the_mask_of_cpus, KNOWN_MACHINE, .guards = "TRIM
 	long trims = counter("forced_trim");
 	pid_t other;
 
-	need_kernel(6, 15);
+	need_kernel(6, 14);
 	for (int i = 0; i < 10; i++)
 		unmap(map_used(NULL, PAGE), PAGE);
 	other = fork();
