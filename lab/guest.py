@@ -138,9 +138,12 @@ class Guest:
         trouble = "complained or died" if answered else f"gave no answer in {timeout} s"
         raise GuestError(f"{doing}: the guest {trouble}\n{console[-8000:]}")
 
-    def attempt(self, script: str, timeout: float = 300) -> Result:
+    def _send(self, script: str) -> None:
         self._commands.write(script.replace("\\", r"\\").replace("\n", r"\n").encode() + b"\n")
         self._commands.flush()
+
+    def attempt(self, script: str, timeout: float = 300) -> Result:
+        self._send(script)
         status, *streams = self._answer(script, timeout).split(b",")
         out, err = (b64decode(stream).decode(errors="replace") for stream in streams)
         return Result(int(status), out, err)

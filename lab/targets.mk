@@ -96,6 +96,9 @@ test-pcid:
 	@lab/add $(PCID_PACKAGES)
 	@lab/enter pytest --kernels "$(KERNELS)" --bochs tests/module/test_coherence.py $(ARGS)
 
+test-kvm:
+	@lab/enter pytest --kernels "$(KERNELS)" -rP tests/slow/kvm.py $(ARGS)
+
 test-top:
 	@lab/add bpftrace $(BENCH_PACKAGES)
 	@lab/enter pytest --kernels "$(KERNELS)" -rP tests/slow/top.py tests/slow/predictions.py $(ARGS)
@@ -110,4 +113,4 @@ test-deb:
 	@lab/enter pytest tests/slow/packages.py $(ARGS)
 
 .PHONY: demo bench bench-page lint test model test-debug test-rt test-upstream soak
-.PHONY: test-limits test-scope-cost test-parsers test-pcid test-top test-bench test-deb
+.PHONY: test-limits test-scope-cost test-parsers test-pcid test-kvm test-top test-bench test-deb
