@@ -38,6 +38,7 @@ Summary:        Lazy TLB shootdowns: latrctl, the service and libraries
 Requires:       kmod
 Recommends:     bpftrace
 Recommends:     latr-dkms
+Suggests:       qemu-kvm-core
 
 %description tools
 latrctl shows which processes cause TLB shootdowns, checks whether latr can work

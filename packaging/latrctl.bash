@@ -48,13 +48,17 @@ _latrctl() {
 	# Bash splits --option=value into three words.
 	[[ $word != = ]] || word=
 	[[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
+	if [[ $command == verify && $previous == --only ]]; then
+		COMPREPLY=($(compgen -W "$("$1" verify --list)" -- "$word"))
+		return
+	fi
 	case $previous in
 	--features) _latrctl_features "$word" ;;
 	--cgroup | --exclude-cgroup) _latrctl_cgroups "$word" ;;
 	--pid | --exclude-pid) COMPREPLY=($(cd /proc && compgen -W "$(echo [0-9]*)" -- "$word")) ;;
 	--better) COMPREPLY=($(compgen -W "higher lower" -- "$word")) ;;
 	--unit) COMPREPLY=($(compgen -W "ns us ms s" -- "$word")) ;;
-	--html | --output | --recycle) compopt -o default 2>/dev/null ;;
+	--html | --output | --recycle | --directory | --kernel | --module) compopt -o default 2>/dev/null ;;
 	*)
 		if [[ $word == -* ]]; then
 			COMPREPLY=($(compgen -W "${command:+--help} $(_latrctl_options "$1" "$command")" -- "$word"))

@@ -12,7 +12,7 @@ KERNELS_IN_C := $(shell awk '/^[0-9R].* (binary|source) / { printf "{\"%s\",\"%s
 # Static where libc allows it, so that the same file works in an initramfs.
 LDFLAGS ?= $(if $(wildcard $(shell $(CC) -print-file-name=libc.a)),-static)
 
-$(O)/latrctl: main.c $(wildcard */*.c */*.h */*.bt coherence/checks/*.c) ../fpr/fpr.h \
+$(O)/latrctl: main.c $(wildcard */*.[ch] */*/*.[ch] */*.bt) ../fpr/fpr.h \
 		../../dkms.conf ../../src/latr_main.c
 	$(CC) -std=gnu11 -Wall -Wextra $(WERROR) -iquote . -pthread -D_GNU_SOURCE -DVERSION='"$(VERSION)"' \
 		-DFEATURES='$(FEATURES)' -DKERNELS='$(KERNELS_IN_C)' \

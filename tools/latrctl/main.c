@@ -4,11 +4,12 @@
  *
  * The source has these layers. A file includes headers of its own folder and of lower layers.
  *
- *   4  main.c                                The table of commands
- *   3  ab/, control/, doctor/, stats/, top/  The commands
- *   2  config/, trial/                       The configuration file; starting a command under latr
- *   1  module/                               The module's settings, counters, scopes and leases
- *   0  util/                                 Options, messages and files
+ *   4  main.c                        The table of commands
+ *   3  ab/, control/, doctor/,       The commands
+ *      stats/, top/, verify/
+ *   2  coherence/, config/, trial/   The coherence tests; the configuration file; starting a command
+ *   1  module/                       The module's settings, counters, scopes and leases
+ *   0  util/                         Options, messages and files
  */
 #include <string.h>
 
@@ -24,11 +25,13 @@
 #include "util/arguments.h"
 #include "util/command.h"
 #include "util/output.h"
+#include "verify/verify.h"
 
 static const struct command *const commands[] = {
 	&status_command,
 	&top_command,
 	&doctor_command,
+	&verify_command,
 	&run_command,
 	&ab_command,
 	&enable_command,
@@ -52,6 +55,7 @@ int main(int argc, char **argv)
 	const struct command *chosen;
 	int at, status;
 
+	run_if_verify_helper(argc, argv);
 	offer_commands(commands);
 	at = skip_leading_options(argc, argv);
 	if (at < argc && !strcmp(argv[at], "help")) {

@@ -23,7 +23,7 @@ enum need {
 	/* The same, on a filesystem that writes them to a disk. */
 	DISK		= 1 << 1,
 	/* The memory cgroup site.cgroup, with no limit that could bring the OOM killer. */
-	CGROUP		= 1 << 2,
+	OWN_CGROUP	= 1 << 2,
 	/* Room in swap for a few of its own pages. */
 	SWAP		= 1 << 3,
 	/* It changes something that other processes feel, or may bring the OOM killer. */

@@ -11,7 +11,9 @@
 #include "module/sysfs.h"
 #include "util/output.h"
 
-#define LEASE "/proc/latr_lease"
+#define LEASE		"/proc/latr_lease"
+#define TRY_US		50000
+#define PATIENT_TRIES	100
 
 static int try_open_lease(void)
 {
@@ -53,7 +55,17 @@ int open_lease(const char *action)
 /* Keeps other latrctls from changing the scope until we exit. Only root can hold this lock. */
 void lock_settings(const char *action)
 {
-	if (flock(open_lease(action), LOCK_EX))
+	int lock = open_lease(action);
+
+	/* Others hold it for a moment, and `latrctl verify` for a minute. */
+	for (int tries = 0; flock(lock, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK; tries++) {
+		if (tries == PATIENT_TRIES) {
+			notice("waiting for another latrctl, such as `latrctl verify`, to end");
+			break;
+		}
+		usleep(TRY_US);
+	}
+	if (flock(lock, LOCK_EX))
 		die(EXIT_FAILED, "cannot lock %s: %s", LEASE, strerror(errno));
 }
 

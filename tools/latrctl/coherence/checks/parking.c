@@ -76,7 +76,7 @@ static char *park_ahead_for_sure(void)
 }
 
 /* The kernel sees no present PTE to flush for. */
-TEST(mprotect_inside_an_epoch_stops_stores, CGROUP | SWAP, .guards = "TICK,SWITCH,EPOCH",
+TEST(mprotect_inside_an_epoch_stops_stores, OWN_CGROUP | SWAP, .guards = "TICK,SWITCH,EPOCH",
 	.shows = "parking_deferred", .rounds = 3)
 {
 	char *memory;
@@ -132,7 +132,7 @@ TEST(swapped_page_has_no_translation_left, SPARE_MACHINE, .guards = "TICK,SWITCH
 	unmap(memory, BATCH_SIZE);
 }
 
-TEST(evicted_page_has_no_translation_left, CGROUP | DISK, .guards = "TICK,SWITCH,PROOF",
+TEST(evicted_page_has_no_translation_left, OWN_CGROUP | DISK, .guards = "TICK,SWITCH,PROOF",
 	.shows = FORCED, .rounds = 4)
 {
 	char *view, value = NEW;

@@ -49,6 +49,8 @@ static char *map_opted_in(char *address, size_t length, int protection, int flag
 {
 	static bool on;
 
+	if (!on && file_has(STATE, "unsupported"))
+		finish(SKIPPED, "recycle is unsupported");
 	if (!on && !file_has(STATE, "on"))
 		put(STATE, "on");
 	on = true;
@@ -360,7 +362,7 @@ TEST(recycling_keeps_to_a_small_part_of_the_addresses, FILES, .guards = "RECYCLE
 	CHECK((size_t)(highest - lowest) < 160 * length);
 }
 
-TEST(reclaim_takes_recycled_pages, CGROUP | DISK, .guards = "RECLAIM", .shows = RECYCLED,
+TEST(reclaim_takes_recycled_pages, OWN_CGROUP | DISK, .guards = "RECLAIM", .shows = RECYCLED,
 	.rounds = ROUNDS)
 {
 	enter_cgroup("max", "0");

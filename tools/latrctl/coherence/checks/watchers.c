@@ -278,7 +278,7 @@ TEST(purged_page_stays_missing_when_locked_on_fault, NOTHING, .guards = "MLOCK",
 	CHECK(!resident(memory));
 }
 
-TEST(reclaim_swaps_no_purged_page_out, CGROUP | SWAP, .guards = "RECLAIM,NO_SWAP", .shows = ZEROED,
+TEST(reclaim_swaps_no_purged_page_out, OWN_CGROUP | SWAP, .guards = "RECLAIM,NO_SWAP", .shows = ZEROED,
 	.rounds = 3)
 {
 	char *memory;

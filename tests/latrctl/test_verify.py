@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: GPL-2.0
+"""latrctl verify on the machine itself, which is always a guest here."""
+
+import json
+
+import pytest
+from machines import FAULTS, LATR, can_park, on
+from operate import one_kernel, shell
+
+pytestmark = one_kernel
+
+CHECK = "map_fixed_onto_unmapped_range_sees_new_page"
+# It sets deadline_ms to 0, and then sleeps.
+SLOW_CHECK = "with_no_deadline_a_tickless_cpu_is_left_alone"
+OFF = f"""
+    latrctl disable >/dev/null
+    echo 77 >{LATR}/deadline_ms; echo 2000 >{LATR}/budget_kb; echo auto >{LATR}/policy"""
+SETTINGS = f"""
+    latrctl status --json; ls /sys/fs/cgroup /mnt; cat /proc/mounts
+    cd /proc/sys; cat vm/max_map_count vm/nr_hugepages /sys/devices/virtual/workqueue/cpumask
+    grep -s . kernel/numa_balancing /sys/kernel/mm/ksm/run /sys/kernel/mm/lru_gen/enabled \\
+        /sys/kernel/mm/transparent_hugepage/*enabled || true"""
+# Leaves verify running as $!, in the middle of a check.
+START = f"""
+    latrctl verify --only {SLOW_CHECK} --seconds 250 >/tmp/report 2>/tmp/progress &
+    until grep -qx 0 {LATR}/deadline_ms; do kill -0 $!; done"""
+WAIT = "status=0; wait $! || status=$?; echo $status"
+# The keeper holds the lock that this takes.
+SETTLE = "latrctl disable --features recycle >/dev/null 2>&1"
+
+
+@pytest.fixture
+def idle(guest):
+    """A guest in which latr is off, and whose settings the test must leave as they are."""
+    guest.run(OFF)
+    before = guest.run(SETTINGS)
+    yield guest
+    assert guest.run(SETTINGS) == before
+    assert "latr" not in guest.run("cat /proc/[0-9]*/cmdline 2>/dev/null || true")
+
+
+def test_every_check_passes_on_its_lazy_path(idle):
+    result = idle.attempt("latrctl verify --json --seconds 1 --directory /mnt", 900)
+    found = json.loads(result.out)
+    doubtful = {name: check for name, check in found["checks"].items() if check["reason"]}
+    assert (result.status, found["outcome"]) == (0, "passed"), doubtful
+    assert list(found["checks"]) == idle.run("latrctl verify --list").split()
+    assert f"passed    {CHECK}\n" in result.err
+
+    lazy = {name for name, feature in found["features"].items() if feature["state"] == "lazy"}
+    expected = {"munmap", "writeback", "zeropage", "protnone", "dontneed", "recycle"}
+    assert lazy == expected | ({"reclaim"} if can_park(idle) else set())
+    assert set(found["features"]) == set(idle.run(f"ls {LATR}/features").split())
+    assert found["stale_tlb"]["kept"]
+    assert found["kernel"]["release"] == idle.run("uname -r")
+    assert found["emulated"] == (found["hypervisor"] == "QEMU TCG")
+    for loop in ("munmap", "purge"):
+        assert found["costs"][loop]["latr"]["ipis"] < found["costs"][loop]["stock"]["ipis"] / 2
+
+
+@on("test_build")
+def test_removed_guard_fails_and_names_its_check(idle):
+    result = idle.attempt(f"echo MMAP >{FAULTS}; latrctl verify --only 'map_fixed_onto_un*'")
+    assert result.status == 1
+    assert f"\nFAILED: {CHECK}: " in result.out
+
+
+def test_run_that_checks_nothing_is_no_pass(idle):
+    result = idle.attempt("cd /; latrctl verify --only 'store_after_a_sync_*'")
+    assert result.status == 1
+    assert "INCONCLUSIVE: no check could run here" in result.out
+    assert "writeback:   unchecked: found no directory on ext4" in result.out
+    assert "A shootdown of one other CPU costs" in result.out
+
+
+def test_others_stay_stock_and_a_signal_restores_the_settings(idle):
+    assert shell(idle, f"{START}; probe; kill -TERM $!; {WAIT}") == ["stock", "143"]
+    assert "INCONCLUSIVE: it was interrupted" in idle.run("cat /tmp/report")
+
+
+def test_keeper_restores_the_settings_after_sigkill(idle):
+    assert idle.run(f"{START}; kill -KILL $!; {WAIT}; {SETTLE}") == "137"
+
+
+def test_kernel_warning_fails_the_check_that_is_running(idle):
+    # At this priority the line stays off the console, where it would fail this test too.
+    assert idle.run(f"{START}; echo '<7>WARNING: made up' >/dev/kmsg; {WAIT}") == "1"
+    expected = f"FAILED: {SLOW_CHECK}: the kernel complained: WARNING: made up"
+    assert expected in idle.run("cat /tmp/report")
+
+
+def test_it_stops_when_latr_goes_on_for_another(idle):
+    assert idle.run(f"{START}; latrctl run -- sleep 1; {WAIT}") == "1"
+    assert "INCONCLUSIVE: latr was switched on for other" in idle.run("cat /tmp/report")
+
+
+def test_it_refuses_while_latr_is_on(guest):
+    before = guest.run(SETTINGS)
+    result = guest.attempt("latrctl verify")
+    assert (result.status, result.out) == (1, "")
+    assert "run `latrctl disable` first, or use `latrctl verify --vm`" in result.err
+    assert guest.run(SETTINGS) == before
+
+
+@on("unloaded")
+def test_each_obstacle_is_named(guest):
+    exclude = f"echo exclude system >{LATR}/scope"
+    for script, status, complaint in (
+        ("latrctl verify", 3, "not loaded; run `modprobe latr` as root, or use"),
+        ("insmod /latr.ko; su nobody -c '/bin/latrctl verify'", 4, "only root can verify"),
+        ("taskset 2 latrctl verify", 1, "needs two CPUs"),
+        ("latrctl verify --directory /tmp", 1, "/tmp: it is not on ext4, XFS or btrfs"),
+        ("latrctl verify --directory /absent", 1, "/absent: No such file"),
+        (f"{exclude}; latrctl verify", 1, "is excluded"),
+        ("rmmod latr; insmod /latr.ko off=1; latrctl verify", 1, "cannot be switched on: "),
+    ):
+        result = guest.attempt(script)
+        assert (result.status, result.out) == (status, ""), script
+        assert complaint in result.err

@@ -1,0 +1,128 @@
+# SPDX-License-Identifier: GPL-2.0
+"""latrctl verify --vm, which boots a guest of its own and loads nothing here."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+from operate import latrctl, latrctl_after, on_terminal, one_kernel
+
+from lab import build
+
+CHECK = "map_fixed_onto_unmapped_range_sees_new_page"
+RELEASE = os.uname().release
+ELF = b"\x7fELF and so on"
+
+# It keeps its arguments and the guest's files, says that it has booted, prints $CONSOLE, and
+# with $ENDS says that it has ended. An event starts with its kind, and has 32 bytes before its text.
+FAKE_QEMU = r"""#!/bin/bash
+echo "$@" >"$0.arguments"
+for word; do
+    [[ $word != file:* ]] || ports+=("${word#file:}")
+    [[ $last != -initrd ]] || cp "$word" "$0.initramfs"
+    last=$word
+done
+event() { printf "\\x$1"; head -c 31 /dev/zero; }
+echo "$CONSOLE" >"${ports[0]}"
+{ event 0a; [[ -z $ENDS ]] || event 0b; } >"${ports[1]}"
+"""
+
+
+def verify_in(kernel, module, *arguments, **options):
+    files = ("--kernel", kernel.image, "--module", module)
+    return latrctl("verify", "--vm", *files, *arguments, **options)
+
+
+@one_kernel
+def test_checks_pass_in_a_guest(kernel, request):
+    some = ("--only", "stale_*", "--only", "every_thread_*", "--only", "truncation_*")
+    some = () if request.config.getoption("long") else some
+    result = verify_in(kernel, build.module(kernel), "--json", "--seconds", "1", *some)
+    assert result.returncode == 0, result.stdout + result.stderr
+    found = json.loads(result.stdout)
+    assert (found["outcome"], found["kernel"]["release"]) == ("passed", kernel.release)
+    assert found["emulated"] == (found["vm"]["accelerator"] == "TCG")
+    states = {name: feature["state"] for name, feature in found["features"].items()}
+    assert states["munmap"] == states["dontneed"] == states["recycle"] == "lazy"
+    assert states["writeback"] == "unchecked"
+    assert found["stale_tlb"]["kept"]
+    assert found["costs"]["munmap"]["latr"]["ipis"] < found["costs"]["munmap"]["stock"]["ipis"] / 2
+
+
+@one_kernel
+def test_removed_guard_fails_in_a_guest_and_names_its_check(kernel):
+    options = ("--parameter", "faults=MMAP", "--only", CHECK)
+    with on_terminal() as (terminal, screen):
+        result = verify_in(kernel, build.module(kernel, test=True), *options, stderr=terminal)
+    assert result.returncode == 1
+    assert f"\nFAILED: {CHECK}: " in result.stdout
+    assert f"pass 1  {CHECK}" in screen.getvalue()
+    assert "\n" not in screen.getvalue()
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """Run verify --vm with a fake QEMU, and with tmp_path as /boot and the modules' directory."""
+    qemu = tmp_path / "qemu-system-x86_64"
+    qemu.write_text(FAKE_QEMU)
+    qemu.chmod(0o755)
+    (tmp_path / RELEASE).mkdir()
+    (tmp_path / f"vmlinuz-{RELEASE}").touch()
+    (tmp_path / RELEASE / "modules.dep").write_text("kernel/a.ko: kernel/b.ko\nupdates/latr.ko:\n")
+    (tmp_path / RELEASE / "updates").mkdir()
+    (tmp_path / RELEASE / "updates/latr.ko").write_bytes(ELF)
+
+    def run(*arguments, path=f"{tmp_path}:/usr/bin", **variables):
+        mounts = f"mount --bind {tmp_path} /boot; mount --bind {tmp_path} /lib/modules; PATH={path}"
+        return latrctl_after(mounts, "verify", "--vm", *arguments, env=os.environ | variables)
+
+    return run
+
+
+@pytest.mark.parametrize("program", ["cat", "gzip", "xz", "zstd"])
+def test_guest_gets_the_installed_files_and_no_network(machine, tmp_path, program):
+    if not shutil.which(program):
+        pytest.skip(f"there is no {program}")
+    packed = subprocess.run(program, input=ELF, capture_output=True, check=True).stdout
+    (tmp_path / RELEASE / "updates/latr.ko").write_bytes(packed)
+    machine()
+    arguments = (tmp_path / "qemu-system-x86_64.arguments").read_text()
+    assert f"-kernel /boot/vmlinuz-{RELEASE} " in arguments
+    assert "-nodefaults" in arguments and "-nic none" in arguments and "-drive" not in arguments
+    archive = tmp_path / "qemu-system-x86_64.initramfs"
+    assert build.run("cpio", "--quiet", "-i", "--to-stdout", "-F", archive, "latr.ko") == ELF.decode()
+
+
+@pytest.mark.parametrize(
+    ("console", "ends", "verdict"),
+    [
+        ("", "", "FAILED: the guest died"),
+        ("[ 1.5] WARNING: CPU: 0 at x", "y", "FAILED: the kernel complained: WARNING: CPU: 0"),
+        ("[ 0.1] RETBleed: WARNING: vulnerable", "y", "INCONCLUSIVE: "),
+    ],
+)
+def test_guest_that_shows_nothing_or_warns_is_no_pass(machine, console, ends, verdict):
+    result = machine(CONSOLE=console, ENDS=ends)
+    assert result.returncode == 1
+    assert f"\n{verdict}" in result.stdout
+
+
+def test_each_missing_piece_is_named(machine, tmp_path):
+    def check(result, status, complaint):
+        assert (result.returncode, result.stdout) == (status, "")
+        assert complaint in result.stderr
+
+    image = tmp_path / f"vmlinuz-{RELEASE}"
+    check(machine(path="/absent"), 1, "apt install qemu-system-x86")
+    check(machine("--module", image), 1, "is not a kernel module")
+    check(machine("--kernel", "/boot"), 1, "/boot is not a file")
+    check(machine(path="/usr/bin"), 1, "did not boot")
+    (tmp_path / RELEASE / "updates/latr.ko").write_bytes(b"\x1f\x8b cut short")
+    check(machine(), 1, "gzip cannot unpack")
+    check(machine(path=tmp_path), 1, "install gzip")
+    (tmp_path / RELEASE / "modules.dep").unlink()
+    check(machine(), 3, f"no latr.ko for Linux {RELEASE}")
+    image.unlink()
+    check(machine(), 1, "name one with --kernel")

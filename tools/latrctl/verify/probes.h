@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The measurements that a worker can make in place of a check. Each prints two numbers. */
+#ifndef LATRCTL_VERIFY_PROBES_H
+#define LATRCTL_VERIFY_PROBES_H
+
+#define STALE_PROBE		"stale reads"
+#define MUNMAP_LOOP		"munmap loop"
+#define PURGE_LOOP		"purge loop"
+#define LONE_PURGE_LOOP		"purge loop with one thread"
+
+void run_if_probe(const char *name);
+
+#endif /* LATRCTL_VERIFY_PROBES_H */

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the user has asked verify to do. */
+#ifndef LATRCTL_VERIFY_REQUEST_H
+#define LATRCTL_VERIFY_REQUEST_H
+
+#include <limits.h>
+
+#define MAX_PATTERNS 16
+
+/**
+ * struct request - has no pointer, so that a guest can be given a copy
+ * @seconds: for how long to repeat the checks; each runs once however long that takes
+ * @nr_patterns: with none, every check is wanted
+ * @patterns: shell patterns for the names of checks
+ * @directory: for the checks' files, or empty to look for one
+ */
+struct request {
+	double seconds;
+	int nr_patterns;
+	char patterns[MAX_PATTERNS][128];
+	char directory[PATH_MAX];
+};
+
+#endif /* LATRCTL_VERIFY_REQUEST_H */

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The time during which verify has latr to itself. */
+#ifndef LATRCTL_VERIFY_SESSION_H
+#define LATRCTL_VERIFY_SESSION_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+void claim_latr(void);
+void begin_session(void);
+void use_test_settings(void);
+void use_own_settings(void);
+void switch_off(void);
+const char *session_trouble(void);
+void note_worker(pid_t group);
+void end_session(void);
+
+#endif /* LATRCTL_VERIFY_SESSION_H */

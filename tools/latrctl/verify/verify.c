@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * latrctl verify: run the coherence tests that are harmless, here or in a guest.
+ *
+ *   examine.c      One run, in a session (session.c) and at a site (site.c)
+ *   worker.c       The process for each check, and for each probe (probes.c)
+ *   vm/            The same run in a QEMU guest
+ *   findings.c     What either has found, for conclusions.c, report.c and json.c
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "trial/child.h"
+#include "util/arguments.h"
+#include "util/output.h"
+#include "verify/conclusions.h"
+#include "verify/examine.h"
+#include "verify/progress.h"
+#include "verify/report.h"
+#include "verify/verify.h"
+#include "verify/vm/guest.h"
+#include "verify/vm/host.h"
+#include "verify/worker.h"
+
+#define DEFAULT_SECONDS 50
+
+enum { VM = 256, LIST, ONLY, SECONDS, DIRECTORY, KERNEL, MODULE, PARAMETER };
+
+struct options {
+	bool json, vm, list;
+	struct request request;
+	struct guest_choice guest;
+};
+
+/* verify starts this program again under two other names. Returns if it has neither. */
+void run_if_verify_helper(int argc, char **argv)
+{
+	if (argc && !strcmp(argv[0], WORKER_NAME))
+		be_worker(argc, argv);
+	if (argc && !strcmp(argv[0], INIT_PATH))
+		be_guest_init();
+}
+
+static void copy_value(char *to, size_t size, const char *option)
+{
+	if (!*optarg || strlen(optarg) >= size)
+		die(EXIT_USAGE, "%s takes 1 to %zu characters", option, size - 1);
+	strcpy(to, optarg);
+}
+
+static void take_option(struct options *options, int option)
+{
+	struct request *request = &options->request;
+
+	switch (option) {
+	case 'j':
+		options->json = true;
+		break;
+	case VM:
+		options->vm = true;
+		break;
+	case LIST:
+		options->list = true;
+		break;
+	case ONLY:
+		if (request->nr_patterns == MAX_PATTERNS)
+			die(EXIT_USAGE, "--only may be given at most %d times", MAX_PATTERNS);
+		copy_value(request->patterns[request->nr_patterns++], sizeof(*request->patterns), "--only");
+		break;
+	case SECONDS:
+		request->seconds = parse_seconds("--seconds", optarg);
+		break;
+	case DIRECTORY:
+		copy_value(request->directory, sizeof(request->directory), "--directory");
+		break;
+	case KERNEL:
+		options->guest.image = optarg;
+		break;
+	case MODULE:
+		options->guest.module = optarg;
+		break;
+	case PARAMETER:
+		if (*optarg == '=' || !strchr(optarg, '='))
+			die(EXIT_USAGE, "--parameter takes NAME=VALUE, such as allow_untested=1, not '%s'",
+			    optarg);
+		options->guest.parameters = text_of("%s %s", options->guest.parameters, optarg);
+		break;
+	}
+}
+
+static void parse(struct options *options, int argc, char **argv)
+{
+	static const struct option names[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "vm", no_argument, NULL, VM },
+		{ "list", no_argument, NULL, LIST },
+		{ "only", required_argument, NULL, ONLY },
+		{ "seconds", required_argument, NULL, SECONDS },
+		{ "directory", required_argument, NULL, DIRECTORY },
+		{ "kernel", required_argument, NULL, KERNEL },
+		{ "module", required_argument, NULL, MODULE },
+		{ "parameter", required_argument, NULL, PARAMETER },
+		{}
+	};
+	const struct guest_choice *guest = &options->guest;
+	int option;
+
+	while ((option = next_option(argc, argv, "j", names)) != -1)
+		take_option(options, option);
+	no_more_arguments(argc, argv);
+	if (!options->vm && (guest->image || guest->module || *guest->parameters))
+		die(EXIT_USAGE, "--kernel, --module and --parameter are for --vm");
+	if (options->vm && *options->request.directory)
+		die(EXIT_USAGE, "the guest of --vm has no disk, and so no --directory");
+	if (options->list && options->json)
+		die(EXIT_USAGE, "--list has no --json");
+}
+
+static int verify(int argc, char **argv)
+{
+	struct options options = { .request.seconds = DEFAULT_SECONDS, .guest.parameters = "" };
+	int signal_number = 0;
+	const char *summary;
+
+	parse(&options, argc, argv);
+	begin_findings(&options.request);
+	if (options.list) {
+		for_each_check(check)
+			puts(check->test->name);
+		return EXIT_OK;
+	}
+	if (options.vm)
+		examine_in_guest(&options.request, &options.guest);
+	else
+		signal_number = examine(&options.request);
+	clear_progress();
+	if (options.json)
+		print_findings_as_json();
+	else
+		print_findings();
+	if (signal_number) {
+		fflush(stdout);
+		die_of(signal_number);
+	}
+	return conclude(&summary) == ALL_PASSED ? EXIT_OK : EXIT_FAILED;
+}
+
+const struct command verify_command = {
+	.name = "verify",
+	.run = verify,
+	.arguments = "[--vm] [OPTIONS]",
+	.summary = "Check that latr keeps memory coherent on this machine",
+	.details =
+	"  --vm               Boot this kernel and module in a QEMU guest, and check\n"
+	"                     there; this needs no root, and loads nothing here\n"
+	"  --json             Print the findings as JSON, for a bug report\n"
+	"  --seconds N        Repeat the checks for this long (50); each runs at least once\n"
+	"  --only PATTERN     Run only the checks that match; may be repeated\n"
+	"  --list             Name the checks, and run none\n"
+	"  --directory DIR    Keep the checks' files here, on ext4, XFS or btrfs\n"
+	"  --kernel FILE      Boot this image in the guest\n"
+	"  --module FILE      Load this latr.ko in the guest\n"
+	"  --parameter NAME=VALUE\n"
+	"                     Give the guest's module this parameter; may be repeated\n"
+	"\n"
+	"Without a guest, latr must be loaded and off. It is then on for the checks alone,\n"
+	"and every setting is put back. The exit status is 0 only if all checks pass.\n",
+};
