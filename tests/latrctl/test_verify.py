@@ -4,17 +4,15 @@
 import json
 
 import pytest
-from machines import FAULTS, LATR, can_park, on
+from machines import LATR, can_park, on
 from operate import one_kernel, shell
 
 pytestmark = one_kernel
 
-CHECK = "map_fixed_onto_unmapped_range_sees_new_page"
+CHECK = "stale_read_never_sees_a_reused_file_page"
 # It sets deadline_ms to 0, and then sleeps.
 SLOW_CHECK = "with_no_deadline_a_tickless_cpu_is_left_alone"
-OFF = f"""
-    latrctl disable >/dev/null
-    echo 77 >{LATR}/deadline_ms; echo 2000 >{LATR}/budget_kb; echo auto >{LATR}/policy"""
+TUNE = f"echo 77 >{LATR}/deadline_ms; echo 2000 >{LATR}/budget_kb; echo auto >{LATR}/policy"
 SETTINGS = f"""
     latrctl status --json; ls /sys/fs/cgroup /mnt; cat /proc/mounts
     cd /proc/sys; cat vm/max_map_count vm/nr_hugepages /sys/devices/virtual/workqueue/cpumask
@@ -32,7 +30,7 @@ SETTLE = "latrctl disable --features recycle >/dev/null 2>&1"
 @pytest.fixture
 def idle(guest):
     """A guest in which latr is off, and whose settings the test must leave as they are."""
-    guest.run(OFF)
+    guest.run(f"[ -e {LATR} ] || insmod /latr.ko; latrctl disable; {TUNE}")
     before = guest.run(SETTINGS)
     yield guest
     assert guest.run(SETTINGS) == before
@@ -58,13 +56,15 @@ def test_every_check_passes_on_its_lazy_path(idle):
         assert found["costs"][loop]["latr"]["ipis"] < found["costs"][loop]["stock"]["ipis"] / 2
 
 
-@on("test_build")
+@on("unloaded")
 def test_removed_guard_fails_and_names_its_check(idle):
-    result = idle.attempt(f"echo MMAP >{FAULTS}; latrctl verify --only 'map_fixed_onto_un*'")
+    idle.run(f"rmmod latr; insmod /latr-test.ko faults=FRAMES; {TUNE}")
+    result = idle.attempt("latrctl verify --only '*_reused_file_page'")
     assert result.status == 1
     assert f"\nFAILED: {CHECK}: " in result.out
 
 
+@on("unloaded")
 def test_run_that_checks_nothing_is_no_pass(idle):
     result = idle.attempt("cd /; latrctl verify --only 'store_after_a_sync_*'")
     assert result.status == 1
@@ -73,15 +73,18 @@ def test_run_that_checks_nothing_is_no_pass(idle):
     assert "A shootdown of one other CPU costs" in result.out
 
 
+@on("unloaded")
 def test_others_stay_stock_and_a_signal_restores_the_settings(idle):
     assert shell(idle, f"{START}; probe; kill -TERM $!; {WAIT}") == ["stock", "143"]
     assert "INCONCLUSIVE: it was interrupted" in idle.run("cat /tmp/report")
 
 
+@on("unloaded")
 def test_keeper_restores_the_settings_after_sigkill(idle):
     assert idle.run(f"{START}; kill -KILL $!; {WAIT}; {SETTLE}") == "137"
 
 
+@on("unloaded")
 def test_kernel_warning_fails_the_check_that_is_running(idle):
     # At this priority the line stays off the console, where it would fail this test too.
     assert idle.run(f"{START}; echo '<7>WARNING: made up' >/dev/kmsg; {WAIT}") == "1"
@@ -89,9 +92,17 @@ def test_kernel_warning_fails_the_check_that_is_running(idle):
     assert expected in idle.run("cat /tmp/report")
 
 
+@on("unloaded")
 def test_it_stops_when_latr_goes_on_for_another(idle):
     assert idle.run(f"{START}; latrctl run -- sleep 1; {WAIT}") == "1"
     assert "INCONCLUSIVE: latr was switched on for other" in idle.run("cat /tmp/report")
+
+
+@on("4_cpus")
+def test_it_keeps_to_the_cpus_that_it_was_given(idle):
+    found = json.loads(idle.run(f"taskset c latrctl verify --json --seconds 0.1 --only {CHECK}"))
+    assert sorted(found["cpu"]["used"]) == [2, 3]
+    assert found["costs"]["munmap"]["stock"]["ipis"] > 0.5
 
 
 def test_it_refuses_while_latr_is_on(guest):
@@ -105,9 +116,12 @@ def test_it_refuses_while_latr_is_on(guest):
 @on("unloaded")
 def test_each_obstacle_is_named(guest):
     exclude = f"echo exclude system >{LATR}/scope"
+    fakes = "cd /tmp; cp /bin/busybox qemu-system-x86_64; touch image; chmod 600 image"
+    in_guest = "PATH=/tmp /bin/latrctl verify --vm --kernel /tmp/image"
     for script, status, complaint in (
         ("latrctl verify", 3, "not loaded; run `modprobe latr` as root, or use"),
         ("insmod /latr.ko; su nobody -c '/bin/latrctl verify'", 4, "only root can verify"),
+        (f"{fakes}; su nobody -c '{in_guest}'", 4, "only root can read the kernel image"),
         ("taskset 2 latrctl verify", 1, "needs two CPUs"),
         ("latrctl verify --directory /tmp", 1, "/tmp: it is not on ext4, XFS or btrfs"),
         ("latrctl verify --directory /absent", 1, "/absent: No such file"),

@@ -11,7 +11,7 @@ from operate import latrctl, latrctl_after, on_terminal, one_kernel
 
 from lab import build
 
-CHECK = "map_fixed_onto_unmapped_range_sees_new_page"
+CHECK = "stale_read_never_sees_a_reused_file_page"
 RELEASE = os.uname().release
 ELF = b"\x7fELF and so on"
 
@@ -53,7 +53,7 @@ def test_checks_pass_in_a_guest(kernel, request):
 
 @one_kernel
 def test_removed_guard_fails_in_a_guest_and_names_its_check(kernel):
-    options = ("--parameter", "faults=MMAP", "--only", CHECK)
+    options = ("--parameter", "faults=FRAMES", "--only", CHECK)
     with on_terminal() as (terminal, screen):
         result = verify_in(kernel, build.module(kernel, test=True), *options, stderr=terminal)
     assert result.returncode == 1

@@ -189,11 +189,13 @@ static _Noreturn void repeat_refusal(const struct guest *guest)
 /* Fills in the findings. This kernel is left alone. */
 void examine_in_guest(const struct request *request, const struct guest_choice *choice)
 {
-	struct guest guest = { .qemu = find_qemu(), .image = find_image(choice->image) };
-	const char *module = find_module(choice->module), *complaint;
+	struct guest guest = { .qemu = find_qemu() };
+	const char *module, *complaint;
 	struct event last;
 	bool ended;
 
+	guest.image = find_image(choice->image);
+	module = find_module(choice->module);
 	require_two_cpus();
 	/* Were it ignored, the kernel would throw a child's exit status away. */
 	signal(SIGCHLD, SIG_DFL);
