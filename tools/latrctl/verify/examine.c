@@ -178,8 +178,8 @@ int examine(const struct request *request)
 	tell_of_machine();
 	watch_kernel_log();
 	prepare_for_workers();
-	show_step("switching latr on for the checks");
 	begin_session();
+	show_step("latr is on for the checks alone");
 	tell_of_unsupported_features();
 	use_test_settings();
 	if (!findings.features[MUNMAP_FEATURE].unsupported)
