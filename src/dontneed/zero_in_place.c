@@ -19,12 +19,14 @@
 #define MOST_PIECES	64
 #define MOST_TABLES	16
 
-/* The resident pages of one chunk. */
+/* The resident pages of one chunk. Packed, as Ubuntu allows a stack frame only 1 KiB. */
 struct piece {
-	unsigned long address, pages;
-};
+	unsigned long pages;
+	u32 offset;	/* from the base of the plan; dontneed.c bounds the length of a purge */
+} __packed;
 
 struct plan {
+	unsigned long base;
 	unsigned int nr, tables;
 	struct piece pieces[MOST_PIECES];
 };
@@ -66,7 +68,7 @@ static enum latr_stat plan_table(struct latr_purge *purge, struct plan *plan, pt
 
 	for (; entry < last; entry++) {
 		pte_t pte = ptep_get(entry);
-		unsigned long address;
+		unsigned long offset;
 
 		/* A purged stack is mostly empty. */
 		if (!native_pte_val(pte) && entry + 8 <= last && !any_of_eight(entry)) {
@@ -80,14 +82,14 @@ static enum latr_stat plan_table(struct latr_purge *purge, struct plan *plan, pt
 		if (++purge->found > purge->most_pages)
 			return LATR_FALLBACK_TOO_LARGE;
 
-		address = start + (entry - first) * PAGE_SIZE;
-		if (!piece || address - piece->address >= LATR_CHUNK_SIZE) {
+		offset = start - plan->base + (entry - first) * PAGE_SIZE;
+		if (!piece || offset - piece->offset >= LATR_CHUNK_SIZE) {
 			if (plan->nr == MOST_PIECES)
 				return LATR_FALLBACK_TOO_LARGE;
 			piece = &plan->pieces[plan->nr++];
-			*piece = (struct piece){ round_down(address, LATR_CHUNK_SIZE) };
+			*piece = (struct piece){ .offset = round_down(offset, LATR_CHUNK_SIZE) };
 		}
-		piece->pages |= BIT(PHYS_PFN(address - piece->address));
+		piece->pages |= BIT(PHYS_PFN(offset - piece->offset));
 	}
 	return LATR_GO_AHEAD;
 }
@@ -99,6 +101,7 @@ static enum latr_stat make_plan(struct latr_purge *purge, struct plan *plan, uns
 	enum latr_stat fallback = LATR_GO_AHEAD;
 	struct latr_leaf leaf;
 
+	plan->base = round_down(start, LATR_CHUNK_SIZE);
 	plan->nr = 0;
 	plan->tables = 0;
 	for (; start < end && fallback == LATR_GO_AHEAD; start = pmd_addr_end(start, end)) {
@@ -179,21 +182,19 @@ static unsigned long zero_ptes(struct latr_purge *purge, struct latr_claim *clai
 }
 
 static enum latr_stat zero_piece(struct latr_purge *purge, struct vm_area_struct *vma,
-				 const struct piece *piece)
+				 unsigned long address, unsigned long pages)
 {
 	unsigned long retained = 0, fresh = 0;
 	struct latr_claim claim;
 	enum latr_stat fallback;
 	struct latr_leaf leaf;
 
-	fallback = latr_claim_begin(&claim, purge->retention, purge->zeroes, vma, piece->address,
-				    piece->pages);
+	fallback = latr_claim_begin(&claim, purge->retention, purge->zeroes, vma, address, pages);
 	if (fallback != LATR_GO_AHEAD)
 		return fallback;
-	if (latr_leaf_lock(&leaf, vma->vm_mm, piece->address)) {
+	if (latr_leaf_lock(&leaf, vma->vm_mm, address)) {
 		if (latr_leaf_is_table(&leaf))
-			retained = zero_ptes(purge, &claim, vma, latr_leaf_pte(&leaf, piece->address),
-					     piece->pages, &fresh);
+			retained = zero_ptes(purge, &claim, vma, latr_leaf_pte(&leaf, address), pages, &fresh);
 		latr_leaf_unlock(&leaf);
 	}
 	latr_claim_end(&claim, retained, fresh & retained);
@@ -219,6 +220,6 @@ enum latr_stat latr_zero_in_place(struct latr_purge *purge, struct vm_area_struc
 	if (plan.nr && !vma->anon_vma)
 		return LATR_FALLBACK_MAPPING;
 	for (i = 0; i < plan.nr && fallback == LATR_GO_AHEAD; i++)
-		fallback = zero_piece(purge, vma, &plan.pieces[i]);
+		fallback = zero_piece(purge, vma, plan.base + plan.pieces[i].offset, plan.pieces[i].pages);
 	return fallback;
 }
