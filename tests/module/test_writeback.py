@@ -19,9 +19,9 @@ def disk(request, guest):
         pytest.skip("this kernel has no btrfs")
     guest.run(f"""
         truncate -s 300M /tmp/disk; {MKFS[request.param]}
-        mount -t {request.param} -o loop /tmp/disk /mnt""")
+        losetup /dev/loop0 /tmp/disk; mount -t {request.param} /dev/loop0 /mnt""")
     yield
-    guest.run("umount -d /mnt; rm /tmp/disk")
+    guest.run("umount /mnt; losetup -d /dev/loop0; rm /tmp/disk")
 
 
 @pytest.mark.usefixtures("disk")
