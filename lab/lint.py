@@ -16,6 +16,8 @@ NOT_FOR_MODULE = "COMPLEX_MACRO,MACRO_ARG_UNUSED,TRAILING_SEMICOLON,LINUX_VERSIO
 NOT_FOR_MODULE += ",MULTISTATEMENT_MACRO_USE_DO_WHILE"
 # These ask for kernel interfaces that user space lacks, or misread commands and paths in strings.
 NOT_FOR_PROGRAMS = "PREFER_DEFINED_ATTRIBUTE_MACRO,ARRAY_SIZE,EMBEDDED_FUNCTION_NAME,REPEATED_WORD"
+# A program must expect that error of a system call that the kernel lacks.
+NOT_FOR_PROGRAMS += ",ENOSYS"
 
 
 def files() -> list[Path]:

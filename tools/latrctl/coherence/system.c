@@ -123,8 +123,10 @@ void need_real_time(void)
 /* Returns the @result of a system call, unless the kernel lacks that call or forbids it. */
 long need_call(long result, const char *name)
 {
-	if (result < 0 && (errno == ENOSYS || errno == EPERM || errno == EACCES))
-		finish(SKIPPED, "%s is %s", name, errno == ENOSYS ? "not in this kernel" : "forbidden here");
+	if (result < 0 && (errno == EPERM || errno == EACCES))
+		finish(SKIPPED, "%s is forbidden here", name);
+	if (result < 0 && errno == ENOSYS)
+		finish(SKIPPED, "%s is not in this kernel", name);
 	if (result < 0)
 		finish(NOT_SHOWN, "%s: %m", name);
 	return result;

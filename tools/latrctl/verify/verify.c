@@ -45,7 +45,7 @@ static void copy_value(char *to, size_t size, const char *option)
 {
 	if (!*optarg || strlen(optarg) >= size)
 		die(EXIT_USAGE, "%s takes 1 to %zu characters", option, size - 1);
-	strcpy(to, optarg);
+	snprintf(to, size, "%s", optarg);
 }
 
 static void take_option(struct options *options, int option)

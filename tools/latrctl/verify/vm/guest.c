@@ -50,7 +50,7 @@ static _Noreturn void load_and_examine(void)
 		    must(read_text_file(PARAMETERS_PATH, NULL)), 0))
 		die(EXIT_FAILED, "the guest cannot load the module: %s; %s", strerror(errno),
 		    "check that it was built for this kernel, and any --parameter");
-	strcpy(request->directory, FILES_PATH);
+	memcpy(request->directory, FILES_PATH, sizeof(FILES_PATH));
 	begin_findings(request);
 	examine(request);
 	exit(EXIT_OK);
