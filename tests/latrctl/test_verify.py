@@ -13,7 +13,7 @@ CHECK = "stale_read_never_sees_a_reused_file_page"
 # It sets deadline_ms to 0, and then sleeps.
 SLOW_CHECK = "with_no_deadline_a_tickless_cpu_is_left_alone"
 TUNE = f"echo 77 >{LATR}/deadline_ms; echo 2000 >{LATR}/budget_kb; echo auto >{LATR}/policy"
-SETTINGS = f"""
+SETTINGS = """
     latrctl status --json; ls /sys/fs/cgroup /mnt; cat /proc/mounts
     cd /proc/sys; cat vm/max_map_count vm/nr_hugepages /sys/devices/virtual/workqueue/cpumask
     grep -s . kernel/numa_balancing /sys/kernel/mm/ksm/run /sys/kernel/mm/lru_gen/enabled \\

@@ -16,7 +16,7 @@ RELEASE = os.uname().release
 ELF = b"\x7fELF and so on"
 
 # It keeps its arguments and the guest's files, says that it has booted, prints $CONSOLE, and
-# with $ENDS says that it has ended. An event starts with its kind, and has 32 bytes before its text.
+# with $ENDS says that it has ended. An event is 32 bytes, and starts with its kind.
 FAKE_QEMU = r"""#!/bin/bash
 echo "$@" >"$0.arguments"
 for word; do
@@ -92,7 +92,8 @@ def test_guest_gets_the_installed_files_and_no_network(machine, tmp_path, progra
     assert f"-kernel /boot/vmlinuz-{RELEASE} " in arguments
     assert "-nodefaults" in arguments and "-nic none" in arguments and "-drive" not in arguments
     archive = tmp_path / "qemu-system-x86_64.initramfs"
-    assert build.run("cpio", "--quiet", "-i", "--to-stdout", "-F", archive, "latr.ko") == ELF.decode()
+    module = build.run("cpio", "--quiet", "-i", "--to-stdout", "-F", archive, "latr.ko")
+    assert module == ELF.decode()
 
 
 @pytest.mark.parametrize(

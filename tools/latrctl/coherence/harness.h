@@ -53,7 +53,9 @@ void finish(enum verdict verdict, const char *format, ...)
 	__attribute__((noreturn, format(printf, 2, 3)));
 
 #define END_UNLESS(condition, verdict, text) \
-	((condition) ? (void)0 : finish(verdict, "%s:%d: %s (%m)", __FILE__, __LINE__, text))
+	((condition) ? (void)0 : \
+	 finish(verdict, errno ? "%s:%d: %s is false (last error: %m)" : "%s:%d: %s is false", \
+		__FILE__, __LINE__, text))
 
 /* CHECK() is the behaviour under test. NEED() is its set-up, and proves nothing. */
 #define CHECK(condition)	END_UNLESS(condition, BROKEN, #condition)
