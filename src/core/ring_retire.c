@@ -209,12 +209,12 @@ void latr_ring_make_room(unsigned long bytes)
 		make_room(ring, bytes);
 }
 
-/* After a change of the deadline: let go of the old timers. */
+/* After a change of the deadline: let go of the old timers. An empty ring may still have one. */
 void latr_rings_reset_deadlines(void)
 {
 	int cpu;
 
-	for_each_cpu(cpu, &latr_busy_cpus) {
+	for_each_possible_cpu(cpu) {
 		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
 
 		spin_lock(&ring->reaper);

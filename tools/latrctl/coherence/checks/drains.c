@@ -202,3 +202,16 @@ TEST(fork_with_states_pending_gives_both_a_new_page, NOTHING, .shows = "munmap_d
 	CHECK(peer_read(map_fresh(memory, PAGE)) == 0);
 	CHECK(child_passed(child));
 }
+
+/* The seal empties the ring, and leaves its timer running for the long deadline. */
+TEST(shorter_deadline_holds_after_a_drain, NOTHING, .shows = "munmap_deferred retired", .rounds = 5)
+{
+	int file = memory_file(PAGE);
+
+	hold_file_pages(file, PAGE);
+	NEED(!fcntl(file, F_ADD_SEALS, F_SEAL_WRITE));
+	tune("deadline_ms", 5);
+	unmap(map_used(NULL, PAGE), PAGE);
+	CHECK(falls_to_zero("pending_states"));
+	close(file);
+}
