@@ -11,11 +11,13 @@ from lab.guest import CMDLINE, Guest, Machine
 
 QEMU = "/usr/bin/qemu-system-x86_64"
 FIRMWARE = ("seabios/bios-256k.bin", "qemu/linuxboot_dma.bin", "qemu/kvmvapic.bin")
-OUTER = Machine(memory_mib=2048, modules=("kvm-amd",), qemu_options=("-cpu", "max"), allow_kvm=False)
+OUTER = Machine(
+    memory_mib=2048, modules=("kvm-amd",), qemu_options=("-cpu", "max"), allow_kvm=False
+)
 SLOWDOWN = 5
 BOOT_SECONDS = 120
 
-# vCPU 0 gets a CPU to itself. The other two share one, so whenever both have work, one is preempted.
+# vCPU 0 gets a CPU to itself. The others share one, so if both have work, one is preempted.
 PIN = """
     for pair in 0:0 1:1 2:1; do
         until thread=$(grep -lx "CPU ${pair%:*}/KVM" /proc/$!/task/*/comm); do sleep 0.2; done

@@ -104,7 +104,9 @@ def test_structure_with_another_layout(guest):
     need_btf(guest)
     guest.run("insmod /latr-test.ko rename=userfaultfd_ctx,mmu_gather")
     assert state_of(guest, "zeropage") == "unsupported"
-    assert "userfaultfd_ioctl() uses, `struct mm_struct * mm` is not" in reason_of(guest, "zeropage")
+    assert "userfaultfd_ioctl() uses, `struct mm_struct * mm` is not" in reason_of(
+        guest, "zeropage"
+    )
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ FORMS = {"binary": "The distribution's binary", "source": "A build from source"}
 
 
 def dkms_builds_for(release):
-    script = '. ./dkms.conf; [[ $0 =~ $BUILD_EXCLUSIVE_KERNEL ]]'
+    script = ". ./dkms.conf; [[ $0 =~ $BUILD_EXCLUSIVE_KERNEL ]]"
     return not subprocess.run(["bash", "-c", script, release], check=False).returncode
 
 

@@ -74,7 +74,7 @@ static bool begins_with_word(const char *text, const char *word)
 
 static bool is_word(const struct latr_item *item)
 {
-	return begins_with_word(item->text, "latr_word");
+	return begins_with_word(item->text, __stringify(latr_word));
 }
 
 static unsigned int size_of(const struct btf_type *type)

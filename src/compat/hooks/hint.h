@@ -51,18 +51,18 @@ static int choose_node(struct folio *folio, struct vm_fault *fault, unsigned lon
 #else
 
 #ifdef LATR_HAVE_MISPLACED_FOLIO
-#define HINT_PAGE	struct folio
+#define HINT_PAGE	folio
 #define folio_of(page)	(page)
 #else
-#define HINT_PAGE	struct page
+#define HINT_PAGE	page
 #define folio_of(page)	page_folio(page)
 #endif
 
-LATR_PROTOTYPE_AS(hint, "numa_migrate_prep", int, HINT_PAGE *page, struct vm_area_struct *vma,
+LATR_PROTOTYPE_AS(hint, "numa_migrate_prep", int, struct HINT_PAGE *page, struct vm_area_struct *vma,
 		  unsigned long address, int page_node, int *flags);
 LATR_ORIGINAL(hint);
 
-static int choose_node(HINT_PAGE *page, struct vm_area_struct *vma, unsigned long address,
+static int choose_node(struct HINT_PAGE *page, struct vm_area_struct *vma, unsigned long address,
 		       int page_node, int *flags)
 {
 	int node = NUMA_NO_NODE;

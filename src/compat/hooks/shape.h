@@ -14,8 +14,9 @@
 /*
  * An argument or a result that latr only passes on, and whose type differs between kernels.
  * It stands for anything that fits a register. As the last parameter it may be absent.
+ * No other prototype may use uintptr_t, by which btf.c knows it.
  */
-typedef unsigned long latr_word;
+#define latr_word uintptr_t
 
 /**
  * struct latr_item - a result, a parameter or a member
