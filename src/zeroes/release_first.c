@@ -131,7 +131,7 @@ static bool fork_needs_release(struct ftrace_regs *regs)
 LATR_PRELUDE(copy_page_range, fork_needs_release, before_fork);
 
 /* So has mremap(). A chunk names its pages by address. */
-static void before_move(const struct latr_args_move_page_tables *args)
+static void before_move(const void *args)
 {
 	latr_release_process(current->mm);
 }
@@ -141,7 +141,9 @@ static bool move_needs_release(struct ftrace_regs *regs)
 	return latr_mm_retains(current->mm) && latr_guard(MOVE);
 }
 
-LATR_PRELUDE(move_page_tables, move_needs_release, before_move);
+LATR_PRELUDE(move_page_tables_body, move_needs_release, before_move, .optional = true);
+LATR_PRELUDE(move_page_tables, move_needs_release, before_move,
+	     .unless = &latr_hook(move_page_tables_body));
 
 LATR_IMPORT(ptrace_may_access, bool, struct task_struct *, unsigned int);
 
@@ -254,6 +256,7 @@ struct latr_symbol *const latr_release_first_symbols[] = {
 	&latr_hook(walk_page_range_vma),
 	&latr_hook(enter_swap),
 	&latr_hook(populate_vma_page_range),
+	&latr_hook(move_page_tables_body),
 	&latr_hook(move_page_tables),
 	&latr_hook(faultin_page_range),
 	&latr_hook(faultin_vma_page_range),

@@ -220,7 +220,9 @@ LATR_PROTOTYPE(walk_page_range, int, struct mm_struct *mm, unsigned long start, 
 LATR_PROTOTYPE(walk_page_range_vma, int, struct vm_area_struct *vma, unsigned long start,
 	       unsigned long end, const struct mm_walk_ops *ops, void *private);
 LATR_LEADING(copy_page_range, struct vm_area_struct *child, struct vm_area_struct *parent);
-LATR_LEADING(move_page_tables, void *source);
+/* A compiler may inline this one's first test, and name the rest apart. We read no argument. */
+LATR_LEADING(move_page_tables, latr_word unused);
+LATR_LEADING_AS(move_page_tables_body, "move_page_tables.part.0", latr_word unused);
 LATR_LEADING(kernel_move_pages, pid_t pid);
 LATR_LEADING(populate_vma_page_range, struct vm_area_struct *vma, unsigned long start,
 	     unsigned long end);

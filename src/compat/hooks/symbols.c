@@ -115,7 +115,8 @@ static int find_descriptions(void)
 
 	list_for_each_entry(symbol, &wanted, node) {
 		/* The tool that makes BTF leaves out a few functions. That says nothing against them. */
-		if (has_btf && symbol->prototype && symbol->matches && !symbol->description)
+		if (has_btf && symbol->prototype && symbol->matches && !symbol->description &&
+		    !strchr(symbol->name, '.'))
 			pr_notice("cannot check %s, which is not in the kernel's BTF\n", symbol->name);
 		/* A feature names only its first mismatch. This puts them all in the log. */
 		check_shapes(symbol);
