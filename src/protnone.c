@@ -16,6 +16,7 @@
 #include <linux/mmu_notifier.h>
 
 #include "compat/hooks/zap.h"
+#include "compat/tlb/tlb.h"
 #include "core/policy.h"
 #include "core/selftest.h"
 
@@ -53,5 +54,6 @@ struct latr_feature latr_protnone_feature = {
 		.hooks = LATR_TABLES(protnone_symbols),
 		.counters = LATR_COUNTERS(&latr_protnone_spared),
 		.checks = checks,
+		.bypass = latr_tlb_flush_flaw,
 	},
 };

@@ -40,7 +40,7 @@ static noinline void trim(const struct cpumask *cpus, const struct flush_tlb_inf
 	ipis = latr_tlb_departed(latr_ring_targets(), cpus, mm);
 	if (ipis) {
 		latr_count_force(LATR_FORCED_TRIM, ipis);
-		latr_original(native_flush_tlb_multi)(latr_ring_targets(), info);
+		latr_original(native_flush_tlb_multi)(latr_ring_targets(), latr_tlb_trimming(info));
 	}
 	preempt_enable();
 }

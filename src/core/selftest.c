@@ -8,7 +8,7 @@
  *
  * A compiler inlines only within one file, as latr refuses kernels built with LTO. So a hook
  * needs a check if safety rests on it and its function has a caller in its own file, or if it
- * reads numbers whose meaning BTF cannot confirm.
+ * reads numbers whose meaning BTF cannot confirm. docs/design.md names the exceptions.
  */
 #include "base/latr.h"
 

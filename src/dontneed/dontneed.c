@@ -200,7 +200,35 @@ static bool advice_concerns_us(struct ftrace_regs *regs)
 	       purge_pays(latr_arg(regs, do_madvise, advice));
 }
 
-LATR_WRAPPER(do_madvise, advice_concerns_us, advise, .hot = true);
+LATR_WRAPPER(do_madvise, advice_concerns_us, advise, .hot = true, .optional = true);
+
+static bool call_concerns_us(struct ftrace_regs *regs)
+{
+	const struct latr_advice call = latr_advice(latr_arg(regs, madvise, call));
+
+	return call.length && purge_pays(call.advice);
+}
+
+/* RHEL 9's compiler splits do_madvise(). There we wrap the system calls instead. */
+#define WRAP_SYSTEM_CALL(id, ...) \
+	LATR_ORIGINAL(id); \
+	static long advise_by_##id(const struct pt_regs *regs) \
+	{ \
+		const struct latr_advice call = latr_advice(regs); \
+		struct latr_purge purge = begin(call.advice); \
+		bool done = finish(&purge, purge_range(&purge, call.start, call.length)); \
+		long result = purge.found_hole ? -ENOMEM : 0; \
+		\
+		latr_wrapper_linger(); \
+		if (!done) \
+			result = latr_original(id)(regs); \
+		latr_linger_done(); \
+		return result; \
+	} \
+	LATR_WRAPPER(id, call_concerns_us, advise_by_##id, .unless = &latr_hook(do_madvise), __VA_ARGS__)
+
+WRAP_SYSTEM_CALL(madvise, .hot = true);
+WRAP_SYSTEM_CALL(madvise_ia32, .optional = true);
 
 LATR_IMPORT(pidfd_get_task, struct task_struct *, int, unsigned int *);
 
@@ -300,6 +328,8 @@ LATR_WRAPPER(unlink_anon_vmas, vma_may_have_chunks, end_chunks_with, .hot = true
 
 static struct latr_symbol *const dontneed_symbols[] = {
 	&latr_hook(do_madvise),
+	&latr_hook(madvise),
+	&latr_hook(madvise_ia32),
 	&latr_hook(unlink_anon_vmas),
 	&latr_symbol(flush_tlb_batched_pending),
 	LATR_PROCESS_MADVISE_PURGES ? &latr_hook(__x64_sys_process_madvise) : NULL,

@@ -47,6 +47,8 @@ def test_every_check_passes_on_its_lazy_path(idle):
 
     lazy = {name for name, feature in found["features"].items() if feature["state"] == "lazy"}
     expected = {"munmap", "writeback", "zeropage", "protnone", "dontneed", "recycle"}
+    if found["kernel"]["release"].startswith("6.14."):
+        expected.remove("protnone")
     assert lazy == expected | ({"reclaim"} if can_park(idle) else set())
     assert set(found["features"]) == set(idle.run(f"ls {LATR}/features").split())
     assert found["stale_tlb"]["kept"]

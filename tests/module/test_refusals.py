@@ -97,7 +97,7 @@ def test_function_with_another_prototype(guest, function, impostor, feature, dif
     assert state_of(guest, feature) == "unsupported"
     assert f"{impostor}() is not as latr expects" in reason_of(guest, feature)
     assert difference in reason_of(guest, feature)
-    assert state_of(guest, "protnone") == "on"
+    assert state_of(guest, "zeropage") == "on"
 
 
 def test_structure_with_another_layout(guest):

@@ -75,8 +75,9 @@ DEBUG = Flavour(
 
 
 def just(kernel):
-    """For one kernel that the command line names. Every default feature must work on it."""
-    features = supports("munmap", "dontneed", *UNPARKED)
+    """For one kernel that the command line names. It may lack what the limits page says."""
+    lacks = ("protnone",) if kernel.series == "6.14" else ()
+    features = supports("munmap", "dontneed", *(name for name in UNPARKED if name not in lacks))
     parking = supports("numa", "reclaim", "migrate")
     return Flavour(lambda _: [kernel], f"{features}\nif [ -e {BALANCING} ]; then {parking}\nfi")
 

@@ -23,6 +23,7 @@ HOSTILE = r"""'<b a="'"$(printf '\033[2J">\\ é\377')" """.strip()
 PROBE = f"""
 counted() {{
     read unmaps <{LATR}/stats/munmap_deferred; read purges <{LATR}/stats/protnone_spared
+    read state <{LATR}/features/protnone/state; [ $state != unsupported ] || purges=$unmaps
 }}
 probe() {{
     counted; set -- $unmaps $purges

@@ -197,6 +197,23 @@ LATR_LEADING(do_wp_page, struct vm_fault *fault);
 
 LATR_PROTOTYPE(do_madvise, int, struct mm_struct *mm, unsigned long start, size_t length,
 	       int advice);
+LATR_PROTOTYPE_AS(madvise, "__x64_sys_madvise", long, const struct pt_regs *call);
+LATR_PROTOTYPE_AS(madvise_ia32, "__ia32_sys_madvise", long, const struct pt_regs *call);
+
+struct latr_advice {
+	unsigned long start;
+	size_t length;
+	int advice;
+};
+
+/* The arguments of that system call, in either ABI. */
+static inline struct latr_advice latr_advice(const struct pt_regs *call)
+{
+	if (in_ia32_syscall())
+		return (struct latr_advice){ (u32)call->bx, (u32)call->cx, call->dx };
+	return (struct latr_advice){ call->di, call->si, call->dx };
+}
+
 LATR_PROTOTYPE(__x64_sys_process_madvise, long, const struct pt_regs *call);
 
 struct latr_vector_advice {

@@ -100,16 +100,29 @@ bool latr_tlb_has_loaded(int cpu, const struct mm_struct *mm)
 #define FLUSH_WHOLE_MASK false
 #endif
 
+/* Why we cannot rely on a flush that the kernel has made, or NULL if we can. */
+const char *latr_tlb_flush_flaw(void)
+{
+	return FLUSH_WHOLE_MASK ?
+	       "this kernel's flush can miss a CPU that is switching tasks, so no flush can be spared" : NULL;
+}
+
 bool latr_tlb_is_lazy(int cpu)
 {
 	return READ_ONCE(per_cpu(cpu_tlbstate_shared.is_lazy, cpu));
+}
+
+/* Before 6.18, a CPU that is lazy in another mm may come back to this one with no barrier. */
+static bool will_flush_when_woken(int cpu, const struct mm_struct *mm)
+{
+	return (LATR_SINCE(6, 18) || seems_loaded(cpu, mm)) && latr_tlb_is_lazy(cpu);
 }
 
 /* A CPU in lazy-TLB mode uses no address, but may still walk tables. */
 static bool must_flush(int cpu, const struct flush_tlb_info *info)
 {
 	return cpu != raw_smp_processor_id() && latr_tlb_has_loaded(cpu, info->mm) &&
-	       (info->freed_tables || !latr_tlb_is_lazy(cpu));
+	       (info->freed_tables || !will_flush_when_woken(cpu, info->mm));
 }
 
 /*
@@ -355,4 +368,18 @@ unsigned int latr_tlb_departed(struct cpumask *departed, const struct cpumask *c
 		if (!seems_loaded(cpu, mm))
 			__cpumask_set_cpu(cpu, departed);
 	return cpumask_weight(departed);
+}
+
+/*
+ * The flush to send to those CPUs in place of @info, with preemption off. The kernel's own
+ * passes over the lazy ones. Where they would stay our targets for good, this one does not.
+ */
+const struct flush_tlb_info *latr_tlb_trimming(const struct flush_tlb_info *info)
+{
+	static DEFINE_PER_CPU(struct flush_tlb_info, copies);
+	struct flush_tlb_info *copy = this_cpu_ptr(&copies);
+
+	*copy = *info;
+	copy->freed_tables |= !LATR_SINCE(6, 18);
+	return copy;
 }

@@ -42,6 +42,7 @@ static inline bool latr_tlb_has_company(struct mm_struct *mm)
 }
 
 struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info);
+const char *latr_tlb_flush_flaw(void);
 bool latr_tlb_is_lazy(int cpu);
 bool latr_tlb_has_loaded(int cpu, const struct mm_struct *mm);
 unsigned int latr_tlb_targets(struct cpumask *targets, const struct cpumask *cpus,
@@ -58,6 +59,7 @@ unsigned int latr_tlb_flush_range(struct mm_struct *mm, unsigned long start, uns
 unsigned int latr_tlb_interrupt(struct cpumask *cpus, smp_call_func_t flush, void *argument);
 unsigned int latr_tlb_departed(struct cpumask *departed, const struct cpumask *cpus,
 			       const struct mm_struct *mm);
+const struct flush_tlb_info *latr_tlb_trimming(const struct flush_tlb_info *info);
 
 extern struct latr_symbol *const latr_tlb_symbols[];
 

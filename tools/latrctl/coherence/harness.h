@@ -91,6 +91,7 @@ long huge_faults(void);
 void need_second_node(void);
 void need_steering(void);
 void need_parking(void);
+void need_protnone(void);
 const char *cgroup_file(const char *name);
 void enter_cgroup(const char *memory, const char *swap);
 void in_4_mib_cgroup(void (*body)(void));

@@ -166,6 +166,12 @@ void need_parking(void)
 		finish(SKIPPED, "this kernel has no NUMA balancing, so latr parks nothing");
 }
 
+void need_protnone(void)
+{
+	if (strstr(read_whole(LATR "features/protnone/state"), "unsupported"))
+		finish(SKIPPED, "protnone is unsupported on this kernel");
+}
+
 void need_second_node(void)
 {
 	if (access("/sys/devices/system/node/node1", F_OK))

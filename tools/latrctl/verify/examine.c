@@ -23,7 +23,6 @@
 
 /* How often a check may run in a row without meeting its race. */
 #define MOST_TRIES	8
-#define MOST_TIMEOUTS	3
 /* A check that needs a disk, swap or a cgroup is felt by others, and so is repeated less. */
 #define HEAVY_PASSES	3
 
@@ -43,7 +42,6 @@ static void fail(const char *text)
 /* Whatever the worker says, a complaint of the kernel's meanwhile breaks it. */
 static struct work work_on(const char *name)
 {
-	static int timeouts;
 	struct work work = run_worker(name);
 	const char *complaint = new_complaint();
 
@@ -51,8 +49,9 @@ static struct work work_on(const char *name)
 		fail(complaint);
 	else if (work.verdict == BROKEN)
 		fail(findings.running ? work.text : text_of("%s: %s", name, work.text));
-	else if (work.timed_out && ++timeouts == MOST_TIMEOUTS)
-		tell(RUN_CUT_SHORT, 0, 0, 0, "three checks ran out of time; try again when the machine is less busy");
+	else if (work.timed_out)
+		tell(RUN_CUT_SHORT, 0, 0, 0,
+		     text_of("%s ran out of time; try again when the machine is less busy", name));
 	return work;
 }
 

@@ -193,6 +193,7 @@ TEST(shmat_onto_unmapped_range_sees_new_page, NOTHING, .guards = "MMAP", .shows 
 {
 	int segment = shmget(IPC_PRIVATE, PAGE, 0600);
 
+	NEED(segment >= 0);
 	CHECK(shmat(segment, leave_stale(ARENA), 0) == ARENA);
 	shmctl(segment, IPC_RMID, NULL);
 	check_shared_view(ARENA);

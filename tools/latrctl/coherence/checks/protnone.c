@@ -6,6 +6,7 @@
 
 static void close_and_purge(char *memory)
 {
+	need_protnone();
 	NEED(!mprotect(memory, SIZE, PROT_NONE));
 	purge(memory, SIZE);
 }
