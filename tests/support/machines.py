@@ -15,6 +15,8 @@ LATR = "/sys/kernel/latr"
 FAULTS = "/sys/module/latr/parameters/faults"
 HOOKS = "/sys/kernel/tracing/enabled_functions"
 BALANCING = "/proc/sys/kernel/numa_balancing"
+# RHEL sets this.
+NO_IO_URING = "/proc/sys/kernel/io_uring_disabled"
 KSM = "/sys/kernel/mm/ksm"
 # Most tests need their lazy path taken, whether or not it pays.
 SWITCH_ON = f"echo always >{LATR}/policy && latrctl enable --features default,dontneed"
@@ -40,6 +42,7 @@ EQUIP = f"""
     mke2fs -b 4096 /dev/ram0 16384; mount -t ext4 /dev/ram0 /mnt
     mkswap /dev/ram1; swapon /dev/ram1
     echo 1000 >{KSM}/pages_to_scan
+    [ ! -e {NO_IO_URING} ] || echo 0 >{NO_IO_URING}
     if [ -e {BALANCING} ]; then
         cd /sys/kernel/debug/sched/numa_balancing
         echo 1 >scan_delay_ms; echo 20 >scan_period_min_ms; echo 100 >scan_period_max_ms
