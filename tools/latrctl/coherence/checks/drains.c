@@ -64,7 +64,8 @@ TEST(hole_in_a_held_huge_page_frees_blocks, SPARE_MACHINE, .guards = "TRUNCATE",
 	need_huge_pages();
 	put("/sys/kernel/mm/transparent_hugepage/shmem_enabled", "always");
 	file = memfd_create("test", 0);
-	NEED(!ftruncate(file, HUGE));
+	/* Some kernels give a write no larger a folio than it needs. */
+	NEED(!fallocate(file, 0, 0, HUGE));
 	fill_file(file, PAGE);
 	put("/sys/kernel/mm/transparent_hugepage/shmem_enabled", "never");
 	NEED(!fstat(file, &status) && status.st_blocks == HUGE / 512);

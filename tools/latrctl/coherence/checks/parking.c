@@ -147,7 +147,8 @@ TEST(evicted_page_has_no_translation_left, OWN_CGROUP | DISK, .guards = "TICK,SW
 	NEED(!madvise(view, BATCH_SIZE, MADV_COLD));
 	for (size_t at = 0; at < BATCH_SIZE; at += PAGE)
 		CHECK(peer_read(view + at) == OLD);
-	for (int batch = 0; batch < 6; batch++)
+	/* A batch that finds nothing may wake a worker on the peer's CPU, which flushes it. */
+	for (int batch = 0; batch < 6 && resident(view + BATCH_SIZE / 2); batch++)
 		reclaim_a_batch();
 	take_freed_frames();
 	for (size_t at = 0; at < BATCH_SIZE; at += PAGE)

@@ -120,16 +120,20 @@ static long sleep_for_good(void *unused)
 TEST(deferred_flush_still_trims_the_mask_of_cpus, KNOWN_MACHINE, .guards = "TRIM",
 	.shows = "munmap_deferred", .rounds = 1)
 {
-	long trims = counter("forced_trim");
 	pid_t other;
+	long trims;
 
 	need_kernel(6, 14);
-	for (int i = 0; i < 10; i++)
-		unmap(map_used(NULL, PAGE), PAGE);
 	other = fork();
 	if (!other)
 		for (run_on(PEER_CPU);;)
 			;
+	/* Copy what the fork has shared now. Later, those flushes could take the CPU out. */
+	for (int i = 0; i < 10; i++) {
+		trims = counter("forced_trim");
+		unmap(map_used(NULL, PAGE), PAGE);
+		usleep(1000);
+	}
 	peer_start(sleep_for_good, NULL);
 	for (int i = 0; i < 50 && counter("forced_trim") == trims; i++) {
 		usleep(50000);
