@@ -126,7 +126,7 @@ def test_features_come_and_go_and_the_last_scope_takes_latr_with_it(guest):
 @one_kernel
 @on("unloaded")
 def test_failed_start_restores_the_scope(guest):
-    guest.run("insmod /latr-test.ko rename=do_brk_flags,kernel_restart")
+    guest.run("insmod /latr-test.ko faults=BTF rename=do_brk_flags,kernel_restart")
     guest.run(f"echo 'exclude cgroup /a' >{LATR}/scope; echo 'budget_kb = 64' >/tmp/conf")
     assert "self-test" in guest.attempt("latrctl enable --cgroup /").err
     assert guest.attempt("echo enabled = yes >>/tmp/conf; latrctl apply /tmp/conf").status == 1
