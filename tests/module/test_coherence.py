@@ -58,7 +58,9 @@ def test_holds_in_a_32_bit_process(guest, name, tries):
 
 @on("test_build")
 @pytest.mark.parametrize("name", [without_guards(name) for name in GUARDS if GUARDS[name]])
-def test_breaks_without_its_guard(guest, name, tries):
+def test_breaks_without_its_guard(guest, kernel, name, tries):
+    if (kernel.series, name) == ("RHEL-10.0", "rest_of_a_held_huge_page_can_be_pinned"):
+        pytest.skip("this kernel has an oops of its own when a pin's migration fails")
     others = GUARDS[name].rpartition(",")[0]
     if others:
         result = verdict(guest, f"echo {others} >{FAULTS}; coherence {name}", tries)
