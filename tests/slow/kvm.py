@@ -48,18 +48,19 @@ def ipis_for_each_proof(guest):
     """A budget of a few pages makes latr force a proof every few calls, from two siblings."""
     before = stats(guest)
     guest.run(f"echo 16 >{LATR}/budget_kb")
-    loop("anonymous", "threads", 300)(guest)
+    loop("anonymous", "threads", 1000)(guest)
     gained = {name: value - before[name] for name, value in stats(guest).items()}
     assert gained["forced_budget"] >= 10
     return gained["ipis_sent"] / gained["forced_budget"]
 
 
 def test_forced_proof_does_not_wait_for_a_preempted_vcpu(nested):
+    """Only one sibling can be running, so a second IPI for one proof went to a preempted vCPU."""
     guarded = ipis_for_each_proof(nested)
     nested.run(f"echo PREEMPTED >{FAULTS}")
     unguarded = ipis_for_each_proof(nested)
     print(f"IPIs for each proof: {guarded:.2f}, and {unguarded:.2f} without the guard")
-    assert guarded < 1.3 < unguarded
+    assert guarded < 1.1 < unguarded
 
 
 def test_coherence_beside_a_preempted_peer(nested):
