@@ -34,23 +34,37 @@ static bool must_succeed(int reason)
 
 LATR_ORIGINAL(migrate_pages);
 
+static void drain_strays(struct list_head *folios)
+{
+	struct folio *folio;
+
+	list_for_each_entry(folio, folios, lru)
+		if (!folio_test_hugetlb(folio) && latr_folio_has_strays(folio))
+			drain_frames(folio_pfn(folio), folio_pfn(folio) + 1);
+}
+
 static int prepare_then_move(struct list_head *folios, void *allocate, void *release,
 			     unsigned long private, enum migrate_mode mode, int reason,
 			     unsigned int *moved)
 {
-	const struct latr_move_client *client = READ_ONCE(move_client);
-	struct folio *folio;
+	bool needed = must_succeed(reason);
+	const struct latr_move_client *client = needed ? NULL : READ_ONCE(move_client);
 	int result;
 
-	if (must_succeed(reason)) {
-		client = NULL;
-		list_for_each_entry(folio, folios, lru)
-			if (!folio_test_hugetlb(folio) && latr_folio_has_strays(folio))
-				drain_frames(folio_pfn(folio), folio_pfn(folio) + 1);
-	}
+	if (needed && latr_guard(DRAIN_AHEAD))
+		drain_strays(folios);
 	if (client)
 		client->before(folios);
 	result = latr_original(migrate_pages)(folios, allocate, release, private, mode, reason, moved);
+	/*
+	 * A munmap() since that drain may have left us with a part of one of the folios. A pin
+	 * would fail for that, and RHEL 10.0 oopses when it does. Pins ask for no count in @moved.
+	 */
+	if (needed && reason == MR_LONGTERM_PIN && result > 0) {
+		drain_strays(folios);
+		result = latr_original(migrate_pages)(folios, allocate, release, private, mode, reason,
+						      moved);
+	}
 	if (client)
 		client->after(folios);
 	latr_wrapper_done();
@@ -62,7 +76,9 @@ static bool move_concerns_us(struct ftrace_regs *regs)
 	const struct latr_move_client *client = READ_ONCE(move_client);
 	int reason = latr_arg(regs, migrate_pages, reason);
 
-	return must_succeed(reason) ? latr_holds_anything() : client && client->wants(reason);
+	if (must_succeed(reason))
+		return reason == MR_LONGTERM_PIN || latr_holds_anything();
+	return client && client->wants(reason);
 }
 
 LATR_WRAPPER(migrate_pages, move_concerns_us, prepare_then_move);

@@ -77,7 +77,7 @@ TEST(hole_in_a_held_huge_page_frees_blocks, SPARE_MACHINE, .guards = "TRUNCATE",
 }
 
 /* The guest's movable zone comes first, and a long-term pin must move the page out of it. */
-TEST(rest_of_a_held_huge_page_can_be_pinned, KNOWN_MACHINE, .guards = "MIGRATE",
+TEST(rest_of_a_held_huge_page_can_be_pinned, KNOWN_MACHINE, .guards = "DRAIN_AHEAD,MIGRATE",
 	.shows = "munmap_deferred", .rounds = 10)
 {
 	hold_for_long();
