@@ -81,10 +81,11 @@ def test_kswapd_takes_held_memory_only_if_that_is_a_large_share(guest, mib, give
         runs() {{ grep pageoutrun /proc/vmstat; }}
         hold {mib}; cat {LATR}/stats/held_bytes; idle=$(runs)
         echo 3000 >/proc/sys/vm/watermark_scale_factor
-        mount -t tmpfs -o size=100%,huge=always filler /mnt
+        huge() {{ [ ! -d /sys/kernel/mm/transparent_hugepage ] || mount -o remount,huge=$1 /mnt; }}
+        mount -t tmpfs -o size=100% filler /mnt; huge always
         free() {{ awk '/^MemFree/ {{ print int($2 / 1024) }}' /proc/meminfo; }}
         # Huge pages fill memory quickly, but only small ones wake kswapd.
-        fallocate -l $(($(free) - 160))M /mnt/filler; mount -o remount,huge=never /mnt
+        fallocate -l $(($(free) - 160))M /mnt/filler; huge never
         while [ "$(runs)" = "$idle" ]; do fallocate -l 1M /mnt/$((files += 1)); done
         sleep 1
         cat {LATR}/stats/held_bytes
