@@ -176,21 +176,34 @@ static bool purge_pays(int advice)
 	return decision == LATR_GO_AHEAD;
 }
 
-LATR_ORIGINAL(do_madvise);
+#define LEFT_TO_THE_KERNEL	1
 
-static int advise(struct mm_struct *mm, unsigned long start, size_t length, int advice)
+/*
+ * Ends the wrapper and returns madvise()'s result. Or else returns LEFT_TO_THE_KERNEL, and the
+ * wrapper lingers, as the kernel may wait for a userfaultfd's reader.
+ */
+static __always_inline int try_purge(unsigned long start, size_t length, int advice)
 {
 	struct latr_purge purge = begin(advice);
-	int result;
 
 	if (finish(&purge, purge_range(&purge, start, length))) {
 		latr_wrapper_done();
 		return purge.found_hole ? -ENOMEM : 0;
 	}
-	/* The kernel may wait for a userfaultfd's reader. */
 	latr_wrapper_linger();
-	result = latr_original(do_madvise)(mm, start, length, advice);
-	latr_linger_done();
+	return LEFT_TO_THE_KERNEL;
+}
+
+LATR_ORIGINAL(do_madvise);
+
+static int advise(struct mm_struct *mm, unsigned long start, size_t length, int advice)
+{
+	int result = try_purge(start, length, advice);
+
+	if (result == LEFT_TO_THE_KERNEL) {
+		result = latr_original(do_madvise)(mm, start, length, advice);
+		latr_linger_done();
+	}
 	return result;
 }
 
@@ -215,14 +228,12 @@ static bool call_concerns_us(struct ftrace_regs *regs)
 	static long advise_by_##id(const struct pt_regs *regs) \
 	{ \
 		const struct latr_advice call = latr_advice(regs); \
-		struct latr_purge purge = begin(call.advice); \
-		bool done = finish(&purge, purge_range(&purge, call.start, call.length)); \
-		long result = purge.found_hole ? -ENOMEM : 0; \
+		long result = try_purge(call.start, call.length, call.advice); \
 		\
-		latr_wrapper_linger(); \
-		if (!done) \
+		if (result == LEFT_TO_THE_KERNEL) { \
 			result = latr_original(id)(regs); \
-		latr_linger_done(); \
+			latr_linger_done(); \
+		} \
 		return result; \
 	} \
 	LATR_WRAPPER(id, call_concerns_us, advise_by_##id, .unless = &latr_hook(do_madvise), __VA_ARGS__)

@@ -2,7 +2,7 @@
 """Run the coherence tests: on the release build, and then with each test's guards removed."""
 
 import pytest
-from machines import FAULTS, on
+from machines import FAULTS, HOOKS, SWITCH_ON, on
 
 from lab import build
 
@@ -54,6 +54,20 @@ def test_holds_with_pti_beside_a_tickless_peer(guest, name, tries):
 def test_holds_in_a_32_bit_process(guest, name, tries):
     result = verdict(guest, f"coherence32 {name}", tries)
     assert result.status == PASSED, result.err
+
+
+@on("unloaded")
+def test_purges_hold_where_the_system_call_is_wrapped(guest, tries):
+    """That is the way on a kernel whose compiler has split do_madvise(), such as RHEL 9's."""
+    guest.run(f"insmod /latr-test.ko rename=do_madvise,no_such_function; {SWITCH_ON}")
+    assert "do_madvise" not in guest.run(f"cat {HOOKS}")
+    for name in (
+        "every_thread_reads_zeroes_at_once",
+        "purge_across_holes_clears_each_mapping_and_reports_them",
+        "bad_purges_fail_as_on_the_stock_kernel",
+        "purged_private_file_mapping_reads_its_file_again",
+    ):
+        test_holds(guest, name, tries)
 
 
 @on("test_build")
