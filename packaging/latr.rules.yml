@@ -37,8 +37,11 @@ groups:
           summary: latr leaves most shootdowns to the kernel on {{ $labels.instance }}.
           description: '`latrctl top` shows which processes fall back, why, and any cure.'
 
+      # With no deadline, or in a recycling bin, memory may rightly wait for any length of time.
       - alert: LatrHoldsMemoryForTooLong
-        expr: latr_pending_states > 0 and rate(latr_retired_total[5m]) == 0
+        expr: >
+          latr_pending_states > 0 and rate(latr_retired_total[5m]) == 0 and latr_deadline_seconds > 0
+          unless ignoring(feature, state) latr_feature_state{feature="recycle", state="on"} == 1
         for: 5m
         labels: {severity: critical}
         annotations:

@@ -14,6 +14,7 @@ from lab import build
 RULES = build.SOURCE / "packaging/latr.rules.yml"
 needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="needs `lab/add promtool`")
 
+RECYCLING = 'latr_feature_state{feature="recycle",state="on"}'
 # A value for each minute, in promtool's notation.
 HEALTHY = {
     "latr_enabled": "1x120",
@@ -26,6 +27,9 @@ HEALTHY = {
     'latr_shootdowns_total{cpu="1"}': "4294500000+6000x77 700+6000x42",  # It wraps.
     "latr_pending_states": "3x120",
     "latr_retired_total": "0+60000x120",
+    "latr_deadline_seconds": "0.04x120",
+    'latr_feature_state{feature="munmap",state="on"}': "1x120",
+    RECYCLING: "0x120",
     'node_textfile_mtime_seconds{file="/var/lib/latr.prom"}': "0+60x120",
     'node_textfile_mtime_seconds{file="/var/lib/other.prom"}': "0x120",
 }
@@ -40,6 +44,8 @@ CASES = [
     ({"latr_ipis_avoided_total": "0+600x120"}, "LatrMostlyFallsBack"),
     ({"latr_retired_total": "5x120"}, "LatrHoldsMemoryForTooLong"),
     ({"latr_retired_total": "5x120", "latr_pending_states": "0x120"}, None),
+    ({"latr_retired_total": "5x120", "latr_deadline_seconds": "0x120"}, None),
+    ({"latr_retired_total": "5x120", RECYCLING: "1x120"}, None),
     ({'node_textfile_mtime_seconds{file="latr.prom"}': "0x120"}, "LatrMetricsAreStale"),
 ]
 
