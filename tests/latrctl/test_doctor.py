@@ -114,6 +114,8 @@ CASES = {
     ),
     "ftrace_off": ({"proc/sys/kernel/ftrace_enabled": "0\n"}, "ftrace", "failure", "sysctl"),
     "cfi": (UNLOADED | {CONFIG: f"{OPTIONS}CONFIG_CFI_CLANG=y\n"}, "cfi", "failure", "kCFI"),
+    "lto": (UNLOADED | {CONFIG: f"{OPTIONS}CONFIG_LTO=y\n"}, "lto", "failure", "inline"),
+    "lto_allowed": ({CONFIG: f"{OPTIONS}CONFIG_LTO=y\n"}, "lto", "warning", "inline"),
     "ibt": ({"proc/cpuinfo": "processor: 0\nflags\t: fpu ibt\n"}, "ibt", "note", "spare machine"),
     "off": ({"proc/cmdline": "ro latr.off=1\n"}, "boot-switch", "failure", "boot loader"),
     "off_in_quotes": ({"proc/cmdline": '"latr.off=1"\n'}, "boot-switch", "failure", "boot loader"),

@@ -96,6 +96,14 @@ static void check_cfi(const struct patient *patient)
 	}
 }
 
+static void check_lto(const struct patient *patient)
+{
+	if (kernel_has(patient, "LTO"))
+		report("lto", patient->usable ? WARNING : FAILURE,
+		       "the kernel was built with LTO, which can inline any function that latr hooks",
+		       "boot a kernel built without it, such as Debian's");
+}
+
 static void check_off_switch(void)
 {
 	if (booted_with_latr_off())
@@ -145,6 +153,7 @@ void examine_kernel(const struct patient *patient)
 	check_ftrace(patient);
 	check_btf(patient);
 	check_cfi(patient);
+	check_lto(patient);
 	check_off_switch();
 	check_livepatches();
 }
