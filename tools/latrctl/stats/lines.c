@@ -60,7 +60,7 @@ static double sum_of(const struct counter *counter, const char *pattern)
 	return sum;
 }
 
-/* @shootdowns are the IPIs of the kernel's own shootdowns, which the module does not count. */
+/* @shootdowns are the IPIs that remain, by /proc/interrupts, and include latr's own. */
 void print_line(const struct counter *counters, unsigned long long shootdowns, double seconds)
 {
 	static unsigned int lines_since_headings;
