@@ -4,7 +4,7 @@
 %global __provides_exclude_from ^%{_prefix}/lib/latr/
 
 Name:           latr
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Lazy TLB shootdowns for unmodified kernels
 License:        GPL-2.0-only
@@ -30,8 +30,8 @@ Requires(preun): dkms
 Recommends:     latr-tools
 
 %description dkms
-The source of the latr module. DKMS builds it for each kernel of a series that
-latr was tested on, and skips all others, which include RHEL's.
+The source of the latr module. DKMS builds it for each kernel within the range
+that latr supports, and skips all others.
 
 %package tools
 Summary:        Lazy TLB shootdowns: latrctl, the service and libraries
@@ -85,7 +85,7 @@ done
 
 %files tools
 %license LICENSE
-%doc README.md docs
+%doc README.md CHANGELOG.md docs
 %config(noreplace) /etc/latr.conf
 %{_bindir}/latrctl
 %{_includedir}/fpr.h
@@ -96,5 +96,8 @@ done
 %{_mandir}/man8/latrctl.8*
 
 %changelog
+* Thu Dec 31 2026 The latr maintainers <latr@example.org> - 0.2.0-1
+- CHANGELOG.md has the changes and the upgrade steps.
+
 * Fri Dec 25 2026 The latr maintainers <latr@example.org> - 0.1.0-1
 - First package.
