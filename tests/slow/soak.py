@@ -31,6 +31,7 @@ REPORT_EVERY = 60
 LAZY_PATHS = (
     *("munmap_deferred", "dontneed_zeroed", "dontneed_released", "numa_deferred"),
     *("reclaim_parked_ahead", "migrate_parked", "pages_rescued", "recycle_deferred"),
+    *("writeback_cleaned", "zeropage_given", "zeropage_returned", "protnone_spared"),
 )
 KERNEL_EVENTS = (
     *("pswpout", "pswpin", "pgsteal_kswapd", "workingset_refault_file"),
@@ -179,7 +180,8 @@ class Soak:
         # The kernel keeps some memory from the first use of swap, ftrace and so on.
         self.run(f"{jobs.SETUP}\n{jobs.BEGIN}")
         if not leaks.sees_a_record(self.guest):
-            self.faults.append("the leak check cannot see the loaded module's allocations")
+            self.faults.append("the leak check cannot see a process's record and its shares")
+            self.note(f"FAULT: {self.faults[-1]}", aloud=True)
         self.run(jobs.END)
         if not leaks.sees_a_page(self.guest):
             raise SoakError("the leak check cannot see a single page")

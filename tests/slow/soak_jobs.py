@@ -15,13 +15,14 @@ VM = "/proc/sys/vm"
 GAUGES = ("pending_states", "held_bytes", "retained_bytes")
 FEATURES = ("munmap", "dontneed", "numa", "reclaim", "migrate", "recycle")
 FEATURES += ("writeback", "zeropage", "protnone")
+POLICIES = ("auto", "always")
 
 # Each program gets a new cgroup in this one, which goes on counting any page that it leaves.
 JOBS = "/sys/fs/cgroup/jobs"
 
 # Each script can call these.
 FUNCTIONS = f"""
-    enable() {{ latrctl enable --features default,recycle; }}
+    enable() {{ latrctl enable --features default,dontneed,recycle; }}
     counters() {{ (cd {LATR}/stats; grep . *); }}
     disable() {{
         latrctl disable
@@ -88,15 +89,30 @@ class Lane:
     half_time: bool = False
 
 
+def pinning(kind, command):
+    """For a program that gives up if it finds one of its CPUs offline."""
+    ending = f"finish || {{ grep 'cannot run on CPU' $log; exit {NOT_NOW}; }}"
+    return Job(kind, f"start max max {command}; {ending}")
+
+
+def coherence(test):
+    """Status 2 says that latr was off, or CPU 1 offline. The test must judge by bytes alone."""
+    ending = f"finish || case $? in 2) exit {NOT_NOW} ;; *) exit $status ;; esac"
+    return Job(test, f"start max max coherence {test}; {ending}")
+
+
 def unmappers(dice, kernel):
+    # It reads fresh pages before it writes them, so it checks zeropage too.
     def model(threads, seconds):
         command = f"model {dice.randrange(10**6)} 0 {threads}"
         return Job("model", f"start max max {command}; stop_after {seconds}")
 
-    # mixes gives up if it finds CPU 1 offline.
-    recycle = f"""start max max mixes pages 256 4000 ii
-        finish || {{ grep 'cannot run on CPU 1' $log; exit {NOT_NOW}; }}"""
-    return [model(2, 10), model(2, 10), model(3, 8), model(CPUS, 3), Job("mixes", recycle)]
+    return [
+        *(model(2, 10), model(2, 10), model(3, 8), model(CPUS, 3)),
+        pinning("mixes", "mixes pages 256 4000 ii"),
+        pinning("closed purges", "patterns -a close_purge 20"),
+        coherence("purge_of_readable_memory_still_flushes"),
+    ]
 
 
 def writers(dice, kernel):
@@ -106,7 +122,8 @@ def writers(dice, kernel):
         "ksm": "max max writers mergeable",
         "numa": "max max writers anonymous",
     }
-    return [Job(f"writers: {name}", f"start {rest}; stop_after 8") for name, rest in limits.items()]
+    hand = [Job(f"writers: {name}", f"start {rest}; stop_after 8") for name, rest in limits.items()]
+    return [*hand, coherence("store_after_a_sync_dirties_its_page_again")]
 
 
 def selftests_and_stressors(dice, kernel):
@@ -162,9 +179,11 @@ def module(dice, kernel):
         "budget_kb": dice.choice((256, 4096, 4096, 65536)),
         "deadline_ms": dice.choice((0, 4, 40, 40, 1000)),
         "dontneed_max_kb": dice.choice((64, 256, 4096)),
+        "policy": dice.choice(POLICIES),
     }
     change = "; ".join(f"echo {value} >{LATR}/{name}" for name, value in settings.items())
     load = f"insmod /latr.ko ring_states={dice.choice((16, 512, 512))}"
+    load += f"; echo {dice.choice(POLICIES)} >{LATR}/policy"
     return [
         Job("disable", "disable; enable; counters"),
         Job("reload", f"counters; rmmod latr; {load}; enable"),
@@ -201,7 +220,7 @@ SETUP = f"""
 # One swap disk writes at once, and the other interrupts later.
 BEGIN = f"""
     swapon /dev/ram1; swapon /dev/vda; echo 1 >{KSM}/run; echo 1 >{BALANCING}
-    insmod /latr.ko; enable"""
+    insmod /latr.ko; echo always >{LATR}/policy; enable"""
 END = f"""
     rmmod latr; echo 0 >{BALANCING}; echo 2 >{KSM}/run; swapoff /dev/ram1; swapoff /dev/vda
     {EMPTY_HUGE_POOL}; rm -rf /tmp/* /dev/shm/*"""

@@ -7,8 +7,9 @@ from machines import LATR
 from soak_jobs import CPUS, JOBS
 
 # Slab debugging records who allocated each live object, and poisons the freed ones. That is slow
-# for the busy caches of small objects, and latr's records and jobs are not small.
-TRACKED = ("mm_struct", *(f"kmalloc-{size}" for size in ("512", "1k", "2k", "4k", "8k")))
+# for the busy caches of small objects, so it begins at the size of a process's record.
+SIZES = ("128", "192", "256", "512", "1k", "2k", "4k", "8k")
+TRACKED = ("mm_struct", *(f"kmalloc-{size}" for size in SIZES))
 CMDLINE = f"slab_nomerge slub_debug=FZPU,{','.join(TRACKED)}"
 
 # Caches of objects that pin an address space, or that latr could keep.
@@ -72,12 +73,14 @@ def own_objects(guest):
 
 
 def sees_a_record(guest):
-    """With latr on: whether own_objects() finds its record of a running program."""
-    return guest.run(f"""
+    """With latr on: whether own_objects() finds a running program's record, and a share of it."""
+    found = guest.run(f"""
         model 1 0 2 &
         until grep -qvx 0 {LATR}/stats/munmap_deferred; do kill -0 $!; sleep 0.2; done
         kill -STOP $!; {OWN_OBJECTS}
         kill -KILL $!; wait""")
+    # src/core/mm_record.c allocates in these two places, and the compiler may inline create().
+    return len(set(re.findall(r"\b(?:latr_share_get|create)(?:\.\S+)?\+0x\w+", found))) >= 2
 
 
 def measure(guest):
