@@ -165,6 +165,7 @@ def selftest_runs(kernel):
 
 @cache
 def files(kernel):
+    build.BUILD.mkdir(exist_ok=True)
     sibling = build.BUILD / "sibling.so"
     flags = ("-O2", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-shared", "-fPIC")
     build.run("cc", *flags, "-o", sibling, build.SOURCE / "tests/c/preload/sibling.c")

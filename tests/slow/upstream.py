@@ -61,6 +61,8 @@ LAZY = {
         *("munmap_deferred", "steered", "dontneed_zeroed", "dontneed_released", "reclaim_parked"),
     ),
 }
+# These are printed and not required, as no program here is known to take their paths.
+ALSO_SHOWN = ("writeback_cleaned", "zeropage_given", "zeropage_returned", "protnone_spared")
 
 
 class Pair:
@@ -223,4 +225,5 @@ def lazy_paths(pair, suite):
     counted = pair.counted[suite]
     shown = {stat: counted[stat] for stat in LAZY[suite]}
     assert all(shown.values()), shown
+    shown |= {stat: counted[stat] for stat in ALSO_SHOWN}
     return f"{shown} {dict(pair.tally) if suite == 'selftests' else ''}"
