@@ -119,7 +119,8 @@ static long find_dirty(struct latr_dirty_runs *dirty, struct folio *first,
 	bool syncs = control->sync_mode == WB_SYNC_ALL;
 	xa_mark_t mark = syncs || control->tagged_writepages ? PAGECACHE_TAG_TOWRITE : PAGECACHE_TAG_DIRTY;
 	pgoff_t last = control->range_cyclic ? ULONG_MAX : control->range_end >> PAGE_SHIFT;
-	long most = syncs ? BATCH_PAGES : min(BATCH_PAGES, control->nr_to_write);
+	/* btrfs goes on for a few folios after compression has made that count negative. */
+	long most = syncs ? BATCH_PAGES : clamp(control->nr_to_write, 0L, BATCH_PAGES);
 	struct address_space *mapping = first->mapping;
 	long pages = folio_nr_pages(first);
 	XA_STATE(place, &mapping->i_pages, first->index + pages);
