@@ -12,6 +12,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from operate import CGROUPS, TO_VERSION_1
 
 from lab import build
 from lab.guest import Guest, Machine
@@ -24,12 +25,6 @@ BLOCK = 130048
 NOBODY = 65534
 FAMILY = "malloc calloc realloc reallocarray memalign aligned_alloc posix_memalign valloc pvalloc"
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -2, -3, -4, -8
-# The controller is free only once the kernel has got rid of its last cgroup of version 2.
-TO_VERSION_1 = """
-    cd /sys/fs/cgroup; rmdir outer*/inner outer* || true; echo -memory >cgroup.subtree_control
-    cd /; mount -t tmpfs none /sys/fs/cgroup; mkdir /sys/fs/cgroup/memory
-    until mount -t cgroup -o memory none /sys/fs/cgroup/memory; do sleep 1; done
-"""
 
 
 class Tree:
@@ -369,7 +364,7 @@ def test_program_that_fits_its_cgroup_on_glibc_still_does(limited, version):
     limit = "/sys/fs/cgroup/memory.max"
     if version == 1:
         limit = "/sys/fs/cgroup/memory/memory.limit_in_bytes"
-        limited.guest.run(TO_VERSION_1)
+        limited.guest.run(f"(cd {CGROUPS}; rmdir outer*/inner outer* || true){TO_VERSION_1}")
     assert limited.run_below(limit, 28, f"turns 20 {BLOCK}")["peak_mib"] > 20
     assert limited.run_below(limit, 64, f"job_then_reserved_memory 40 {BLOCK}")["peak_mib"] > 40
     assert limited.run_below(limit, 256, f"thread_cycles 4 {BLOCK} 20")["piles"] < 5

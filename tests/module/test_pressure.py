@@ -2,8 +2,8 @@
 """The OOM killer fires when it is due and only then, and kswapd gets held memory back."""
 
 import pytest
-from machines import ENABLE, LATR, on, stats
-from operate import CGROUPS
+from machines import ENABLE, FAULTS, LATR, on, stats
+from operate import CGROUPS, TO_VERSION_1
 
 KILLED = 128 + 9
 LIMITED = f"{CGROUPS}/limited"
@@ -54,6 +54,26 @@ def test_task_whose_reclaim_takes_seconds_is_killed_at_its_first_oom(guest):
         echo 5000 100000 >{LIMITED}/cpu.max"""
     assert grow_in_cgroup(guest, slow) == (1, 1)
     guest.run("kill $(cat /tmp/loop.pid)")
+
+
+@pytest.mark.spoils_guest
+@on("no_cgroups_yet")
+def test_limit_of_version_1_can_be_lowered_into_held_memory(guest):
+    if guest.attempt("grep -qw mem_cgroup_legacy_files /proc/kallsyms").status:
+        pytest.skip("this kernel has no memory controller of version 1")
+    guest.run(f"{TO_VERSION_1}\n{HOLDING}")
+
+    def lower(name):
+        group = f"{CGROUPS}/memory/{name}"
+        guest.run(f"mkdir {group}; (echo 0 >{group}/cgroup.procs; {HOLD}; hold 16)")
+        assert stats(guest)["held_bytes"] >= 16 << 20
+        result = guest.attempt(f"echo 4M >{group}/memory.limit_in_bytes")
+        guest.run("kill $(cat /tmp/hog.pid)")
+        return result.status
+
+    assert lower("guarded") == 0
+    guest.run(f"echo TICK,SWITCH,LOWER_LIMIT >{FAULTS}")
+    assert lower("unguarded") != 0
 
 
 @pytest.mark.spoils_guest

@@ -75,6 +75,8 @@ KINDS = {
         lambda: with_libraries("/usr/sbin/mkfs.xfs", "/usr/sbin/mkfs.btrfs"),
     ),
     "unloaded": Kind(Machine(), "", "[ ! -d /sys/module/latr ] || rmmod latr"),
+    # The removed cgroups of other tests could keep a controller from changing its version.
+    "no_cgroups_yet": Kind(Machine(), "", ""),
     "4_cpus": Kind(Machine(cpus=4)),
     "8_cpus": Kind(Machine(cpus=8)),
 }

@@ -16,6 +16,11 @@ from lab import build
 
 CGROUPS = "/sys/fs/cgroup"
 EVERYONE = f"printf 'feature default\\nfeature dontneed\\ninclude system\\n' >{LATR}/scope"
+# The controller is free only once the kernel has got rid of its last cgroup of version 2.
+TO_VERSION_1 = f"""
+    echo -memory >{CGROUPS}/cgroup.subtree_control
+    mount -t tmpfs none {CGROUPS}; mkdir {CGROUPS}/memory
+    until mount -t cgroup -o memory none {CGROUPS}/memory; do sleep 1; done"""
 # A shell word with markup, quotes, a terminal escape, a backslash, UTF-8 and a stray byte.
 HOSTILE = r"""'<b a="'"$(printf '\033[2J">\\ é\377')" """.strip()
 

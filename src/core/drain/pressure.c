@@ -22,6 +22,40 @@
 /* From this fraction of a domain on, held memory goes before any other. */
 #define LARGE_SHARE 16
 
+/*
+ * A reprieve is one more try for an allocation, on account of memory that latr gave back.
+ *
+ * A task that stays inside one allocation ends no fault and uses no user time. So these
+ * numbers tell whether it has been here before for the same allocation.
+ */
+struct attempt {
+	pid_t pid;
+	enum { AFTER_RECLAIM, AFTER_CGROUP_RECLAIM, BEFORE_KILL } stage;
+	unsigned long faults;
+	u64 user_time;
+};
+
+/* Returns false if this allocation has had its reprieve at @stage. */
+static bool take_reprieve(int stage)
+{
+	const struct attempt now = {
+		current->pid, stage, current->min_flt + current->maj_flt, current->utime
+	};
+	static struct attempt granted[128];
+	static DEFINE_SPINLOCK(lock);
+	static unsigned int next;
+	bool first = true;
+	unsigned int i;
+
+	spin_lock(&lock);
+	for (i = 0; i < ARRAY_SIZE(granted) && first; i++)
+		first = memcmp(&granted[i], &now, sizeof(now));
+	if (first)
+		granted[next++ % ARRAY_SIZE(granted)] = now;
+	spin_unlock(&lock);
+	return first;
+}
+
 LATR_ORIGINAL(try_to_free_mem_cgroup_pages);
 
 static unsigned long reclaim_cgroup(struct mem_cgroup *memcg, unsigned long pages, gfp_t gfp,
@@ -34,9 +68,14 @@ static unsigned long reclaim_cgroup(struct mem_cgroup *memcg, unsigned long page
 		latr_drain(&drain);
 	reclaimed = latr_original(try_to_free_mem_cgroup_pages)(memcg, pages, gfp, options,
 								swappiness);
-	/* The caller looks at the cgroup's usage again before it gives up. */
 	if (!reclaimed && held)
 		latr_drain(&drain);
+	/*
+	 * Most callers look at the cgroup's usage again before they give up. But version 1 refuses
+	 * a lower limit unless it hears of progress. What latr held may also have retired by itself.
+	 */
+	if (!reclaimed && latr_cgroups_are_version_1() && latr_guard(LOWER_LIMIT))
+		reclaimed = take_reprieve(AFTER_CGROUP_RECLAIM);
 	latr_wrapper_done();
 	return reclaimed;
 }
@@ -62,40 +101,6 @@ static void drain_large_share(const nodemask_t *nodes)
 			large += node_present_pages(node) / LARGE_SHARE * PAGE_SIZE;
 	if (latr_budget_in_use() >= large && latr_holds(&drain) >= large)
 		latr_drain(&drain);
-}
-
-/*
- * A reprieve is one more try for an allocation, on account of memory that latr gave back.
- *
- * A task that stays inside one allocation ends no fault and uses no user time. So these
- * numbers tell whether it has been here before for the same allocation.
- */
-struct attempt {
-	pid_t pid;
-	enum { AFTER_RECLAIM, BEFORE_KILL } stage;
-	unsigned long faults;
-	u64 user_time;
-};
-
-/* Returns false if this allocation has had its reprieve at @stage. */
-static bool take_reprieve(int stage)
-{
-	const struct attempt now = {
-		current->pid, stage, current->min_flt + current->maj_flt, current->utime
-	};
-	static struct attempt granted[128];
-	static DEFINE_SPINLOCK(lock);
-	static unsigned int next;
-	bool first = true;
-	unsigned int i;
-
-	spin_lock(&lock);
-	for (i = 0; i < ARRAY_SIZE(granted) && first; i++)
-		first = memcmp(&granted[i], &now, sizeof(now));
-	if (first)
-		granted[next++ % ARRAY_SIZE(granted)] = now;
-	spin_unlock(&lock);
-	return first;
 }
 
 LATR_ORIGINAL(try_to_free_pages);
