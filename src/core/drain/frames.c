@@ -12,6 +12,9 @@
 #include "core/drain/drain.h"
 #include "core/drain/triggers.h"
 
+/* Each further try takes another munmap() at just the wrong moment. */
+#define PIN_TRIES 16
+
 static const struct latr_move_client *move_client;
 
 /* There is room for one. Its functions must stay safe to call until the core stops. */
@@ -20,9 +23,11 @@ void latr_moves_set_client(const struct latr_move_client *client)
 	WRITE_ONCE(move_client, client);
 }
 
-static void drain_frames(unsigned long pfn, unsigned long end_pfn)
+static bool drain_frames(unsigned long pfn, unsigned long end_pfn)
 {
-	latr_drain(&(struct latr_drain){ LATR_FRAMES, .pfn = pfn, .end_pfn = end_pfn, .wait = true });
+	const struct latr_drain drain = { LATR_FRAMES, .pfn = pfn, .end_pfn = end_pfn, .wait = true };
+
+	return latr_drain(&drain);
 }
 
 /* Somebody has asked for this migration, and hears if it fails. */
@@ -34,37 +39,56 @@ static bool must_succeed(int reason)
 
 LATR_ORIGINAL(migrate_pages);
 
-static void drain_strays(struct list_head *folios)
+/* Returns whether latr gave anything back. */
+static bool drain_strays(struct list_head *folios)
 {
 	struct folio *folio;
+	bool any = false;
 
 	list_for_each_entry(folio, folios, lru)
 		if (!folio_test_hugetlb(folio) && latr_folio_has_strays(folio))
-			drain_frames(folio_pfn(folio), folio_pfn(folio) + 1);
+			any |= drain_frames(folio_pfn(folio), folio_pfn(folio) + 1);
+	return any;
+}
+
+static int drain_then_move(struct list_head *folios, void *allocate, void *release,
+			   unsigned long private, enum migrate_mode mode, int reason,
+			   unsigned int *moved)
+{
+	unsigned int tries = 0;
+	int result;
+
+	if (latr_guard(DRAIN_AHEAD))
+		drain_strays(folios);
+	/* Such a migration waits for writeback. A part can be drained when it is not running. */
+	latr_wrapper_linger();
+	/*
+	 * A munmap() since the last drain may have left us with a part of one of the folios. A pin
+	 * would fail for that, and RHEL 10.0 oopses when it does. So try again after each drain that
+	 * finds something, and once in any case, as the state may have retired by itself. Pins ask
+	 * for no count in @moved.
+	 */
+	do {
+		result = latr_original(migrate_pages)(folios, allocate, release, private, mode, reason,
+						      moved);
+	} while (result > 0 && reason == MR_LONGTERM_PIN && ++tries < PIN_TRIES &&
+		 (drain_strays(folios) || tries == 1));
+	latr_linger_done();
+	return result;
 }
 
 static int prepare_then_move(struct list_head *folios, void *allocate, void *release,
 			     unsigned long private, enum migrate_mode mode, int reason,
 			     unsigned int *moved)
 {
-	bool needed = must_succeed(reason);
-	const struct latr_move_client *client = needed ? NULL : READ_ONCE(move_client);
+	const struct latr_move_client *client = READ_ONCE(move_client);
 	int result;
 
-	if (needed && latr_guard(DRAIN_AHEAD))
-		drain_strays(folios);
+	if (must_succeed(reason))
+		return drain_then_move(folios, allocate, release, private, mode, reason, moved);
 	if (client)
 		client->before(folios);
 	result = latr_original(migrate_pages)(folios, allocate, release, private, mode, reason, moved);
-	/*
-	 * A munmap() since that drain may have left us with a part of one of the folios. A pin
-	 * would fail for that, and RHEL 10.0 oopses when it does. Pins ask for no count in @moved.
-	 */
-	if (needed && reason == MR_LONGTERM_PIN && result > 0) {
-		drain_strays(folios);
-		result = latr_original(migrate_pages)(folios, allocate, release, private, mode, reason,
-						      moved);
-	}
 	if (client)
 		client->after(folios);
 	latr_wrapper_done();
