@@ -107,7 +107,7 @@ def test_enable_without_memory_changes_nothing(request, guest, starve):
         guest.run(STOP_FAILING)
 
     for result in runs():
-        states = set(guest.run(f"cd {LATR}; cat enabled features/[!r]*/state").split())
+        states = set(guest.run(f"cd {LATR}; cat enabled features/[!dr]*/state").split())
         if result.status:
             reason = guest.run(f"cat {LATR}/error")
             reasons.add(reason)

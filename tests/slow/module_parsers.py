@@ -92,6 +92,13 @@ def test_tunable(loaded, name, data):
     check(loaded, name, data, {name: b"%d\n" % int(digits[1])} if valid else None)
 
 
+@examples(40)
+@given(data=anything_like(st.sampled_from([b"auto", b"always", b"always\n"])))
+def test_policy(loaded, data):
+    word = re.fullmatch(rb"(auto|always)\n?", text_of(data) or b"")
+    check(loaded, "policy", data, {"policy": word[1] + b"\n"} if word else None)
+
+
 def is_pattern(path):
     """No **, every set closed within its name, and no named class in a set."""
     a_set = rb"\[[!^]?+\]?+(?:(?!\[[:.=])[^]/])*\]"
@@ -103,7 +110,7 @@ def scope_after(text):
     features, whole, rules, path_bytes = set(), set(), [], 0
     for line in filter(None, text.split(b"\n")):
         if line == b"feature default":
-            features |= set(FEATURES) - {"recycle"}
+            features |= set(FEATURES) - {"dontneed", "recycle"}
         elif match := re.fullmatch(rb"feature (%s)" % "|".join(FEATURES).encode(), line):
             features.add(match[1].decode())
         elif re.fullmatch(rb"(in|ex)clude system", line):
