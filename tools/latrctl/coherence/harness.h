@@ -81,6 +81,7 @@ void put(const char *path, const char *format, ...) __attribute__((format(printf
 void tune(const char *name, long value);
 void hold_for_long(void);
 int slowdown(void);
+bool peer_is_tickless(void);
 bool falls_to_zero(const char *name);
 long become_real_time(void *unused);
 void need_real_time(void);

@@ -97,6 +97,12 @@ int slowdown(void)
 	return atoi(getenv("SLOWDOWN") ?: "1");
 }
 
+/* For the lab's machines, where the peer's CPU is the only one that can be. */
+bool peer_is_tickless(void)
+{
+	return number_after("/sys/devices/system/cpu/nohz_full", "");
+}
+
 /* The wait is far longer than any target, and only ends a test that would hang. */
 bool falls_to_zero(const char *name)
 {

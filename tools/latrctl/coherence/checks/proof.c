@@ -61,7 +61,7 @@ TEST(tick_sweeps_a_thread_that_never_leaves_its_cpu, KNOWN_MACHINE, .guards = "T
 	long deferred = counter("munmap_deferred");
 	bool swept = false, undisturbed = false;
 
-	if (number_after("/sys/devices/system/cpu/nohz_full", ""))
+	if (peer_is_tickless())
 		finish(SKIPPED, "the peer has no tick");
 	hold_for_long();
 	for (int tries = 0; tries < 50 && !swept; tries++) {
