@@ -55,14 +55,15 @@ RERUNS = 2
 # This gives up when the processes that it races with keep the page busy. That may happen on stock.
 UNLUCKY = "migration.shared_anon"
 LAZY = {
-    # These may unmap each page that they purge before its release is due.
-    "selftests": ("munmap_deferred", "steered", "dontneed_zeroed", "migrate_parked"),
+    # These purge only huge, shared or watched pages, which latr must look at and leave alone.
+    "selftests": (
+        *("munmap_deferred", "steered", "migrate_parked", "fallback_page", "fallback_watched"),
+    ),
     "stress-ng": (
         *("munmap_deferred", "steered", "dontneed_zeroed", "dontneed_released", "reclaim_parked"),
+        *("writeback_cleaned", "zeropage_given"),
     ),
 }
-# These are printed and not required, as no program here is known to take their paths.
-ALSO_SHOWN = ("writeback_cleaned", "zeropage_given", "zeropage_returned", "protnone_spared")
 
 
 class Pair:
@@ -102,6 +103,8 @@ class Pair:
                 echo 0 >{KSM}/run; {stats}
                 cd /mnt; ln -s /huge huge
                 timeout -s KILL {PATIENCE} {command} >/run/log 2>&1; status=$?
+                # protection_keys leaves its last cases to an orphan.
+                while pidof protection_keys_32 protection_keys_64 >/dev/null; do sleep 0.1; done
                 cat /run/log; rm -rf /mnt/* /huge/* /tmp/*; {stats}; exit $status""",
                 timeout=3 * PATIENCE,
             )
@@ -225,5 +228,4 @@ def lazy_paths(pair, suite):
     counted = pair.counted[suite]
     shown = {stat: counted[stat] for stat in LAZY[suite]}
     assert all(shown.values()), shown
-    shown |= {stat: counted[stat] for stat in ALSO_SHOWN}
     return f"{shown} {dict(pair.tally) if suite == 'selftests' else ''}"
