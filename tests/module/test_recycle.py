@@ -31,14 +31,14 @@ def test_recycle_runs_without_munmap_and_stops_under_load(guest):
 
 
 @pytest.mark.one_kernel
-def test_latrctl_run_recycles_the_files_of_an_unchanged_apache(guest):
+def test_latrctl_run_recycles_the_files_of_an_unchanged_apache(guest, kernel):
     guest.run("mkdir -p /mnt/www /tmp/www; mount --bind /mnt/www /tmp/www")
     server = "latrctl run --recycle /tmp/www -- apache2 -f /apache.conf -DFOREGROUND"
     wrk.start_server(guest, f"{server} >/tmp/run.log 2>&1 & echo $! >/tmp/run.pid")
     before = stats(guest)["recycle_deferred"]
     # It takes two threads of one process on both CPUs at once. wrk checks every body.
     for _ in range(10):
-        apache.load(1)(guest)
+        apache.load(kernel.slowdown)(guest)
         if stats(guest)["recycle_deferred"] > before:
             break
     assert stats(guest)["recycle_deferred"] > before
