@@ -64,16 +64,21 @@ def test_limit_of_version_1_can_be_lowered_into_held_memory(guest):
     guest.run(f"{TO_VERSION_1}\n{HOLDING}")
 
     def lower(name):
-        group = f"{CGROUPS}/memory/{name}"
-        guest.run(f"mkdir {group}; (echo 0 >{group}/cgroup.procs; {HOLD}; hold 16)")
-        assert stats(guest)["held_bytes"] >= 16 << 20
-        result = guest.attempt(f"echo 4M >{group}/memory.limit_in_bytes")
-        guest.run("kill $(cat /tmp/hog.pid)")
-        return result.status
+        """One task lowers the limits of several cgroups, with no page fault in between."""
+        return guest.run(f"""{HOLD}; mkfifo /tmp/{name}
+            for number in 1 2 3 4; do
+                group={CGROUPS}/memory/{name}$number; mkdir $group
+                (echo 0 >$group/cgroup.procs; hold 16)
+                [ $(cat {LATR}/stats/held_bytes) -ge {16 << 20} ]
+                echo $group; read -r written </tmp/{name}; kill $(cat /tmp/hog.pid)
+            done | while read -r group; do
+                echo 4M >$group/memory.limit_in_bytes && echo lowered || echo refused
+                echo >/tmp/{name}
+            done""").split()
 
-    assert lower("guarded") == 0
+    assert lower("guarded") == 4 * ["lowered"]
     guest.run(f"echo TICK,SWITCH,LOWER_LIMIT >{FAULTS}")
-    assert lower("unguarded") != 0
+    assert lower("unguarded") == 4 * ["refused"]
 
 
 @pytest.mark.spoils_guest

@@ -68,7 +68,8 @@ static inline bool latr_holds_anything(void)
 /*
  * Hints spare a file or a cgroup the search when latr holds nothing of it. A part sets
  * the hint before it holds a page. A search that finds nothing clears it again, also for a
- * cgroup that hashes alike. That one then misses a drain at reclaim, but none before an OOM kill.
+ * cgroup that hashes alike. That one then misses the drains at reclaim until it holds more,
+ * but none before an OOM kill.
  */
 #define LATR_HINT_BITS	12
 #define LATR_HINT_SET	1

@@ -25,13 +25,13 @@
 /*
  * A reprieve is one more try for an allocation, on account of memory that latr gave back.
  *
- * A task that stays inside one allocation ends no fault and uses no user time. So these
- * numbers tell whether it has been here before for the same allocation.
+ * A task that stays inside one allocation ends no fault or write(), and uses no user time. So
+ * these numbers tell whether it has been here before for the same allocation.
  */
 struct attempt {
 	pid_t pid;
 	enum { AFTER_RECLAIM, AFTER_CGROUP_RECLAIM, BEFORE_KILL } stage;
-	unsigned long faults;
+	unsigned long faults_and_writes;
 	u64 user_time;
 };
 
@@ -39,7 +39,8 @@ struct attempt {
 static bool take_reprieve(int stage)
 {
 	const struct attempt now = {
-		current->pid, stage, current->min_flt + current->maj_flt, current->utime
+		current->pid, stage, current->min_flt + current->maj_flt + latr_writes_of(current),
+		current->utime
 	};
 	static struct attempt granted[128];
 	static DEFINE_SPINLOCK(lock);
@@ -71,10 +72,12 @@ static unsigned long reclaim_cgroup(struct mem_cgroup *memcg, unsigned long page
 	if (!reclaimed && held)
 		latr_drain(&drain);
 	/*
-	 * Most callers look at the cgroup's usage again before they give up. But version 1 refuses
-	 * a lower limit unless it hears of progress. What latr held may also have retired by itself.
+	 * Version 1 refuses a lower limit unless it hears of progress, even if what latr held has
+	 * just retired by itself. A charge looks for room again in any case. So progress is reported
+	 * only where there is room, and cannot put off an OOM kill.
 	 */
-	if (!reclaimed && latr_cgroups_are_version_1() && latr_guard(LOWER_LIMIT))
+	if (!reclaimed && latr_cgroups_are_version_1() && !latr_cgroup_lacks(memcg, pages) &&
+	    latr_guard(LOWER_LIMIT))
 		reclaimed = take_reprieve(AFTER_CGROUP_RECLAIM);
 	latr_wrapper_done();
 	return reclaimed;
