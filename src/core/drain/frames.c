@@ -12,7 +12,7 @@
 #include "core/drain/drain.h"
 #include "core/drain/triggers.h"
 
-/* Each further try takes another munmap() at just the wrong moment. */
+/* A pin fails on our account only if a munmap() spoils each of so many tries. */
 #define PIN_TRIES 16
 
 static const struct latr_move_client *move_client;
@@ -23,11 +23,9 @@ void latr_moves_set_client(const struct latr_move_client *client)
 	WRITE_ONCE(move_client, client);
 }
 
-static bool drain_frames(unsigned long pfn, unsigned long end_pfn)
+static void drain_frames(unsigned long pfn, unsigned long end_pfn)
 {
-	const struct latr_drain drain = { LATR_FRAMES, .pfn = pfn, .end_pfn = end_pfn, .wait = true };
-
-	return latr_drain(&drain);
+	latr_drain(&(struct latr_drain){ LATR_FRAMES, .pfn = pfn, .end_pfn = end_pfn, .wait = true });
 }
 
 /* Somebody has asked for this migration, and hears if it fails. */
@@ -39,16 +37,13 @@ static bool must_succeed(int reason)
 
 LATR_ORIGINAL(migrate_pages);
 
-/* Returns whether latr gave anything back. */
-static bool drain_strays(struct list_head *folios)
+static void drain_strays(struct list_head *folios)
 {
 	struct folio *folio;
-	bool any = false;
 
 	list_for_each_entry(folio, folios, lru)
 		if (!folio_test_hugetlb(folio) && latr_folio_has_strays(folio))
-			any |= drain_frames(folio_pfn(folio), folio_pfn(folio) + 1);
-	return any;
+			drain_frames(folio_pfn(folio), folio_pfn(folio) + 1);
 }
 
 static int drain_then_move(struct list_head *folios, void *allocate, void *release,
@@ -64,15 +59,16 @@ static int drain_then_move(struct list_head *folios, void *allocate, void *relea
 	latr_wrapper_linger();
 	/*
 	 * A munmap() since the last drain may have left us with a part of one of the folios. A pin
-	 * would fail for that, and RHEL 10.0 oopses when it does. So try again after each drain that
-	 * finds something, and once in any case, as the state may have retired by itself. Pins ask
-	 * for no count in @moved.
+	 * would fail for that, and RHEL 10.0 oopses when it does. A drain that finds nothing does not
+	 * clear us, as the state may have retired by itself. Pins ask for no count in @moved.
 	 */
-	do {
+	for (;;) {
 		result = latr_original(migrate_pages)(folios, allocate, release, private, mode, reason,
 						      moved);
-	} while (result > 0 && reason == MR_LONGTERM_PIN && ++tries < PIN_TRIES &&
-		 (drain_strays(folios) || tries == 1));
+		if (result <= 0 || reason != MR_LONGTERM_PIN || ++tries == PIN_TRIES)
+			break;
+		drain_strays(folios);
+	}
 	latr_linger_done();
 	return result;
 }
