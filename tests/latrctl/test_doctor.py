@@ -199,6 +199,9 @@ def test_loading_taints_the_kernel_as_the_manual_says(guest):
     flags = guest.run("insmod /latr.ko; cat /sys/module/latr/taint; rmmod latr")
     manual = (build.SOURCE / "docs/deploy.md").read_text().partition("## Taint")[2]
     listed = dict(re.findall(r"(?m)^\| `([A-Z])` \| (\d+) ", manual))
+    # A kernel that cannot check signatures takes no offence at a missing one.
+    if guest.attempt("[ -e /sys/module/module/parameters/sig_enforce ]").status:
+        del listed["E"]
     assert set(flags) == set(listed)
     assert int(guest.run("cat /proc/sys/kernel/tainted")) == sum(map(int, listed.values()))
 

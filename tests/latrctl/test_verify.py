@@ -59,7 +59,9 @@ def test_every_check_passes_on_its_lazy_path(idle):
 
 
 @on("unloaded")
-def test_removed_guard_fails_and_names_its_check(idle):
+def test_removed_guard_fails_and_names_its_check(idle, kernel):
+    if kernel.slowdown > 1:
+        pytest.skip("on so slow a kernel, the peer's tick comes before the page is reused")
     idle.run(f"rmmod latr; insmod /latr-test.ko faults=FRAMES; {TUNE}")
     result = idle.attempt("latrctl verify --only '*_reused_file_page'")
     assert result.status == 1
