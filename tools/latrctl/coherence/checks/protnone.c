@@ -2,7 +2,8 @@
 /* A purge keeps its flush unless its pages are PROT_NONE. */
 #include "coherence/harness.h"
 
-#define SIZE (8 * PAGE)
+/* For more pages the kernel allocates a list, and flushes early if that fails. */
+#define SIZE (4 * PAGE)
 
 static void close_and_purge(char *memory)
 {
@@ -18,7 +19,8 @@ TEST(closed_and_purged_memory_faults_and_then_reads_zeroes, KNOWN_MACHINE,
 	long sent = counter("kernel_madvise");
 
 	close_and_purge(memory);
-	CHECK(counter("kernel_madvise") == sent && peer_read(memory) == FAULT);
+	CHECK(peer_read(memory) == FAULT);
+	CHECK(counter("kernel_madvise") == sent);
 	NEED(!mprotect(memory, SIZE, READ_WRITE));
 	for (size_t offset = 0; offset < SIZE; offset += PAGE)
 		CHECK(!resident(memory + offset) && peer_read(memory + offset) == 0);
