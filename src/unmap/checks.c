@@ -101,7 +101,7 @@ static bool mmap_is_steered(void *share, unsigned long area)
 	unsigned long first = latr_try_map(0, LATR_PRIVATE), second;
 	struct latr_unmaps *unmaps = share;
 
-	if (!first || !latr_try_unmap(first, PAGE_SIZE))
+	if (!first || !latr_try_unmap(first, PAGE_SIZE) || !latr_try(latr_gaps_reserve(&unmaps->gaps)))
 		return false;
 	set_trap(unmaps, first);
 	second = latr_try_map(0, LATR_PRIVATE);

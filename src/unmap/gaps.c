@@ -57,18 +57,25 @@ static int compare(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-static void grow(struct latr_gaps *gaps)
+static void grow(struct latr_gaps *gaps, gfp_t gfp)
 {
 	unsigned int room = min(max(2 * gaps->room, FIRST_ROOM), allowance());
 	unsigned long *ends;
 
 	if (room <= gaps->room)
 		return;
-	ends = krealloc_array(gaps->ends, room, sizeof(*ends), GFP_NOWAIT | __GFP_NOWARN);
+	ends = krealloc_array(gaps->ends, room, sizeof(*ends), gfp);
 	if (ends) {
 		gaps->ends = ends;
 		gaps->room = room;
 	}
+}
+
+/* For the self-test, which must not take a list without room for a hook that does not work. */
+bool latr_gaps_reserve(struct latr_gaps *gaps)
+{
+	grow(gaps, GFP_KERNEL);
+	return gaps->room;
 }
 
 /* Make room in a full list of the current process. Returns whether there is any. */
@@ -85,7 +92,7 @@ bool latr_gaps_audit(struct latr_gaps *gaps)
 			gaps->ends[kept++] = gaps->ends[i];
 	gaps->nr = kept;
 	if (2 * kept >= gaps->room)
-		grow(gaps);
+		grow(gaps, GFP_NOWAIT | __GFP_NOWARN);
 
 	gaps->audited = jiffies;
 	/* A list that is nearly full would need an audit for every few mappings. */

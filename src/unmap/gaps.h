@@ -24,6 +24,7 @@ struct latr_gaps {
 	unsigned long audited;
 };
 
+bool latr_gaps_reserve(struct latr_gaps *gaps);
 bool latr_gaps_audit(struct latr_gaps *gaps);
 void latr_gaps_free(struct latr_gaps *gaps);
 

@@ -127,6 +127,17 @@ def test_enable_outlasts_a_brief_lack_of_free_memory(guest, starve):
     assert guest.run(f"cat {FAILSLAB}/times") == "0"
 
 
+@on("kmod")
+def test_self_test_blames_no_hook_for_a_failed_allocation(guest, starve):
+    state = f"{LATR}/features/munmap/state"
+    guest.run(LOAD)
+    starve(f"{fail_in_hooks(50)}; echo 0 >{FAIL_PAGES}/probability")
+    for _ in range(10):
+        error = guest.run(f"echo on >{state} && echo off >{state} || cat {LATR}/error")
+        assert not error or error.endswith("free some memory and try again")
+    assert failures(guest)
+
+
 def test_munmap_and_dontneed_without_memory_take_the_stock_path(guest, starve):
     starve(fail_in_hooks(100))
     before = stats(guest)
