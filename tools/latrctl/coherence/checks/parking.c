@@ -90,9 +90,9 @@ TEST(mprotect_inside_an_epoch_stops_stores, OWN_CGROUP | SWAP, .guards = "TICK,S
 }
 
 /* So that a page does not come back to its own frame. */
-static void take_freed_frames(void)
+static char *take_freed_frames(void)
 {
-	memset(map_fresh(NULL, BATCH_SIZE), STORED, BATCH_SIZE);
+	return memset(map_fresh(NULL, BATCH_SIZE), STORED, BATCH_SIZE);
 }
 
 /*
@@ -111,25 +111,32 @@ static bool use_mglru(void)
 	return classic;
 }
 
-/* A sweep would flush the peer by chance, and so hide that the forced proof does not. */
+/*
+ * A sweep would flush the peer by chance, and so hide that the forced proof does not. So would any
+ * worker that runs on its CPU, so nothing slow comes between reclaim and the peer's reads.
+ */
 TEST(swapped_page_has_no_translation_left, SPARE_MACHINE, .guards = "TICK,SWITCH,PROOF",
 	.shows = FORCED, .rounds = 4)
 {
-	char *memory;
+	char *memory, *taken;
 	bool classic;
+	int stale = 0;
 
 	enter_own_cgroup();
 	classic = use_mglru();
 	memory = map_used(NULL, BATCH_SIZE);
 	reclaim_a_batch();
+	taken = take_freed_frames();
+	for (size_t at = 0; at < BATCH_SIZE; at += PAGE) {
+		memory[at] = NEW;
+		stale += peer_read(memory + at) != NEW || memory[at + 1] != OLD;
+	}
 	if (classic)
 		put(MGLRU, "n");
-	take_freed_frames();
-	for (size_t at = 0; at < BATCH_SIZE; at += PAGE)
-		memory[at] = NEW;
-	for (size_t at = 0; at < BATCH_SIZE; at += PAGE)
-		CHECK(peer_read(memory + at) == NEW && memory[at + 1] == OLD);
+	CHECK(!stale);
 	unmap(memory, BATCH_SIZE);
+	/* The next round's batch would take these pages first. */
+	unmap(taken, BATCH_SIZE);
 }
 
 TEST(evicted_page_has_no_translation_left, OWN_CGROUP | DISK, .guards = "TICK,SWITCH,PROOF",
