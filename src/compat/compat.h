@@ -50,13 +50,6 @@
 #define latr_start_gap(search)	0
 #endif
 
-/* How many write() calls a task has ended, where the kernel counts them. */
-#ifdef CONFIG_TASK_XACCT
-#define latr_writes_of(task)	((task)->ioac.syscw)
-#else
-#define latr_writes_of(task)	0
-#endif
-
 /*
  * A VMA flag for latr's own use. The bit belongs to the architecture, and x86
  * leaves it unused: elsewhere it is the fifth bit of a protection key.

@@ -63,8 +63,8 @@ def test_limit_of_version_1_can_be_lowered_into_held_memory(guest):
         pytest.skip("this kernel has no memory controller of version 1")
     guest.run(f"{TO_VERSION_1}\n{HOLDING}")
 
-    def lower(name):
-        """One task lowers the limits of several cgroups, with no page fault in between."""
+    def lower(name, limit="4M"):
+        """One task lowers the limits of several cgroups, as a container manager does."""
         return guest.run(f"""{HOLD}; mkfifo /tmp/{name}
             for number in 1 2 3 4; do
                 group={CGROUPS}/memory/{name}$number; mkdir $group
@@ -72,11 +72,15 @@ def test_limit_of_version_1_can_be_lowered_into_held_memory(guest):
                 [ $(cat {LATR}/stats/held_bytes) -ge {16 << 20} ]
                 echo $group; read -r written </tmp/{name}; kill $(cat /tmp/hog.pid)
             done | while read -r group; do
-                echo 4M >$group/memory.limit_in_bytes && echo lowered || echo refused
+                echo {limit} >$group/memory.limit_in_bytes && echo lowered || echo refused
                 echo >/tmp/{name}
             done""").split()
 
     assert lower("guarded") == 4 * ["lowered"]
+    # The drain at reclaim is missed also when it meets a busy lock.
+    guest.run(f"echo TICK,SWITCH,RECLAIM >{FAULTS}")
+    assert lower("undrained") == 4 * ["lowered"]
+    assert lower("too_far", "4K") == 4 * ["refused"]
     guest.run(f"echo TICK,SWITCH,LOWER_LIMIT >{FAULTS}")
     assert lower("unguarded") == 4 * ["refused"]
 

@@ -19,6 +19,7 @@
 #include "compat/hooks/shape.h"
 
 struct flush_tlb_info;
+struct kernfs_open_file;
 struct mm_walk_ops;
 struct oom_control;
 struct vm_unmapped_area_info;
@@ -145,6 +146,8 @@ LATR_PROTOTYPE(try_to_free_mem_cgroup_pages, unsigned long, struct mem_cgroup *m
 	       unsigned long pages, gfp_t gfp, unsigned int options, latr_word swappiness);
 LATR_PROTOTYPE(shrink_folio_list, unsigned int, struct list_head *batch, struct pglist_data *node,
 	       void *scan_control, void *statistics, bool ignore_references, latr_word memcg);
+LATR_PROTOTYPE(mem_cgroup_write, ssize_t, struct kernfs_open_file *file, char *text, size_t length,
+	       loff_t offset);
 LATR_PROTOTYPE(try_to_free_pages, unsigned long, struct zonelist *zones, int order, gfp_t gfp,
 	       const nodemask_t *nodes);
 LATR_LEADING(balance_pgdat, struct pglist_data *node);

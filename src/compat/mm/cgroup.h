@@ -19,6 +19,9 @@ static inline struct mem_cgroup *latr_cgroup_of(struct mm_struct *mm)
 	return mem_cgroup_from_css(task_css(owner, memory_cgrp_id));
 }
 
+/* The cgroup that one of the memory controller's files belongs to. It lasts throughout a write. */
+#define latr_cgroup_of_file(file)	mem_cgroup_from_css(of_css(file))
+
 /* From @first upwards, through the cgroups that can have a limit: all but the root. */
 #define latr_for_each_limit(memcg, first) \
 	for (memcg = (first); memcg && memcg->css.parent; memcg = mem_cgroup_from_css(memcg->css.parent))
@@ -28,16 +31,11 @@ static inline unsigned long latr_cgroup_usage(struct mem_cgroup *memcg)
 	return page_counter_read(&memcg->memory) * PAGE_SIZE;
 }
 
-static inline bool latr_cgroups_are_version_1(void)
-{
-	return !cgroup_subsys_on_dfl(memory_cgrp_subsys);
-}
-
 /* Whether @pages more would exceed this cgroup's own limit. Version 1 has one with swap too. */
 static inline bool latr_cgroup_lacks(struct mem_cgroup *memcg, unsigned long pages)
 {
 	return page_counter_read(&memcg->memory) + pages > READ_ONCE(memcg->memory.max) ||
-	       (latr_cgroups_are_version_1() &&
+	       (!cgroup_subsys_on_dfl(memory_cgrp_subsys) &&
 		page_counter_read(&memcg->memsw) + pages > READ_ONCE(memcg->memsw.max));
 }
 
@@ -62,9 +60,9 @@ static inline bool latr_cgroup_within(struct mem_cgroup *memcg, struct mem_cgrou
 #else
 
 #define latr_cgroup_of(mm)			((struct mem_cgroup *)NULL)
+#define latr_cgroup_of_file(file)		((struct mem_cgroup *)NULL)
 #define latr_for_each_limit(memcg, first)	for (memcg = NULL; memcg;)
 #define latr_cgroup_usage(memcg)		0UL
-#define latr_cgroups_are_version_1()		false
 #define latr_cgroup_lacks(memcg, pages)		false
 #define latr_cgroup_get(folio)			((struct mem_cgroup *)NULL)
 #define latr_cgroup_within(memcg, ancestor)	false

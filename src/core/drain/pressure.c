@@ -21,17 +21,19 @@
 
 /* From this fraction of a domain on, held memory goes before any other. */
 #define LARGE_SHARE 16
+/* A limit is refused on our account only if new held memory spoils each of so many tries. */
+#define LIMIT_TRIES 16
 
 /*
  * A reprieve is one more try for an allocation, on account of memory that latr gave back.
  *
- * A task that stays inside one allocation ends no fault or write(), and uses no user time. So
- * these numbers tell whether it has been here before for the same allocation.
+ * A task that stays inside one allocation ends no fault and uses no user time. So these
+ * numbers tell whether it has been here before for the same allocation.
  */
 struct attempt {
 	pid_t pid;
-	enum { AFTER_RECLAIM, AFTER_CGROUP_RECLAIM, BEFORE_KILL } stage;
-	unsigned long faults_and_writes;
+	enum { AFTER_RECLAIM, BEFORE_KILL } stage;
+	unsigned long faults;
 	u64 user_time;
 };
 
@@ -39,8 +41,7 @@ struct attempt {
 static bool take_reprieve(int stage)
 {
 	const struct attempt now = {
-		current->pid, stage, current->min_flt + current->maj_flt + latr_writes_of(current),
-		current->utime
+		current->pid, stage, current->min_flt + current->maj_flt, current->utime
 	};
 	static struct attempt granted[128];
 	static DEFINE_SPINLOCK(lock);
@@ -69,16 +70,9 @@ static unsigned long reclaim_cgroup(struct mem_cgroup *memcg, unsigned long page
 		latr_drain(&drain);
 	reclaimed = latr_original(try_to_free_mem_cgroup_pages)(memcg, pages, gfp, options,
 								swappiness);
+	/* The caller looks at the cgroup's usage again before it gives up, but for set_limit(). */
 	if (!reclaimed && held)
 		latr_drain(&drain);
-	/*
-	 * Version 1 refuses a lower limit unless it hears of progress, even if what latr held has
-	 * just retired by itself. A charge looks for room again in any case. So progress is reported
-	 * only where there is room, and cannot put off an OOM kill.
-	 */
-	if (!reclaimed && latr_cgroups_are_version_1() && !latr_cgroup_lacks(memcg, pages) &&
-	    latr_guard(LOWER_LIMIT))
-		reclaimed = take_reprieve(AFTER_CGROUP_RECLAIM);
 	latr_wrapper_done();
 	return reclaimed;
 }
@@ -92,6 +86,37 @@ static bool cgroup_may_have_some(struct ftrace_regs *regs)
 
 LATR_WRAPPER(try_to_free_mem_cgroup_pages, cgroup_may_have_some, reclaim_cgroup,
 	     .optional = !IS_ENABLED(CONFIG_MEMCG));
+
+LATR_ORIGINAL(mem_cgroup_write);
+
+/*
+ * Version 1 of cgroups refuses a lower limit as soon as reclaim finds nothing, with no further
+ * look at the usage. The first refusal says nothing even if the drain is empty, as what latr held
+ * may just have gone. Later ones stand unless the cgroup's tasks have had more memory held.
+ */
+static ssize_t set_limit(struct kernfs_open_file *file, char *text, size_t length, loff_t offset)
+{
+	const struct latr_drain drain = { LATR_CGROUP, .memcg = latr_cgroup_of_file(file), .wait = true };
+	unsigned int tries = 0;
+	ssize_t result;
+
+	/* The kernel reclaims all that is above the limit, which can take long. */
+	latr_wrapper_linger();
+	do {
+		result = latr_original(mem_cgroup_write)(file, text, length, offset);
+	} while (result == -EBUSY && ++tries < LIMIT_TRIES && (latr_drain(&drain) || tries == 1));
+	latr_linger_done();
+	return result;
+}
+
+static bool limit_may_need_drain(struct ftrace_regs *regs)
+{
+	return latr_guard(LOWER_LIMIT);
+}
+
+/* Kernels from before that option have the function too, if they have memory cgroups. */
+LATR_WRAPPER(mem_cgroup_write, limit_may_need_drain, set_limit,
+	     .optional = !IS_ENABLED(CONFIG_MEMCG_V1));
 
 static void drain_large_share(const nodemask_t *nodes)
 {
@@ -213,6 +238,7 @@ LATR_PRELUDE(do_huge_pmd_anonymous_page, huge_fault_lacks_room, before_huge_faul
 
 struct latr_symbol *const latr_pressure_symbols[] = {
 	&latr_hook(try_to_free_mem_cgroup_pages),
+	&latr_hook(mem_cgroup_write),
 	&latr_hook(try_to_free_pages),
 	&latr_hook(balance_pgdat),
 	&latr_hook(out_of_memory),
