@@ -22,7 +22,7 @@
 /* From this fraction of a domain on, held memory goes before any other. */
 #define LARGE_SHARE 16
 /* A limit is refused on our account only if new held memory spoils each of so many tries. */
-#define LIMIT_TRIES 16
+#define LIMIT_TRIES 8
 
 /*
  * A reprieve is one more try for an allocation, on account of memory that latr gave back.
@@ -91,8 +91,8 @@ LATR_ORIGINAL(mem_cgroup_write);
 
 /*
  * Version 1 of cgroups refuses a lower limit as soon as reclaim finds nothing, with no further
- * look at the usage. The first refusal says nothing even if the drain is empty, as what latr held
- * may just have gone. Later ones stand unless the cgroup's tasks have had more memory held.
+ * look at the usage. A drain that finds nothing does not clear us, as what latr held may have gone
+ * during that reclaim.
  */
 static ssize_t set_limit(struct kernfs_open_file *file, char *text, size_t length, loff_t offset)
 {
@@ -102,9 +102,12 @@ static ssize_t set_limit(struct kernfs_open_file *file, char *text, size_t lengt
 
 	/* The kernel reclaims all that is above the limit, which can take long. */
 	latr_wrapper_linger();
-	do {
+	for (;;) {
 		result = latr_original(mem_cgroup_write)(file, text, length, offset);
-	} while (result == -EBUSY && ++tries < LIMIT_TRIES && (latr_drain(&drain) || tries == 1));
+		if (result != -EBUSY || ++tries == LIMIT_TRIES)
+			break;
+		latr_drain(&drain);
+	}
 	latr_linger_done();
 	return result;
 }
