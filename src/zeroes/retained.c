@@ -162,7 +162,7 @@ static bool is_drained(const struct latr_chunk *chunk, const struct latr_drain *
 {
 	if (drain->whom == LATR_NODES)
 		return node_isset(chunk->node, *drain->nodes);
-	return latr_cgroup_within(chunk->memcg, drain->memcg);
+	return latr_drain_wants_cgroup(drain, chunk->memcg);
 }
 
 static unsigned long chosen(const struct latr_chunk *chunk, const struct choice *choice)

@@ -56,6 +56,26 @@ def test_task_whose_reclaim_takes_seconds_is_killed_at_its_first_oom(guest):
     guest.run("kill $(cat /tmp/loop.pid)")
 
 
+@on("unloaded")
+def test_reclaim_in_one_cgroup_leaves_the_hint_that_another_shares(guest):
+    """Without CGROUP_HASH, all cgroups share one."""
+
+    def held_after_reclaim(faults):
+        return guest.run(f"""{HOLD}; echo TICK,SWITCH,CGROUP_HASH{faults} >{FAULTS}
+            cd {CGROUPS}; mkdir -p holder bystander
+            (echo 0 >holder/cgroup.procs; hold 16)
+            for group in bystander holder; do
+                echo 4K >$group/memory.reclaim || true
+                [ $(cat {LATR}/stats/held_bytes) -ge {8 << 20} ] && echo held || echo gone
+            done
+            kill $(cat /tmp/hog.pid)
+            until rmdir holder; do sleep 0.01; done; rmdir bystander""").split()
+
+    guest.run(HOLDING)
+    assert held_after_reclaim("") == ["held", "gone"]
+    assert held_after_reclaim(",SHARED_HINT") == ["held", "held"]
+
+
 @pytest.mark.spoils_guest
 @on("no_cgroups_yet")
 def test_limit_of_version_1_can_be_lowered_into_held_memory(guest):

@@ -43,6 +43,19 @@ unsigned long latr_holds(const struct latr_drain *drain)
 	return bytes;
 }
 
+/* For a drain of a cgroup: whether it is for what @memcg pays for. @memcg may be NULL. */
+bool latr_drain_wants_cgroup(const struct latr_drain *drain, struct mem_cgroup *memcg)
+{
+	struct mem_cgroup *limit;
+
+	if (!drain->alike)
+		return latr_cgroup_within(memcg, drain->memcg);
+	latr_for_each_limit(limit, memcg)
+		if (latr_cgroup_hint(limit) == latr_cgroup_hint(drain->memcg))
+			return true;
+	return false;
+}
+
 /* Whether a folio that the caller holds is one that @drain is for. */
 bool latr_drain_wants(const struct latr_drain *drain, struct folio *folio)
 {
@@ -51,7 +64,7 @@ bool latr_drain_wants(const struct latr_drain *drain, struct folio *folio)
 	switch (drain->whom) {
 	case LATR_CGROUP:
 		rcu_read_lock();
-		wanted = latr_cgroup_within(folio_memcg(folio), drain->memcg);
+		wanted = latr_drain_wants_cgroup(drain, folio_memcg(folio));
 		rcu_read_unlock();
 		return wanted;
 	case LATR_NODES:
@@ -79,7 +92,7 @@ bool latr_drain_wants_payer(const struct latr_drain *drain, struct mm_struct *mm
 	bool wanted;
 
 	rcu_read_lock();
-	wanted = latr_cgroup_within(latr_cgroup_of(mm), drain->memcg);
+	wanted = latr_drain_wants_cgroup(drain, latr_cgroup_of(mm));
 	rcu_read_unlock();
 	return wanted;
 }
@@ -104,13 +117,16 @@ unsigned long latr_holds_hinted(unsigned int *hint, const struct latr_drain *dra
 {
 	static atomic_t searches;
 	unsigned int ticket = (unsigned int)atomic_inc_return(&searches) << 1 | BIT(31);
+	struct latr_drain sharers = *drain;
 	unsigned long bytes;
 
 	if (!READ_ONCE(*hint))
 		return 0;
 	xchg(hint, ticket);
 	bytes = latr_holds(drain);
-	if (!bytes)
+	/* A drain of a file always covers those that hash alike. */
+	sharers.alike = drain->whom == LATR_CGROUP && latr_guard(SHARED_HINT);
+	if (!bytes && !(sharers.alike && latr_holds(&sharers)))
 		cmpxchg(hint, ticket, 0);
 	return bytes;
 }

@@ -39,6 +39,7 @@ enum latr_whom {
  * @cpus: the only CPUs that can hold any of it, or NULL for all
  * @wait: whether to wait for a sleeping lock. Reclaim does not, as the holder may be
  *	another user's task that will not run again for seconds
+ * @alike: whether @memcg also stands for the cgroups that share its hint
  */
 struct latr_drain {
 	enum latr_whom whom;
@@ -49,6 +50,7 @@ struct latr_drain {
 	unsigned long pfn, end_pfn;
 	const struct cpumask *cpus;
 	bool wait;
+	bool alike;
 };
 
 #define latr_for_each_drained_cpu(cpu, drain) \
@@ -58,6 +60,7 @@ unsigned long latr_drain(const struct latr_drain *drain);
 unsigned long latr_holds(const struct latr_drain *drain);
 void latr_drain_everybody(void);
 bool latr_drain_wants(const struct latr_drain *drain, struct folio *folio);
+bool latr_drain_wants_cgroup(const struct latr_drain *drain, struct mem_cgroup *memcg);
 bool latr_drain_wants_payer(const struct latr_drain *drain, struct mm_struct *mm);
 
 static inline bool latr_holds_anything(void)
@@ -67,9 +70,8 @@ static inline bool latr_holds_anything(void)
 
 /*
  * Hints spare a file or a cgroup the search when latr holds nothing of it. A part sets
- * the hint before it holds a page. A search that finds nothing clears it again, also for a
- * cgroup that hashes alike. That one then misses the drains at reclaim until it holds more,
- * but none before an OOM kill.
+ * the hint before it holds a page. Those that hash alike share one, which a search
+ * clears if it finds nothing of any of them.
  */
 #define LATR_HINT_BITS	12
 #define LATR_HINT_SET	1
@@ -95,7 +97,7 @@ static inline unsigned int *latr_file_hint(const struct address_space *mapping)
 
 static inline unsigned int *latr_cgroup_hint(const struct mem_cgroup *memcg)
 {
-	return &latr_cgroup_hints[latr_hint_slot(memcg)];
+	return &latr_cgroup_hints[latr_guard(CGROUP_HASH) ? latr_hint_slot(memcg) : 0];
 }
 
 void latr_hint_cgroups(struct mem_cgroup *memcg);
