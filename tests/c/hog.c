@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Usage: hog grow | hog hold MIB
+ * Usage: hog grow | hog hold MIB [PROCS]
  *
  * grow takes memory until it is killed.
  *
  * hold unmaps MIB MiB in pieces beside a second thread, so that latr holds them. It then prints
- * "holding", and sleeps until it is killed.
+ * "holding", and sleeps until it is killed. Given PROCS, a cgroup.procs file, it moves there
+ * before the first unmap, so that its former cgroup pays for the pages.
  */
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -37,11 +39,13 @@ static void *spin(void *unused)
 	return unused;
 }
 
-static void hold(long pieces)
+static void hold(long pieces, const char *procs)
 {
 	char *memory = take(pieces * PIECE);
 	pthread_t thread;
 
+	if (procs && write(open(procs, O_WRONLY), "0", 1) != 1)
+		err(1, "%s", procs);
 	pthread_create(&thread, NULL, spin, NULL);
 	while (!spinning)
 		usleep(1000);
@@ -55,9 +59,9 @@ static void hold(long pieces)
 int main(int argc, char **argv)
 {
 	pin(0);
-	if (argc == 3 && !strcmp(argv[1], "hold"))
-		hold(atol(argv[2]) * (1 << 20) / PIECE);
+	if (argc >= 3 && !strcmp(argv[1], "hold"))
+		hold(atol(argv[2]) * (1 << 20) / PIECE, argv[3]);
 	while (argc == 2 && !strcmp(argv[1], "grow"))
 		take(PIECE / 4);
-	errx(2, "usage: hog grow | hog hold MIB");
+	errx(2, "usage: hog grow | hog hold MIB [PROCS]");
 }

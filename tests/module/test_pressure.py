@@ -10,7 +10,7 @@ LIMITED = f"{CGROUPS}/limited"
 HOLD = f"""
     hold() {{
         echo 10000 >{LATR}/deadline_ms; echo $(($1 * 2048)) >{LATR}/budget_kb
-        hog hold $1 >/tmp/hog & echo $! >/tmp/hog.pid
+        hog hold "$@" >/tmp/hog & echo $! >/tmp/hog.pid
         until grep -q holding /tmp/hog; do kill -0 $!; sleep 0.01; done; rm /tmp/hog
     }}"""
 # With no sweeps, no munmap() retires the states before it.
@@ -76,12 +76,35 @@ def test_reclaim_in_one_cgroup_leaves_the_hint_that_another_shares(guest):
     assert held_after_reclaim(",SHARED_HINT") == ["held", "held"]
 
 
-@pytest.mark.spoils_guest
-@on("no_cgroups_yet")
-def test_limit_of_version_1_can_be_lowered_into_held_memory(guest):
+def hold_under_version_1(guest):
     if guest.attempt("grep -qw mem_cgroup_legacy_files /proc/kallsyms").status:
         pytest.skip("this kernel has no memory controller of version 1")
     guest.run(f"{TO_VERSION_1}\n{HOLDING}")
+
+
+@pytest.mark.spoils_guest
+@on("no_cgroups_yet")
+def test_reclaim_of_version_1_finds_what_a_process_elsewhere_has_unmapped(guest):
+    hold_under_version_1(guest)
+
+    def usage_after_reclaim(name):
+        return int(
+            guest.run(f"""{HOLD}; cd {CGROUPS}/memory; mkdir {name}
+            (echo 0 >{name}/cgroup.procs; hold 16 cgroup.procs)
+            [ $(cat {LATR}/stats/held_bytes) -ge {16 << 20} ]
+            echo 0 >{name}/memory.force_empty; cat {name}/memory.usage_in_bytes
+            kill $(cat /tmp/hog.pid)""")
+        )
+
+    assert usage_after_reclaim("guarded") < 4 << 20
+    guest.run(f"echo TICK,SWITCH,UNHINTED >{FAULTS}")
+    assert usage_after_reclaim("unguarded") >= 16 << 20
+
+
+@pytest.mark.spoils_guest
+@on("no_cgroups_yet")
+def test_limit_of_version_1_can_be_lowered_into_held_memory(guest):
+    hold_under_version_1(guest)
 
     def lower(name, limit="4M"):
         """One task lowers the limits of several cgroups, as a container manager does."""

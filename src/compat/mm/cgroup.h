@@ -31,11 +31,16 @@ static inline unsigned long latr_cgroup_usage(struct mem_cgroup *memcg)
 	return page_counter_read(&memcg->memory) * PAGE_SIZE;
 }
 
+static inline bool latr_cgroups_are_version_1(void)
+{
+	return !cgroup_subsys_on_dfl(memory_cgrp_subsys);
+}
+
 /* Whether @pages more would exceed this cgroup's own limit. Version 1 has one with swap too. */
 static inline bool latr_cgroup_lacks(struct mem_cgroup *memcg, unsigned long pages)
 {
 	return page_counter_read(&memcg->memory) + pages > READ_ONCE(memcg->memory.max) ||
-	       (!cgroup_subsys_on_dfl(memory_cgrp_subsys) &&
+	       (latr_cgroups_are_version_1() &&
 		page_counter_read(&memcg->memsw) + pages > READ_ONCE(memcg->memsw.max));
 }
 
@@ -63,6 +68,7 @@ static inline bool latr_cgroup_within(struct mem_cgroup *memcg, struct mem_cgrou
 #define latr_cgroup_of_file(file)		((struct mem_cgroup *)NULL)
 #define latr_for_each_limit(memcg, first)	for (memcg = NULL; memcg;)
 #define latr_cgroup_usage(memcg)		0UL
+#define latr_cgroups_are_version_1()		false
 #define latr_cgroup_lacks(memcg, pages)		false
 #define latr_cgroup_get(folio)			((struct mem_cgroup *)NULL)
 #define latr_cgroup_within(memcg, ancestor)	false

@@ -58,6 +58,16 @@ static bool take_reprieve(int stage)
 	return first;
 }
 
+/*
+ * An unmap sets the hint of its process's cgroup, but another may pay for the pages. The drain before
+ * an OOM kill finds those. Version 1 cannot wait for it: by then it has told its listeners of the
+ * OOM, and where killing is disabled it never gets there.
+ */
+static bool hint_is_not_enough(void)
+{
+	return latr_cgroups_are_version_1() && latr_holds_anything() && latr_guard(UNHINTED);
+}
+
 LATR_ORIGINAL(try_to_free_mem_cgroup_pages);
 
 static unsigned long reclaim_cgroup(struct mem_cgroup *memcg, unsigned long pages, gfp_t gfp,
@@ -71,7 +81,7 @@ static unsigned long reclaim_cgroup(struct mem_cgroup *memcg, unsigned long page
 	reclaimed = latr_original(try_to_free_mem_cgroup_pages)(memcg, pages, gfp, options,
 								swappiness);
 	/* The caller looks at the cgroup's usage again before it gives up, but for set_limit(). */
-	if (!reclaimed && held)
+	if (!reclaimed && (held || hint_is_not_enough()))
 		latr_drain(&drain);
 	latr_wrapper_done();
 	return reclaimed;
@@ -81,7 +91,8 @@ static bool cgroup_may_have_some(struct ftrace_regs *regs)
 {
 	struct mem_cgroup *memcg = latr_arg(regs, try_to_free_mem_cgroup_pages, memcg);
 
-	return memcg && READ_ONCE(*latr_cgroup_hint(memcg)) && latr_guard(RECLAIM);
+	return memcg && (READ_ONCE(*latr_cgroup_hint(memcg)) || hint_is_not_enough()) &&
+	       latr_guard(RECLAIM);
 }
 
 LATR_WRAPPER(try_to_free_mem_cgroup_pages, cgroup_may_have_some, reclaim_cgroup,
