@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Run every linter and type checker, and exit non-zero if any has a complaint."""
 
+import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from lab import build, layers
@@ -10,7 +12,7 @@ from lab import build, layers
 LINTERS = build.BUILD / "linters"
 DIRECTORIES = (".ci", "bench", "debian", "lab", "model", "packaging", "src", "tests", "tools")
 
-CHECKPATCH = (LINTERS / "checkpatch.pl", "--no-tree", "--terse", "--show-types", "--file")
+CHECKPATCH = (f"{LINTERS}/checkpatch.pl", "--no-tree", "--terse", "--show-types", "--file")
 # The lists of counters and hooks are macros that expand to declarations.
 NOT_FOR_MODULE = "COMPLEX_MACRO,MACRO_ARG_UNUSED,TRAILING_SEMICOLON,LINUX_VERSION_CODE"
 NOT_FOR_MODULE += ",MULTISTATEMENT_MACRO_USE_DO_WHILE"
@@ -67,16 +69,17 @@ def main() -> None:
     sources = [path for path in files() if path.suffix in (".c", ".h")]
     module = [path for path in sources if path.is_relative_to("src")]
     programs = [path for path in sources if not path.is_relative_to("src")]
-    results = [
-        passes("checkpatch: module", *CHECKPATCH, "--ignore", NOT_FOR_MODULE, *module),
-        passes("checkpatch: programs", *CHECKPATCH, "--ignore", NOT_FOR_PROGRAMS, *programs),
-        sparse_passes(),
-        shape_passes(sources),
-        passes("shellcheck", "shellcheck", *filter(is_shell, files())),
-        passes("ruff", LINTERS / "bin/ruff", "check", *DIRECTORIES),
-        passes("ruff format", LINTERS / "bin/ruff", "format", "--diff", *DIRECTORIES),
-        passes("mypy", "mypy"),
-    ]
+    commands: dict[str, list[str | Path]] = {
+        "checkpatch: module": [*CHECKPATCH, "--ignore", NOT_FOR_MODULE, *module],
+        "checkpatch: programs": [*CHECKPATCH, "--ignore", NOT_FOR_PROGRAMS, *programs],
+        "shellcheck": ["shellcheck", *filter(is_shell, files())],
+        "ruff": [LINTERS / "bin/ruff", "check", *DIRECTORIES],
+        "ruff format": [LINTERS / "bin/ruff", "format", "--diff", *DIRECTORIES],
+        "mypy": ["mypy"],
+    }
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(pool.map(lambda name: passes(name, *commands[name]), commands))
+    results += [sparse_passes(), shape_passes(sources)]
     sys.exit(0 if all(results) else "lab: the linters have complaints")
 
 

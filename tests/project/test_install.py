@@ -123,7 +123,8 @@ def test_failed_build_does_not_fail_the_upgrade_of_a_kernel(position):
 
 def test_failed_install_leaves_nothing():
     output = succeed(f"""
-        echo '#error broken' >>src/latr_main.c
+        {SMALL_MODULE}
+        echo '#error broken' >>src/small.c
         make install && exit 1
         {LEFT}
     """)
@@ -179,6 +180,7 @@ def test_uninstall_removes_the_link_to_the_unit_without_systemd(root):
 
 def test_indirect_call_fails_the_build():
     result = run(f"""
+        find src -name '*.c' ! -name numa_lazy.c -delete
         echo 'void (*latr_p)(void); void latr_f(void); void latr_f(void) {{ latr_p(); }}' \
             >>src/numa_lazy.c
         make -j2 modules KDIR=/lib/modules/{build.kernels()[-1].release}/build
