@@ -2,7 +2,6 @@
 """The chores of neighbour.c: what they cost a lazy loop, and what latr costs them."""
 
 from dataclasses import replace
-from statistics import median
 
 from bench.harness.plan import Part, Plan
 from bench.harness.sample import SIDES, Sample, boot, loop, parse
@@ -77,8 +76,9 @@ def instructions(plan: Plan, cmdline: str) -> dict[str, Cell]:
                 script = f"""
                     hog hold 8 >/tmp/hog & until grep -q holding /tmp/hog; do sleep 0.01; done
                     {command(chore, count)}; kill $!; wait; rm /tmp/hog"""
-                runs = [parse(guest.run(script))["ns"] for _ in range(plan.size(3, 1))]
-                costs[-1][chore] = median(runs)
+                # The kernel's deferred work lands in some runs, and adds up to a tenth to those.
+                runs = [parse(guest.run(script))["ns"] for _ in range(plan.size(9, 1))]
+                costs[-1][chore] = min(runs)
     return {chore: 100 * (costs[1][chore] / costs[0][chore] - 1) for chore in counts}
 
 
