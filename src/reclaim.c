@@ -34,8 +34,8 @@
 
 #define FEW_FOLIOS	4U
 
-/* Batches to leave alone, after one in which parking could save no IPI. */
-#define BACK_OFF	32
+/* The most batches to leave alone, after rounds in which parking could save no IPI. */
+#define MAX_SKIP	32U
 
 /* A task that parks nothing for this long has lost its CPU. */
 #define STALL_NS	(500 * NSEC_PER_USEC)
@@ -45,6 +45,7 @@
  * @lock: protects the rest. Only ever tried, and its owner waits for nothing
  * @progress: rises with each folio that the owner looks at
  * @skip: batches to leave alone; approximate
+ * @in_vain: doubles with each round in a row that could save no IPI
  * @mapped: whether the last batch had a mapped folio
  * @parking: the round in progress, and the epochs to settle
  * @peeked: when @next was last filled, in jiffies
@@ -57,7 +58,7 @@
  */
 struct lane {
 	struct mutex lock;
-	unsigned int progress, skip;
+	unsigned int progress, skip, in_vain;
 	bool mapped;
 	struct latr_parking parking;
 	unsigned long peeked, window, passed, touched;
@@ -151,19 +152,37 @@ static unsigned int keep_touched(struct list_head *batch, struct list_head *kept
 	return moved;
 }
 
-static void park_now(struct lane *lane, struct list_head *batch)
+/*
+ * A server's other threads often sleep for a moment, and a batch that is left alone once they
+ * are back costs a shootdown for each dirty page. So the first two rounds in vain skip nothing.
+ */
+static void end_round(struct lane *lane, bool pointless)
+{
+	latr_parking_publish(&lane->parking);
+	if (lane->parking.nr) {
+		lane->in_vain = 0;
+	} else if (pointless) {
+		lane->in_vain = clamp(2 * lane->in_vain, 1U, 4 * MAX_SKIP);
+		WRITE_ONCE(lane->skip, lane->in_vain / 4);
+		/* The next look may well be in vain too, so it starts small again. */
+		lane->window = 0;
+	}
+}
+
+/* Returns how many folios of @batch are parked now. */
+static long park_now(struct lane *lane, struct list_head *batch)
 {
 	struct folio *folio;
+	long parked = 0;
 
 	if (!latr_parking_begin(&lane->parking, &latr_reclaim_feature, &latr_reclaim_parked, false))
-		return;
+		return 0;
 	list_for_each_entry(folio, batch, lru) {
-		latr_park_folio(&lane->parking, folio);
+		parked += latr_park_folio(&lane->parking, folio);
 		advance(lane);
 	}
-	latr_parking_publish(&lane->parking);
-	if (lane->parking.pointless && !lane->parking.nr)
-		WRITE_ONCE(lane->skip, BACK_OFF);
+	end_round(lane, lane->parking.pointless);
+	return parked;
 }
 
 static void park_batch(struct lane *lane, struct list_head *batch, unsigned int touched)
@@ -183,9 +202,11 @@ static void park_batch(struct lane *lane, struct list_head *batch, unsigned int 
 			dirty += folio_test_swapbacked(folio) || folio_test_dirty(folio);
 		}
 	}
+	lane->mapped = missed || foreseen;
 	/* An epoch that is still open takes a flush anyway, which can serve the rest too. */
 	if (dirty > 1 || (foreseen && latr_parking_is_open(&lane->parking))) {
-		park_now(lane, batch);
+		/* The look-ahead is not to blame for what cannot be parked, such as a young page. */
+		missed = park_now(lane, batch) - foreseen;
 		latr_parking_settle(&lane->parking);
 	} else if (!latr_parking_is_open(&lane->parking)) {
 		/* With nothing open, this only empties the list of epochs. */
@@ -194,7 +215,6 @@ static void park_batch(struct lane *lane, struct list_head *batch, unsigned int 
 
 	folio = list_first_entry(batch, struct folio, lru);
 	lane->touched += touched;
-	lane->mapped = missed || foreseen;
 	if (missed > foreseen)
 		lane->ahead[folio_is_file_lru(folio)] = 0;
 	if (!lane->skip)
@@ -213,10 +233,8 @@ static void park_next(struct lane *lane)
 			latr_park_pfn(&lane->parking, lane->next[i]);
 			advance(lane);
 		}
-		latr_parking_publish(&lane->parking);
+		end_round(lane, lane->parking.pointless || !lane->mapped);
 	}
-	if (!lane->parking.nr && (lane->parking.pointless || !lane->mapped))
-		WRITE_ONCE(lane->skip, BACK_OFF);
 	WRITE_ONCE(lane->nr_next, 0);
 }
 
