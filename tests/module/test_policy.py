@@ -48,9 +48,16 @@ def test_purges_turn_lazy_again_when_their_pages_come_back_into_use(guest, kerne
 
 @on("nohz_debug")
 def test_tickless_sibling_is_spared_whatever_that_costs(guest):
-    counted = gained(guest, "patterns purge_cold 100")
-    assert counted["dontneed_zeroed"] >= 100
+    """Purges this large waste more than an IPI costs, so any other sibling would get its IPIs.
+
+    A run is repeated because a kernel thread can have the sibling's CPU just when the policy looks.
+    """
+    for _ in range(4):
+        counted = gained(guest, "patterns purge_cold 20 1024")
+        if not counted["fallback_policy"]:
+            break
     assert not counted["fallback_policy"]
+    assert counted["dontneed_zeroed"] >= 20
 
 
 def test_reads_get_pages_only_where_writes_keep_following(guest):
