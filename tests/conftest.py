@@ -115,11 +115,6 @@ def kind():
 
 
 @pytest.fixture
-def tries(request):
-    return flavour(request.config).tries
-
-
-@pytest.fixture
 def guest(request, kernel, kind):
     """One guest runs at a time. It goes on to the next test only if this one ends well."""
     failures = request.session.testsfailed

@@ -63,8 +63,6 @@ class Flavour:
     kernels: Callable[[str], list[build.Kernel]]
     first: str = ""
     last: str = ""
-    # How often a coherence test may run before it must have shown its lazy path.
-    tries: int = 4
 
 
 DEBUG = Flavour(
@@ -93,7 +91,5 @@ FLAVOURS = {
         DEBUG,
         first=DEBUG.first + SPARE_HUGE_FAULTS + fail_in_hooks(20),
         last=f"{AUDIT}; [ $(cat {FAILSLAB}/times) -lt {PLENTY} ]",
-        # A fifth of all processes start on the kernel's own path.
-        tries=10,
     ),
 }
