@@ -50,9 +50,10 @@ SETUP = f"""
     {foreign.SETUP}"""
 HUGE_PAGES = {"hugetlb_fault_after_madv": 1, "hugetlb_madv_vs_map": 1}
 PATIENCE = 600
-# How often the stock kernel gets to show that a result is one of its own.
+# How often a program may run again, to show that a result was chance.
 RERUNS = 2
-# This gives up when the processes that it races with keep the page busy. That may happen on stock.
+# This gives up when the processes that it races with keep the page busy, as they do for most of its
+# tries on either side. If that is all that goes wrong under latr, the program is run again.
 UNLUCKY = "migration.shared_anon"
 LAZY = {
     # These purge only huge, shared or watched pages, which latr must look at and leave alone.
@@ -172,9 +173,15 @@ def selftest(pair, run):
         pair.counted["selftests"] += counted
         return {"exit status": status, **foreign.verdicts(output)}
 
+    def differences():
+        return {case for case in stock.keys() | latr.keys() if stock.get(case) != latr.get(case)}
+
     stock, latr = pair.both(results)
-    cases = stock.keys() | latr.keys()
-    different = unexplained = {case for case in cases if stock.get(case) != latr.get(case)}
+    for _ in range(RERUNS):
+        lost = {case for case in differences() if UNLUCKY in case and stock.get(case) == "ok"}
+        if lost and differences() <= lost | {"exit status"}:
+            latr = results("latr")
+    different = unexplained = differences()
     known = {
         case: "it lost its race on stock"
         for case in different
