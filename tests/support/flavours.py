@@ -63,6 +63,8 @@ class Flavour:
     kernels: Callable[[str], list[build.Kernel]]
     first: str = ""
     last: str = ""
+    # The names of coherence tests that do not apply.
+    left_out: tuple[str, ...] = ()
 
 
 DEBUG = Flavour(
@@ -91,5 +93,7 @@ FLAVOURS = {
         DEBUG,
         first=DEBUG.first + SPARE_HUGE_FAULTS + fail_in_hooks(20),
         last=f"{AUDIT}; [ $(cat {FAILSLAB}/times) -lt {PLENTY} ]",
+        # With no memory for its list of gaps, steering pauses, and a backstop rightly flushes.
+        left_out=("mmap_is_steered_and_needs_no_flush",),
     ),
 }
