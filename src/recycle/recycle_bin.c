@@ -28,7 +28,8 @@
  * move on meanwhile. These limits keep them from scattering over the address space.
  */
 #define MAX_UNMAPS	16384
-#define MAX_SPAN	(TASK_SIZE / 64)
+/* mmap() keeps to 47 bits unless it is asked for more, whereas TASK_SIZE can have 56. */
+#define MAX_SPAN	(TASK_SIZE_LOW / 64)
 
 /* The tag of an entry that is a batch of page tables, and not a folio. */
 #define TABLES		1

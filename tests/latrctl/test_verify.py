@@ -2,12 +2,18 @@
 """latrctl verify on the machine itself, which is always a guest here."""
 
 import json
+from dataclasses import replace
 
 import pytest
-from machines import LATR, can_park, on
+from machines import EQUIP, EQUIPPED, KINDS, LATR, Kind, can_park, on
 from operate import one_kernel, shell
 
 pytestmark = one_kernel
+
+# All that QEMU can emulate: five levels of page tables, protection keys and SMAP.
+KINDS["newest_cpu"] = Kind(
+    replace(EQUIPPED, qemu_options=("-cpu", "max"), allow_kvm=False), EQUIP, "rmmod latr"
+)
 
 CHECK = "stale_read_never_sees_a_reused_file_page"
 # It sets deadline_ms to 0, and then sleeps.
@@ -37,7 +43,10 @@ def idle(guest):
     assert "latr" not in guest.run("cat /proc/[0-9]*/cmdline 2>/dev/null || true")
 
 
-def test_every_check_passes_on_its_lazy_path(idle):
+@on("newest_cpu")
+def test_every_check_passes_on_its_lazy_path_with_five_levels(idle):
+    # Four levels leave vmalloc 32 TiB.
+    assert int(idle.run("grep VmallocTotal /proc/meminfo").split()[1]) > 1 << 40
     result = idle.attempt("latrctl verify --json --seconds 1 --directory /mnt", 900)
     found = json.loads(result.out)
     doubtful = {name: check for name, check in found["checks"].items() if check["reason"]}
@@ -52,6 +61,7 @@ def test_every_check_passes_on_its_lazy_path(idle):
     assert lazy == expected | ({"reclaim"} if can_park(idle) else set())
     assert set(found["features"]) == set(idle.run(f"ls {LATR}/features").split())
     assert found["stale_tlb"]["kept"]
+    assert "la57" in found["cpu"]["flags"].split()
     assert found["kernel"]["release"] == idle.run("uname -r")
     assert found["emulated"] == (found["hypervisor"] == "QEMU TCG")
     for loop in ("munmap", "purge"):

@@ -44,6 +44,7 @@ def test_checks_pass_in_a_guest(kernel, request):
     found = json.loads(result.stdout)
     assert (found["outcome"], found["kernel"]["release"]) == ("passed", kernel.release)
     assert found["emulated"] == (found["vm"]["accelerator"] == "TCG")
+    assert "la57" in found["cpu"]["flags"].split() or not found["emulated"]
     states = {name: feature["state"] for name, feature in found["features"].items()}
     assert states["munmap"] == states["dontneed"] == states["recycle"] == "lazy"
     assert states["writeback"] == "unchecked"

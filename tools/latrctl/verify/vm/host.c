@@ -63,12 +63,12 @@ static void start(struct guest *guest)
 	dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
 	dup2(guest->messages, STDOUT_FILENO);
 	dup2(guest->messages, STDERR_FILENO);
-	/* RHEL's programs need more of a CPU than QEMU's default has. Five levels only slow it down. */
+	/* RHEL's programs need more of a CPU than QEMU's default has. */
 	execute((char **)(const char *[]){
 		guest->qemu, "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
 		"-nic", "none", "-m", "1024", "-smp", "2",
 		"-accel", guest->kvm ? "kvm" : "tcg,thread=multi",
-		"-cpu", guest->kvm ? "host" : "max,la57=off",
+		"-cpu", guest->kvm ? "host" : "max",
 		"-serial", text_of("file:%s", path_of_file(guest->console)),
 		"-serial", text_of("file:%s", path_of_file(ends[1])),
 		"-kernel", guest->image, "-initrd", path_of_file(guest->initramfs), "-append", CMDLINE,
