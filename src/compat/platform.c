@@ -65,9 +65,13 @@ const char *latr_platform_flush_bypass(void)
 		return "the hypervisor flushes remote TLBs itself, so there is no IPI to save";
 #endif
 #ifdef CONFIG_BROADCAST_TLB_FLUSH
-	/* Any mm may get a global ASID, and then ignores the flush generation. */
+	/*
+	 * A process that is seen on four CPUs at once gets a global ASID. From then on it is flushed
+	 * by broadcast and ignores the flush generation, so a sweep would prove nothing. The others
+	 * still send IPIs, but any of them may get such an ASID while its flush is deferred.
+	 */
 	if (cpu_feature_enabled(X86_FEATURE_INVLPGB))
-		return "the kernel flushes remote TLBs with INVLPGB, so there is no IPI to save";
+		return "with INVLPGB the kernel flushes remote TLBs itself for any process that has run on four or more CPUs at once, which latr cannot follow; other processes still send IPIs. To use this feature, boot with tlbi=ipi, or clearcpuid=419 before Linux 7.2";
 #endif
 	return NULL;
 }

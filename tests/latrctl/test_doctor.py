@@ -63,6 +63,14 @@ def unsupported(feature, reason):
     return {f"{directory}/state": "unsupported\n", f"{directory}/reason": f"{reason}\n"}
 
 
+def refused_for(word):
+    """The module's own reason, which no guest's CPU would bring. It must fit its buffer."""
+    source = (build.SOURCE / "src/compat/platform.c").read_text()
+    (reason,) = re.findall(rf'return "(.*{word}.*)";', source)
+    assert len(reason) < 256
+    return unsupported("munmap", reason)
+
+
 def patched(function):
     return {f"sys/kernel/livepatch/fix/vmlinux/{function},1/x": ""}
 
@@ -130,10 +138,9 @@ CASES = {
     "no_clash": (patched("madvise"), "livepatch", "ok", "none replaces"),
     "maybe_clash": (UNLOADED | patched("madvise"), "livepatch", "warning", "modprobe latr"),
     "xen": (UNLOADED | {"sys/hypervisor/guest_type": "PV\n"}, "tlb-flush", "warning", "Xen"),
-    "invlpgb": (
-        unsupported("munmap", "INVLPGB, so there is no IPI to save"),
-        *("tlb-flush", "warning", "INVLPGB"),
-    ),
+    "hypervisor": (refused_for("hypervisor"), "tlb-flush", "warning", "no IPI to save"),
+    "invlpgb": (refused_for("INVLPGB"), "tlb-flush", "warning", "four or more CPUs"),
+    "invlpgb_cure": (refused_for("INVLPGB"), "tlb-flush", "warning", "a boot with `tlbi=ipi`"),
     "nohz_full": ({"sys/devices/system/cpu/nohz_full": "2-7\n"}, "nohz_full", "warning", "2-7"),
     "version": ({"sys/kernel/latr/version": "0.0.1\n"}, "version", "warning", "rmmod"),
     "no_feature": (

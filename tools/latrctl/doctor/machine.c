@@ -16,6 +16,8 @@
 
 #define WITHOUT_IPIS "so munmap sends no IPI for latr to save"
 #define MEASURE_THE_REST "measure what the other features gain with `latrctl ab`"
+#define WITHOUT_INVLPGB "compare your workload as it is now with latr after a boot with `tlbi=ipi`, " \
+			"or `clearcpuid=419` before Linux 7.2; or " MEASURE_THE_REST
 
 static bool cpu_has_flag(const char *flag)
 {
@@ -49,13 +51,14 @@ static bool hyperv_flushes(void)
 	return eax & HYPERV_FLUSHES;
 }
 
-/* /proc/cpuinfo has no name for it. */
+/* /proc/cpuinfo has no name for it, and clearcpuid= knows it only by its number. */
 static bool uses_invlpgb(const struct patient *patient)
 {
+	const char *cmdline = read_line("/proc/cmdline");
 	unsigned int eax, ebx, ecx, edx;
 
-	return kernel_has(patient, "BROADCAST_TLB_FLUSH") && cpu_has_flag("pcid") &&
-	       !strstr(read_line("/proc/cmdline"), "tlbi=ipi") &&
+	return kernel_has(patient, "BROADCAST_TLB_FLUSH") && cpu_has_flag("pcid") && !cpu_has_flag("pti") &&
+	       !strstr(cmdline, "tlbi=ipi") && !strstr(cmdline, "clearcpuid=419") &&
 	       __get_cpuid(0x80000008, &eax, &ebx, &ecx, &edx) && (ebx & HAS_INVLPGB);
 }
 
@@ -66,14 +69,14 @@ static const char *find_bypass(const struct patient *patient)
 	if (patient->usable) {
 		char *reason = read_line("/sys/kernel/latr/features/munmap/reason");
 
-		return strstr(reason, "no IPI") ? reason : NULL;
+		return strstr(reason, "flushes remote TLBs") ? reason : NULL;
 	}
 	if (!strcmp(read_line("/sys/hypervisor/guest_type"), "PV"))
 		return "Xen flushes remote TLBs itself, " WITHOUT_IPIS;
 	if (hyperv_flushes())
 		return "Hyper-V flushes remote TLBs itself, " WITHOUT_IPIS;
 	if (uses_invlpgb(patient))
-		return "the kernel flushes remote TLBs with INVLPGB, " WITHOUT_IPIS;
+		return "INVLPGB spares only a process on four or more CPUs its IPIs, but keeps latr from deferring those of any other";
 	return NULL;
 }
 
@@ -82,7 +85,7 @@ static void check_flushes(const struct patient *patient)
 	const char *bypass = find_bypass(patient);
 
 	if (bypass)
-		report("tlb-flush", WARNING, bypass, MEASURE_THE_REST);
+		report("tlb-flush", WARNING, bypass, strstr(bypass, "INVLPGB") ? WITHOUT_INVLPGB : MEASURE_THE_REST);
 	else if (!strcmp(read_line("/sys/devices/system/cpu/online"), "0"))
 		report("tlb-flush", WARNING, "with one CPU there are no shootdowns",
 		       "leave latr off until the machine has more");
