@@ -49,7 +49,7 @@ _latrctl() {
 	[[ $word != = ]] || word=
 	[[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
 	if [[ $command == verify && $previous == --only ]]; then
-		COMPREPLY=($(compgen -W "$("$1" verify --list)" -- "$word"))
+		COMPREPLY=($(compgen -W "$("$1" verify --list --only '*')" -- "$word"))
 		return
 	fi
 	case $previous in

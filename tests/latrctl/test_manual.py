@@ -38,5 +38,7 @@ def test_completion_offers_every_command_and_option():
     for command, options in expected.items():
         assert complete(command, "--") == options | {"--help"}
     assert complete("enable", "--features", "munmap,defa") == {"munmap,default"}
+    assert complete("verify", "--features", "defa") == {"default"}
+    assert complete("verify", "--only", "truncation_") == {"truncation_frees_recycled_pages"}
     assert complete("ab", "--metric", "x", "--better", "") == {"higher", "lower"}
     assert complete("ab", "--metric", "x", "--unit", "=", "m") == {"ms"}

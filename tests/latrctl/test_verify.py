@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 from machines import EQUIP, EQUIPPED, KINDS, LATR, Kind, can_park, on
-from operate import one_kernel, shell
+from operate import latrctl, one_kernel, shell
 
 pytestmark = one_kernel
 
@@ -18,6 +18,9 @@ KINDS["newest_cpu"] = Kind(
 CHECK = "stale_read_never_sees_a_reused_file_page"
 # It sets deadline_ms to 0, and then sleeps.
 SLOW_CHECK = "with_no_deadline_a_tickless_cpu_is_left_alone"
+EVERY_FEATURE = "--features default,dontneed,recycle"
+# With this, munmap and recycle are unsupported, as they are under Hyper-V or with INVLPGB.
+WITHOUT_MUNMAP = "insmod /latr-test.ko rename=vm_unmapped_area,no_such_function"
 TUNE = f"echo 77 >{LATR}/deadline_ms; echo 2000 >{LATR}/budget_kb; echo auto >{LATR}/policy"
 SETTINGS = """
     latrctl status --json; ls /sys/fs/cgroup /mnt; cat /proc/mounts
@@ -47,18 +50,20 @@ def idle(guest):
 def test_every_check_passes_on_its_lazy_path_with_five_levels(idle):
     # Four levels leave vmalloc 32 TiB.
     assert int(idle.run("grep VmallocTotal /proc/meminfo").split()[1]) > 1 << 40
-    result = idle.attempt("latrctl verify --json --seconds 1 --directory /mnt", 900)
+    result = idle.attempt(
+        f"latrctl verify {EVERY_FEATURE} --json --seconds 1 --directory /mnt", 900
+    )
     found = json.loads(result.out)
     doubtful = {name: check for name, check in found["checks"].items() if check["reason"]}
     assert (result.status, found["outcome"]) == (0, "passed"), doubtful
-    assert list(found["checks"]) == idle.run("latrctl verify --list").split()
+    assert list(found["checks"]) == idle.run(f"latrctl verify {EVERY_FEATURE} --list").split()
     assert f"passed    {CHECK}\n" in result.err
 
     lazy = {name for name, feature in found["features"].items() if feature["state"] == "lazy"}
     expected = {"munmap", "writeback", "zeropage", "protnone", "dontneed", "recycle"}
     if found["kernel"]["release"].startswith("6.14."):
         expected.remove("protnone")
-    assert lazy == expected | ({"reclaim"} if can_park(idle) else set())
+    assert lazy == set(found["checked"]) == expected | ({"reclaim"} if can_park(idle) else set())
     assert set(found["features"]) == set(idle.run(f"ls {LATR}/features").split())
     assert found["stale_tlb"]["kept"]
     assert "la57" in found["cpu"]["flags"].split()
@@ -66,6 +71,78 @@ def test_every_check_passes_on_its_lazy_path_with_five_levels(idle):
     assert found["emulated"] == (found["hypervisor"] == "QEMU TCG")
     for loop in ("munmap", "purge"):
         assert found["costs"][loop]["latr"]["ipis"] < found["costs"][loop]["stock"]["ipis"] / 2
+
+
+def checks_of(*options):
+    return set(latrctl("verify", "--list", *options).stdout.split())
+
+
+def test_features_choose_the_checks():
+    default, every = checks_of(), checks_of(*EVERY_FEATURE.split())
+    assert CHECK in default
+    assert default == checks_of("--features", "default")
+    assert every - default >= {
+        "every_thread_reads_zeroes_at_once",
+        "truncation_frees_recycled_pages",
+    }
+    assert checks_of("--only", "*") == every
+    assert "writable_shared_mapping_is_never_recycled" not in checks_of("--features", "recycle")
+    # A check whose counters name no feature would run whichever features are on.
+    assert not checks_of("--features", "numa") & checks_of("--features", "migrate")
+
+
+@on("unloaded")
+def test_fault_in_an_opt_in_feature_fails_only_a_run_that_asks_for_it(idle):
+    idle.run(f"rmmod latr; insmod /latr-test.ko faults=ZERO; {TUNE}")
+    found = json.loads(idle.run("latrctl verify --json --seconds 0.1 --only '*_flushes'"))
+    assert (found["outcome"], found["stale_tlb"]["after"]) == ("passed", "munmap")
+    assert found["features"]["dontneed"]["state"] == "unchecked"
+    assert found["costs"]["purge"]["latr"] is None
+    asked = {name for name, feature in found["features"].items() if feature["asked"]}
+    opt_in = idle.run(f"latrctl run -- sh -c 'cd {LATR}/features; grep -lx off */state'")
+    assert {f"{name}/state" for name in set(found["features"]) - asked} == set(opt_in.split())
+
+    result = idle.attempt("latrctl verify --features dontneed --only 'every_thread_*'")
+    assert result.status == 1
+    assert "\nFAILED: every_thread_reads_zeroes_at_once: " in result.out
+    assert "An opt-in feature was on" in result.out
+
+
+@on("unloaded")
+def test_it_passes_without_munmap_and_says_of_what(guest):
+    some = f"--only {CHECK} --only 'page_that_was_read_and_*'"
+    report = guest.run(f"{WITHOUT_MUNMAP}; latrctl verify --seconds 0.1 {some}")
+    assert "skipped    1: munmap is unsupported" in report
+    verdict = report.partition("\nPASSED: ")[2].splitlines()[1:]
+    rows = {
+        label: set(rest.split())
+        for label, _, rest in (line.replace(",", "").partition(":") for line in verdict)
+    }
+    assert rows["checked"] == {"zeropage"}
+    assert rows["unchecked"] >= {"writeback", "dontneed"}
+    assert rows["unsupported"] >= {"munmap", "recycle"}
+    assert verdict[-1] == "This verdict says nothing of a feature that was not checked."
+    assert "stale TLB:   kept: another CPU used its old entry" in report
+
+
+@on("unloaded")
+def test_named_feature_that_is_not_checked_is_no_pass(idle):
+    options = (
+        f"--features munmap,writeback --seconds 0.1 --only {CHECK} --only 'store_after_a_sync_*'"
+    )
+    result = idle.attempt(f"cd /; latrctl verify --json {options}")
+    found = json.loads(result.out)
+    assert (result.status, found["outcome"], found["checked"]) == (1, "inconclusive", ["munmap"])
+    assert found["summary"].startswith(
+        "writeback is named in --features, but was not checked: found"
+    )
+
+
+@on("unloaded")
+def test_checks_that_prove_no_feature_are_no_pass(idle):
+    result = idle.attempt("latrctl verify --seconds 0.1 --only 'steering_never_lands_*'")
+    assert result.status == 1
+    assert "INCONCLUSIVE: nothing failed, but none of these checks proves" in result.out
 
 
 @on("unloaded")
@@ -141,6 +218,10 @@ def test_each_obstacle_is_named(guest):
         ("latrctl verify --directory /absent", 1, "/absent: No such file"),
         (f"{exclude}; latrctl verify", 1, "is excluded"),
         ("rmmod latr; insmod /latr.ko off=1; latrctl verify", 1, "cannot be switched on: "),
+        (
+            f"rmmod latr; {WITHOUT_MUNMAP}; latrctl verify --features default,munmap",
+            *(1, "cannot verify munmap, which is unsupported here: "),
+        ),
     ):
         result = guest.attempt(script)
         assert (result.status, result.out) == (status, ""), script

@@ -39,6 +39,7 @@ def verify_in(kernel, module, *arguments, **options):
 def test_checks_pass_in_a_guest(kernel, request):
     some = ("--only", "stale_*", "--only", "every_thread_*", "--only", "truncation_*")
     some = () if request.config.getoption("long") else some
+    some += ("--features", "default,dontneed,recycle")
     result = verify_in(kernel, build.module(kernel), "--json", "--seconds", "1", *some)
     assert result.returncode == 0, result.stdout + result.stderr
     found = json.loads(result.stdout)
@@ -47,6 +48,7 @@ def test_checks_pass_in_a_guest(kernel, request):
     assert "la57" in found["cpu"]["flags"].split() or not found["emulated"]
     states = {name: feature["state"] for name, feature in found["features"].items()}
     assert states["munmap"] == states["dontneed"] == states["recycle"] == "lazy"
+    assert {"munmap", "dontneed", "recycle"} <= set(found["checked"])
     assert states["writeback"] == "unchecked"
     assert found["stale_tlb"]["kept"]
     assert found["costs"]["munmap"]["latr"]["ipis"] < found["costs"]["munmap"]["stock"]["ipis"] / 2

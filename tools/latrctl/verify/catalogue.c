@@ -8,16 +8,41 @@
 #include "verify/catalogue.h"
 
 const struct feature known_features[NR_FEATURES] = {
-	[MUNMAP_FEATURE] = { "munmap", "munmap_deferred", "steered sweeps_precise" },
-	{ "writeback", "writeback_cleaned", "" },
-	{ "zeropage", "zeropage_given", "" },
-	{ "protnone", "protnone_spared", "" },
-	{ "numa", "numa_deferred", "" },
-	{ "reclaim", "parking_deferred", "reclaim_parked_ahead pages_rescued" },
-	{ "migrate", "migrate_parked", "" },
-	[DONTNEED_FEATURE] = { "dontneed", "dontneed_zeroed", "forced_overlap" },
-	{ "recycle", "recycle_deferred", "recycle_declined" },
+	[MUNMAP_FEATURE] = { "munmap", "munmap_deferred", "steered sweeps_precise fallback_shared_write", false },
+	{ "writeback", "writeback_cleaned", "", false },
+	{ "zeropage", "zeropage_given", "", false },
+	{ "protnone", "protnone_spared", "", false },
+	{ "numa", "numa_deferred", "", false },
+	{ "reclaim", "parking_deferred", "reclaim_parked_ahead pages_rescued", false },
+	{ "migrate", "migrate_parked", "", false },
+	[DONTNEED_FEATURE] = { "dontneed", "dontneed_zeroed", "forced_overlap", true },
+	{ "recycle", "recycle_deferred", "recycle_declined", true },
 };
+
+/* NULL if @set is empty. */
+const struct feature *first_feature(unsigned int set)
+{
+	return set ? &known_features[ffs(set) - 1] : NULL;
+}
+
+struct features names_of(unsigned int set)
+{
+	struct features names = {};
+
+	for (; set; set &= set - 1)
+		add_feature(&names, first_feature(set)->name);
+	return names;
+}
+
+unsigned int default_features(void)
+{
+	unsigned int set = 0;
+
+	for (int i = 0; i < NR_FEATURES; i++)
+		if (!known_features[i].opt_in)
+			set |= FEATURE_BIT(i);
+	return set;
+}
 
 bool is_harmless(const struct test *test)
 {
@@ -41,30 +66,69 @@ bool proves(const struct test *test, const struct feature *feature)
 	return shows_any(test, feature->lazy);
 }
 
-bool depends_on(const struct test *test, const struct feature *feature)
+unsigned int features_needed(const struct test *test)
 {
-	return proves(test, feature) || shows_any(test, feature->others);
+	unsigned int set = 0;
+
+	for (int i = 0; i < NR_FEATURES; i++)
+		if (proves(test, &known_features[i]) || shows_any(test, known_features[i].others))
+			set |= FEATURE_BIT(i);
+	return set;
 }
 
-static bool is_wanted(const struct test *test, const struct request *request)
+static bool matches(const struct test *test, const struct request *request)
 {
 	for (int i = 0; i < request->nr_patterns; i++)
 		if (!fnmatch(request->patterns[i], test->name, 0))
 			return true;
-	return !request->nr_patterns;
+	return false;
 }
 
-static void require_match(const char *pattern)
+static unsigned int bit_of(const char *name)
 {
+	for (int i = 0; i < NR_FEATURES; i++)
+		if (!strcmp(name, known_features[i].name))
+			return FEATURE_BIT(i);
+	die(EXIT_FAILED, "this latrctl has no checks for %s; install the one that came with the module", name);
+}
+
+/* With no @names: the default features, and any other that a check in the patterns needs. */
+void choose_features(struct request *request, const struct features *names)
+{
+	for (size_t i = 0; i < names->count; i++)
+		if (strcmp(names->at[i], "default"))
+			request->named |= bit_of(names->at[i]);
+	request->asked = request->named;
+	if (!names->count || has_feature(names, "default"))
+		request->asked |= default_features();
+	for (const struct test *test = all_tests; test && !names->count; test = test->next)
+		if (is_harmless(test) && matches(test, request))
+			request->asked |= features_needed(test);
+}
+
+static bool is_wanted(const struct test *test, const struct request *request)
+{
+	return is_harmless(test) && !(features_needed(test) & ~request->asked) &&
+	       (!request->nr_patterns || matches(test, request));
+}
+
+static void require_match(const char *pattern, const struct request *request)
+{
+	const struct feature *lacking = NULL;
 	bool for_the_lab = false;
 
 	for (const struct test *test = all_tests; test; test = test->next) {
 		if (fnmatch(pattern, test->name, 0))
 			continue;
-		if (is_harmless(test))
+		if (is_wanted(test, request))
 			return;
-		for_the_lab = true;
+		if (is_harmless(test))
+			lacking = first_feature(features_needed(test) & ~request->asked);
+		else
+			for_the_lab = true;
 	}
+	if (lacking)
+		die(EXIT_USAGE, "'%s' needs the feature %s; add it to --features", pattern, lacking->name);
 	die(EXIT_USAGE, "%s '%s'; `latrctl verify --list` names the checks",
 	    for_the_lab ? "only the test suite's own guests can run" : "no check matches", pattern);
 }
@@ -76,12 +140,12 @@ const struct test **choose_checks(const struct request *request)
 	size_t count = 0;
 
 	for (int i = 0; i < request->nr_patterns; i++)
-		require_match(request->patterns[i]);
+		require_match(request->patterns[i], request);
 	for (const struct test *test = all_tests;; test = test->next) {
 		chosen = must(reallocarray(chosen, count + 1, sizeof(*chosen)));
 		chosen[count] = test;
 		if (!test)
 			return chosen;
-		count += is_harmless(test) && is_wanted(test, request);
+		count += is_wanted(test, request);
 	}
 }

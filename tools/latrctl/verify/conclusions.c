@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A run passes only if it has shown something: every check that could run has passed on its lazy
- * path, and the machine has kept a stale TLB entry for them to catch.
+ * path, and the machine has kept a stale TLB entry for them to catch. A feature counts as checked
+ * once a check has passed on its lazy path. At least one must be, and each that the user has named.
  */
 #include <string.h>
 
@@ -35,17 +36,32 @@ static const char *find_failure(void)
 	return findings.failure;
 }
 
+unsigned int checked_features(void)
+{
+	unsigned int set = 0;
+
+	for (int i = 0; i < NR_FEATURES; i++)
+		if (conclude_feature(i).passed_checks)
+			set |= FEATURE_BIT(i);
+	return set;
+}
+
 static const char *find_doubt(void)
 {
+	const struct feature *missed = first_feature(findings.named & ~checked_features());
+
 	if (findings.cut_short)
 		return findings.cut_short;
 	if (count_checks(UNPROVEN) || count_checks(NOT_RUN))
 		return text_of("nothing failed, but %u of the checks never met the case that they are for",
 			       count_checks(UNPROVEN) + count_checks(NOT_RUN));
+	if (missed)
+		return text_of("%s is named in --features, but was not checked: %s", missed->name,
+			       conclude_feature(missed - known_features).reason);
 	if (!count_checks(HELD))
 		return "no check could run here";
-	if (findings.features[MUNMAP_FEATURE].unsupported)
-		return "nothing failed, but without munmap there is no telling whether a fault would show";
+	if (!checked_features())
+		return "nothing failed, but none of these checks proves that a feature took its lazy path";
 	if (!findings.stale_reads)
 		return "nothing failed, but no stale TLB entry was seen, so a fault might not show either";
 	return NULL;
@@ -77,8 +93,10 @@ struct feature_result conclude_feature(int index)
 	struct feature_result result = { "unchecked", "none of its checks was run", 0 };
 	bool tried = false;
 
-	if (findings.features[index].unsupported)
-		return (struct feature_result){ "unsupported", findings.features[index].unsupported, 0 };
+	if (findings.unsupported & FEATURE_BIT(index))
+		return (struct feature_result){ "unsupported", findings.features[index].refusal, 0 };
+	if (!was_on(index))
+		return (struct feature_result){ "unchecked", "it was off; --features can ask for it", 0 };
 	if (!has_harmless_check(feature))
 		result.reason = "a check would have to change the whole machine";
 	for_each_check(check) {

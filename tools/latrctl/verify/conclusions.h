@@ -19,6 +19,7 @@ unsigned int count_checks(enum standing standing);
 unsigned int count_passed_runs(void);
 enum outcome conclude(const char **summary);
 struct feature_result conclude_feature(int index);
+unsigned int checked_features(void);
 bool is_emulated(void);
 bool shootdown_cost(double *nanoseconds);
 

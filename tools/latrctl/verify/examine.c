@@ -71,10 +71,9 @@ static void run_probe(const char *name, enum event_kind kind, int index)
 
 static const char *why_not(const struct test *test)
 {
-	for (int i = 0; i < NR_FEATURES; i++)
-		if (findings.features[i].unsupported && depends_on(test, &known_features[i]))
-			return text_of("%s is unsupported", known_features[i].name);
-	return why_site_lacks(test->needs);
+	const struct feature *lacking = first_feature(features_needed(test) & findings.unsupported);
+
+	return lacking ? text_of("%s is unsupported", lacking->name) : why_site_lacks(test->needs);
 }
 
 static void run_check(unsigned int index, int pass, double share)
@@ -147,9 +146,9 @@ static void time_loops(void)
 		return;
 	show_step("timing the loops under latr");
 	use_own_settings();
-	if (!findings.features[MUNMAP_FEATURE].unsupported)
+	if (was_on(MUNMAP_FEATURE))
 		run_probe(MUNMAP_LOOP, LOOP_TIMED, MUNMAP_LATR);
-	if (!findings.features[DONTNEED_FEATURE].unsupported)
+	if (was_on(DONTNEED_FEATURE))
 		run_probe(PURGE_LOOP, LOOP_TIMED, PURGE_LATR);
 	show_step("timing the loops on the stock kernel");
 	switch_off();
@@ -168,21 +167,37 @@ static void tell_of_unsupported_features(void)
 	}
 }
 
+/* As for `latrctl enable`, "default" may lack some features, but one that is named must be there. */
+static struct features features_to_switch_on(void)
+{
+	const struct feature *refused = first_feature(findings.named & findings.unsupported);
+	unsigned int supported = findings.asked & ~findings.unsupported;
+
+	if (refused)
+		die(EXIT_FAILED, "cannot verify %s, which is unsupported here: %s", refused->name,
+		    findings.features[refused - known_features].refusal);
+	if (!supported)
+		die(EXIT_FAILED, "latr cannot be switched on: %s", findings.features[MUNMAP_FEATURE].refusal);
+	return names_of(supported);
+}
+
 /* Fills in the findings, and leaves the machine as it was. Returns the signal that ended it, or 0. */
 int examine(const struct request *request)
 {
+	struct features features;
+
 	claim_latr();
+	tell_of_unsupported_features();
+	features = features_to_switch_on();
 	survey_site(request);
 	tell(CPUS_CHOSEN, 0, site.cpus[BODY_CPU], site.cpus[PEER_CPU], "");
 	tell_of_machine();
 	watch_kernel_log();
 	prepare_for_workers();
-	begin_session();
+	begin_session(&features);
 	show_step("latr is on for the checks alone");
-	tell_of_unsupported_features();
 	use_test_settings();
-	if (!findings.features[MUNMAP_FEATURE].unsupported)
-		run_probe(STALE_PROBE, STALE_PROBED, 0);
+	run_probe(was_on(MUNMAP_FEATURE) ? UNMAPPED_PROBE : AGED_PROBE, STALE_PROBED, 0);
 	run_checks(request->seconds);
 	time_loops();
 	end_session();

@@ -17,12 +17,20 @@ void begin_findings(const struct request *request)
 {
 	const struct test **tests = choose_checks(request);
 
+	findings.asked = request->asked;
+	findings.named = request->named;
 	while (tests[findings.nr_checks])
 		findings.nr_checks++;
 	findings.checks = must(calloc(findings.nr_checks, sizeof(*findings.checks)));
 	for (unsigned int i = 0; i < findings.nr_checks; i++)
 		findings.checks[i].test = tests[i];
 	free(tests);
+}
+
+/* Whether the checks run with this feature on. */
+bool was_on(int feature)
+{
+	return findings.asked & ~findings.unsupported & FEATURE_BIT(feature);
 }
 
 /* Whoever reads @file shows the progress from now on. */
@@ -59,7 +67,8 @@ void take_event(const struct event *event)
 		findings.cpus[BODY_CPU] = numbers[0];
 		findings.cpus[PEER_CPU] = numbers[1];
 	} else if (event->kind == FEATURE_UNSUPPORTED && index < NR_FEATURES) {
-		findings.features[index].unsupported = text_of("%s", event->text);
+		findings.unsupported |= FEATURE_BIT(index);
+		findings.features[index].refusal = text_of("%s", event->text);
 	} else if (event->kind == FEATURE_COUNTED && index < NR_FEATURES) {
 		findings.features[index].lazy_count = numbers[0];
 	} else if (event->kind == CHECK_BEGUN && index < findings.nr_checks) {

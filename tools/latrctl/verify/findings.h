@@ -31,7 +31,7 @@ enum event_kind {
 	FEATURE_COUNTED,	/* @numbers[0] is the rise of its lazy counter */
 	CHECK_BEGUN,		/* @numbers are the pass, from 1, and the share of the run done */
 	CHECK_ENDED,		/* @numbers[0] is an enum standing, and @text its reason */
-	STALE_PROBED,		/* @numbers are the reads that succeeded, and all reads */
+	STALE_PROBED,		/* @numbers are the reads that a stale entry served, and all reads */
 	LOOP_TIMED,		/* @numbers are nanoseconds and IPIs for each turn */
 	RUN_FAILED,		/* outside any check; @text says how */
 	RUN_CUT_SHORT,		/* for a reason, in @text, that is no fault of the module */
@@ -57,8 +57,10 @@ struct check {
 struct findings {
 	const char *facts[NR_FACTS];
 	int cpus[NR_CPU_ROLES];
+	/* The first two are the request's. All three are sets of features. */
+	unsigned int asked, named, unsupported;
 	struct {
-		const char *unsupported;
+		const char *refusal;
 		double lazy_count;
 	} features[NR_FEATURES];
 	unsigned int nr_checks;
@@ -77,6 +79,7 @@ extern struct findings findings;
 	for (const struct check *each = findings.checks; each < findings.checks + findings.nr_checks; each++)
 
 void begin_findings(const struct request *request);
+bool was_on(int feature);
 void relay_events(int file);
 void take_event(const struct event *event);
 void tell(enum event_kind kind, unsigned int index, double first, double second, const char *text);

@@ -14,6 +14,16 @@ static void print_text(const char *before, const char *key, const char *text)
 		fputs("null", stdout);
 }
 
+static void print_checked(void)
+{
+	struct features checked = names_of(checked_features());
+
+	fputs(",\n  \"checked\": [", stdout);
+	for (size_t i = 0; i < checked.count; i++)
+		printf("%s\"%s\"", i ? ", " : "", checked.at[i]);
+	putchar(']');
+}
+
 static void print_machine(void)
 {
 	const char *const *facts = findings.facts;
@@ -46,6 +56,7 @@ static void print_features(void)
 		printf("%s\n    \"%s\": ", i ? "," : "", known_features[i].name);
 		print_text("{", "state", result.state);
 		print_text(", ", "reason", result.reason);
+		printf(", \"asked\": %s", findings.asked & FEATURE_BIT(i) ? "true" : "false");
 		printf(", \"passed_checks\": %u, \"lazy_count\": %.0f}", result.passed_checks,
 		       findings.features[i].lazy_count);
 	}
@@ -103,9 +114,12 @@ void print_findings_as_json(void)
 
 	print_text("{\n  ", "outcome", words[conclude(&summary)]);
 	print_text(",\n  ", "summary", summary);
+	print_checked();
 	print_machine();
-	printf(",\n  \"stale_tlb\": {\"kept\": %s, \"stale_reads\": %.0f, \"reads\": %.0f}",
+	printf(",\n  \"stale_tlb\": {\"kept\": %s, \"stale_reads\": %.0f, \"reads\": %.0f",
 	       findings.stale_reads ? "true" : "false", findings.stale_reads, findings.all_reads);
+	print_text(", ", "after", !findings.all_reads ? NULL : was_on(MUNMAP_FEATURE) ? "munmap" : "clear_refs");
+	putchar('}');
 	print_features();
 	print_costs();
 	print_checks();

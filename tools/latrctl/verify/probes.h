@@ -3,7 +3,8 @@
 #ifndef LATRCTL_VERIFY_PROBES_H
 #define LATRCTL_VERIFY_PROBES_H
 
-#define STALE_PROBE		"stale reads"
+#define UNMAPPED_PROBE		"reads after munmap"
+#define AGED_PROBE		"reads after clear_refs"
 #define MUNMAP_LOOP		"munmap loop"
 #define PURGE_LOOP		"purge loop"
 #define LONE_PURGE_LOOP		"purge loop with one thread"

@@ -64,7 +64,9 @@ static void print_checks(void)
 		if (check->standing == UNPROVEN)
 			print_row("  unproven", text_of("%s: %s", check->test->name, check->reason));
 	if (findings.all_reads)
-		stale = text_of("%s: another CPU could still read %.0f of %.0f pages after munmap",
+		stale = text_of(was_on(MUNMAP_FEATURE) ?
+				"%s: another CPU could still read %.0f of %.0f pages after munmap" :
+				"%s: another CPU used its old entry for %.0f of %.0f pages after clear_refs",
 				findings.stale_reads ? "kept" : "not seen", findings.stale_reads,
 				findings.all_reads);
 	print_row("stale TLB:", stale);
@@ -107,6 +109,31 @@ static void print_costs(void)
 	print_loop("touch, purge (dontneed)", PURGE_STOCK, PURGE_LATR);
 }
 
+static void print_set(const char *label, unsigned int set)
+{
+	struct features names = names_of(set);
+
+	if (set)
+		print_row(label, join_features(&names));
+}
+
+static void print_reach_of_pass(void)
+{
+	unsigned int checked = checked_features();
+
+	print_set("checked:", checked);
+	print_set("unchecked:", ALL_FEATURES & ~checked & ~findings.unsupported);
+	print_set("unsupported:", findings.unsupported);
+	puts("This verdict says nothing of a feature that was not checked.");
+}
+
+static void print_advice_after_failure(void)
+{
+	puts("Keep latr off on this kernel, and report this with the output of --json.");
+	if (findings.asked & ~findings.unsupported & ~default_features())
+		puts("An opt-in feature was on. Plain `latrctl verify` judges the default ones alone.");
+}
+
 void print_findings(void)
 {
 	static const char *const words[] = {
@@ -122,6 +149,8 @@ void print_findings(void)
 	print_features();
 	print_costs();
 	printf("\n%s: %s\n", words[outcome], terminal_text(summary));
+	if (outcome == ALL_PASSED)
+		print_reach_of_pass();
 	if (outcome == SOME_FAILED)
-		puts("Keep latr off on this kernel, and report this with the output of --json.");
+		print_advice_after_failure();
 }

@@ -46,13 +46,6 @@ static bool on_for_others(void)
 	return on || sysfs_number(".", "leases") > is_on;
 }
 
-static void require_a_feature(void)
-{
-	if (!features_in_state("off").count)
-		die(EXIT_FAILED, "latr cannot be switched on: %s",
-		    sysfs_read("features/munmap/reason").text);
-}
-
 /* Changes nothing. From here on, `latrctl apply` and another verify wait for us. */
 void claim_latr(void)
 {
@@ -66,7 +59,6 @@ void claim_latr(void)
 	if (on_for_others())
 		die(EXIT_FAILED, "latr is on for other processes, whose settings the checks would change; %s",
 		    "end any `latrctl run` or `ab` and run `latrctl disable` first, " OR_A_GUEST);
-	require_a_feature();
 	scope = read_scope();
 	exclusion = find_cover(&scope.excluded, &self);
 	if (exclusion)
@@ -142,10 +134,9 @@ static void start_keeper(void)
 		keep(ends[0]);
 }
 
-/* Switches on every feature that is supported, the opt-in ones too. */
-void begin_session(void)
+void begin_session(const struct features *features)
 {
-	struct scope scope = { .features = features_in_state("off") };
+	struct scope scope = { .features = *features };
 	const char *refusal;
 
 	for (int i = 0; i < NR_TUNABLES; i++)

@@ -6,8 +6,10 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "module/scope.h"
+
 void claim_latr(void);
-void begin_session(void);
+void begin_session(const struct features *features);
 void use_test_settings(void);
 void use_own_settings(void);
 void switch_off(void);

@@ -24,10 +24,11 @@
 
 #define DEFAULT_SECONDS 50
 
-enum { VM = 256, LIST, ONLY, SECONDS, DIRECTORY, KERNEL, MODULE, PARAMETER };
+enum { VM = 256, FEATURE_LIST, LIST, ONLY, SECONDS, DIRECTORY, KERNEL, MODULE, PARAMETER };
 
 struct options {
 	bool json, vm, list;
+	struct features features;
 	struct request request;
 	struct guest_choice guest;
 };
@@ -58,6 +59,9 @@ static void take_option(struct options *options, int option)
 		break;
 	case VM:
 		options->vm = true;
+		break;
+	case FEATURE_LIST:
+		parse_features_option(&options->features, optarg);
 		break;
 	case LIST:
 		options->list = true;
@@ -93,6 +97,7 @@ static void parse(struct options *options, int argc, char **argv)
 	static const struct option names[] = {
 		{ "json", no_argument, NULL, 'j' },
 		{ "vm", no_argument, NULL, VM },
+		{ "features", required_argument, NULL, FEATURE_LIST },
 		{ "list", no_argument, NULL, LIST },
 		{ "only", required_argument, NULL, ONLY },
 		{ "seconds", required_argument, NULL, SECONDS },
@@ -123,6 +128,7 @@ static int verify(int argc, char **argv)
 	const char *summary;
 
 	parse(&options, argc, argv);
+	choose_features(&options.request, &options.features);
 	begin_findings(&options.request);
 	if (options.list) {
 		for_each_check(check)
@@ -148,15 +154,17 @@ static int verify(int argc, char **argv)
 const struct command verify_command = {
 	.name = "verify",
 	.run = verify,
-	.arguments = "[--vm] [OPTIONS]",
+	.arguments = "[--vm] [--features LIST] [OPTIONS]",
 	.summary = "Check that latr keeps memory coherent on this machine",
 	.details =
 	"  --vm               Boot this kernel and module in a QEMU guest, and check\n"
 	"                     there; this needs no root, and loads nothing here\n"
+	"  --features LIST    Check these features rather than the default ones, such\n"
+	"                     as default,dontneed. Each that is named must be checked\n"
 	"  --json             Print the findings as JSON, for a bug report\n"
 	"  --seconds N        Repeat the checks for this long (50); each runs at least once\n"
 	"  --only PATTERN     Run only the checks that match; may be repeated\n"
-	"  --list             Name the checks, and run none\n"
+	"  --list             Name the checks that would run, and run none\n"
 	"  --directory DIR    Keep the checks' files here, on ext4, XFS or btrfs\n"
 	"  --kernel FILE      Boot this image in the guest\n"
 	"  --module FILE      Load this latr.ko in the guest\n"
@@ -164,5 +172,6 @@ const struct command verify_command = {
 	"                     Give the guest's module this parameter; may be repeated\n"
 	"\n"
 	"Without a guest, latr must be loaded and off. It is then on for the checks alone,\n"
-	"and every setting is put back. The exit status is 0 only if all checks pass.\n",
+	"and every setting is put back. The exit status is 0 only if all checks pass.\n"
+	"The verdict says nothing of a feature that was not checked.\n",
 };

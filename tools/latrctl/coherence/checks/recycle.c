@@ -126,10 +126,12 @@ TEST(tmpfs_and_private_copies_are_not_recycled, FILES, .guards = "RECYCLE_KIND",
 }
 
 TEST(writable_shared_mapping_is_never_recycled, FILES, .guards = "RECYCLE_KIND,SHARED_WRITE",
-	.shows = "fallback_shared_write", .rounds = ROUNDS)
+	.shows = RECYCLED " fallback_shared_write", .rounds = ROUNDS)
 {
-	char *view = map_view(NULL, PAGE, disk_file(PAGE));
+	int file = disk_file(SIZE);
+	char *view = map_view(NULL, PAGE, file);
 
+	recycle(NULL, file);
 	NEED(!mprotect(view, PAGE, READ_WRITE));
 	/* The kernel flushes early for a dirty page, so the guard shows on a clean one. */
 	CHECK(peer_read(view) == OLD);
