@@ -124,7 +124,6 @@ static bool before_mmap(struct ftrace_regs *regs)
 	if (unmaps) {
 		if (latr_guard(MMAP))
 			backstop_vma(unmaps, start, length, latr_arg(regs, mmap_region, flags));
-		latr_gaps_note_mapping(&unmaps->gaps, start + length);
 		if (latr_spare_fits(&unmaps->spare, start, length))
 			return true;
 	}

@@ -1,72 +1,137 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Keep steering from using up a process's mappings.
+ * Bound what steering costs a process in mappings and page tables.
  *
- * The kernel puts a new mapping right below the last one, and merges the two into one VMA
- * if it can. Steering puts it below the quarantine instead. If the program keeps that
- * mapping, a gap stays above it, and the process has one VMA more than it would have had.
- * VMAs count against vm.max_map_count.
+ * The kernel puts a new mapping right below the last one, and merges the two into one VMA if it can.
+ * Steering puts it below the quarantine instead. If the program keeps any part of that mapping, a gap
+ * stays above it. The process may then have one VMA more, and those count against vm.max_map_count.
+ * Merging or not, the two sides of a wide gap also need page tables of their own.
  *
- * We cannot know which mappings a program will keep. So we note each steered one, and
- * when the list is full, an audit drops those that are gone or whose gap has been filled.
- * If the list stays full, steering stops until that changes. It has room for one entry
- * for every 1,024 VMAs that a process may have.
+ * We cannot know what a program will keep. So we note the whole range of each answer, and take it to
+ * cost the most that it could. When that would be too much, an audit looks at what is left of each.
+ * If it is still too much, steering stops until that changes.
  */
 #include "base/latr.h"
 
-#include <linux/mm.h>
 #include <linux/slab.h>
 #include <linux/sort.h>
 
+#include "compat/mm/vmas.h"
 #include "unmap/gaps.h"
 #include "unmap/pieces.h"
 
+/* A process with a low limit gets only one of our mappings for so many of its own. */
 #define VMAS_PER_GAP	1024U
-#define FIRST_ROOM	8U
-/* This bounds an audit, whatever the limit. */
-#define MOST_ROOM	2048U
+#define MOST_VMAS	63U
+#define MOST_TABLES	SZ_1M
+/* A PTE table, a PMD table and a PUD table. */
+#define WIDEST_GAP	(3 * PAGE_SIZE)
+#define LEAST_ROOM	16U
+/* This bounds an audit, however narrow the gaps. */
+#define MOST_ROOM	256U
 
 LATR_DATA(sysctl_max_map_count);
 
 struct latr_symbol *const latr_gap_symbols[] = { &latr_symbol(sysctl_max_map_count), NULL };
 
-static unsigned int allowance(void)
+static unsigned int most_vmas(void)
 {
 	unsigned int limit = READ_ONCE(*(int *)latr_symbol(sysctl_max_map_count).address);
 
-	return clamp(limit / VMAS_PER_GAP, 1U, MOST_ROOM);
+	return clamp(limit / VMAS_PER_GAP, 1U, MOST_VMAS);
 }
 
-/* Whether a VMA ends at @end, and only a gap keeps it from the next. */
-static bool has_gap(struct mm_struct *mm, unsigned long end)
+/* Whether the two might be one VMA, had they been neighbours from the start. */
+static bool are_alike(const struct vm_area_struct *vma, const struct vm_area_struct *above)
 {
-	struct vm_area_struct *vma = vma_lookup(mm, end - 1), *next;
+	return above && above->vm_file == vma->vm_file &&
+	       (!vma->vm_file || above->vm_pgoff == vma->vm_pgoff + PHYS_PFN(vma->vm_end - vma->vm_start)) &&
+	       !((vma->vm_flags ^ above->vm_flags) & ~VM_SOFTDIRTY);
+}
 
-	if (!vma || vma->vm_end != end)
+/* In bytes. At each level, the gap takes its share of one table, and at most all of it. */
+static unsigned long tables_for(unsigned long gap)
+{
+	unsigned long bytes = 0, span;
+
+	for (span = PMD_SIZE; span <= P4D_SIZE && latr_guard(GAP_TABLES); span *= PTRS_PER_PTE)
+		bytes += DIV_ROUND_UP(min(gap, span), span / PAGE_SIZE);
+	return bytes;
+}
+
+struct cost {
+	unsigned long vmas, tables;
+};
+
+/*
+ * Add what the gap above @vma costs, which is the highest that is left of @answer. Returns false if
+ * it costs nothing. A gap that has been filled can still cost a VMA: the filling may be of another
+ * kind, and two VMAs that have each had a fault do not merge later.
+ */
+static bool add_cost(struct cost *cost, struct latr_answer *answer, struct vm_area_struct *vma)
+{
+	struct vm_area_struct *next = find_vma(vma->vm_mm, vma->vm_end);
+	unsigned long tables;
+	bool splits;
+
+	if (!next || vma->vm_end > answer->neighbour)
 		return false;
-	next = find_vma(mm, end);
-	return next && next->vm_start > end && next->vm_file == vma->vm_file &&
-	       (!vma->vm_file || next->vm_pgoff == vma->vm_pgoff + vma_pages(vma)) &&
-	       !((vma->vm_flags ^ next->vm_flags) & ~VM_SOFTDIRTY);
+	splits = are_alike(vma, find_vma(vma->vm_mm, answer->neighbour));
+	if (!splits && are_alike(vma, next)) {
+		answer->neighbour = next->vm_start;
+		splits = true;
+	}
+	tables = tables_for(next->vm_start - vma->vm_end);
+	cost->vmas += splits;
+	cost->tables += tables;
+	return splits || tables;
 }
 
-static int compare(const void *left, const void *right)
+static int compare_ends(const void *left, const void *right)
 {
-	unsigned long a = *(const unsigned long *)left, b = *(const unsigned long *)right;
+	const struct latr_answer *a = left, *b = right;
 
-	return (a > b) - (a < b);
+	return (a->end > b->end) - (a->end < b->end);
+}
+
+/* Keep the answers that cost something, one for each gap. */
+static struct cost sift(struct latr_gaps *gaps, struct mm_struct *mm)
+{
+	struct vm_area_struct *counted = NULL;
+	struct latr_answer below = {};
+	unsigned int i, kept = 0;
+	struct cost cost = {};
+
+	sort(gaps->answers, gaps->nr, sizeof(*gaps->answers), compare_ends, NULL);
+	for (i = 0; i < gaps->nr; i++) {
+		struct latr_answer answer = gaps->answers[i];
+		struct vm_area_struct *vma;
+
+		/* What touches it from below gets its gap, once the rest of it is unmapped. */
+		if (below.end >= answer.start)
+			answer.start = min(answer.start, below.start);
+		below = answer;
+		vma = latr_highest_vma(mm, latr_guard(WHOLE_ANSWER) ? answer.start : answer.end - 1,
+				       answer.end);
+		if (vma && vma != counted && add_cost(&cost, &answer, vma)) {
+			counted = vma;
+			gaps->answers[kept++] = answer;
+		}
+	}
+	gaps->nr = kept;
+	return cost;
 }
 
 static void grow(struct latr_gaps *gaps, gfp_t gfp)
 {
-	unsigned int room = min(max(2 * gaps->room, FIRST_ROOM), allowance());
-	unsigned long *ends;
+	unsigned int room = min_t(unsigned int, roundup_pow_of_two(gaps->nr + LEAST_ROOM), MOST_ROOM);
+	struct latr_answer *answers;
 
 	if (room <= gaps->room)
 		return;
-	ends = krealloc_array(gaps->ends, room, sizeof(*ends), gfp);
-	if (ends) {
-		gaps->ends = ends;
+	answers = krealloc_array(gaps->answers, room, sizeof(*answers), gfp);
+	if (answers) {
+		gaps->answers = answers;
 		gaps->room = room;
 	}
 }
@@ -78,31 +143,28 @@ bool latr_gaps_reserve(struct latr_gaps *gaps)
 	return gaps->room;
 }
 
-/* Make room in a full list of the current process. Returns whether there is any. */
+/* For the current process, which has reached its limit. Returns whether it may have more answers. */
 bool latr_gaps_audit(struct latr_gaps *gaps)
 {
-	unsigned int i, kept = 0;
+	long vmas = most_vmas(), more;
+	struct cost cost;
 
 	mmap_assert_write_locked(current->mm);
 	if (gaps->used_up && time_before_eq(jiffies, gaps->audited))
 		return false;
-	sort(gaps->ends, gaps->nr, sizeof(*gaps->ends), compare, NULL);
-	for (i = 0; i < gaps->nr; i++)
-		if ((!kept || gaps->ends[i] != gaps->ends[kept - 1]) && has_gap(current->mm, gaps->ends[i]))
-			gaps->ends[kept++] = gaps->ends[i];
-	gaps->nr = kept;
-	if (2 * kept >= gaps->room)
-		grow(gaps, GFP_NOWAIT | __GFP_NOWARN);
+	cost = sift(gaps, current->mm);
+	grow(gaps, GFP_NOWAIT | __GFP_NOWARN);
+	more = min3(vmas - (long)cost.vmas, (long)(MOST_TABLES - cost.tables) / (long)WIDEST_GAP,
+		    (long)(gaps->room - gaps->nr));
 
 	gaps->audited = jiffies;
-	/* A list that is nearly full would need an audit for every few mappings. */
-	gaps->used_up = gaps->nr + gaps->room / 8 >= gaps->room;
-	if (gaps->used_up)
-		gaps->room = gaps->nr;
+	/* With little to spare, it would need an audit for every few mappings. */
+	gaps->used_up = more <= vmas / 8;
+	gaps->limit = gaps->used_up ? 0 : gaps->nr + more;
 	return !gaps->used_up;
 }
 
 void latr_gaps_free(struct latr_gaps *gaps)
 {
-	kfree(gaps->ends);
+	kfree(gaps->answers);
 }

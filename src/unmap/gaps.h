@@ -5,23 +5,30 @@
 
 #include <linux/jiffies.h>
 
-#include "unmap/quarantine.h"
+/**
+ * struct latr_answer - addresses that steering has given out
+ * @start: the first of them
+ * @end: the first address after them
+ * @neighbour: the start of the mapping above, which they would have touched but for the gap
+ */
+struct latr_answer {
+	unsigned long start, end, neighbour;
+};
 
 /**
- * struct latr_gaps - the steered mappings of one process that may have a gap above them
- * @answer: steering's last answer, until a mapping takes all or part of it
- * @ends: where those mappings end
- * @nr: entries in @ends
- * @room: its size
- * @used_up: whether the last audit found as many gaps as the process may have
- * @audited: when that was, in jiffies
+ * struct latr_gaps - the answers of one process that may have a gap above them
+ * @answers: the oldest first
+ * @nr: their number
+ * @room: how many would fit
+ * @limit: how many it may have before the next audit
+ * @audited: when the last was, in jiffies
+ * @used_up: whether that found the gaps to cost as much as they may
  */
 struct latr_gaps {
-	struct latr_range answer;
-	unsigned long *ends;
-	unsigned int nr, room;
-	bool used_up;
+	struct latr_answer *answers;
+	unsigned int nr, room, limit;
 	unsigned long audited;
+	bool used_up;
 };
 
 bool latr_gaps_reserve(struct latr_gaps *gaps);
@@ -31,7 +38,7 @@ void latr_gaps_free(struct latr_gaps *gaps);
 /* Whether steering may give another answer. This may sleep on PREEMPT_RT. */
 static inline bool latr_gaps_allow_another(struct latr_gaps *gaps)
 {
-	return likely(gaps->nr < gaps->room) || latr_gaps_audit(gaps) || !latr_guard(MAP_COUNT);
+	return likely(gaps->nr < gaps->limit) || latr_gaps_audit(gaps) || !latr_guard(MAP_COUNT);
 }
 
 /* Whether deferring an unmap would only lead to a backstop. After a second, it is tried again. */
@@ -41,20 +48,25 @@ static inline bool latr_gaps_are_used_up(const struct latr_gaps *gaps)
 	       latr_guard(MAP_COUNT);
 }
 
-/* A mapping is about to be made that ends at @end. */
-static inline void latr_gaps_note_mapping(struct latr_gaps *gaps, unsigned long end)
+static inline void latr_gaps_note_answer(struct latr_gaps *gaps, struct latr_answer answer)
 {
-	if (end > gaps->answer.start && end <= gaps->answer.end && gaps->nr < gaps->room)
-		gaps->ends[gaps->nr++] = end;
-	gaps->answer.end = 0;
+	if (likely(gaps->nr < gaps->room))
+		gaps->answers[gaps->nr++] = answer;
 }
 
 /* Most steered mappings are the next to be unmapped, and so need no audit. */
 static inline void latr_gaps_note_unmap(struct latr_gaps *gaps, unsigned long start,
 					unsigned long end)
 {
-	if (gaps->nr && gaps->ends[gaps->nr - 1] > start && gaps->ends[gaps->nr - 1] <= end)
+	struct latr_answer *last;
+
+	if (!gaps->nr)
+		return;
+	last = &gaps->answers[gaps->nr - 1];
+	if (likely(start <= last->start && end >= last->end))
 		gaps->nr--;
+	else if (start <= last->neighbour && end > last->neighbour)
+		last->neighbour = end;
 }
 
 #endif /* LATR_GAPS_H */

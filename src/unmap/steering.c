@@ -36,89 +36,97 @@ static bool resume_search(struct latr_quarantine *quarantine, struct vm_unmapped
  * without a search. Anything with rules of its own is left to the
  * kernel: alignment, guard gaps, and the lowest addresses.
  */
-static __always_inline bool top_is_free(const struct vm_unmapped_area_info *search, unsigned long top)
+static __always_inline bool take_top(struct latr_answer *answer,
+				     const struct vm_unmapped_area_info *search, unsigned long top)
 {
 	unsigned long start = top - search->length;
 
-	return !search->align_mask && !latr_start_gap(search) && start >= SZ_1G &&
-	       latr_range_is_vacant(current->mm, start, top);
+	if (search->align_mask || latr_start_gap(search) || start < SZ_1G)
+		return false;
+	*answer = (struct latr_answer){ start, top, latr_vacant_until(current->mm, start, top) };
+	return answer->neighbour;
 }
 
-/* Whether the answer lies right at the end of what is known to be clear. */
-static bool next_is_clear(struct latr_unmaps *unmaps, const struct vm_unmapped_area_info *info)
+/* The answer, if that lies right at the end of what is known to be clear. */
+static bool take_next(struct latr_answer *answer, const struct latr_quarantine *quarantine,
+		      const struct vm_unmapped_area_info *info)
 {
-	const struct latr_quarantine *quarantine = &unmaps->quarantine;
 	unsigned long top = quarantine->clear.end;
 
-	return (info->flags & VM_UNMAPPED_AREA_TOPDOWN) &&
-	       quarantine->clear_limit == info->high_limit &&
+	return quarantine->clear_limit == info->high_limit &&
 	       max(quarantine->clear.start, info->low_limit) + info->length <= top &&
-	       !latr_quarantine_may_expire(quarantine) && top_is_free(info, top);
+	       !latr_quarantine_may_expire(quarantine) && take_top(answer, info, top);
+}
+
+static bool ask_kernel(struct latr_answer *answer, struct vm_unmapped_area_info *search)
+{
+	unsigned long start = latr_original(vm_unmapped_area)(search);
+	struct vm_area_struct *above;
+
+	if (IS_ERR_VALUE(start))
+		return false;
+	above = find_vma(current->mm, start);
+	*answer = (struct latr_answer){ start, start + search->length, above ? above->vm_start : 0 };
+	return true;
 }
 
 /* The best free area outside the quarantine. Each range costs at most one retry. */
-static unsigned long search_around(struct latr_unmaps *unmaps, const struct vm_unmapped_area_info *info)
+static noinline bool search_around(struct latr_answer *answer, struct latr_quarantine *quarantine,
+				   const struct vm_unmapped_area_info *info)
 {
-	struct latr_quarantine *quarantine = &unmaps->quarantine;
-	bool down = info->flags & VM_UNMAPPED_AREA_TOPDOWN;
 	struct vm_unmapped_area_info search = *info;
-	bool resumed = down && resume_search(quarantine, &search);
+	bool resumed;
 
+	latr_quarantine_expire(quarantine);
+	if (latr_quarantine_empty(quarantine))
+		return false;
+	resumed = resume_search(quarantine, &search);
 	while (search.low_limit < search.high_limit &&
 	       search.high_limit - search.low_limit >= search.length) {
-		unsigned long start = search.high_limit - search.length;
 		const struct latr_range *range;
 
-		if (!resumed || !top_is_free(&search, search.high_limit))
-			start = latr_original(vm_unmapped_area)(&search);
-		if (IS_ERR_VALUE(start))
+		if (!(resumed && take_top(answer, &search, search.high_limit)) && !ask_kernel(answer, &search))
 			break;
-		range = latr_quarantine_find(quarantine, start, start + search.length);
+		range = latr_quarantine_find(quarantine, answer->start, answer->end);
 		if (!range) {
-			if (down) {
-				latr_quarantine_note_clear(quarantine, start + search.length);
-				quarantine->clear_limit = info->high_limit;
-			}
-			return start;
+			latr_quarantine_note_clear(quarantine, answer->end);
+			quarantine->clear_limit = info->high_limit;
+			return true;
 		}
-		if (down)
-			search.high_limit = range->start;
-		else
-			search.low_limit = range->end;
+		search.high_limit = range->start;
 	}
-	return -ENOMEM;
-}
-
-static noinline unsigned long search(struct latr_unmaps *unmaps, struct vm_unmapped_area_info *info)
-{
-	latr_quarantine_expire(&unmaps->quarantine);
-	return latr_quarantine_empty(&unmaps->quarantine) ? -ENOMEM : search_around(unmaps, info);
+	return false;
 }
 
 static unsigned long steer(struct vm_unmapped_area_info *info)
 {
 	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
-	unsigned long start = -ENOMEM;
+	struct latr_answer answer LATR_UNINITIALIZED;
 
-	if (likely(latr_gaps_allow_another(&unmaps->gaps)))
-		start = likely(next_is_clear(unmaps, info)) ?
-			unmaps->quarantine.clear.end - info->length : search(unmaps, info);
-	if (IS_ERR_VALUE(start)) {
-		/* If the kernel's answer is in quarantine, a backstop will flush. */
-		start = latr_original(vm_unmapped_area)(info);
-	} else {
-		unmaps->gaps.answer = (struct latr_range){ start, start + info->length };
+	if (likely(latr_gaps_allow_another(&unmaps->gaps)) &&
+	    (likely(take_next(&answer, &unmaps->quarantine, info)) ||
+	     search_around(&answer, &unmaps->quarantine, info))) {
+		latr_gaps_note_answer(&unmaps->gaps, answer);
 		latr_counter_add(&latr_steered, 1);
+	} else {
+		/* If the kernel's answer is in quarantine, a backstop will flush. */
+		answer.start = latr_original(vm_unmapped_area)(info);
 	}
 	latr_wrapper_done();
-	return start;
+	return answer.start;
 }
 
+/*
+ * In a 32-bit address space, one gap can leave no room for a large mapping. In the legacy layout,
+ * which grows upwards, the gaps would lie where gaps.c does not look.
+ */
 static bool needs_steering(struct ftrace_regs *regs)
 {
-	/* In a 32-bit address space, one gap can leave no room for a large mapping. */
+	const struct vm_unmapped_area_info *info = latr_arg(regs, vm_unmapped_area, info);
+
 	return latr_unmaps_quarantined(current->mm) && latr_guard(STEER) &&
-	       (latr_arg(regs, vm_unmapped_area, info)->high_limit > SZ_4G || !latr_guard(SMALL_SPACE));
+	       (info->flags & VM_UNMAPPED_AREA_TOPDOWN) &&
+	       (info->high_limit > SZ_4G || !latr_guard(SMALL_SPACE));
 }
 
 LATR_WRAPPER(vm_unmapped_area, needs_steering, steer, .hot = true);

@@ -12,7 +12,8 @@ $(O)/coherence: $(COHERENCE)
 	$(BUILD) -iquote $(LATRCTL)
 
 # Nothing that these files test depends on the system-call ABI.
-ANY_ABI := budget drains parking proof protnone release scopes shortcuts watchers writeback zeropage
+ANY_ABI := anonymous budget drains gaps parking payers proof protnone release scopes shortcuts
+ANY_ABI += watchers writeback zeropage
 $(O)/coherence32: $(filter-out $(ANY_ABI:%=$(CHECKS)/%.c),$(COHERENCE))
 	$(BUILD) -iquote $(LATRCTL) -m32
 

@@ -27,17 +27,27 @@ static inline bool latr_unmap_is_of_one_vma(const struct latr_unmap *unmap)
 	for (unsigned long __index = 0; ((vma) = mt_find((unmap)->vmas, &__index, ULONG_MAX));)
 
 /*
- * Whether @start up to @top is free, with a VMA somewhere above it that is no
- * stack. The page at @top must be free too, for the gap that a shadow stack keeps.
+ * If @start up to @top is free, the start of the VMA above, unless that is a stack; else 0.
+ * The page at @top must be free too, for the gap that a shadow stack keeps.
  */
-static inline bool latr_range_is_vacant(struct mm_struct *mm, unsigned long start, unsigned long top)
+static inline unsigned long latr_vacant_until(struct mm_struct *mm, unsigned long start,
+					      unsigned long top)
 {
 	MA_STATE(place, &mm->mm_mt, start, start);
 	const struct vm_area_struct *next;
 
 	mmap_assert_write_locked(mm);
 	next = mas_find(&place, ULONG_MAX);
-	return next && next->vm_start > top && !(next->vm_flags & VM_GROWSDOWN);
+	return next && next->vm_start > top && !(next->vm_flags & VM_GROWSDOWN) ? next->vm_start : 0;
+}
+
+/* The highest VMA that overlaps @start up to @end, or NULL. */
+static inline struct vm_area_struct *latr_highest_vma(struct mm_struct *mm, unsigned long start,
+						      unsigned long end)
+{
+	struct vm_area_struct *vma = vma_lookup(mm, end - 1) ?: mt_prev(&mm->mm_mt, end - 1, 0);
+
+	return vma && vma->vm_end > start ? vma : NULL;
 }
 
 #endif /* LATR_COMPAT_VMAS_H */

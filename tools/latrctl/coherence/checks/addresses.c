@@ -121,52 +121,36 @@ TEST(mmap_succeeds_when_only_a_stale_address_is_free, NOTHING, .guards = "MMAP",
 }
 
 #ifdef __x86_64__
-/* MAP_32BIT has 1 GiB, of which randomisation takes up to 32 MiB. */
-TEST(steering_never_splits_a_small_address_space, NOTHING, .guards = "SMALL_SPACE",
+#define IA32_MMAP2 192
+
+/* With the system call of a 32-bit process, and so in its part of the address space. */
+static char *map_as_32_bit(size_t length, int protection)
+{
+	unsigned int result = IA32_MMAP2;
+
+	asm volatile("int $0x80"
+		     : "+a" (result)
+		     : "b" (0), "c" (length), "d" (protection), "S" (PRIVATE | MAP_NORESERVE), "D" (-1)
+		     : "r8", "r9", "r10", "r11", "memory");
+	return result % PAGE ? MAP_FAILED : (char *)(unsigned long)result;
+}
+
+/* That has nearly 4 GiB, of which the program and its heap take up to the lowest one. */
+TEST(steering_never_splits_a_small_address_space, KNOWN_MACHINE, .guards = "SMALL_SPACE",
 	.shows = "munmap_deferred", .rounds = 5)
 {
-	const int flags = PRIVATE | MAP_32BIT | MAP_NORESERVE;
-	char *first = map_at(NULL, 600 * MIB, READ_WRITE, flags, -1), *kept, *large;
+	char *first = map_as_32_bit(1536 * MIB, READ_WRITE), *kept, *large;
 
-	NEED(!madvise(first, 600 * MIB, MADV_NOHUGEPAGE) || errno == EINVAL);
+	NEED(!madvise(first, 1536 * MIB, MADV_NOHUGEPAGE) || errno == EINVAL);
 	peer_write(first, OLD);
-	unmap(first, 600 * MIB);
-	kept = map_at(NULL, PAGE, READ_WRITE, flags, -1);
-	large = mmap(NULL, 900 * MIB, PROT_NONE, flags, -1, 0);
+	unmap(first, 1536 * MIB);
+	kept = map_as_32_bit(PAGE, READ_WRITE);
+	large = map_as_32_bit(2600 * MIB, PROT_NONE);
 	CHECK(large != MAP_FAILED);
-	unmap(large, 900 * MIB);
+	unmap(large, 2600 * MIB);
 	unmap(kept, PAGE);
 }
 #endif
-
-/* Fill the process with mappings that cannot merge, and return how many fitted. */
-static int spare_mappings(void)
-{
-	int count = 0;
-
-	while (mmap(ARENA + 2 * count * PAGE, PAGE, PROT_READ, PRIVATE | MAP_FIXED, -1, 0) != MAP_FAILED)
-		count++;
-	unmap(ARENA, 2 * count * PAGE);
-	return count;
-}
-
-/* On the stock kernel the kept blocks merge into one mapping. Steering may cost one more. */
-TEST(steering_never_uses_up_the_mappings, SPARE_MACHINE, .guards = "MAP_COUNT",
-	.shows = "munmap_deferred steered fallback_map_count", .rounds = 1)
-{
-	int before, after;
-
-	need_steering();
-	put("/proc/sys/vm/max_map_count", "400");
-	before = spare_mappings();
-	for (int kept = 0; kept < 200; kept++) {
-		map_fresh(NULL, 2 * PAGE);
-		leave_stale(NULL);
-	}
-	after = spare_mappings();
-	put("/proc/sys/vm/max_map_count", "65530");
-	CHECK(after >= before - 3);
-}
 
 TEST(munmap_that_starts_in_a_hole_is_deferred, NOTHING, .guards = "MMAP", .shows = BACKSTOP)
 {
