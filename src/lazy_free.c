@@ -9,9 +9,8 @@
  */
 #include "base/latr.h"
 
-#include "compat/mm/cgroup.h"
 #include "compat/tlb/tlb.h"
-#include "core/drain/drain.h"
+#include "core/drain/books.h"
 #include "core/policy.h"
 #include "core/state_ring.h"
 #include "unmap/client.h"
@@ -105,13 +104,10 @@ static enum latr_stat publish(struct latr_unmaps *unmaps, const struct cpumask *
 	unsigned long bytes = charge_for(mark);
 	struct latr_state *state = latr_ring_reserve(latr_guard(BUDGET) ? bytes : 0);
 
+	if (state)
+		latr_mark_list_pages(mark, &state->held);
 	/* Under the ring's lock, so that no drain can miss us. */
-	if (mark->mapping)
-		latr_hint_set(latr_file_hint(mark->mapping));
-	rcu_read_lock();
-	latr_hint_cgroups(latr_cgroup_of(flush.mm));
-	rcu_read_unlock();
-	if (!state || latr_unmaps_are_paused(mark->mapping)) {
+	if (!state || !latr_book_unmap(&state->held, mark->mapping)) {
 		latr_ring_cancel();
 		return state ? LATR_FALLBACK_PAUSED : LATR_FALLBACK_NO_ROOM;
 	}
@@ -134,8 +130,9 @@ static enum latr_stat publish(struct latr_unmaps *unmaps, const struct cpumask *
 	state->bytes = bytes;
 	state->generation = flush.generation;
 	state->frees_tables = flush.frees_tables;
+	state->of_file = mark->mapping;
 	__this_cpu_write(last_large, mark->cost.large);
-	latr_mark_take_pages(mark, &state->held);
+	latr_mark_take_pages(mark);
 	latr_mm_note_cpu(unmaps->share.record, smp_processor_id());
 	mark->generation = flush.generation;
 	latr_ring_publish();

@@ -143,8 +143,7 @@ static enum latr_stat give_page(struct latr_zeroes *zeroes, struct vm_area_struc
 		return LATR_FALLBACK_NO_MEMORY;
 	fallback = latr_claim_begin(&claim, &given, zeroes, vma, address, page);
 	if (fallback == LATR_GO_AHEAD) {
-		latr_claim_note_payer(&claim, folio);
-		if (!map_if_empty(folio, vma, address)) {
+		if (!latr_claim_admits(&claim, folio) || !map_if_empty(folio, vma, address)) {
 			fallback = LATR_NOT_OURS;
 			page = 0;
 		}

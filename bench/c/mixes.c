@@ -48,6 +48,9 @@ static void fill_file(const char *path)
 		if (write(file, page, PAGE) != PAGE)
 			err(1, "%s", path);
 	fsync(file);
+	/* latr leaves a shared mapping to the kernel if its descriptor can write. */
+	close(file);
+	file = must(open(path, O_RDONLY), path);
 }
 
 static void read_page(long number)

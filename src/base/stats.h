@@ -7,7 +7,7 @@
  * is a reason why latr interrupted other CPUs after all. A "fallback" counter is
  * a reason why it left a call to the kernel. A "kernel" counter is a cause of the
  * shootdowns that the kernel then sent. What only one feature or mechanism counts
- * is a struct latr_counter in its own file.
+ * is a struct latr_counter in its own file. Tracepoints show these numbers, so a new one goes last.
  */
 #ifndef LATR_STATS_H
 #define LATR_STATS_H
@@ -56,7 +56,8 @@
 	X(KERNEL_FAULT, kernel_fault) \
 	X(KERNEL_WRITEBACK, kernel_writeback) \
 	X(KERNEL_RECLAIM, kernel_reclaim) \
-	X(KERNEL_OTHER, kernel_other)
+	X(KERNEL_OTHER, kernel_other) \
+	X(FORCED_MEMBARRIER, forced_membarrier)
 
 #define LATR_STAT_ID(id, name) LATR_##id,
 

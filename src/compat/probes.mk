@@ -31,5 +31,7 @@ ccflags-y += $(call latr-probe,LAZY_CPUMASK,include/linux/mm_types.h,TLB_REMOTE_
 ccflags-y += $(call latr-probe,HONOR_NUMA_FAULT,include/linux/mm.h,FOLL_HONOR_NUMA_FAULT)
 ccflags-y += $(call latr-probe,MISPLACED_FOLIO,include/linux/migrate.h,migrate_misplaced_folio)
 ccflags-y += $(call latr-probe,LOCKED_STACK_GROWTH,include/linux/mm.h,lock_mm_and_find_vma)
+ccflags-y += $(call latr-probe,SHRINKER_ALLOC,include/linux/shrinker.h,shrinker_alloc)
+ccflags-y += $(call latr-probe,ACCOUNT_RECLAIMED,include/linux/swap.h,mm_account_reclaimed_pages)
 # No header declares what changed in madvise.c. This name came in the same series.
 ccflags-y += $(call latr-probe,MADVISE_GATHER,include/asm-generic/tlb.h,tlb_free_vmas)

@@ -60,10 +60,8 @@ static const struct latr_tunable tunables[] = {
 struct latr_part latr_core_part = {
 	.hooks = LATR_TABLES(latr_hook_symbols, latr_platform_symbols, latr_tlb_symbols,
 			     latr_mapcount_symbols, latr_selftest_symbols, latr_sweep_symbols,
-			     latr_exit_symbols, latr_pressure_symbols, latr_file_symbols,
-			     latr_frame_symbols),
+			     latr_exit_symbols),
 	.tunables = tunables,
-	.checks = latr_drain_checks,
 	.init = init_core,
 	.exit = latr_rings_exit,
 	.start = start_core,

@@ -51,7 +51,7 @@ struct latr_tunable {
  * @stop: leaves nothing pending, so that the hooks can go
  * @detached: after the hooks have gone
  * @holds: how many bytes @drain would give back. Any pending work counts as at least 1
- * @drain: gives back what it holds for this request, and returns the bytes
+ * @drain: gives back what it holds for this request, and returns the bytes that are free now
  * @show: prints what it holds for one CPU, in debugfs
  * @users: the running parts that need it, and one more for a feature that is on
  * @node: in latr_parts

@@ -27,76 +27,87 @@ static u64 settled_head(struct ring *ring)
 
 static bool is_wanted(const struct latr_drain *drain, struct latr_state *state)
 {
-	struct latr_held_walk walk = LATR_HELD_WALK(&state->held);
-	struct folio *folio;
-
 	if (drain->whom == LATR_EVERYBODY)
 		return true;
 	if (drain->whom == LATR_PROCESS)
 		return state->mm == drain->mm;
-	if (!state->bytes)
-		return false;
-	/* Its page tables are charged to the process, whoever pays for its pages. */
-	if (drain->whom == LATR_CGROUP && latr_drain_wants_payer(drain, state->mm))
-		return true;
-	while ((folio = latr_held_next(&walk)))
-		if (latr_drain_wants(drain, folio))
-			return true;
-	return false;
+	return latr_drain_wants_any(drain, &state->held);
 }
 
-/* The bytes of the states that @drain is for. @end gets the state after the last of them. */
-static unsigned long find_wanted(struct ring *ring, const struct latr_drain *drain, u64 *end)
+/**
+ * struct wanted - the states that a drain is for
+ * @bytes: their memory, in which each counts at least 1
+ * @anonymous: how much of that is free for certain once they retire
+ * @end: the state after the last of them, in the ring that was searched last
+ */
+struct wanted {
+	unsigned long bytes, anonymous;
+	u64 end;
+};
+
+static void find_wanted(struct ring *ring, const struct latr_drain *drain, struct wanted *wanted)
 {
 	u64 seq, head = settled_head(ring);
-	unsigned long bytes = 0;
 
 	lockdep_assert_held(&ring->reaper);
+	wanted->end = 0;
 	for (seq = ring->tail; seq < head; seq = max(seq + 1, ring->tail)) {
 		struct latr_state *state = state_at(ring, seq);
 
 		if (is_wanted(drain, state)) {
-			bytes += state->bytes ?: 1;
-			*end = seq + 1;
+			wanted->bytes += state->bytes ?: 1;
+			wanted->anonymous += state->of_file ? 0 : state->bytes;
+			wanted->end = seq + 1;
 		}
 		if (need_resched())
 			cond_resched_lock(&ring->reaper);
 	}
-	return bytes;
 }
 
-static unsigned long visit_rings(const struct latr_drain *drain, bool retire)
+/* What is proven costs nobody an interrupt, so it goes at once. */
+unsigned long latr_rings_hold(const struct latr_drain *drain)
 {
-	unsigned long total = 0;
+	struct wanted wanted = {};
 	int cpu;
 
 	might_sleep();
 	latr_for_each_drained_cpu(cpu, drain) {
 		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
-		u64 end = 0;
 
 		spin_lock(&ring->reaper);
-		total += find_wanted(ring, drain, &end);
-		if (retire && end > ring->tail) {
+		if (may_retire(ring)) {
 			latr_ring_collect_proof(ring);
-			if (ring->proven < end)
+			latr_ring_retire(ring, latr_ring_states);
+		}
+		find_wanted(ring, drain, &wanted);
+		spin_unlock(&ring->reaper);
+	}
+	return wanted.bytes;
+}
+
+unsigned long latr_rings_drain(const struct latr_drain *drain)
+{
+	struct wanted wanted = {};
+	int cpu;
+
+	might_sleep();
+	/* latr_ring_make_room() has seen to the ring already. */
+	if (drain->whom == LATR_BUDGET)
+		return 0;
+	latr_for_each_drained_cpu(cpu, drain) {
+		struct ring *ring = per_cpu_ptr(&latr_rings, cpu);
+
+		spin_lock(&ring->reaper);
+		find_wanted(ring, drain, &wanted);
+		if (wanted.end > ring->tail) {
+			latr_ring_collect_proof(ring);
+			if (ring->proven < wanted.end)
 				latr_ring_force_proof(ring, LATR_FORCED_DRAIN);
 			latr_ring_retire(ring, latr_ring_states);
 		}
 		spin_unlock(&ring->reaper);
 	}
-	return total;
-}
-
-unsigned long latr_rings_hold(const struct latr_drain *drain)
-{
-	return visit_rings(drain, false);
-}
-
-unsigned long latr_rings_drain(const struct latr_drain *drain)
-{
-	/* latr_ring_make_room() has seen to the ring already. */
-	return drain->whom == LATR_BUDGET ? 0 : visit_rings(drain, true);
+	return wanted.anonymous;
 }
 
 void latr_ring_show(struct seq_file *out, int cpu)

@@ -111,6 +111,11 @@ static __always_inline bool has_room(struct ring *ring, unsigned long bytes)
 	return has_slot(ring) && fits_budget(ring, bytes);
 }
 
+static inline bool may_retire(struct ring *ring)
+{
+	return READ_ONCE(ring->acknowledged) || READ_ONCE(ring->tail) != READ_ONCE(ring->proven);
+}
+
 static inline void mark_busy(struct ring *ring)
 {
 	lockdep_assert_held(&ring->lock);

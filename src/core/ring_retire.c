@@ -163,11 +163,6 @@ void latr_ring_deadline_work(struct work_struct *work)
 	spin_unlock(&ring->reaper);
 }
 
-static bool may_retire(struct ring *ring)
-{
-	return READ_ONCE(ring->acknowledged) || READ_ONCE(ring->tail) != READ_ONCE(ring->proven);
-}
-
 static noinline void make_room(struct ring *ring, unsigned long bytes)
 {
 	if (may_retire(ring) && spin_trylock(&ring->reaper)) {

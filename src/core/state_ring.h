@@ -39,6 +39,7 @@ struct latr_state_kind {
  * @bytes: what it costs the budget
  * @targets: how many CPUs owed the flush at first
  * @frees_tables: whether page tables were detached, so that idle CPUs are targets too
+ * @of_file: whether the page cache may keep some of its pages
  * @held: the pages and tables to free
  */
 struct latr_state {
@@ -51,7 +52,7 @@ struct latr_state {
 	pid_t pid;
 	unsigned int bytes;
 	u16 targets;
-	bool frees_tables;
+	bool frees_tables, of_file;
 	struct latr_held held;
 };
 

@@ -9,8 +9,6 @@
  */
 #include "base/latr.h"
 
-#include <linux/cpuset.h>
-
 #include "compat/mm/anon.h"
 #include "compat/mm/page_table.h"
 #include "dontneed/zero_in_place.h"
@@ -130,8 +128,6 @@ static bool folio_suits(const struct latr_purge *purge, struct folio *folio,
 	/* Each MADV_FREE that the kernel does leaves this state, which a dirty PTE overrides. */
 	if (!folio_test_swapbacked(folio) && !is_lazy_free(purge) && latr_guard(DIRTY))
 		return false;
-	if (nr_node_ids > 1 && !node_isset(folio_nid(folio), cpuset_current_mems_allowed))
-		return false;
 	return latr_folio_belongs_to(folio, vma->anon_vma) || !latr_guard(EXCLUSIVE) ||
 	       !latr_guard(PLAIN_MEMORY);
 }
@@ -162,7 +158,7 @@ static unsigned long zero_ptes(struct latr_purge *purge, struct latr_claim *clai
 		folio = page_folio(pte_page(pte));
 		if (!folio_trylock(folio))
 			return 0;
-		suits = folio_suits(purge, folio, vma);
+		suits = folio_suits(purge, folio, vma) && latr_claim_admits(claim, folio);
 		/* A page that was retained and has stayed zero only has to keep waiting. */
 		clears = suits && ((claim->added & bit) || !latr_page_is_zero(pte_page(pte)));
 		if (clears && latr_guard(ZERO))
@@ -172,8 +168,6 @@ static unsigned long zero_ptes(struct latr_purge *purge, struct latr_claim *clai
 			return 0;
 		if (!clears)
 			continue;
-		if (!*fresh)
-			latr_claim_note_payer(claim, folio);
 		*fresh |= bit;
 		purge->outcome.prepared++;
 		purge->outcome.used += !(claim->added & bit);

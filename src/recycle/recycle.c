@@ -110,7 +110,7 @@ static int start_recycle(void)
 static void stop_recycle(void)
 {
 	latr_unmap_client_remove(&client);
-	latr_bins_drain(&(struct latr_drain){ LATR_EVERYBODY, .wait = true });
+	latr_bins_drain(&(struct latr_drain){ LATR_EVERYBODY });
 	latr_recyclers_unwatch();
 }
 

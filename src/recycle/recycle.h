@@ -54,7 +54,6 @@ extern struct latr_counter latr_recycle_deferred;
 /* recycle_bin.c */
 int latr_bins_init(void);
 void latr_bins_exit(void);
-bool latr_bin_is_busy(void);
 void latr_bin_add(struct latr_unmaps *unmaps);
 unsigned long latr_bins_hold(const struct latr_drain *drain);
 unsigned long latr_bins_drain(const struct latr_drain *drain);

@@ -14,9 +14,9 @@
 #include <linux/smp.h>
 #include <linux/xarray.h>
 
-#include "compat/mm/cgroup.h"
 #include "compat/tlb/local_flush.h"
 #include "compat/tlb/tlb.h"
+#include "core/drain/books.h"
 #include "core/state_ring.h"
 #include "recycle/recycle.h"
 #include "unmap/spare_table.h"
@@ -53,20 +53,25 @@ struct context {
 
 /**
  * struct bin - what one CPU's recycled unmaps have left
- * @lock: protects the rest. Its holder never waits for memory or for another mutex
+ * @lock: protects the rest. It is a spinlock, because the exit, truncation and reclaim of others
+ *	wait for it: under a mutex, a task that is out of CPU quota would hold them all up
  * @cpu: whose budget pays for it
  * @pages: folios and batches of page tables, by page frame number
  * @bytes: the memory that they keep
  * @charged: how much of that the budget has granted
+ * @proven: whether all of @pages is proven, and only has to be freed
+ * @freed: with @proven, the index up to which that is done
  * @nr: the number of @contexts
  * @contexts: the processes that may still translate to @pages
  * @files: the hint slots of the files that @pages came from
  */
 struct bin {
-	struct mutex lock;
+	spinlock_t lock;
 	int cpu;
 	struct xarray pages;
 	unsigned long bytes, charged;
+	bool proven;
+	unsigned long freed;
 	unsigned int nr;
 	struct context contexts[MAX_CONTEXTS];
 	DECLARE_BITMAP(files, 1 << LATR_HINT_BITS);
@@ -157,39 +162,59 @@ static void release_held(struct latr_held *held)
 	latr_release_finish(&release);
 }
 
-/* Free what is in a bin that has been proven. */
-static void release(struct bin *bin)
+/*
+ * Free the pages of a bin that is proven. This may drop the lock for a while, and whoever takes
+ * it then carries on. So the bin need not be empty on return, but all that it had before is free.
+ */
+static void free_proven(struct bin *bin)
 {
-	unsigned long index;
-	void *entry;
+	lockdep_assert_held(&bin->lock);
+	while (bin->proven) {
+		void *entry = xa_find(&bin->pages, &bin->freed, ULONG_MAX, XA_PRESENT);
 
-	xa_for_each(&bin->pages, index, entry) {
+		if (!entry) {
+			xa_destroy(&bin->pages);
+			bitmap_zero(bin->files, 1 << LATR_HINT_BITS);
+			WRITE_ONCE(bin->bytes, 0);
+			latr_budget_give_back(bin->cpu, LATR_UNMAPPED_PAGES, bin->charged);
+			bin->charged = 0;
+			bin->proven = false;
+			return;
+		}
+		bin->freed++;
 		if (xa_pointer_tag(entry) == TABLES)
 			release_held(&(struct latr_held){ .tables = xa_untag_pointer(entry) });
 		else
 			folio_put(entry);
-		cond_resched();
+		if (need_resched())
+			cond_resched_lock(&bin->lock);
 	}
-	xa_destroy(&bin->pages);
-
-	bitmap_zero(bin->files, 1 << LATR_HINT_BITS);
-	bin->nr = 0;
-	WRITE_ONCE(bin->bytes, 0);
-	latr_budget_give_back(bin->cpu, LATR_UNMAPPED_PAGES, bin->charged);
-	bin->charged = 0;
 }
 
-/* Returns the bytes released. */
-static unsigned long empty(struct bin *bin, enum latr_stat reason)
+static void lock_bin(struct bin *bin)
+	__acquires(&bin->lock)
 {
-	unsigned long bytes = bin->bytes;
+	spin_lock(&bin->lock);
+	if (unlikely(bin->proven))
+		free_proven(bin);
+}
 
+/* For a bin that has been proven. This may drop the lock, as free_proven() does. */
+static void release(struct bin *bin)
+{
+	bin->nr = 0;
+	bin->freed = 0;
+	bin->proven = true;
+	free_proven(bin);
+}
+
+static void empty(struct bin *bin, enum latr_stat reason)
+{
 	lockdep_assert_held(&bin->lock);
 	if (bin->nr) {
 		prove(bin, reason);
 		release(bin);
 	}
-	return bytes;
 }
 
 static struct context *enter(struct bin *bin, struct latr_unmaps *unmaps)
@@ -200,7 +225,8 @@ static struct context *enter(struct bin *bin, struct latr_unmaps *unmaps)
 		release(bin);
 	else if (context)
 		return context;
-	else if (bin->nr == MAX_CONTEXTS)
+	/* Others may have filled it again while the lock was dropped. */
+	while (bin->nr == MAX_CONTEXTS)
 		empty(bin, LATR_FORCED_RECYCLE);
 
 	latr_mm_note_cpu(unmaps->share.record, bin->cpu);
@@ -229,6 +255,7 @@ static bool keep(struct bin *bin, struct latr_held *held, unsigned long length)
 	struct latr_held_walk walk = LATR_HELD_WALK(held);
 	struct folio *folio, *previous = NULL;
 
+	walk.tables = NULL;
 	for (; (folio = latr_held_next(&walk)); previous = folio) {
 		if (folio == previous)
 			continue;
@@ -254,12 +281,6 @@ static bool spreads_too_far(const struct context *context)
 	       latr_guard(RECYCLE_SPAN);
 }
 
-/* Whether latr_bin_add() would wait here, perhaps for a task that has lost the CPU for long. */
-bool latr_bin_is_busy(void)
-{
-	return mutex_is_locked(&this_cpu_ptr(bins)->lock);
-}
-
 static bool charge(struct bin *bin)
 {
 	if (bin->bytes > bin->charged &&
@@ -275,9 +296,10 @@ void latr_bin_add(struct latr_unmaps *unmaps)
 	struct latr_recycling *recycling = latr_recycling_of(unmaps->share.record);
 	const struct latr_mark *mark = &unmaps->mark;
 	struct bin *bin = raw_cpu_ptr(bins);
+	const struct latr_held whole = recycling->held;
 	struct context *context;
 
-	mutex_lock(&bin->lock);
+	lock_bin(bin);
 	context = enter(bin, unmaps);
 	context->generation = mark->generation;
 	if (recycling->frees_tables)
@@ -290,19 +312,15 @@ void latr_bin_add(struct latr_unmaps *unmaps)
 	    !charge(bin)) {
 		empty(bin, LATR_FORCED_RECYCLE);
 	} else {
-		/* The hints come last, when a search would find the pages. */
+		/* The booking comes last, when a search would find the pages. */
 		if (!test_bit(latr_hint_slot(mark->mapping), bin->files))
 			set_bit(latr_hint_slot(mark->mapping), bin->files);
-		smp_mb__after_atomic(); /* Pairs with latr_holds_hinted(). */
-		latr_hint_set(latr_file_hint(mark->mapping));
-		rcu_read_lock();
-		latr_hint_cgroups(latr_cgroup_of(unmaps->share.mm));
-		rcu_read_unlock();
-		if (latr_unmaps_are_paused(mark->mapping))
+		smp_mb__after_atomic(); /* Pairs with those that clear a hint or a shrinker's bit. */
+		if (!latr_book_unmap(&whole, mark->mapping))
 			empty(bin, LATR_FORCED_DRAIN);
 	}
+	spin_unlock(&bin->lock);
 	release_held(&recycling->held);
-	mutex_unlock(&bin->lock);
 }
 
 static bool is_of_a_file(const struct latr_drain *drain)
@@ -319,16 +337,16 @@ static bool is_wanted(struct bin *bin, const struct latr_drain *drain)
 	lockdep_assert_held(&bin->lock);
 	if (drain->whom == LATR_EVERYBODY || drain->whom == LATR_BUDGET || is_of_a_file(drain))
 		return true;
-	for_each_context(context, bin) {
-		struct mm_struct *mm = context->unmaps->share.mm;
-
-		if (mm == drain->mm || (drain->whom == LATR_CGROUP && latr_drain_wants_payer(drain, mm)))
-			return true;
-	}
-	if (drain->whom == LATR_PROCESS)
+	if (drain->whom == LATR_PROCESS) {
+		for_each_context(context, bin)
+			if (context->unmaps->share.mm == drain->mm)
+				return true;
 		return false;
+	}
 	xa_for_each(&bin->pages, index, entry)
-		if (xa_pointer_tag(entry) != TABLES && latr_drain_wants(drain, entry))
+		if (xa_pointer_tag(entry) == TABLES ?
+		    latr_drain_wants_any(drain, &(struct latr_held){ .tables = xa_untag_pointer(entry) }) :
+		    latr_drain_wants(drain, entry))
 			return true;
 	return false;
 }
@@ -345,17 +363,13 @@ static unsigned long visit_bins(const struct latr_drain *drain, bool give_back)
 		if (!READ_ONCE(bin->bytes) ||
 		    (is_of_a_file(drain) && !test_bit(latr_hint_slot(drain->mapping), bin->files)))
 			continue;
-		if (drain->wait) {
-			mutex_lock(&bin->lock);
-		} else if (!mutex_trylock(&bin->lock)) {
-			bytes += !give_back;
-			continue;
+		lock_bin(bin);
+		if (is_wanted(bin, drain)) {
+			bytes += bin->bytes;
+			if (give_back)
+				empty(bin, drain->whom == LATR_BUDGET ? LATR_FORCED_RECYCLE : LATR_FORCED_DRAIN);
 		}
-		if (is_wanted(bin, drain))
-			bytes += !give_back ? bin->bytes :
-				 empty(bin, drain->whom == LATR_BUDGET ? LATR_FORCED_RECYCLE :
-									 LATR_FORCED_DRAIN);
-		mutex_unlock(&bin->lock);
+		spin_unlock(&bin->lock);
 	}
 	return bytes;
 }
@@ -365,9 +379,11 @@ unsigned long latr_bins_hold(const struct latr_drain *drain)
 	return visit_bins(drain, false);
 }
 
+/* The page cache keeps these pages, so none is free yet. */
 unsigned long latr_bins_drain(const struct latr_drain *drain)
 {
-	return visit_bins(drain, true);
+	visit_bins(drain, true);
+	return 0;
 }
 
 void latr_bin_show(struct seq_file *out, int cpu)
@@ -375,13 +391,13 @@ void latr_bin_show(struct seq_file *out, int cpu)
 	struct bin *bin = per_cpu_ptr(bins, cpu);
 	struct context *context;
 
-	mutex_lock(&bin->lock);
+	spin_lock(&bin->lock);
 	for_each_context(context, bin)
 		seq_printf(out,
 			   "  reason=recycle pid=%d unmaps=%u generation=%llu bin_bytes=%lu proven=%d\n",
 			   context->pid, context->nr, context->generation, bin->bytes,
 			   is_proven(context));
-	mutex_unlock(&bin->lock);
+	spin_unlock(&bin->lock);
 }
 
 int latr_bins_init(void)
@@ -394,7 +410,7 @@ int latr_bins_init(void)
 	for_each_possible_cpu(cpu) {
 		struct bin *bin = per_cpu_ptr(bins, cpu);
 
-		mutex_init(&bin->lock);
+		spin_lock_init(&bin->lock);
 		xa_init(&bin->pages);
 		bin->cpu = cpu;
 	}

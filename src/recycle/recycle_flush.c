@@ -66,15 +66,13 @@ static bool withhold(struct latr_unmaps *unmaps, unsigned long start, unsigned l
 	mark->fallback = LATR_FALLBACK_PAUSED;
 	if (latr_unmaps_are_paused(mark->mapping))
 		return false;
-	mark->fallback = LATR_FALLBACK_BUSY;
-	if (latr_bin_is_busy())
-		return false;
 
 	note_recycler(recycling);
 	mark->generation = latr_tlb_flush_locally(mm, start, end, stride_shift);
 	unmaps->withheld = mark->generation;
 	recycling->frees_tables = frees_tables || unmaps->spare.taken;
-	latr_mark_take_pages(mark, &recycling->held);
+	latr_mark_list_pages(mark, &recycling->held);
+	latr_mark_take_pages(mark);
 	latr_counter_add(&latr_recycle_deferred, 1);
 	latr_count_many(LATR_IPIS_AVOIDED, latr_policy_audience(mm, &recycling->habit).cpus);
 	return true;

@@ -7,6 +7,8 @@
  */
 #include "base/latr.h"
 
+#include <linux/pagemap.h>
+
 #include "compat/hooks/unmap.h"
 #include "unmap/client.h"
 #include "unmap/pieces.h"
@@ -153,6 +155,45 @@ static bool munmap_is_marked(void *share, unsigned long area)
 	return passed;
 }
 
+/* The file behind a shared anonymous mapping, for the drains. The scratch address space keeps it. */
+static struct address_space *new_file(unsigned long area)
+{
+	struct address_space *mapping;
+
+	if (!latr_try_map(area, MAP_SHARED | MAP_ANONYMOUS))
+		return NULL;
+	mmap_read_lock(current->mm);
+	mapping = vma_lookup(current->mm, area)->vm_file->f_mapping;
+	mmap_read_unlock(current->mm);
+	return mapping;
+}
+
+static bool truncation_is_seen(void *unused, unsigned long area)
+{
+	struct address_space *mapping = new_file(area);
+
+	return mapping &&
+	       latr_enters(truncate_inode_pages_range, truncate_inode_pages(mapping, 0)) &&
+	       latr_enters(truncate_inode_pages_range, truncate_pagecache(mapping->host, 0)) &&
+	       latr_enters(truncate_inode_pages_range,
+			   truncate_pagecache_range(mapping->host, 0, PAGE_SIZE - 1));
+}
+
+static bool hole_is_seen(void *unused, unsigned long area)
+{
+	struct address_space *mapping = new_file(area);
+
+	return mapping && latr_try_touch(area) &&
+	       latr_enters(truncate_inode_partial_folio, truncate_inode_pages_range(mapping, 1, 2));
+}
+
+static bool invalidation_is_seen(void *unused, unsigned long area)
+{
+	struct address_space *mapping = new_file(area);
+
+	return mapping && latr_enters(invalidate_inode_pages2_range, invalidate_inode_pages2(mapping));
+}
+
 const struct latr_check latr_unmap_checks[] = {
 	{ "munmap", munmap_is_marked },
 	{ "mmap", mmap_flushes },
@@ -163,6 +204,9 @@ const struct latr_check latr_unmap_checks[] = {
 	{ "stack growth", stacks_flush },
 	{ "the stack's limit", stack_limit_is_seen },
 	{ "the search for free addresses", mmap_is_steered },
+	{ "truncation", truncation_is_seen },
+	{ "a hole in a file", hole_is_seen },
+	{ "direct I/O", invalidation_is_seen },
 	{}
 };
 

@@ -17,7 +17,7 @@
  * @finish: after a flush that it has deferred. It may sleep
  * @node: in latr_unmap_clients
  *
- * To defer a flush, a client takes the pages with latr_mark_take_pages() and sets the mark's
+ * To defer a flush, a client lists, books and takes the pages, and sets the mark's
  * generation. It frees them, and proves the quarantine, once every CPU has flushed.
  */
 struct latr_unmap_client {
@@ -46,12 +46,21 @@ static inline enum latr_stat latr_mark_disarm(struct latr_mark *mark)
 	return mark->fallback != LATR_GO_AHEAD || armed ? mark->fallback : LATR_FALLBACK_MID_UNMAP;
 }
 
-static inline void latr_mark_take_pages(const struct latr_mark *mark, struct latr_held *held)
+/* List the call's pages in @held, so that the client can book them. */
+static inline void latr_mark_list_pages(const struct latr_mark *mark, struct latr_held *held)
 {
 	if (latr_guard(FRAMES))
-		latr_gather_take(held, mark->gather);
+		latr_gather_copy(held, mark->gather);
 	else
 		*held = (struct latr_held){};
+	held->one_payer = mark->cost.one_payer;
+}
+
+/* Make the listed pages the client's. */
+static inline void latr_mark_take_pages(const struct latr_mark *mark)
+{
+	if (latr_guard(FRAMES))
+		latr_gather_empty(mark->gather);
 }
 
 #endif /* LATR_UNMAP_CLIENT_H */

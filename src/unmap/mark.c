@@ -9,7 +9,8 @@
  * addresses enter quarantine before the mmap lock is dropped.
  *
  * The invariant: an unmap is deferred only if a stale translation can reach nothing but
- * the pages that the client holds, and cannot write to a file.
+ * the pages that the client holds, and cannot write to a file. No anonymous folio among
+ * them has any other use.
  */
 #include "base/latr.h"
 
@@ -28,14 +29,12 @@
 
 static __always_inline enum latr_stat judge_vma(struct latr_mark *mark, struct vm_area_struct *vma)
 {
-	if ((vma->vm_flags & (VM_SHARED | VM_WRITE)) == (VM_SHARED | VM_WRITE) &&
-	    latr_guard(SHARED_WRITE))
-		return LATR_FALLBACK_SHARED_WRITE;
-	if (!latr_guard(RECOGNISE))
-		return LATR_GO_AHEAD;
-	if (vma->vm_flags & ~LATR_PLAIN_VM_FLAGS)
+	if ((vma->vm_flags & ~LATR_PLAIN_VM_FLAGS) && latr_guard(RECOGNISE))
 		return LATR_FALLBACK_MAPPING;
-	if (vma_is_anonymous(vma))
+	/* Writable or not, this flag says that the process can put new data into these very pages. */
+	if ((vma->vm_flags & VM_SHARED) && latr_guard(SHARED_WRITE))
+		return LATR_FALLBACK_SHARED_WRITE;
+	if (vma_is_anonymous(vma) || !latr_guard(RECOGNISE))
 		return LATR_GO_AHEAD;
 	if (!vma->vm_file || !latr_maps_page_cache(vma))
 		return LATR_FALLBACK_MAPPING;
@@ -158,16 +157,19 @@ static void finish_unmap(struct mmu_gather *tlb)
 	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
 	struct latr_mark *mark = &unmaps->mark;
 
-	mark->cost = latr_gather_cost(tlb, mark->end - mark->start);
+	latr_gather_cost(&mark->cost, tlb, mark->end - mark->start);
 	mark->cost.bytes += unmaps->spare.taken ? PAGE_SIZE : 0;
-	mark->fallback = mark->client->make_room(unmaps);
+	mark->fallback = unlikely(mark->cost.lives_on) && latr_guard(LIVES_ON) ?
+			 LATR_FALLBACK_PAGE : mark->client->make_room(unmaps);
 	mark->armed = true;
 	latr_original(tlb_finish_mmu)(tlb);
 
 	/* With the mmap lock held, nobody has been able to take the addresses. */
 	mmap_assert_locked(unmaps->share.mm);
-	if (mark->generation)
+	if (mark->generation) {
 		latr_quarantine_add(&unmaps->quarantine, mark->start, mark->end, mark->generation);
+		WRITE_ONCE(unmaps->deferred, mark->generation);
+	}
 	latr_gaps_note_unmap(&unmaps->gaps, mark->start, mark->end);
 	if (unmaps->spare.taken)
 		latr_spare_keep(unmaps);

@@ -2,6 +2,8 @@
 /* The unmap mechanism as a part. unmaps.h has the overview. */
 #include "base/latr.h"
 
+#include "core/drain/books.h"
+#include "core/drain/triggers.h"
 #include "unmap/pieces.h"
 #include "unmap/unmaps.h"
 
@@ -25,9 +27,10 @@ static int forget_fences(void)
 static struct latr_part layout_part = { .checks = latr_unmap_layout_checks };
 
 struct latr_part latr_unmap_part = {
-	.needs = LATR_NEEDS(&layout_part),
+	.needs = LATR_NEEDS(&layout_part, &latr_pressure_part, &latr_moves_part),
 	.hooks = LATR_TABLES(latr_mark_symbols, latr_backstop_symbols, latr_steering_symbols,
 			     latr_gap_symbols, latr_spare_symbols, latr_gather_symbols,
+			     latr_barrier_symbols, latr_file_symbols, latr_frame_symbols,
 			     latr_unmap_check_symbols),
 	.counters = LATR_COUNTERS(&latr_steered, &latr_tables_reused),
 	.checks = latr_unmap_checks,

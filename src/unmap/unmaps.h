@@ -2,13 +2,14 @@
 /*
  * What the unmap mechanism keeps for each process.
  *
- * The mechanism lets a feature, its client, put off the flush of a munmap(). It has four
+ * The mechanism lets a feature, its client, put off the flush of a munmap(). It has five
  * jobs, each in a file of this folder:
  *
  *  - mark.c recognises a munmap() that may be deferred, and hands its flush to a client;
  *  - quarantine.c remembers the addresses that other CPUs may still translate;
  *  - backstops.c flushes before any of those addresses is mapped again;
- *  - steering.c has mmap() pick other addresses, so that the backstops seldom must.
+ *  - steering.c has mmap() pick other addresses, so that the backstops seldom must;
+ *  - barrier.c flushes when the program asks for that with membarrier().
  */
 #ifndef LATR_UNMAPS_H
 #define LATR_UNMAPS_H
@@ -66,6 +67,7 @@ struct latr_spare {
  * @share: as in every share
  * @mark: see &struct latr_mark
  * @quarantine: addresses that other CPUs may still translate
+ * @deferred: the generation of the last unmap that was deferred. Readers need no lock
  * @withheld: the generation of the last unmap whose client did not raise the mm's. Only a
  *	flush of every address covers that one. Under the mmap lock
  * @fence: no unmap that ends at or below this address comes within reach of a stack
@@ -77,7 +79,7 @@ struct latr_unmaps {
 	struct latr_share share;
 	struct latr_mark mark;
 	struct latr_quarantine quarantine;
-	u64 withheld;
+	u64 deferred, withheld;
 	unsigned long fence, stack_pages;
 	struct latr_spare spare;
 	struct latr_gaps gaps;

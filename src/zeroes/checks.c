@@ -46,6 +46,8 @@ static bool retain(struct latr_zeroes *zeroes, unsigned long address)
 	if (!latr_try_map(address, LATR_PRIVATE) || !latr_try_touch(address))
 		return false;
 	mmap_read_lock(current->mm);
+	/* A survey would be of the worker. */
+	WRITE_ONCE(zeroes->surveyed, atomic_read(&zeroes->survey_due));
 	for (tries = 0; tries < CLAIM_TRIES && fallback != LATR_GO_AHEAD; tries++) {
 		if (tries)
 			msleep(20);

@@ -224,6 +224,19 @@ static bool collapse_needs_release(struct ftrace_regs *regs)
 /* Without this hook, khugepaged only collapses what it would by default. */
 LATR_PRELUDE(collapse_huge_page, collapse_needs_release, before_collapse, .optional = true);
 
+/* A core file has a hole for a missing page or the zero page, and RLIMIT_CORE counts only the rest. */
+static void before_dump(const struct latr_args_dump_user_range *args)
+{
+	latr_release_process(current->mm);
+}
+
+static bool dump_needs_release(struct ftrace_regs *regs)
+{
+	return latr_mm_retains(current->mm) && latr_guard(CORE_DUMP);
+}
+
+LATR_PRELUDE(dump_user_range, dump_needs_release, before_dump, .optional = !IS_ENABLED(CONFIG_ELF_CORE));
+
 LATR_ORIGINAL(enter_swap);
 
 /*
@@ -262,6 +275,7 @@ struct latr_symbol *const latr_release_first_symbols[] = {
 	&latr_hook(faultin_vma_page_range),
 	&latr_hook(kernel_move_pages),
 	&latr_hook(collapse_huge_page),
+	&latr_hook(dump_user_range),
 	&latr_symbol(ptrace_may_access),
 	&latr_symbol(mincore_pte_range),
 	&latr_symbol(mlock_pte_range),

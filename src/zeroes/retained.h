@@ -8,14 +8,16 @@
  * a release has looked at it. The release frees the page if it is still all zeroes, and
  * otherwise forgets it, as it is the program's page by then.
  *
- * retained.c remembers the pages, and zero_release.c releases them. release_first.c, takers.c and
- * watchers.c see to it that no program can tell them from what the kernel would have had.
+ * retained.c admits the pages, and table.c remembers them. release.c decides when they go, and
+ * zero_release.c frees them. release_first.c, takers.c, watchers.c and moves.c see to it that no
+ * program can tell them from what the kernel would have had.
  */
 #ifndef LATR_RETAINED_H
 #define LATR_RETAINED_H
 
 #include "core/mm_record.h"
 #include "core/policy.h"
+#include "zeroes/is_zero.h"
 
 /* Retained pages are noted in chunks of this many, aligned by address. */
 #define LATR_CHUNK_PAGES	BITS_PER_LONG
@@ -44,13 +46,15 @@ struct latr_retention {
 /**
  * struct latr_zeroes - the mechanism's share of a process's record
  * @share: as in every share
- * @surveyed: whether watchers.c has looked at what the process did before we knew it
+ * @survey_due: an even number that changes whenever watchers.c must look at the process again
+ * @surveyed: the same number once it has looked, or one more if it has found that no page can be retained
  * @habits: what has become of its retained pages
  * @cpus: the CPUs whose tables may have pages of it. Each bit belongs to that table's lock
  */
 struct latr_zeroes {
 	struct latr_share share;
-	bool surveyed;
+	atomic_t survey_due;
+	int surveyed;
 	struct latr_habit habits[LATR_NR_STAND_INS];
 	unsigned long cpus[];
 };
@@ -68,21 +72,21 @@ static __always_inline struct latr_zeroes *latr_zeroes_of(const struct mm_struct
  * @table: that table, which is locked
  * @chunk: their chunk
  * @added: those of them that were not retained already, as bits of the chunk
+ * @booked: the node of the last page that was admitted
  */
 struct latr_claim {
 	struct latr_retained *table;
 	struct latr_chunk *chunk;
 	unsigned long added;
+	int booked;
 };
 
 enum latr_stat latr_may_retain(struct latr_zeroes *zeroes, struct vm_area_struct *vma);
 enum latr_stat latr_claim_begin(struct latr_claim *claim, const struct latr_retention *retention,
 				struct latr_zeroes *zeroes, struct vm_area_struct *vma,
 				unsigned long address, unsigned long pages);
-void latr_claim_note_payer(struct latr_claim *claim, struct folio *folio);
+bool latr_claim_admits(struct latr_claim *claim, struct folio *folio);
 void latr_claim_end(struct latr_claim *claim, unsigned long retained, unsigned long fresh);
-
-bool latr_page_is_zero(struct page *page);
 
 bool latr_may_retain_in(const struct mm_struct *mm, unsigned long start, unsigned long end);
 void latr_release_range(const struct mm_struct *mm, unsigned long start, unsigned long end);

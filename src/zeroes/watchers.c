@@ -46,14 +46,37 @@ static bool has_memory_policy(void)
 	return found && nr_node_ids > 1;
 }
 
-/* A process may have got its watcher before our hooks were there, or from before its exec(). */
+/* Any thread may be the first to write to a retained page, so each must be allowed the same nodes. */
+static bool cpusets_differ(void)
+{
+	bool differ = false;
+#ifdef CONFIG_CPUSETS
+	struct task_struct *thread;
+
+	rcu_read_lock();
+	for_each_thread(current, thread)
+		differ |= !nodes_equal(thread->mems_allowed, current->mems_allowed);
+	rcu_read_unlock();
+#endif
+	return differ && latr_guard(CPUSETS);
+}
+
+/*
+ * A process may have got its watcher before our hooks were there, or from before its exec().
+ * Cpusets that differ mark it only until the next change, as threads move one by one.
+ */
 static noinline void survey(struct latr_zeroes *zeroes)
 {
+	/* Pairs with latr_survey_again(), which follows the change. */
+	int due = atomic_read_acquire(&zeroes->survey_due);
+
+	if (READ_ONCE(zeroes->surveyed) == due + 1)
+		return;
 	if ((has_memory_policy() || iterate_fd(current->files, 0, is_userfaultfd, NULL)) &&
 	    latr_guard(SURVEY))
 		latr_mm_set(zeroes->share.mm, LATR_MM_WATCHED);
-	/* Pairs with latr_may_retain(). */
-	smp_store_release(&zeroes->surveyed, true);
+	/* Pairs with latr_survey_allows(). */
+	smp_store_release(&zeroes->surveyed, due + cpusets_differ());
 }
 
 /* For a locked VMA of the current process: LATR_GO_AHEAD, or why it cannot have retained pages. */
@@ -70,15 +93,14 @@ enum latr_stat latr_may_retain(struct latr_zeroes *zeroes, struct vm_area_struct
 		return LATR_FALLBACK_MAPPING;
 	if (mm_has_notifiers(vma->vm_mm) && latr_guard(NOTIFIER))
 		return LATR_FALLBACK_NOTIFIER;
-	/* Pairs with survey(). */
-	if (unlikely(!smp_load_acquire(&zeroes->surveyed)))
+	if (unlikely(!latr_survey_allows(zeroes)))
 		survey(zeroes);
 	/* Each VMA is born soft-dirty, and stays so until somebody begins to track. */
 	if ((VM_SOFTDIRTY & ~vma->vm_flags) && latr_guard(SURVEY))
 		return LATR_FALLBACK_WATCHED;
 	if (vma_policy(vma) && nr_node_ids > 1 && latr_guard(SURVEY))
 		return LATR_FALLBACK_WATCHED;
-	return latr_mm_has(vma->vm_mm, LATR_MM_WATCHED) ? LATR_FALLBACK_WATCHED : LATR_GO_AHEAD;
+	return latr_may_retain_now(zeroes) ? LATR_GO_AHEAD : LATR_FALLBACK_WATCHED;
 }
 
 static bool is_unwatched(const struct mm_struct *mm)

@@ -8,8 +8,8 @@
  *
  * We come through the reverse map, as reclaim does, and never need the mmap lock or a VMA's
  * lock, which a task that is short of memory may hold itself. A batch holds several locks of
- * each kind. It waits only for the first, and if another is taken it settles what it has and
- * starts again.
+ * each kind, and never sleeps: it only tries those of reverse maps. It waits for that of its first
+ * page table, and if another is taken it settles what it has and starts again.
  */
 #include "base/latr.h"
 
@@ -20,19 +20,6 @@
 #include "zeroes/zero_release.h"
 
 enum verdict { UNUSED, IN_USE, BUSY, MOVING };
-
-/* This is most of a release's work. memchr_inv() would branch on every word. */
-bool latr_page_is_zero(struct page *page)
-{
-	const unsigned long *word = page_address(page), *end = word + PAGE_SIZE / sizeof(*word);
-
-	if (*word || PageHWPoison(page))
-		return false;
-	for (; word < end; word += 8)
-		if (word[0] | word[1] | word[2] | word[3] | word[4] | word[5] | word[6] | word[7])
-			return false;
-	return true;
-}
 
 static enum verdict judge(const struct latr_chunk *chunk, pte_t pte)
 {
@@ -167,42 +154,57 @@ static void take_pages(struct latr_zero_batch *batch, struct latr_chunk *chunk,
 	}
 }
 
-static void hold_rmap(struct latr_zero_batch *batch, struct rw_semaphore *lock)
+static bool hold_rmap(struct latr_zero_batch *batch, struct rw_semaphore *lock)
 {
 	unsigned int i;
 
 	for (i = 0; i < batch->nr_rmaps; i++)
 		if (batch->rmaps[i] == lock)
-			return;
-	if (!batch->nr_rmaps || batch->nr_rmaps == LATR_BATCH_RMAPS || !down_read_trylock(lock)) {
-		latr_zero_batch_finish(batch);
-		down_read(lock);
-	}
+			return true;
+	if (lock == batch->lent)
+		return true;
+	if (!down_read_trylock(lock))
+		return false;
 	batch->rmaps[batch->nr_rmaps++] = lock;
+	return true;
+}
+
+/* The caller has the lock of @locked, unless that is NULL. */
+void latr_zero_batch_begin(struct latr_zero_batch *batch, struct anon_vma *locked)
+{
+	batch->mm = NULL;
+	batch->lent = locked ? &locked->root->rwsem : NULL;
+}
+
+/* An empty batch has room for any chunk. */
+bool latr_zero_batch_has_room(const struct latr_zero_batch *batch, const struct latr_chunk *chunk,
+			      unsigned long pages)
+{
+	return !batch->mm || (batch->mm == chunk->zeroes->share.mm && !need_resched() &&
+			      batch->nr_rmaps < LATR_BATCH_RMAPS &&
+			      batch->nr_taken + hweight_long(pages) <= LATR_BATCH_PAGES);
 }
 
 /*
- * Release those @pages of @chunk that are unused. This may return with locks held, so the
- * caller must not sleep until latr_zero_batch_finish(). Only then are @chunk->busy and
- * @chunk->outcome complete.
+ * Release those @pages of @chunk that are unused. Returns false, and does nothing, if their reverse
+ * map is locked. @chunk->busy and @chunk->outcome are complete after latr_zero_batch_finish().
  */
-void latr_zero_batch_add(struct latr_zero_batch *batch, struct latr_chunk *chunk,
+bool latr_zero_batch_add(struct latr_zero_batch *batch, struct latr_chunk *chunk,
 			 unsigned long pages)
 {
 	pgoff_t first = chunk->index + __ffs(pages), last = chunk->index + __fls(pages);
 	struct mm_struct *mm = chunk->zeroes->share.mm;
 	struct anon_vma_chain *link;
 
-	if (batch->mm != mm || batch->nr_taken + hweight_long(pages) > LATR_BATCH_PAGES ||
-	    need_resched())
-		latr_zero_batch_finish(batch);
-	hold_rmap(batch, &chunk->anon_vma->root->rwsem);
+	if (!hold_rmap(batch, &chunk->anon_vma->root->rwsem))
+		return false;
 	batch->mm = mm;
 
 	/* A VMA that mremap() has moved keeps its offsets, which others may have by now. */
 	latr_for_each_mapping(link, chunk->anon_vma, first, last)
 		if (link->vma->vm_mm == mm && link->vma->vm_pgoff == PHYS_PFN(link->vma->vm_start))
 			take_pages(batch, chunk, link->vma, pages);
+	return true;
 }
 
 void latr_zero_batch_finish(struct latr_zero_batch *batch)
@@ -210,6 +212,4 @@ void latr_zero_batch_finish(struct latr_zero_batch *batch)
 	settle(batch);
 	while (batch->nr_rmaps)
 		up_read(batch->rmaps[--batch->nr_rmaps]);
-	batch->mm = NULL;
-	cond_resched();
 }

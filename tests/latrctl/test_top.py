@@ -114,7 +114,7 @@ def test_name_is_shown_as_it_is(top, name):
     ("hints", "functions", "flags", "expected"),
     [
         (UNMAP, "__vm_munmap", WRITE | FILE, "default"),
-        (UNMAP, "__vm_munmap", SHARED | FILE, "default"),
+        (UNMAP, "__vm_munmap", SHARED | FILE, "shared_write"),
         (UNMAP, "__vm_munmap", SHARED | WRITE | FILE, "shared_write"),
         (UNMAP, "__vm_munmap", DRIVER, "mapping"),
         (UNMAP | LARGE, "__vm_munmap", WRITE, "too_large"),

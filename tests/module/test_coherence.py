@@ -76,7 +76,7 @@ def test_purges_hold_where_the_system_call_is_wrapped(guest):
 @on("test_build")
 @pytest.mark.parametrize("name", [without_guards(name) for name in GUARDS if GUARDS[name]])
 def test_breaks_without_its_guard(guest, kernel, name):
-    if (kernel.series, name) == ("RHEL-10.0", "rest_of_a_held_huge_page_can_be_pinned"):
+    if (kernel.series, name) == ("RHEL-10.0", "rest_of_a_trimmed_huge_page_can_be_pinned"):
         pytest.skip("this kernel has an oops of its own when a pin's migration fails")
     others = GUARDS[name].rpartition(",")[0]
     if others:

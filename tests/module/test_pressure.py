@@ -56,24 +56,49 @@ def test_task_whose_reclaim_takes_seconds_is_killed_at_its_first_oom(guest):
     guest.run("kill $(cat /tmp/loop.pid)")
 
 
+def held_mib(guest):
+    return stats(guest)["held_bytes"] >> 20
+
+
 @on("unloaded")
-def test_reclaim_in_one_cgroup_leaves_the_hint_that_another_shares(guest):
-    """Without CGROUP_HASH, all cgroups share one."""
+def test_reclaim_takes_only_what_its_own_cgroup_pays_for_or_one_that_was_removed_from_it(guest):
+    guest.run(f"""{HOLDING}; {HOLD}; cd {CGROUPS}; mkdir -p holder/gone bystander
+        echo +memory >holder/cgroup.subtree_control
+        (echo 0 >holder/gone/cgroup.procs; hold 16 cgroup.procs); rmdir holder/gone""")
+    held = []
+    for group in ("bystander", "holder"):
+        guest.attempt(f"echo 4K >{CGROUPS}/{group}/memory.reclaim")
+        held.append(held_mib(guest))
+    guest.run(f"kill $(cat /tmp/hog.pid); cd {CGROUPS}; rmdir holder bystander")
+    assert held == [16, 0]
 
-    def held_after_reclaim(faults):
-        return guest.run(f"""{HOLD}; echo TICK,SWITCH,CGROUP_HASH{faults} >{FAULTS}
-            cd {CGROUPS}; mkdir -p holder bystander
-            (echo 0 >holder/cgroup.procs; hold 16)
-            for group in bystander holder; do
-                echo 4K >$group/memory.reclaim || true
-                [ $(cat {LATR}/stats/held_bytes) -ge {8 << 20} ] && echo held || echo gone
-            done
-            kill $(cat /tmp/hog.pid)
-            until rmdir holder; do sleep 0.01; done; rmdir bystander""").split()
 
-    guest.run(HOLDING)
-    assert held_after_reclaim("") == ["held", "gone"]
-    assert held_after_reclaim(",SHARED_HINT") == ["held", "held"]
+@on("test_build")
+def test_reclaim_that_finds_enough_page_cache_interrupts_nobody(guest):
+    guest.run(f"""{HOLD}; echo TICK,SWITCH >{FAULTS}; mkdir {LIMITED}; truncate -s 260M /mnt/holes
+        echo 200M >{LIMITED}/memory.max
+        cache() {{ dd if=/mnt/holes of=/dev/null bs=1M skip=$1 count=$2; }}
+        (echo 0 >{LIMITED}/cgroup.procs; cache 0 170; hold 8; cache 170 90)""")
+    held = held_mib(guest)
+    reclaims = guest.run(f"sed -n 's/^max //p' {LIMITED}/memory.events")
+    guest.run(f"""kill $(cat /tmp/hog.pid); rm /mnt/holes
+        until rmdir {LIMITED}; do sleep 0.01; done""")
+    assert int(reclaims) > 10
+    assert held == 8
+
+
+def test_neighbour_that_is_out_of_cpu_quota_causes_no_wait_and_no_oom_event(guest):
+    before = stats(guest)
+    waits = guest.run(f"""cd {CGROUPS}; echo +cpu >cgroup.subtree_control; mkdir slow {LIMITED}
+        echo 10000 500000 >slow/cpu.max
+        echo 2400K >{LIMITED}/memory.max; echo 0 >{LIMITED}/memory.swap.max
+        throttled slow/cgroup.procs {LIMITED}/cgroup.procs""")
+    counts, after = events(guest), stats(guest)
+    throttled = guest.run(f"sed -n 's/^nr_throttled //p' {CGROUPS}/slow/cpu.stat")
+    guest.run(f"rmdir {CGROUPS}/slow {LIMITED}")
+    assert int(throttled) >= 3
+    assert all(after[name] > before[name] for name in ("zeropage_given", "dontneed_released"))
+    assert (int(waits), counts) == (0, (0, 0))
 
 
 def hold_under_version_1(guest):
@@ -97,13 +122,13 @@ def test_reclaim_of_version_1_finds_what_a_process_elsewhere_has_unmapped(guest)
         )
 
     assert usage_after_reclaim("guarded") < 4 << 20
-    guest.run(f"echo TICK,SWITCH,UNHINTED >{FAULTS}")
+    guest.run(f"echo TICK,SWITCH,OWN_PAYER >{FAULTS}")
     assert usage_after_reclaim("unguarded") >= 16 << 20
 
 
 @pytest.mark.spoils_guest
 @on("no_cgroups_yet")
-def test_limit_of_version_1_can_be_lowered_into_held_memory(guest):
+def test_limit_of_version_1_can_be_lowered_into_held_memory(guest, kernel):
     hold_under_version_1(guest)
 
     def lower(name, limit="4M"):
@@ -120,18 +145,21 @@ def test_limit_of_version_1_can_be_lowered_into_held_memory(guest):
             done""").split()
 
     assert lower("guarded") == 4 * ["lowered"]
-    # The drain at reclaim is missed also when it meets a busy lock.
+    # Reclaim skips every shrinker while another is being registered.
     guest.run(f"echo TICK,SWITCH,RECLAIM >{FAULTS}")
     assert lower("undrained") == 4 * ["lowered"]
     assert lower("too_far", "4K") == 4 * ["refused"]
-    guest.run(f"echo TICK,SWITCH,LOWER_LIMIT >{FAULTS}")
+    # Later kernels do not count what a shrinker frees as a cgroup's progress.
+    shrinker = ",RECLAIM" if kernel.series == "6.1" else ""
+    guest.run(f"echo TICK,SWITCH,LOWER_LIMIT{shrinker} >{FAULTS}")
     assert lower("unguarded") == 4 * ["refused"]
 
 
 @pytest.mark.spoils_guest
 @on("unloaded")
-def test_global_oom_takes_held_memory_first_and_then_kills(guest):
-    guest.run(f"{HOLDING}; {HOLD}; hold 48")
+@pytest.mark.parametrize("without", ["OOM", "RECLAIM"])
+def test_global_oom_takes_held_memory_first_and_then_kills(guest, without):
+    guest.run(f"{HOLDING}; echo TICK,SWITCH,{without} >{FAULTS}; {HOLD}; hold 48")
     assert stats(guest)["held_bytes"] >= 40 << 20
     count = "awk '/^oom_kill/ { print $2 }' /proc/vmstat"
     kills = int(guest.run(count))
@@ -142,16 +170,12 @@ def test_global_oom_takes_held_memory_first_and_then_kills(guest):
 
 @pytest.mark.spoils_guest
 @on("unloaded")
-@pytest.mark.parametrize(("mib", "given_back"), [(8, False), (128, True)])
-def test_kswapd_takes_held_memory_only_if_that_is_a_large_share(guest, mib, given_back):
-    """A higher watermark wakes kswapd, and leaves the allocator no need to reclaim.
-
-    Having found nothing to reclaim, kswapd does not wake again in that guest.
-    """
+def test_kswapd_that_finds_nothing_else_takes_held_memory(guest):
+    """A higher watermark wakes kswapd, and leaves the allocator no need to reclaim."""
     before, after = guest.run(f"""
         {HOLDING}; {HOLD}
         runs() {{ grep pageoutrun /proc/vmstat; }}
-        hold {mib}; cat {LATR}/stats/held_bytes; idle=$(runs)
+        hold 8; cat {LATR}/stats/held_bytes; idle=$(runs)
         echo 3000 >/proc/sys/vm/watermark_scale_factor
         huge() {{ [ ! -d /sys/kernel/mm/transparent_hugepage ] || mount -o remount,huge=$1 /mnt; }}
         mount -t tmpfs -o size=100% filler /mnt; huge always
@@ -163,5 +187,5 @@ def test_kswapd_takes_held_memory_only_if_that_is_a_large_share(guest, mib, give
         cat {LATR}/stats/held_bytes
         kill $!; wait; umount /mnt; echo 10 >/proc/sys/vm/watermark_scale_factor
     """).split()[-2:]
-    assert int(before) >= mib << 20
-    assert int(after) == (0 if given_back else int(before))
+    assert int(before) >= 8 << 20
+    assert int(after) == 0

@@ -26,6 +26,10 @@ def test_agrees_with_its_model(name, tmp_path):
     assert (result.returncode, result.stderr) == (0, "")
 
 
+def test_poisoned_page_is_read_without_its_guard(tmp_path):
+    assert "SEGV" in outcome("is_zero", tmp_path, "POISON").stderr
+
+
 @pytest.mark.parametrize("guard", ["CLEAR", "CLEAR_TOP"])
 def test_quarantine_without_a_guard_calls_a_stale_address_clear(guard, tmp_path):
     assert "latr_quarantine_is_clear" in outcome("quarantine", tmp_path, guard).stderr

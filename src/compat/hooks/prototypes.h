@@ -19,6 +19,7 @@
 #include "compat/hooks/shape.h"
 
 struct flush_tlb_info;
+struct kernel_clone_args;
 struct kernfs_open_file;
 struct mm_walk_ops;
 struct oom_control;
@@ -81,6 +82,14 @@ LATR_PROTOTYPE(tlb_finish_mmu, void, struct mmu_gather *tlb);
 LATR_PROTOTYPE(___pte_free_tlb, void, struct mmu_gather *tlb, struct page *table);
 LATR_PROTOTYPE(unlink_anon_vmas, void, struct vm_area_struct *vma);
 LATR_LEADING(exit_mmap, struct mm_struct *mm);
+LATR_LEADING_AS(membarrier, "__x64_sys_membarrier", const struct pt_regs *call);
+LATR_LEADING_AS(membarrier_ia32, "__ia32_sys_membarrier", const struct pt_regs *call);
+
+/* The first argument of that system call, in either ABI. */
+static inline int latr_barrier_command(const struct pt_regs *call)
+{
+	return in_ia32_syscall() ? call->bx : call->di;
+}
 
 /* Whatever creates or grows a VMA */
 
@@ -140,17 +149,13 @@ static inline void latr_mremap_growth(struct ftrace_regs *regs,
 }
 #endif
 
-/* Reclaim. Later kernels have added the last parameter of the first two. Earlier ones ignore it. */
+/* Reclaim. Later kernels have added the last parameter of the first. Earlier ones ignore it. */
 
-LATR_PROTOTYPE(try_to_free_mem_cgroup_pages, unsigned long, struct mem_cgroup *memcg,
-	       unsigned long pages, gfp_t gfp, unsigned int options, latr_word swappiness);
 LATR_PROTOTYPE(shrink_folio_list, unsigned int, struct list_head *batch, struct pglist_data *node,
 	       void *scan_control, void *statistics, bool ignore_references, latr_word memcg);
 LATR_PROTOTYPE(mem_cgroup_write, ssize_t, struct kernfs_open_file *file, char *text, size_t length,
 	       loff_t offset);
-LATR_PROTOTYPE(try_to_free_pages, unsigned long, struct zonelist *zones, int order, gfp_t gfp,
-	       const nodemask_t *nodes);
-LATR_LEADING(balance_pgdat, struct pglist_data *node);
+LATR_LEADING(reclaim_pages, struct list_head *folios);
 LATR_PROTOTYPE(out_of_memory, bool, struct oom_control *control);
 LATR_PROTOTYPE(try_to_unmap, void, struct folio *folio, enum ttu_flags flags);
 
@@ -249,8 +254,10 @@ LATR_LEADING(populate_vma_page_range, struct vm_area_struct *vma, unsigned long 
 /* One function under two names. Updates within a series have renamed it, and no header tells. */
 LATR_LEADING(faultin_page_range, void *place, unsigned long start, unsigned long end);
 LATR_LEADING(faultin_vma_page_range, void *place, unsigned long start, unsigned long end);
-LATR_LEADING(get_user_pages_fast, unsigned long start, int pages, unsigned int flags);
-LATR_LEADING(pin_user_pages_fast, unsigned long start, int pages, unsigned int flags);
+LATR_PROTOTYPE(get_user_pages_fast, int, unsigned long start, int pages, unsigned int flags,
+	       struct page **taken);
+LATR_PROTOTYPE(pin_user_pages_fast, int, unsigned long start, int pages, unsigned int flags,
+	       struct page **taken);
 LATR_LEADING(pin_user_pages, unsigned long start, unsigned long pages, unsigned int flags);
 LATR_LEADING(pin_user_pages_remote, struct mm_struct *mm, unsigned long start, unsigned long pages,
 	     unsigned int flags);
@@ -259,5 +266,13 @@ LATR_LEADING(new_userfaultfd, int flags);
 LATR_LEADING(userfaultfd_ioctl, struct file *file, unsigned int command);
 LATR_LEADING(do_set_mempolicy, unsigned short mode);
 LATR_LEADING(do_mbind, unsigned long start, unsigned long length, unsigned short mode);
+LATR_LEADING(dump_user_range, void *dump);
+
+/* Whatever changes the cgroup or the nodes of a task's next page */
+
+LATR_PROTOTYPE(cgroup_attach_task, int, struct cgroup *cgroup, struct task_struct *task,
+	       bool with_threads);
+LATR_PROTOTYPE(cgroup_post_fork, void, struct task_struct *child, struct kernel_clone_args *how);
+LATR_LEADING(mpol_rebind_mm, struct mm_struct *mm);
 
 #endif /* LATR_COMPAT_PROTOTYPES_H */

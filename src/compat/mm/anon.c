@@ -61,14 +61,11 @@ int latr_folio_mapcount(struct folio *folio)
 	return count_mappings(folio);
 }
 
-/* For a folio that the caller has isolated: whether it has a reference that migration cannot move. */
+/* For an isolated folio of a file: whether it has a reference that the kernel cannot account for. */
 bool latr_folio_has_strays(struct folio *folio)
 {
-	int expected = 1 + latr_folio_mapcount(folio);
-
-	if (!folio_test_anon(folio) || folio_test_swapcache(folio))
-		expected += folio_nr_pages(folio) + folio_test_private(folio);
-	return folio_ref_count(folio) != expected;
+	return folio_ref_count(folio) !=
+	       1 + latr_folio_mapcount(folio) + folio_nr_pages(folio) + folio_test_private(folio);
 }
 
 #ifdef LATR_HAVE_FOLIO_RMAP

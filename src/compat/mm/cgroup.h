@@ -26,35 +26,29 @@ static inline struct mem_cgroup *latr_cgroup_of(struct mm_struct *mm)
 #define latr_for_each_limit(memcg, first) \
 	for (memcg = (first); memcg && memcg->css.parent; memcg = mem_cgroup_from_css(memcg->css.parent))
 
-static inline unsigned long latr_cgroup_usage(struct mem_cgroup *memcg)
+static inline struct mem_cgroup *latr_cgroup_unless_root(struct mem_cgroup *memcg)
 {
-	return page_counter_read(&memcg->memory) * PAGE_SIZE;
+	return memcg && memcg->css.parent ? memcg : NULL;
 }
 
-static inline bool latr_cgroups_are_version_1(void)
+/* Whether one cgroup pays for both. This may be false although it does. */
+static inline bool latr_same_cgroup(const struct folio *folio, const struct folio *other)
 {
-	return !cgroup_subsys_on_dfl(memory_cgrp_subsys);
+	return folio->memcg_data == other->memcg_data;
 }
 
 /* Whether @pages more would exceed this cgroup's own limit. Version 1 has one with swap too. */
 static inline bool latr_cgroup_lacks(struct mem_cgroup *memcg, unsigned long pages)
 {
 	return page_counter_read(&memcg->memory) + pages > READ_ONCE(memcg->memory.max) ||
-	       (latr_cgroups_are_version_1() &&
+	       (!cgroup_subsys_on_dfl(memory_cgrp_subsys) &&
 		page_counter_read(&memcg->memsw) + pages > READ_ONCE(memcg->memsw.max));
 }
 
-/* The cgroup that pays for @folio, with a reference; or NULL. */
-static inline struct mem_cgroup *latr_cgroup_get(struct folio *folio)
+/* Returns false if @memcg, which may be NULL, is gone already. */
+static inline bool latr_cgroup_tryget(struct mem_cgroup *memcg)
 {
-	struct mem_cgroup *memcg;
-
-	rcu_read_lock();
-	memcg = folio_memcg(folio);
-	if (memcg && !css_tryget(&memcg->css))
-		memcg = NULL;
-	rcu_read_unlock();
-	return memcg;
+	return !memcg || css_tryget(&memcg->css);
 }
 
 static inline bool latr_cgroup_within(struct mem_cgroup *memcg, struct mem_cgroup *ancestor)
@@ -67,10 +61,10 @@ static inline bool latr_cgroup_within(struct mem_cgroup *memcg, struct mem_cgrou
 #define latr_cgroup_of(mm)			((struct mem_cgroup *)NULL)
 #define latr_cgroup_of_file(file)		((struct mem_cgroup *)NULL)
 #define latr_for_each_limit(memcg, first)	for (memcg = NULL; memcg;)
-#define latr_cgroup_usage(memcg)		0UL
-#define latr_cgroups_are_version_1()		false
+#define latr_cgroup_unless_root(memcg)		((struct mem_cgroup *)NULL)
+#define latr_same_cgroup(folio, other)		true
 #define latr_cgroup_lacks(memcg, pages)		false
-#define latr_cgroup_get(folio)			((struct mem_cgroup *)NULL)
+#define latr_cgroup_tryget(memcg)		true
 #define latr_cgroup_within(memcg, ancestor)	false
 
 #endif

@@ -14,6 +14,7 @@
 
 #include "compat/tlb/gather.h"
 #include "compat/hooks/symbols.h"
+#include "compat/mm/cgroup.h"
 
 LATR_IMPORT(free_pages_and_swap_cache, void, void **, int);
 LATR_IMPORT(tlb_flush_mmu, void, struct mmu_gather *);
@@ -48,7 +49,7 @@ static struct page *page_of(void *entry)
 }
 
 /* The folio at @*index, which moves past it and past a page count, if any. */
-static struct folio *next_folio(void *const *pages, unsigned int *index)
+static __always_inline struct folio *next_folio(void *const *pages, unsigned int *index)
 {
 	void *entry = pages[(*index)++];
 
@@ -66,6 +67,39 @@ static struct mmu_table_batch **table_batch(struct mmu_gather *tlb)
 #else
 	return NULL;
 #endif
+}
+
+/* Returns false if @walk has been through all of its batches. */
+static __always_inline bool next_batch(struct latr_held_walk *walk)
+{
+	struct mmu_gather_batch *batch = walk->next;
+
+	if (batch) {
+		*walk = (struct latr_held_walk){ entries(batch), batch->next, walk->tables, batch->nr };
+		return true;
+	}
+#ifdef CONFIG_MMU_GATHER_TABLE_FREE
+	/* On x86 each of these points to a page, or to the ptdesc that overlays it. */
+	if (walk->tables) {
+		*walk = (struct latr_held_walk){ walk->tables->tables, .nr = walk->tables->nr };
+		return true;
+	}
+#endif
+	return false;
+}
+
+static __always_inline struct folio *next_held(struct latr_held_walk *walk)
+{
+	while (walk->index == walk->nr)
+		if (!next_batch(walk))
+			return NULL;
+	return next_folio(walk->pages, &walk->index);
+}
+
+/* The folio of the next entry, or NULL at the end. Some kernels list page tables among the pages. */
+struct folio *latr_held_next(struct latr_held_walk *walk)
+{
+	return next_held(walk);
 }
 
 /*
@@ -91,44 +125,46 @@ unsigned long latr_tables_cost(const struct mmu_table_batch *tables)
 	return 0;
 }
 
-static noinline struct latr_cost any_gather_cost(struct mmu_gather *tlb, unsigned long length)
+/*
+ * The rest of a large folio may stay mapped, and a small one may be shared since a fork. Swap and
+ * KSM can map one again, and one that is locked may be unmapped only for a split or a migration.
+ */
+static __always_inline bool lives_on(struct folio *folio)
 {
-	struct latr_cost cost = { table_batch(tlb) ? latr_tables_cost(*table_batch(tlb)) : 0 };
-	struct mmu_gather_batch *batch;
-
-	for (batch = &tlb->local; batch; batch = batch->next) {
-		unsigned int index = 0;
-
-		if (batch != &tlb->local)
-			cost.bytes += PAGE_SIZE;
-		while (index < batch->nr) {
-			struct folio *folio;
-
-			if (!PageCompound(page_of(entries(batch)[index]))) {
-				cost.bytes += PAGE_SIZE;
-				index++;
-				continue;
-			}
-			folio = next_folio(entries(batch), &index);
-			if (folio != cost.large)
-				cost.bytes += latr_folio_cost(folio, length);
-			cost.large = folio;
-		}
-	}
-	return cost;
+	if (!folio_test_anon(folio))
+		return false;
+	return (folio_test_large(folio) ? folio_mapped(folio) : atomic_read(&folio->_mapcount) >= 0) ||
+	       folio_test_swapcache(folio) || folio_test_ksm(folio) || folio_test_locked(folio);
 }
 
-/* The memory that we would hold by taking @tlb, an unmap of @length bytes. */
-struct latr_cost latr_gather_cost(struct mmu_gather *tlb, unsigned long length)
+/* What holding the contents of @tlb would mean, after an unmap of @length bytes. */
+void latr_gather_cost(struct latr_cost *cost, struct mmu_gather *tlb, unsigned long length)
 {
-	void **entry = entries(&tlb->local), **end = entry + tlb->local.nr;
+	struct mmu_table_batch *tables = table_batch(tlb) ? *table_batch(tlb) : NULL;
+	struct latr_held_walk walk = { entries(&tlb->local), tlb->local.next, tables, tlb->local.nr };
+	struct latr_cost sum = { .one_payer = true };
+	struct folio *first = next_held(&walk), *folio;
+	struct mmu_gather_batch *batch;
 
-	if (unlikely(tlb->local.next || (table_batch(tlb) && *table_batch(tlb))))
-		return any_gather_cost(tlb, length);
-	for (; entry < end; entry++)
-		if (unlikely(PageCompound(page_of(*entry))))
-			return any_gather_cost(tlb, length);
-	return (struct latr_cost){ tlb->local.nr * PAGE_SIZE };
+	for (folio = first; folio; folio = next_held(&walk)) {
+		if (unlikely(folio_test_large(folio))) {
+			if (folio == sum.large)
+				continue;
+			sum.bytes += latr_folio_cost(folio, length);
+			sum.large = folio;
+		} else {
+			sum.bytes += PAGE_SIZE;
+		}
+		if (unlikely(lives_on(folio)))
+			sum.lives_on = true;
+		if (unlikely(!latr_same_cgroup(folio, first) || folio_nid(folio) != folio_nid(first)))
+			sum.one_payer = false;
+	}
+	/* Each batch is a page itself. */
+	for (batch = tlb->local.next; batch; batch = batch->next)
+		sum.bytes += PAGE_SIZE;
+	sum.bytes += tables ? PAGE_SIZE : 0;
+	*cost = sum;
 }
 
 /* Widen the next flush of @tlb to every address. */
@@ -156,34 +192,23 @@ bool latr_gather_spare_flush(struct mmu_gather *tlb)
 	return true;
 }
 
-/* Leave @tlb with nothing to free. Called from inside its last flush. */
-void latr_gather_take(struct latr_held *held, struct mmu_gather *tlb)
+/* List the contents of @tlb in @held. They become the caller's with latr_gather_empty(). */
+void latr_gather_copy(struct latr_held *held, struct mmu_gather *tlb)
 {
-	struct mmu_table_batch **tables = table_batch(tlb);
-
 	memcpy(held->pages, tlb->__pages, sizeof(held->pages));
 	held->nr = tlb->local.nr;
 	held->batches = tlb->local.next;
-	held->tables = tables ? *tables : NULL;
+	held->tables = table_batch(tlb) ? *table_batch(tlb) : NULL;
+}
 
+/* Leave @tlb with nothing to free. Called from inside its last flush. */
+void latr_gather_empty(struct mmu_gather *tlb)
+{
 	tlb->local.nr = 0;
 	tlb->local.next = NULL;
 	tlb->active = &tlb->local;
-	if (tables)
-		*tables = NULL;
-}
-
-/* The folio of the next entry, or NULL at the end. Some kernels list page tables here too. */
-struct folio *latr_held_next(struct latr_held_walk *walk)
-{
-	while (walk->index == walk->nr) {
-		struct mmu_gather_batch *batch = walk->next;
-
-		if (!batch)
-			return NULL;
-		*walk = (struct latr_held_walk){ entries(batch), batch->next, batch->nr };
-	}
-	return next_folio(walk->pages, &walk->index);
+	if (table_batch(tlb))
+		*table_batch(tlb) = NULL;
 }
 
 /* A gather that has cleared nothing: the kernel frees its contents without a flush. */
@@ -247,6 +272,6 @@ void latr_free_table(struct mm_struct *mm, struct page *table)
 	/* CONFIG_DEBUG_VM insists on a range. Only the cleared_* bits would cause a flush. */
 	tlb.end = PAGE_SIZE;
 	latr_call(___pte_free_tlb)(&tlb, table);
-	latr_gather_take(&held, &tlb);
+	latr_gather_copy(&held, &tlb);
 	free_batches(&held);
 }

@@ -7,11 +7,15 @@
 #define LATR_INLINE_PAGES	8
 #define LATR_RELEASE_PAGES	64
 
-/* All that an mmu_gather was about to free. Entries keep the kernel's encoding. */
+/*
+ * All that an mmu_gather was about to free. Entries keep the kernel's encoding. With @one_payer,
+ * all of it is on one node and charged to one cgroup.
+ */
 struct latr_held {
 	struct mmu_gather_batch *batches;
 	struct mmu_table_batch *tables;
 	unsigned int nr;
+	bool one_payer;
 	void *pages[LATR_INLINE_PAGES];
 };
 
@@ -20,20 +24,28 @@ struct latr_gather_room {
 	unsigned long words[24];
 };
 
-/* The memory that a gather holds, and the last of its large folios, if any. */
+/**
+ * struct latr_cost - what it would mean to hold the contents of a gather
+ * @bytes: their memory
+ * @large: the last of their large folios, if any
+ * @one_payer: as in &struct latr_held
+ * @lives_on: whether one of them is an anonymous folio that something else still leads to
+ */
 struct latr_cost {
 	unsigned long bytes;
 	struct folio *large;
+	bool one_payer, lives_on;
 };
 
-/* A place among the pages of a struct latr_held. */
+/* A place among the pages and then the page tables of a struct latr_held. */
 struct latr_held_walk {
 	void *const *pages;
 	struct mmu_gather_batch *next;
+	struct mmu_table_batch *tables;
 	unsigned int nr, index;
 };
 
-#define LATR_HELD_WALK(held)	{ (held)->pages, (held)->batches, (held)->nr }
+#define LATR_HELD_WALK(held)	{ (held)->pages, (held)->batches, (held)->tables, (held)->nr }
 
 /* Collects the pages of several states, which are cheaper to free together. */
 struct latr_release {
@@ -48,11 +60,12 @@ static inline bool latr_on_disk(struct folio *folio)
 
 unsigned long latr_folio_cost(struct folio *folio, unsigned long length);
 unsigned long latr_tables_cost(const struct mmu_table_batch *tables);
-struct latr_cost latr_gather_cost(struct mmu_gather *tlb, unsigned long length);
+void latr_gather_cost(struct latr_cost *cost, struct mmu_gather *tlb, unsigned long length);
 void latr_gather_flush_all(struct mmu_gather *tlb);
 bool latr_gather_is_clean(const struct mmu_gather *tlb);
 bool latr_gather_spare_flush(struct mmu_gather *tlb);
-void latr_gather_take(struct latr_held *held, struct mmu_gather *tlb);
+void latr_gather_copy(struct latr_held *held, struct mmu_gather *tlb);
+void latr_gather_empty(struct mmu_gather *tlb);
 struct folio *latr_held_next(struct latr_held_walk *walk);
 void latr_release_add(struct latr_release *release, struct latr_held *held);
 void latr_release_finish(struct latr_release *release);

@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Hand a drain to every part, and keep the hints and pauses. drain.h defines the terms.
- * The other files of this folder hook the events that call for a drain.
+ * Hand a drain to every part, and keep the pauses. drain.h defines the terms.
+ * The other files of this folder watch for the events that call for a drain.
  */
 #include "base/latr.h"
 
 #include "compat/mm/cgroup.h"
+#include "compat/tlb/gather.h"
 #include "core/drain/drain.h"
 #include "core/part.h"
 
-unsigned int latr_file_hints[1 << LATR_HINT_BITS], latr_cgroup_hints[1 << LATR_HINT_BITS];
+unsigned int latr_file_hints[1 << LATR_HINT_BITS];
 atomic_t latr_pauses[1 << LATR_HINT_BITS];
 
-/* Returns the bytes that were given back. */
+/* Returns the bytes that it has freed. Pages of a file go back to its cache, and do not count. */
 unsigned long latr_drain(const struct latr_drain *drain)
 {
 	unsigned long bytes = 0;
@@ -27,10 +28,10 @@ unsigned long latr_drain(const struct latr_drain *drain)
 
 void latr_drain_everybody(void)
 {
-	latr_drain(&(struct latr_drain){ LATR_EVERYBODY, .wait = true });
+	latr_drain(&(struct latr_drain){ LATR_EVERYBODY });
 }
 
-/* The bytes that latr_drain() would give back. This interrupts nobody. */
+/* The bytes that only latr_drain() can give back. This interrupts nobody. */
 unsigned long latr_holds(const struct latr_drain *drain)
 {
 	unsigned long bytes = 0;
@@ -43,17 +44,11 @@ unsigned long latr_holds(const struct latr_drain *drain)
 	return bytes;
 }
 
-/* For a drain of a cgroup: whether it is for what @memcg pays for. @memcg may be NULL. */
-bool latr_drain_wants_cgroup(const struct latr_drain *drain, struct mem_cgroup *memcg)
+/* For a drain of a domain: whether it is for what @memcg pays for on @node. @memcg may be NULL. */
+bool latr_drain_wants_payer(const struct latr_drain *drain, struct mem_cgroup *memcg, int node)
 {
-	struct mem_cgroup *limit;
-
-	if (!drain->alike)
-		return latr_cgroup_within(memcg, drain->memcg);
-	latr_for_each_limit(limit, memcg)
-		if (latr_cgroup_hint(limit) == latr_cgroup_hint(drain->memcg))
-			return true;
-	return false;
+	return (!drain->nodes || node_isset(node, *drain->nodes)) &&
+	       (!drain->memcg || latr_cgroup_within(memcg, drain->memcg));
 }
 
 /* Whether a folio that the caller holds is one that @drain is for. */
@@ -62,13 +57,11 @@ bool latr_drain_wants(const struct latr_drain *drain, struct folio *folio)
 	bool wanted;
 
 	switch (drain->whom) {
-	case LATR_CGROUP:
+	case LATR_DOMAIN:
 		rcu_read_lock();
-		wanted = latr_drain_wants_cgroup(drain, folio_memcg(folio));
+		wanted = latr_drain_wants_payer(drain, folio_memcg(folio), folio_nid(folio));
 		rcu_read_unlock();
 		return wanted;
-	case LATR_NODES:
-		return node_isset(folio_nid(folio), *drain->nodes);
 	case LATR_LARGE_FOLIOS:
 		if (!folio_test_large(folio))
 			return false;
@@ -79,62 +72,30 @@ bool latr_drain_wants(const struct latr_drain *drain, struct folio *folio)
 	case LATR_FRAMES:
 		return folio_pfn(folio) < drain->end_pfn &&
 		       folio_pfn(folio) + folio_nr_pages(folio) > drain->pfn;
-	case LATR_STILL_MAPPED:
-		return folio_test_anon(folio) && folio_mapped(folio);
 	default:
 		return drain->whom == LATR_EVERYBODY;
 	}
 }
 
-/* For a drain of a cgroup: whether @mm runs in it. */
-bool latr_drain_wants_payer(const struct latr_drain *drain, struct mm_struct *mm)
+/* The same for the pages and page tables of an unmap. */
+bool latr_drain_wants_any(const struct latr_drain *drain, const struct latr_held *held)
 {
-	bool wanted;
+	struct latr_held_walk walk = LATR_HELD_WALK(held);
+	struct folio *folio;
 
-	rcu_read_lock();
-	wanted = latr_drain_wants_cgroup(drain, latr_cgroup_of(mm));
-	rcu_read_unlock();
-	return wanted;
-}
-
-/* Set the hint of @memcg, and of each cgroup whose limit covers it. @memcg may be NULL. */
-void latr_hint_cgroups(struct mem_cgroup *memcg)
-{
-	struct mem_cgroup *limit;
-
-	latr_for_each_limit(limit, memcg)
-		latr_hint_set(latr_cgroup_hint(limit));
-}
-
-/*
- * latr_holds(), which also clears @hint if there is nothing.
- *
- * Meanwhile the hint holds a number of our own, which still reads as set. A part that
- * holds a page after that sets it again, and our cmpxchg() fails. One that set it
- * earlier did so under the lock that its search takes, or had its page in place.
- */
-unsigned long latr_holds_hinted(unsigned int *hint, const struct latr_drain *drain)
-{
-	static atomic_t searches;
-	unsigned int ticket = (unsigned int)atomic_inc_return(&searches) << 1 | BIT(31);
-	struct latr_drain sharers = *drain;
-	unsigned long bytes;
-
-	if (!READ_ONCE(*hint))
-		return 0;
-	xchg(hint, ticket);
-	bytes = latr_holds(drain);
-	/* A drain of a file always covers those that hash alike. */
-	sharers.alike = drain->whom == LATR_CGROUP && latr_guard(SHARED_HINT);
-	if (!bytes && !(sharers.alike && latr_holds(&sharers)))
-		cmpxchg(hint, ticket, 0);
-	return bytes;
+	while ((folio = latr_held_next(&walk))) {
+		if (latr_drain_wants(drain, folio))
+			return true;
+		if (drain->whom == LATR_DOMAIN && held->one_payer)
+			break;
+	}
+	return false;
 }
 
 void latr_pause(const void *key)
 {
 	atomic_inc(&latr_pauses[latr_hint_slot(key)]);
-	/* Pairs with mark_busy() and latr_hint_set(), which come before each test for a pause. */
+	/* Pairs with mark_busy() and set_file_hint(), which come before each test for a pause. */
 	smp_mb__after_atomic();
 }
 

@@ -2,10 +2,19 @@
 /*
  * Drains: giving held memory back early, before something fails because of it.
  *
- * A page that latr holds is still charged to its cgroup, and latr's reference looks
- * like a pin. That can make reclaim, migration or the sealing of a file fail. A drain
- * says whom it is for, and every part gives back what it holds for them. Nobody else
- * loses anything, so one process cannot take the saving away from another.
+ * A page that latr holds is still charged to its cgroup, and latr's reference looks like a
+ * pin. Two rules keep that from harming a program:
+ *
+ *  - latr holds no anonymous folio that anything else still leads to. So the kernel never
+ *    wants to split, move or pin one. See latr_gather_cost().
+ *  - Each page is booked under its own cgroup and node, where reclaim asks for it. See books.c.
+ *
+ * The page cache leads to its folios whatever we do, so files.c and frames.c hook the events
+ * that count the references to those.
+ *
+ * A drain says whom it is for, and every part gives back what it holds for them. Nobody else
+ * loses anything, so one process cannot take the saving away from another. A part keeps its
+ * pages under spinlocks, so a drain never misses one for a lock that a stopped task holds.
  */
 #ifndef LATR_DRAIN_H
 #define LATR_DRAIN_H
@@ -15,15 +24,15 @@
 
 #include "core/budget.h"
 
+struct latr_held;
+
 enum latr_whom {
 	LATR_EVERYBODY,
 	LATR_PROCESS,		/* @mm */
-	LATR_CGROUP,		/* whatever is charged to @memcg or below it */
-	LATR_NODES,		/* pages on @nodes */
+	LATR_DOMAIN,		/* pages on @nodes that are charged to @memcg or below it */
 	LATR_FILE,		/* pages of @mapping, and of the few files that hash alike */
 	LATR_LARGE_FOLIOS,	/* the same, but a state with small folios alone may stay */
 	LATR_FRAMES,		/* pages from @pfn up to @end_pfn */
-	LATR_STILL_MAPPED,	/* anonymous pages that some process still maps */
 	LATR_BUDGET,		/* unmapped pages that keep the budget of @cpus from a new state */
 };
 
@@ -31,15 +40,12 @@ enum latr_whom {
  * struct latr_drain - a request to give memory back
  * @whom: which of the next six members say what to give back
  * @mm: see &enum latr_whom
- * @memcg: likewise
- * @nodes: likewise
+ * @memcg: likewise. NULL stands for every cgroup
+ * @nodes: likewise. NULL stands for every node
  * @mapping: likewise
  * @pfn: likewise
  * @end_pfn: likewise
  * @cpus: the only CPUs that can hold any of it, or NULL for all
- * @wait: whether to wait for a sleeping lock. Reclaim does not, as the holder may be
- *	another user's task that will not run again for seconds
- * @alike: whether @memcg also stands for the cgroups that share its hint
  */
 struct latr_drain {
 	enum latr_whom whom;
@@ -49,8 +55,6 @@ struct latr_drain {
 	const struct address_space *mapping;
 	unsigned long pfn, end_pfn;
 	const struct cpumask *cpus;
-	bool wait;
-	bool alike;
 };
 
 #define latr_for_each_drained_cpu(cpu, drain) \
@@ -59,9 +63,9 @@ struct latr_drain {
 unsigned long latr_drain(const struct latr_drain *drain);
 unsigned long latr_holds(const struct latr_drain *drain);
 void latr_drain_everybody(void);
+bool latr_drain_wants_payer(const struct latr_drain *drain, struct mem_cgroup *memcg, int node);
 bool latr_drain_wants(const struct latr_drain *drain, struct folio *folio);
-bool latr_drain_wants_cgroup(const struct latr_drain *drain, struct mem_cgroup *memcg);
-bool latr_drain_wants_payer(const struct latr_drain *drain, struct mm_struct *mm);
+bool latr_drain_wants_any(const struct latr_drain *drain, const struct latr_held *held);
 
 static inline bool latr_holds_anything(void)
 {
@@ -69,25 +73,17 @@ static inline bool latr_holds_anything(void)
 }
 
 /*
- * Hints spare a file or a cgroup the search when latr holds nothing of it. A part sets
- * the hint before it holds a page. Those that hash alike share one, which a search
- * clears if it finds nothing of any of them.
+ * A hint spares a file the search when latr holds nothing of it. Files that hash alike share
+ * one, which a search clears if it finds nothing of any of them.
  */
 #define LATR_HINT_BITS	12
 #define LATR_HINT_SET	1
 
-extern unsigned int latr_file_hints[1 << LATR_HINT_BITS], latr_cgroup_hints[1 << LATR_HINT_BITS];
+extern unsigned int latr_file_hints[1 << LATR_HINT_BITS];
 
 static inline unsigned int latr_hint_slot(const void *key)
 {
 	return hash_ptr(key, LATR_HINT_BITS);
-}
-
-static inline void latr_hint_set(unsigned int *hint)
-{
-	/* The barrier of xchg() pairs with that in latr_pause(). */
-	if (unlikely(READ_ONCE(*hint) != LATR_HINT_SET))
-		xchg(hint, LATR_HINT_SET);
 }
 
 static inline unsigned int *latr_file_hint(const struct address_space *mapping)
@@ -95,21 +91,14 @@ static inline unsigned int *latr_file_hint(const struct address_space *mapping)
 	return &latr_file_hints[latr_hint_slot(mapping)];
 }
 
-static inline unsigned int *latr_cgroup_hint(const struct mem_cgroup *memcg)
-{
-	return &latr_cgroup_hints[latr_guard(CGROUP_HASH) ? latr_hint_slot(memcg) : 0];
-}
-
-void latr_hint_cgroups(struct mem_cgroup *memcg);
-unsigned long latr_holds_hinted(unsigned int *hint, const struct latr_drain *drain);
-
 /*
- * While a file or an address space is paused, latr begins to hold nothing of it. A part
+ * While a file, a cgroup or an address space is paused, latr begins to hold nothing of it. A part
  * tests for a pause under the lock that its drain takes, so a drain that follows the
  * pause misses nothing. Keys that hash alike pause each other, which costs only speed.
- * LATR_ALL_KEYS pauses every unmap of the machine.
  */
-#define LATR_ALL_KEYS NULL
+#define LATR_ALL_KEYS		NULL
+/* The key of every folio that is off its LRU list, as those of a migration are. */
+#define LATR_ISOLATED_KEY	((void *)1)
 
 extern atomic_t latr_pauses[1 << LATR_HINT_BITS];
 

@@ -17,9 +17,7 @@ static void before_exit(const struct latr_args_exit_mmap *args)
 
 	if (!latr_guard(EXIT))
 		return;
-	latr_drain(&(struct latr_drain){
-		LATR_PROCESS, .mm = args->mm, .cpus = latr_mm_cpus(record), .wait = true
-	});
+	latr_drain(&(struct latr_drain){ LATR_PROCESS, .mm = args->mm, .cpus = latr_mm_cpus(record) });
 	/* A later address space may get the same mm_struct. */
 	if (latr_guard(RECORD))
 		latr_mm_destroy(record);

@@ -16,13 +16,28 @@ static bool may_hold(const struct address_space *mapping)
 	return READ_ONCE(*latr_file_hint(mapping)) && READ_ONCE(mapping->nrpages);
 }
 
+/*
+ * The search clears the file's hint if it finds nothing.
+ *
+ * Meanwhile the hint holds a number of our own, which still reads as set. A part that
+ * holds a page after that sets it again, and our cmpxchg() fails. One that set it
+ * earlier did so under the lock that its search takes.
+ */
 static void drain_file(const struct address_space *mapping, enum latr_whom whom)
 {
-	struct latr_drain drain = { LATR_FILE, .mapping = mapping, .wait = true };
+	static atomic_t searches;
+	struct latr_drain drain = { LATR_FILE, .mapping = mapping };
+	unsigned int *hint = latr_file_hint(mapping), ticket;
 
-	if (latr_holds_hinted(latr_file_hint(mapping), &drain)) {
+	if (!READ_ONCE(*hint))
+		return;
+	ticket = (unsigned int)atomic_inc_return(&searches) << 1 | BIT(31);
+	xchg(hint, ticket);
+	if (latr_holds(&drain)) {
 		drain.whom = whom;
 		latr_drain(&drain);
+	} else {
+		cmpxchg(hint, ticket, 0);
 	}
 }
 

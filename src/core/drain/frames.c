@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Drains for particular pages, before the kernel moves, splits or merges them. All of
- * those fail while a page has a reference that the kernel cannot account for.
+ * Drains for particular pages, before the kernel moves, evicts or merges them. All of those fail
+ * while a page has a reference that the kernel cannot account for. Only a page of a file can be in
+ * use while we hold it. An anonymous one can only be in the way of a range that must be emptied.
  *
  * Compaction, NUMA balancing and khugepaged get no drain. They promise nothing, and
  * come back later.
@@ -11,9 +12,7 @@
 #include "compat/mm/anon.h"
 #include "core/drain/drain.h"
 #include "core/drain/triggers.h"
-
-/* A pin fails on our account only if a munmap() spoils each of so many tries. */
-#define PIN_TRIES 16
+#include "core/part.h"
 
 static const struct latr_move_client *move_client;
 
@@ -25,7 +24,7 @@ void latr_moves_set_client(const struct latr_move_client *client)
 
 static void drain_frames(unsigned long pfn, unsigned long end_pfn)
 {
-	latr_drain(&(struct latr_drain){ LATR_FRAMES, .pfn = pfn, .end_pfn = end_pfn, .wait = true });
+	latr_drain(&(struct latr_drain){ LATR_FRAMES, .pfn = pfn, .end_pfn = end_pfn });
 }
 
 /* Somebody has asked for this migration, and hears if it fails. */
@@ -42,33 +41,23 @@ static void drain_strays(struct list_head *folios)
 	struct folio *folio;
 
 	list_for_each_entry(folio, folios, lru)
-		if (!folio_test_hugetlb(folio) && latr_folio_has_strays(folio))
+		if (!folio_test_anon(folio) && !folio_test_hugetlb(folio) && latr_folio_has_strays(folio))
 			drain_frames(folio_pfn(folio), folio_pfn(folio) + 1);
 }
 
+/* The folios are off their LRU lists. So with the pause, no munmap() can hand us one after the drain. */
 static int drain_then_move(struct list_head *folios, void *allocate, void *release,
 			   unsigned long private, enum migrate_mode mode, int reason,
 			   unsigned int *moved)
 {
-	unsigned int tries = 0;
 	int result;
 
-	if (latr_guard(DRAIN_AHEAD))
-		drain_strays(folios);
-	/* Such a migration waits for writeback. A part can be drained when it is not running. */
+	latr_pause(LATR_ISOLATED_KEY);
+	drain_strays(folios);
+	/* Such a migration waits for writeback. */
 	latr_wrapper_linger();
-	/*
-	 * A munmap() since the last drain may have left us with a part of one of the folios. A pin
-	 * would fail for that, and RHEL 10.0 oopses when it does. A drain that finds nothing does not
-	 * clear us, as the state may have retired by itself. Pins ask for no count in @moved.
-	 */
-	for (;;) {
-		result = latr_original(migrate_pages)(folios, allocate, release, private, mode, reason,
-						      moved);
-		if (result <= 0 || reason != MR_LONGTERM_PIN || ++tries == PIN_TRIES)
-			break;
-		drain_strays(folios);
-	}
+	result = latr_original(migrate_pages)(folios, allocate, release, private, mode, reason, moved);
+	latr_resume(LATR_ISOLATED_KEY);
 	latr_linger_done();
 	return result;
 }
@@ -96,12 +85,27 @@ static bool move_concerns_us(struct ftrace_regs *regs)
 	const struct latr_move_client *client = READ_ONCE(move_client);
 	int reason = latr_arg(regs, migrate_pages, reason);
 
-	if (must_succeed(reason))
-		return reason == MR_LONGTERM_PIN || latr_holds_anything();
-	return client && client->wants(reason);
+	return must_succeed(reason) || (client && client->wants(reason));
 }
 
 LATR_WRAPPER(migrate_pages, move_concerns_us, prepare_then_move);
+
+static struct latr_symbol *const move_symbols[] = { &latr_hook(migrate_pages), NULL };
+
+struct latr_part latr_moves_part = { .hooks = LATR_TABLES(move_symbols) };
+
+/* MADV_PAGEOUT and DAMON try each page once. */
+static void before_eviction(const struct latr_args_reclaim_pages *args)
+{
+	drain_strays(args->folios);
+}
+
+static bool eviction_needs_drain(struct ftrace_regs *regs)
+{
+	return latr_holds_anything() && latr_guard(EVICT);
+}
+
+LATR_PRELUDE(reclaim_pages, eviction_needs_drain, before_eviction);
 
 /* CMA and memory hot-remove empty a range of frames. They begin and end with these two. */
 static bool anything_is_held(struct ftrace_regs *regs)
@@ -147,26 +151,22 @@ static void before_recovery(const struct latr_args_memory_failure *args)
 LATR_PRELUDE(memory_failure, offlining_needs_drain, before_recovery,
 	     .optional = !IS_ENABLED(CONFIG_MEMORY_FAILURE));
 
-/* We can hold an anonymous page that this VMA still maps only after a fork or a partial unmap. */
 static void before_collapse(const struct latr_args_madvise_collapse *args)
 {
-	const struct file *file = args->vma->vm_file;
-
-	latr_drain(&(struct latr_drain){
-		file ? LATR_FILE : LATR_STILL_MAPPED, .mapping = file ? file->f_mapping : NULL
-	});
+	latr_drain(&(struct latr_drain){ LATR_FILE, .mapping = args->vma->vm_file->f_mapping });
 }
 
 static bool collapse_needs_drain(struct ftrace_regs *regs)
 {
-	return latr_holds_anything() && latr_guard(COLLAPSE);
+	return latr_arg(regs, madvise_collapse, vma)->vm_file && latr_holds_anything() &&
+	       latr_guard(COLLAPSE);
 }
 
 LATR_PRELUDE(madvise_collapse, collapse_needs_drain, before_collapse,
 	     .optional = !IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE));
 
 struct latr_symbol *const latr_frame_symbols[] = {
-	&latr_hook(migrate_pages),
+	&latr_hook(reclaim_pages),
 	&latr_hook(start_isolate_page_range),
 	&latr_hook(test_pages_isolated),
 	&latr_hook(soft_offline_page),

@@ -94,7 +94,7 @@ static void unmap_slivers_and_delete(const char *directory)
 	int file = MUST(open(directory, O_TMPFILE | O_RDWR, 0600));
 
 	MUST(ftruncate(file, PLENTY));
-	MUST(mmap(ARENA, PLENTY, PROT_READ, MAP_SHARED | MAP_FIXED, file, 0));
+	MUST(mmap(ARENA, PLENTY, PROT_READ, MAP_PRIVATE | MAP_FIXED, file, 0));
 	MUST(madvise(ARENA, PLENTY, MADV_HUGEPAGE));
 	MUST(madvise(ARENA, PLENTY, MADV_POPULATE_READ));
 	unmap_slivers();

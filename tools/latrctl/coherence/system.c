@@ -200,17 +200,37 @@ static long return_to_peer_cpu(void *unused)
 	return 0;
 }
 
-/* What the process has by now stays charged to the cgroup that it leaves. */
-void enter_cgroup(const char *memory, const char *swap)
+/* Before Linux 6.2, a move to another cpuset resets each thread's affinity. */
+void return_to_cpus(void)
+{
+	run_on(BODY_CPU);
+	peer_call(return_to_peer_cpu, NULL);
+}
+
+void make_cgroup(const char *memory, const char *swap)
 {
 	rmdir(site.cgroup);
 	NEED(!mkdir(site.cgroup, 0755) || errno == EEXIST);
 	put(cgroup_file("memory.max"), "%s", memory);
 	put(cgroup_file("memory.swap.max"), "%s", swap);
+}
+
+/* What the process has by now stays charged to the cgroup that it leaves. */
+void join_cgroup(void)
+{
 	put(cgroup_file("cgroup.procs"), "0");
-	/* Before Linux 6.2, a move to another cpuset resets each thread's affinity. */
-	run_on(BODY_CPU);
-	peer_call(return_to_peer_cpu, NULL);
+	return_to_cpus();
+}
+
+void enter_cgroup(const char *memory, const char *swap)
+{
+	make_cgroup(memory, swap);
+	join_cgroup();
+}
+
+long oom_events(void)
+{
+	return number_after(cgroup_file("memory.events"), "\noom ");
 }
 
 void in_4_mib_cgroup(void (*body)(void))
@@ -245,6 +265,17 @@ char *map_used(char *address, size_t length)
 	return memory;
 }
 
+/* Fresh memory whose reads get pages. A page before it shows latr a write that follows a read. */
+char *map_habitual(size_t length)
+{
+	char *memory = map_fresh(ARENA, length + PAGE);
+
+	NEED(!madvise(memory, length + PAGE, MADV_NOHUGEPAGE) || errno == EINVAL);
+	NEED(try_read(memory) == 0);
+	*memory = STORED;
+	return memory + PAGE;
+}
+
 static long huge_kib(void)
 {
 	return number_after("/proc/self/smaps_rollup", "AnonHugePages:");
@@ -265,10 +296,11 @@ char *map_huge(char *address)
 	return address;
 }
 
-/* A shared mapping of a file that holds OLD, which the peer has translations for. */
+/* A view of a file that holds OLD, which the peer has translations for. A writable one is shared. */
 char *map_file(int file, size_t length, int protection)
 {
-	char *memory = map_at(NULL, length, protection, MAP_SHARED | MAP_POPULATE, file);
+	int sharing = protection & PROT_WRITE ? MAP_SHARED : MAP_PRIVATE;
+	char *memory = map_at(NULL, length, protection, sharing | MAP_POPULATE, file);
 
 	for (size_t offset = 0; offset < length; offset += PAGE)
 		CHECK(peer_read(memory + offset) == OLD);

@@ -30,10 +30,10 @@ static const char *unmap_fallback(const struct shootdown *it)
 {
 	if (it->hints & HINT_NOTIFIER)
 		return "notifier";
-	if ((it->flags & VM_SHARED) && (it->flags & VM_WRITE))
-		return "shared_write";
 	if (it->flags & VM_SPECIAL)
 		return "mapping";
+	if (it->flags & VM_SHARED)
+		return "shared_write";
 	if (it->hints & HINT_TOO_LARGE)
 		return "too_large";
 	if (passes_through(it->stack, "zap_pte_range unmap_page_range unmap_vmas"))

@@ -9,7 +9,7 @@
 #define SCAN_SIZE	"/sys/kernel/debug/sched/numa_balancing/scan_size_mb"
 
 /*
- * The program can free the rest behind latr's back. The first page may be one that
+ * The last page that is mapped keeps all of a huge one. The first may be one that
  * this CPU has just paid for, and anything may drain the ring meanwhile.
  */
 TEST(part_of_a_huge_page_counts_as_all_of_it, NOTHING, .guards = "WHOLE_FOLIO",
@@ -20,6 +20,8 @@ TEST(part_of_a_huge_page_counts_as_all_of_it, NOTHING, .guards = "WHOLE_FOLIO",
 	hold_for_long();
 	peer_touch(map_huge(ARENA), PAGE);
 	peer_touch(map_huge(ARENA + HUGE), PAGE);
+	map_at(ARENA, HUGE - PAGE, PROT_NONE, PRIVATE, -1);
+	map_at(ARENA + HUGE + PAGE, HUGE - PAGE, PROT_NONE, PRIVATE, -1);
 	unmap(ARENA + HUGE - PAGE, PAGE);
 	unmap(ARENA + HUGE, PAGE);
 	held = counter("held_bytes");

@@ -76,59 +76,56 @@ TEST(hole_in_a_held_huge_page_frees_blocks, SPARE_MACHINE, .guards = "TRUNCATE",
 	close(file);
 }
 
-/* The guest's movable zone comes first, and a long-term pin must move the page out of it. */
-TEST(rest_of_a_held_huge_page_can_be_pinned, KNOWN_MACHINE, .guards = "DRAIN_AHEAD,MIGRATE",
-	.shows = "munmap_deferred", .rounds = 10)
+/* Another mapping of the same file keeps the page in use. */
+static char *map_held_page(int file)
 {
-	hold_for_long();
-	peer_touch(map_huge(ARENA), PAGE);
-	unmap(ARENA + HUGE - PAGE, PAGE);
-	CHECK(!close(pin_buffer(ARENA)));
+	char *view = map_file(file, PAGE, PROT_READ);
+
+	hold_file_pages(file, PAGE);
+	return view;
 }
 
-TEST(rest_of_a_held_huge_page_can_be_taken_offline, SPARE_MACHINE, .guards = "OFFLINE",
-	.shows = "munmap_deferred", .rounds = 3)
+TEST(held_page_can_be_paged_out, KNOWN_MACHINE, .guards = "EVICT", .shows = "munmap_deferred",
+	.rounds = 10)
 {
-	hold_for_long();
-	memset(map_huge(ARENA), OLD, HUGE);
-	peer_touch(ARENA, PAGE);
-	unmap(ARENA + HUGE - PAGE, PAGE);
-	CHECK(!madvise(ARENA, PAGE, MADV_SOFT_OFFLINE) && peer_read(ARENA) == OLD);
+	int file = disk_file(PAGE);
+	char *view = map_held_page(file);
+
+	NEED(!madvise(view, PAGE, MADV_PAGEOUT));
+	CHECK(!resident(view));
+	close(file);
+}
+
+TEST(held_page_can_be_taken_offline, SPARE_MACHINE, .guards = "OFFLINE", .shows = "munmap_deferred",
+	.rounds = 3)
+{
+	char *view = map_held_page(memory_file(PAGE));
+
+	CHECK(!madvise(view, PAGE, MADV_SOFT_OFFLINE) && peer_read(view) == OLD);
 }
 
 TEST(held_page_migrates, KNOWN_MACHINE, .guards = "MIGRATE", .shows = "munmap_deferred",
 	.rounds = 10)
 {
 	int file = memory_file(PAGE), node = 1, status = -1;
-	char *view = map_file(file, PAGE, PROT_READ);
+	char *view = map_held_page(file);
 
 	need_second_node();
-	hold_file_pages(file, PAGE);
 	CHECK(!syscall(SYS_move_pages, 0, 1, &view, &node, &status, MPOL_MF_MOVE_ALL));
 	CHECK(status == node && peer_read(view) == OLD);
 	close(file);
 }
 
-/* The child still maps the pages that latr holds for its parent. */
-TEST(held_pages_can_be_collapsed, KNOWN_MACHINE, .guards = "COLLAPSE", .shows = "munmap_deferred",
-	.rounds = 3)
+TEST(held_pages_of_shared_memory_can_be_collapsed, SPARE_MACHINE, .guards = "COLLAPSE",
+	.shows = "munmap_deferred", .rounds = 3)
 {
-	char *memory = map_used(ARENA, 8 * PAGE), byte = 0;
-	int go[2];
-	pid_t child;
+	int file = memory_file(HUGE);
 
 	need_huge_pages();
-	hold_for_long();
-	map_fresh(ARENA + 8 * PAGE, HUGE - 8 * PAGE);
-	NEED(!pipe(go));
-	child = fork();
-	/* The kernel collapses only a range that has a writable page. */
-	if (!child)
-		_exit(read(go[0], memory, 1) != 1 || madvise(memory, HUGE, MADV_COLLAPSE));
-	NEED(peer_read(memory) == OLD);
-	unmap(memory, HUGE);
-	NEED(write(go[1], &byte, 1) == 1);
-	CHECK(child_passed(child));
+	map_at(ARENA, HUGE, READ_WRITE, MAP_SHARED | MAP_POPULATE, file);
+	hold_file_pages(file, PAGE);
+	CHECK(!madvise(ARENA, HUGE, MADV_COLLAPSE));
+	close(file);
 }
 
 /* Two rounds' memory does not fit, so held pages would bring the OOM killer. */
@@ -145,6 +142,14 @@ TEST(held_pages_never_overflow_a_4_mib_cgroup, SPARE_MACHINE, .guards = "OOM,REC
 {
 	hold_for_long();
 	in_4_mib_cgroup(map_and_unmap);
+}
+
+TEST(held_pages_cause_no_oom_event, SPARE_MACHINE, .guards = "RECLAIM", .shows = "munmap_deferred",
+	.rounds = 1)
+{
+	hold_for_long();
+	in_4_mib_cgroup(map_and_unmap);
+	CHECK(!oom_events());
 }
 
 TEST(oom_killer_spares_a_cgroup_that_held_pages_have_filled, SPARE_MACHINE, .guards = "RECLAIM,OOM",

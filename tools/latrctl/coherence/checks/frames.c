@@ -58,13 +58,14 @@ TEST(stale_read_never_sees_a_reused_file_page, NOTHING, .guards = "FRAMES",
 }
 
 /* Once the parent lets go of a page, the child could write to it without a copy. */
-TEST(stale_read_never_sees_what_a_forked_child_writes, NOTHING, .guards = "FRAMES",
-	.shows = "munmap_deferred")
+TEST(stale_read_never_sees_what_a_forked_child_writes, NOTHING, .guards = "FRAMES,LIVES_ON",
+	.shows = "munmap_deferred fallback_page")
 {
 	char *old = map_used(NULL, PAGE), byte = 0;
 	int go[2];
 	pid_t child;
 
+	unmap(map_used(NULL, PAGE), PAGE);
 	NEED(!pipe(go));
 	child = fork();
 	if (!child) {

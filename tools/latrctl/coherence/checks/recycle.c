@@ -3,6 +3,7 @@
  * The recycle feature. No tick ends these windows, so few rounds are enough.
  * The feature stays on afterwards, which changes nothing without MAP_FPR.
  */
+#include <linux/membarrier.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -59,7 +60,7 @@ static char *map_opted_in(char *address, size_t length, int protection, int flag
 
 static char *map_view(char *address, size_t length, int file)
 {
-	return map_opted_in(address, length, PROT_READ, MAP_SHARED | MAP_POPULATE, file);
+	return map_opted_in(address, length, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file);
 }
 
 /* Leave the peer with translations to the first SIZE bytes of @file, which holds OLD. */
@@ -107,7 +108,7 @@ TEST(only_a_mapping_that_opts_in_is_recycled, FILES, .guards = "RECYCLE_OPT_IN",
 	unmap(map_file(file, SIZE, PROT_READ), SIZE);
 	/* Neighbours that would merge but for the flag. */
 	map_view(ARENA, PAGE, file);
-	NEED(mmap(ARENA + PAGE, PAGE, PROT_READ, MAP_SHARED | MAP_FIXED, file, PAGE) != MAP_FAILED);
+	NEED(mmap(ARENA + PAGE, PAGE, PROT_READ, MAP_PRIVATE | MAP_FIXED, file, PAGE) != MAP_FAILED);
 	unmap(ARENA, 2 * PAGE);
 	CHECK(counter(RECYCLED) == recycled);
 }
@@ -125,15 +126,13 @@ TEST(tmpfs_and_private_copies_are_not_recycled, FILES, .guards = "RECYCLE_KIND",
 	CHECK(counter(RECYCLED) == recycled);
 }
 
-TEST(writable_shared_mapping_is_never_recycled, FILES, .guards = "RECYCLE_KIND,SHARED_WRITE",
+TEST(shared_view_of_a_writable_file_is_never_recycled, FILES, .guards = "SHARED_WRITE",
 	.shows = RECYCLED " fallback_shared_write", .rounds = ROUNDS)
 {
 	int file = disk_file(SIZE);
-	char *view = map_view(NULL, PAGE, file);
+	char *view = map_opted_in(NULL, PAGE, PROT_READ, MAP_SHARED, file);
 
 	recycle(NULL, file);
-	NEED(!mprotect(view, PAGE, READ_WRITE));
-	/* The kernel flushes early for a dirty page, so the guard shows on a clean one. */
 	CHECK(peer_read(view) == OLD);
 	unmap(view, PAGE);
 	CHECK(peer_read(view) == FAULT);
@@ -354,7 +353,7 @@ TEST(recycling_keeps_to_a_small_part_of_the_addresses, FILES, .guards = "RECYCLE
 
 	need_steering();
 	for (int i = 0; i < 400; i++) {
-		char *view = map_opted_in(NULL, length, PROT_READ, MAP_SHARED, file);
+		char *view = map_opted_in(NULL, length, PROT_READ, MAP_PRIVATE, file);
 
 		CHECK(peer_read(view) == OLD);
 		unmap(view, length);
@@ -372,4 +371,29 @@ TEST(reclaim_takes_recycled_pages, OWN_CGROUP | DISK, .guards = "RECLAIM", .show
 	/* This asks for more than there is, and so fails. */
 	dprintf(open(cgroup_file("memory.reclaim"), O_WRONLY), "16M");
 	CHECK(!counter("held_bytes"));
+}
+
+TEST(reclaim_takes_the_pages_that_an_outsider_has_recycled, KNOWN_MACHINE, .guards = "OWN_PAYER",
+	.shows = RECYCLED, .rounds = 1)
+{
+	int file;
+
+	enter_cgroup("max", "0");
+	file = disk_file(SIZE);
+	put("/sys/fs/cgroup/cgroup.procs", "0");
+	return_to_cpus();
+	recycle(NULL, file);
+	dprintf(open(cgroup_file("memory.reclaim"), O_WRONLY), "16M");
+	CHECK(!counter("held_bytes"));
+}
+
+TEST(no_thread_reads_a_recycled_page_after_membarrier, FILES, .guards = "MEMBARRIER",
+	.shows = RECYCLED " forced_membarrier", .rounds = ROUNDS)
+{
+	char *old;
+
+	need_call(syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0), "membarrier()");
+	old = recycle(NULL, new_file(SIZE, OLD));
+	NEED(!syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0));
+	CHECK(peer_read(old) == FAULT);
 }

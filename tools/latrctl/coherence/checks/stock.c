@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rules 3 and 5: what must stay synchronous does, beside calls that are deferred. */
+#include <linux/membarrier.h>
 #include <linux/perf_event.h>
 
 #include "coherence/harness.h"
@@ -30,6 +31,54 @@ TEST(no_store_reaches_a_file_after_munmap, FILES, .guards = "SHARED_WRITE",
 	peer_write(memory, STORED);
 	CHECK(pread(file, &byte, 1, 0) == 1 && byte == OLD);
 	close(file);
+}
+
+/* As a sandbox lends a page: it takes the view away, and then puts other data there. */
+TEST(view_of_a_writable_file_never_shows_what_is_written_after_munmap, NOTHING,
+	.guards = "SHARED_WRITE", .shows = "munmap_deferred fallback_shared_write")
+{
+	int file = memory_file(PAGE);
+	char *view = map_at(NULL, PAGE, PROT_READ, MAP_SHARED, file);
+
+	defer_another();
+	NEED(peer_read(view) == OLD);
+	unmap(view, PAGE);
+	NEED(pwrite(file, &(char){ NEW }, 1, 0) == 1);
+	CHECK(peer_read(view) == FAULT);
+	close(file);
+}
+
+/* The kernel gives such a mapping no VM_SHARED, as nothing can be written through that descriptor. */
+TEST(shared_view_of_a_file_opened_for_reading_is_deferred, NOTHING, .shows = "munmap_deferred")
+{
+	int writable = memory_file(PAGE), file;
+	char path[32], *view;
+
+	sprintf(path, "/proc/self/fd/%d", writable);
+	file = open(path, O_RDONLY);
+	view = map_at(NULL, PAGE, PROT_READ, MAP_SHARED, file);
+	CHECK(peer_read(view) == OLD);
+	unmap(view, PAGE);
+	CHECK(try_read(view) == FAULT);
+	close(file);
+	close(writable);
+}
+
+TEST(no_thread_uses_an_unmapped_page_after_membarrier, NOTHING, .guards = "MEMBARRIER",
+	.shows = "munmap_deferred forced_membarrier")
+{
+	char *memory;
+	long flushes;
+
+	need_call(syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0), "membarrier()");
+	memory = map_used(NULL, PAGE);
+	unmap(memory, PAGE);
+	NEED(!syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0));
+	CHECK(peer_read(memory) == FAULT);
+	/* With nothing unmapped since, the next one costs no flush. */
+	flushes = counter("forced_membarrier");
+	NEED(!syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0));
+	CHECK(site.in_use || counter("forced_membarrier") == flushes);
 }
 
 TEST(one_writable_file_keeps_the_whole_munmap_synchronous, FILES, .guards = "SHARED_WRITE",

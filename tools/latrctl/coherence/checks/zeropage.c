@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A page that latr gives for a read behaves as the kernel's shared zero page would. */
+#include <linux/futex.h>
 #include <linux/io_uring.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "coherence/harness.h"
@@ -8,17 +12,6 @@
 #define GIVEN		"zeropage_given"
 #define RETURNED	"zeropage_given zeropage_returned"
 #define SIZE		(64 * PAGE)
-
-/* The first page has the page table made, and shows latr a write that follows a read. */
-static char *map_habitual(size_t length)
-{
-	char *memory = map_fresh(ARENA, length + PAGE);
-
-	NEED(!madvise(memory, length + PAGE, MADV_NOHUGEPAGE) || errno == EINVAL);
-	NEED(try_read(memory) == 0);
-	*memory = STORED;
-	return memory + PAGE;
-}
 
 static char *map_read(size_t length)
 {
@@ -156,6 +149,40 @@ TEST(page_that_was_read_and_pinned_stays_its_own, NOTHING, .shows = GIVEN, .roun
 
 	NEED(!syscall(SYS_io_uring_register, pin_buffer(memory), IORING_UNREGISTER_BUFFERS, NULL, 0));
 	CHECK(node_of(memory) >= 0);
+}
+
+/* The kernel takes the word's page for writing, to learn whose it is. */
+TEST(page_that_was_read_and_used_as_a_shared_futex_stays_its_own, NOTHING, .guards = "TAKEN_TO_WRITE",
+	.shows = GIVEN, .rounds = 3)
+{
+	char *memory = map_read(PAGE);
+
+	NEED(!syscall(SYS_futex, memory, FUTEX_WAKE, 1));
+	CHECK(node_of(memory) >= 0);
+}
+
+/* RLIMIT_CORE counts what is written, and no holes. The rest of the process takes about 100 KiB. */
+TEST(pages_that_were_only_read_take_no_room_in_a_core_file, SPARE_MACHINE, .guards = "CORE_DUMP",
+	.shows = GIVEN, .rounds = 1)
+{
+	const struct rlimit any = { RLIM_INFINITY, RLIM_INFINITY };
+	struct stat core;
+	pid_t child;
+
+	NEED(!prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) && !chdir("/tmp") && !setrlimit(RLIMIT_CORE, &any));
+	put("/proc/sys/kernel/core_pattern", "core.reader");
+	child = fork();
+	if (!child) {
+		char *memory;
+
+		start_peer();
+		memory = map_habitual(MIB);
+		for (size_t offset = 0; offset < MIB; offset += PAGE)
+			try_read(memory + offset);
+		abort();
+	}
+	NEED(!child_passed(child) && !stat("core.reader", &core) && !unlink("core.reader"));
+	CHECK(core.st_blocks * 512 < (long)MIB / 2);
 }
 
 TEST(page_read_before_mbind_is_written_on_the_new_node, KNOWN_MACHINE,

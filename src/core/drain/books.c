@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Book each held page where the kernel books it, and give it back when reclaim asks.
+ *
+ * Reclaim asks a shrinker about one cgroup and node at a time, and only if that pair's bit for the
+ * shrinker is set. To book a folio is to set that bit for its own node, and for its own cgroup and
+ * each one above. So whoever is short of the memory asks for it, whichever process unmapped it, and
+ * also if its own cgroup has since been removed or is protected from reclaim.
+ *
+ * The kernel clears a bit when a count finds nothing, and then counts again. A part books a page
+ * under the lock that its count takes. So either that second count finds the page, or the part finds
+ * the bit clear and sets it.
+ *
+ * A cgroup that is full of page cache reclaims all day, which is no reason to interrupt anybody. So
+ * a count gives back only what is proven already, and a scan, which interrupts, is seldom asked for.
+ */
+#include "base/latr.h"
+
+#include <linux/swap.h>
+
+#include "compat/mm/cgroup.h"
+#include "compat/mm/shrinker.h"
+#include "compat/tlb/gather.h"
+#include "core/drain/books.h"
+
+static struct shrinker *shrinker;
+
+/*
+ * Book @folio, which this CPU's budget has admitted. Returns false if one of its cgroups is
+ * paused, and then the caller must not hold it.
+ */
+bool latr_book(struct folio *folio)
+{
+	int node = folio_nid(folio);
+	struct mem_cgroup *memcg;
+	bool paused = false;
+
+	rcu_read_lock();
+	latr_for_each_limit(memcg, latr_guard(OWN_PAYER) ? folio_memcg(folio) : latr_cgroup_of(current->mm)) {
+		/* All of a cgroup's CPUs come by here, so they must not write in vain. */
+		if (unlikely(!latr_shrinker_is_asked(shrinker, memcg, node)))
+			latr_shrinker_ask(shrinker, memcg, node);
+		paused |= latr_is_paused(memcg);
+	}
+	rcu_read_unlock();
+	return !paused;
+}
+
+static void set_file_hint(const struct address_space *mapping)
+{
+	unsigned int *hint = latr_file_hint(mapping);
+
+	/* The barrier of xchg() pairs with that in latr_pause(). */
+	if (unlikely(READ_ONCE(*hint) != LATR_HINT_SET))
+		xchg(hint, LATR_HINT_SET);
+}
+
+/* The same for all that an unmap of @mapping, or of no file, has collected. */
+bool latr_book_unmap(const struct latr_held *held, const struct address_space *mapping)
+{
+	bool migrating = latr_is_paused(LATR_ISOLATED_KEY);
+	struct latr_held_walk walk = LATR_HELD_WALK(held);
+	struct folio *folio;
+
+	if (mapping)
+		set_file_hint(mapping);
+	while ((folio = latr_held_next(&walk))) {
+		if (!latr_book(folio) || (unlikely(migrating) && folio->mapping && !folio_test_lru(folio)))
+			return false;
+		if (likely(held->one_payer && !migrating))
+			break;
+	}
+	return !latr_unmaps_are_paused(mapping);
+}
+
+/* If this is false, latr holds nothing that counts against the limit of @memcg. Needs RCU. */
+bool latr_cgroup_is_booked(struct mem_cgroup *memcg)
+{
+	const struct shrinker *open = READ_ONCE(shrinker);
+	int node;
+
+	for_each_node(node)
+		if (open && latr_shrinker_is_asked(open, memcg, node))
+			return true;
+	return false;
+}
+
+/* The root cgroup has no bits. Reclaim asks about it whenever a whole node is short. */
+static __always_inline unsigned long for_domain(const struct shrink_control *control,
+						unsigned long (*action)(const struct latr_drain *drain))
+{
+	const nodemask_t node = nodemask_of_node(control->nid);
+	const struct latr_drain drain = {
+		LATR_DOMAIN, .memcg = latr_cgroup_unless_root(control->memcg), .nodes = &node
+	};
+
+	return PFN_UP(action(&drain));
+}
+
+static unsigned long count(struct shrinker *unused, struct shrink_control *control)
+{
+	return (latr_guard(RECLAIM) ? for_domain(control, latr_holds) : 0) ?: SHRINK_EMPTY;
+}
+
+/* One flush proves everything, so it all goes at once. */
+static unsigned long scan(struct shrinker *unused, struct shrink_control *control)
+{
+	latr_account_reclaimed(for_domain(control, latr_drain));
+	return SHRINK_STOP;
+}
+
+/*
+ * At priority P, reclaim looks at 1 in 2^P of a domain's pages, and it lowers P until it has freed
+ * SWAP_CLUSTER_MAX. With these settings it calls scan() once 4 in 2^P of ours make that many, or all
+ * of ours. That is when we hold about an eighth of the domain, or when reclaim is failing.
+ */
+int latr_books_open(void)
+{
+	shrinker = latr_shrinker_add(&(struct shrinker){
+		.count_objects = count, .scan_objects = scan, .batch = SWAP_CLUSTER_MAX, .seeks = 1,
+		.flags = SHRINKER_MEMCG_AWARE | SHRINKER_NUMA_AWARE | SHRINKER_NONSLAB,
+	});
+	return shrinker ? 0 : latr_fail(-ENOMEM, "no memory for a shrinker");
+}
+
+/* Nothing may be booked any more, nor latr_cgroup_is_booked() be running. */
+void latr_books_close(void)
+{
+	if (shrinker)
+		latr_shrinker_remove(shrinker);
+	shrinker = NULL;
+}
