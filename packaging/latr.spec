@@ -4,7 +4,7 @@
 %global __provides_exclude_from ^%{_prefix}/lib/latr/
 
 Name:           latr
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        Lazy TLB shootdowns for unmodified kernels
 License:        GPL-2.0-only
@@ -96,6 +96,9 @@ done
 %{_mandir}/man8/latrctl.8*
 
 %changelog
+* Sat Jan 02 2027 The latr maintainers <latr@example.org> - 0.3.0-1
+- CHANGELOG.md has the changes and the upgrade steps.
+
 * Thu Dec 31 2026 The latr maintainers <latr@example.org> - 0.2.0-1
 - CHANGELOG.md has the changes and the upgrade steps.
 
