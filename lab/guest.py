@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Self
 
 from lab import bochs, initramfs
+from lab.bochs import WITH_PCID
 from lab.build import Kernel
 
 CMDLINE = "console=ttyS0 loglevel=5 panic=-1 panic_on_warn=1 oops=panic no_timer_check"
@@ -42,6 +43,7 @@ class Machine:
     count_instructions: bool = False
     disk: Path | None = None
     bochs: bool = False
+    bochs_model: str = WITH_PCID
     qemu_options: tuple[str, ...] = ()
     allow_kvm: bool = True
 
@@ -88,8 +90,10 @@ class Guest:
         cmdline = f"{CMDLINE} SLOWDOWN={kernel.slowdown} {machine.cmdline}"
         if machine.bochs:
             self._patience = BOCHS_SLOWDOWN
-            bochs.make_cd(scratch, kernel.image, archive, cmdline)
-            self._emulator, self._commands = bochs.start(scratch, machine.cpus, machine.memory_mib)
+            bochs.make_cd(scratch, machine.bochs_model, kernel.image, archive, cmdline)
+            self._emulator, self._commands = bochs.start(
+                scratch, machine.bochs_model, machine.cpus, machine.memory_mib
+            )
             self._answers = self._commands
             self._answer("booting", 200)
         else:

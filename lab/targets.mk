@@ -21,7 +21,8 @@ BENCH_OPTIONS = --on "$(ON)" --kernels "$(KERNELS)" $(if $(filter 1,$(QUICK)),--
 	$(if $(filter 1,$(FRESH)),--fresh) $(if $(filter 1,$(YES)),--yes)
 
 # Debian packages that the lab gets when a target first needs them.
-TEST_PACKAGES := promtool python3-jinja2 xfsprogs btrfs-progs zstd
+BOCHS_PACKAGES := bochs bochsbios bochs-term vgabios isolinux syslinux-common xorriso
+TEST_PACKAGES := promtool python3-jinja2 xfsprogs btrfs-progs zstd $(BOCHS_PACKAGES)
 PAGE_PACKAGES := python3-jinja2 python3-matplotlib
 DEMO_PACKAGES := default-jdk-headless fio time
 BENCH_PACKAGES := $(PAGE_PACKAGES) $(DEMO_PACKAGES) ripgrep mariadb-server \
@@ -31,7 +32,6 @@ DEB_PACKAGES := build-essential debhelper dh-dkms lintian rpm elfutils
 DEBUG_SERIES := $(or $(KERNELS),6.12)
 DEBUG_PACKAGES := $(DEBUG_SERIES:%=linux-source-%) flex bison bc libelf-dev libssl-dev
 UPSTREAM_PACKAGES := stress-ng libcap-dev libnuma-dev liburing-dev
-PCID_PACKAGES := bochs bochsbios bochs-term vgabios isolinux syslinux-common xorriso
 
 demo:
 	@lab/add $(DEMO_PACKAGES)
@@ -93,7 +93,7 @@ test-parsers:
 		tests/slow/module_parsers.py $(ARGS)
 
 test-pcid:
-	@lab/add $(PCID_PACKAGES)
+	@lab/add $(BOCHS_PACKAGES)
 	@lab/enter pytest --kernels "$(KERNELS)" --bochs tests/module/test_coherence.py $(ARGS)
 
 test-kvm:

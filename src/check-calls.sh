@@ -3,9 +3,9 @@
 # Usage: check-calls.sh OBJDUMP OBJECT...
 #
 # With IBT, an indirect call to a function that we looked up by name can kill
-# the kernel, and no emulator shows it. So fail the build on any indirect
-# branch, except the kernel's paravirt calls and those in files whose function
-# pointers all lead to our own functions.
+# the kernel, and only a test that makes that very call under Bochs shows it. So
+# fail the build on any indirect branch, except the kernel's paravirt calls and
+# those in files whose function pointers are all ours or the kernel's own.
 objdump=$1
 shift
 status=0

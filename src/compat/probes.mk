@@ -4,6 +4,7 @@
 latr-probe = $(shell grep -qs '$(3)' $(srctree)/$(2) && echo -DLATR_HAVE_$(1))
 
 ccflags-y += $(call latr-probe,SCHED_TICK,include/linux/sched.h,void sched_tick)
+ccflags-y += $(call latr-probe,OPS_FUNC_ADDRESS,include/linux/ftrace.h,ftrace_ops_func_t.*unsigned long ip)
 ccflags-y += $(call latr-probe,KALLSYMS_MODULE_ARG,include/linux/kallsyms.h,on_each_symbol.*const char \*. struct module)
 ccflags-y += $(call latr-probe,UNMAP_TREE,include/linux/mm.h,unmap_vmas.*struct maple_tree)
 ccflags-y += $(call latr-probe,UNMAP_STATE,include/linux/mm.h,unmap_vmas.*struct ma_state)

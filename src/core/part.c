@@ -141,18 +141,23 @@ int latr_run_features(unsigned long wanted)
 {
 	unsigned long before = latr_running_features();
 	struct latr_feature *feature;
-	int error = 0;
+	int escort_error, error = 0;
 
 	lockdep_assert_held(&latr_control_lock);
+	if (wanted == before)
+		return 0;
+	/* Stopping cannot fail. With a hook attached, only a dead ftrace refuses the escort. */
+	escort_error = latr_escort_begin();
 	for_each_feature(feature)
 		if (!error && (wanted & ~before & latr_feature_bit(feature)))
-			error = start_feature(feature);
+			error = escort_error ?: start_feature(feature);
 	if (error)
 		wanted = before;
 
 	for_each_feature(feature)
 		if (feature->on && !(wanted & latr_feature_bit(feature)))
 			stop_feature(feature);
+	latr_escort_end();
 	return error;
 }
 

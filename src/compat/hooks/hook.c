@@ -10,17 +10,47 @@
 #include <linux/delay.h>
 #include <linux/hash.h>
 #include <linux/rcupdate.h>
+#include <linux/rcupdate_trace.h>
 
 #include "compat/hooks/hook.h"
 
 /* Calls that are inside a wrapper. Only the sum over all CPUs has meaning. */
 DEFINE_PER_CPU(long, latr_wrapper_calls);
 DEFINE_PER_CPU(long, latr_lingering_calls);
-static bool ever_hooked;
+static bool ever_hooked, ever_traced;
 
 LATR_DATA(ftrace_enabled);
+LATR_DATA(ftrace_lock);
+LATR_DATA(ftrace_ops_list);
+LATR_DATA(ftrace_list_end);
+LATR_DATA_IF(direct_mutex, IS_ENABLED(CONFIG_X86_KERNEL_IBT));
+LATR_IMPORT(ftrace_ops_test, int, struct ftrace_ops *, unsigned long, void *);
 
-struct latr_symbol *const latr_hook_symbols[] = { &latr_symbol(ftrace_enabled), NULL };
+struct latr_symbol *const latr_hook_symbols[] = {
+	&latr_symbol(ftrace_enabled),
+	&latr_symbol(ftrace_lock),
+	&latr_symbol(ftrace_ops_list),
+	&latr_symbol(ftrace_list_end),
+	&latr_symbol(direct_mutex),
+	&latr_symbol(ftrace_ops_test),
+	NULL
+};
+
+/* Send a traced call to @target, which counts it. Until then only grace periods cover it. */
+void notrace latr_redirect_traced(struct ftrace_regs *regs, void *target)
+{
+	if (!READ_ONCE(ever_traced))
+		WRITE_ONCE(ever_traced, true);
+	latr_set_ip(regs, (unsigned long)target);
+}
+
+long notrace latr_count_and_call(LATR_WORD_PARAMS, void *wrapper)
+{
+	long (*call)(LATR_WORD_PARAMS) = wrapper;
+
+	this_cpu_inc(latr_wrapper_calls);
+	return call(LATR_WORD_ARGS);
+}
 
 /* The slot of the hook at @address, or else the empty one where it belongs. */
 static __always_inline struct latr_symbol **slot_for(struct latr_hooks *hooks, unsigned long address)
@@ -86,6 +116,17 @@ static void detach(struct ftrace_ops *ops)
 	ftrace_set_filter(ops, NULL, 0, 1);
 }
 
+/* -EAGAIN says that a BPF program is coming or going on one of the functions. ftrace has slept. */
+static int register_patiently(struct ftrace_ops *ops)
+{
+	int error;
+
+	do
+		error = register_ftrace_function(ops);
+	while (error == -EAGAIN);
+	return error;
+}
+
 /* Attach @ops to the functions of @nr @hooks. */
 static int attach(struct ftrace_ops *ops, struct latr_symbol *const *hooks, unsigned int nr)
 {
@@ -95,7 +136,7 @@ static int attach(struct ftrace_ops *ops, struct latr_symbol *const *hooks, unsi
 	for (i = 0; i < nr && !error; i++)
 		error = ftrace_set_filter_ip(ops, hooks[i]->address, 0, 0);
 	/* An empty filter would match every function. */
-	return error || !nr ? error : register_ftrace_function(ops);
+	return error || !nr ? error : register_patiently(ops);
 }
 
 static int explain(const char *function, int error)
@@ -170,6 +211,129 @@ void latr_hooks_detach(struct latr_hooks *hooks)
 	detach(&hooks->shared);
 }
 
+/*
+ * The escort.
+ *
+ * BPF changes to the indirect call that hook.h describes before ftrace attaches our hook, and
+ * changes back only after the hook has gone. No hook sends a call to its landing in between. So
+ * under IBT one more ftrace_ops does, on every function that we may hook, for as long as hooks
+ * come or go. It is not marked IPMODIFY, so BPF does not change for it. It must not stay,
+ * because ftrace is much slower to enter a function that has two.
+ */
+
+#define for_each_usable_hook(hook) \
+	list_for_each_entry(hook, &latr_wanted_symbols, node) \
+		if ((hook)->ops && (hook)->usable)
+
+static void notrace escort_call(unsigned long ip, unsigned long parent, struct ftrace_ops *ops,
+				struct ftrace_regs *regs)
+{
+	struct latr_symbol *hook;
+
+	/* A hook or a livepatch that has run before us keeps its choice. One after us overrides ours. */
+	if (!latr_is_traced(regs) || arch_ftrace_get_regs(regs)->ip != ip + MCOUNT_INSN_SIZE)
+		return;
+	for_each_usable_hook(hook)
+		if (hook->address == ip)
+			return latr_redirect_traced(regs, hook->landing);
+}
+
+static struct ftrace_ops escort = { .func = escort_call, .flags = FTRACE_OPS_FL_PERMANENT };
+
+/* The escort keeps its filter until the module goes, so that switching off needs no memory. */
+static int aim_escort(void)
+{
+	struct latr_symbol *hook;
+	static bool aimed;
+	int error = 0;
+
+	for_each_usable_hook(hook)
+		if (!aimed && !error)
+			error = ftrace_set_filter_ip(&escort, hook->address, 0, 0);
+	aimed = !error;
+	return error;
+}
+
+/* Hooks may be attached and detached only between this and latr_escort_end(). */
+int latr_escort_begin(void)
+{
+	int error;
+
+	if (!latr_has_ibt() || !latr_guard(ESCORT))
+		return 0;
+	error = aim_escort() ?: register_ftrace_function(&escort);
+	if (error)
+		return explain("the kernel", error);
+	/* A CPU that began to walk ftrace's list without the escort must have left it. */
+	synchronize_rcu();
+	return 0;
+}
+
+/* The ftrace_ops with @flag on the function at @address, if any. The caller holds direct_mutex. */
+static struct ftrace_ops *ops_with(unsigned long flag, unsigned long address)
+{
+	struct ftrace_ops *ops, *end = (void *)latr_symbol(ftrace_list_end).address;
+	struct mutex *lock = (void *)latr_symbol(ftrace_lock).address;
+
+	mutex_lock(lock);
+	ops = *(struct ftrace_ops **)latr_symbol(ftrace_ops_list).address;
+	/* Of the last argument, the registers, it only asks whether there are any. */
+	while (ops != end && !((ops->flags & flag) && latr_call(ftrace_ops_test)(ops, address, ops)))
+		ops = rcu_dereference_protected(ops->next, lockdep_is_held(lock));
+	mutex_unlock(lock);
+	return ops == end ? NULL : ops;
+}
+
+/*
+ * Have BPF change back, unless the function still has a hook or a livepatch. ftrace asks for that
+ * too, but not after a failed attach, and it gives up if BPF is busy. The indirect call would
+ * then outlive the escort.
+ */
+static int end_indirect_call(unsigned long address)
+{
+	struct mutex *lock = (void *)latr_symbol(direct_mutex).address;
+	struct ftrace_ops *bpf;
+	int error = 0;
+
+	mutex_lock(lock);
+	bpf = ops_with(FTRACE_OPS_FL_DIRECT, address);
+	if (bpf && bpf->ops_func && !ops_with(FTRACE_OPS_FL_IPMODIFY, address))
+		error = latr_tell_ops(bpf, address, FTRACE_OPS_CMD_DISABLE_SHARE_IPMODIFY_PEER);
+	mutex_unlock(lock);
+	return error;
+}
+
+void latr_escort_end(void)
+{
+	struct latr_symbol *hook;
+	int error;
+
+	if (!(escort.flags & FTRACE_OPS_FL_ENABLED))
+		return;
+	for_each_usable_hook(hook)
+		while (latr_guard(CHANGE_BACK) &&
+		       ((error = end_indirect_call(hook->address)) == -EAGAIN || error == -ENOMEM))
+			msleep(20);
+	/* A CPU that has read the address of BPF's old code must still meet the escort. */
+	synchronize_rcu();
+	WARN_ON(unregister_ftrace_function(&escort));
+}
+
+/*
+ * With the hooks detached, wait until each traced call has reached the function that counts it.
+ * It may be preempted on its way, or asleep in a BPF program. These are the grace periods
+ * after which BPF frees its own code.
+ */
+static void wait_for_traced_calls(void)
+{
+	if (!READ_ONCE(ever_traced))
+		return;
+#ifdef CONFIG_TASKS_TRACE_RCU
+	synchronize_rcu_tasks_trace();
+#endif
+	synchronize_rcu_tasks();
+}
+
 static long sum_of(long __percpu *calls)
 {
 	long sum = 0;
@@ -188,17 +352,20 @@ static long sum_of(long __percpu *calls)
 void latr_hooks_wait(void)
 {
 	might_sleep();
+	wait_for_traced_calls();
 	while (sum_of(&latr_wrapper_calls))
 		msleep(20);
 	synchronize_rcu_tasks();
 	ever_hooked = true;
 }
 
-/* The same for the calls that linger. None can begin after latr_hooks_wait(). */
+/* The same for the calls that linger. None can begin once the escort has gone too. */
 void latr_hooks_exit(void)
 {
+	detach(&escort);
 	if (!ever_hooked)
 		return;
+	wait_for_traced_calls();
 	while (sum_of(&latr_lingering_calls))
 		msleep(20);
 	synchronize_rcu_tasks();

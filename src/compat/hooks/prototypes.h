@@ -55,6 +55,12 @@ struct writeback_control;
 #define latr_set_ip(regs, ip)	ftrace_instruction_pointer_set(regs, ip)
 #endif
 
+#ifdef LATR_HAVE_OPS_FUNC_ADDRESS
+#define latr_tell_ops(ops, address, command)	(ops)->ops_func(ops, address, command)
+#else
+#define latr_tell_ops(ops, address, command)	(ops)->ops_func(ops, command)
+#endif
+
 /* The argument @name on entry to the function @id. The union drops a register's unused bits. */
 #define latr_arg(regs, id, name) ({ \
 	union { \

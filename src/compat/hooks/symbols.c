@@ -19,7 +19,7 @@ static struct latr_symbol *const own_symbols[] = { &latr_symbol(ftrace_location)
 static struct latr_symbol *const *const own_tables[] = { own_symbols, NULL };
 static struct latr_symbol *const *const btf_tables[] = { latr_btf_symbols, NULL };
 
-static LIST_HEAD(wanted);
+LIST_HEAD(latr_wanted_symbols);
 static DEFINE_HASHTABLE(by_name, 10);
 static bool has_btf;
 
@@ -39,7 +39,7 @@ void latr_symbols_want(struct latr_symbol *const *const *tables)
 			continue;
 		if (symbol->prototype)
 			symbol->name = latr_test_symbol_name(symbol->name);
-		list_add(&symbol->node, &wanted);
+		list_add(&symbol->node, &latr_wanted_symbols);
 		hash_add(by_name, &symbol->namesakes, stem_hash(symbol->name));
 	}
 }
@@ -50,7 +50,7 @@ int latr_symbols_show_hooks(char *page)
 	struct latr_symbol *symbol;
 	int length = 0;
 
-	list_for_each_entry(symbol, &wanted, node)
+	list_for_each_entry(symbol, &latr_wanted_symbols, node)
 		if (symbol->ops && (!symbol->optional || symbol->usable) &&
 		    !(symbol->unless && symbol->unless->usable))
 			length += sysfs_emit_at(page, length, "%s\n", symbol->name);
@@ -113,7 +113,7 @@ static int find_descriptions(void)
 			if (!strcmp(symbol->name, name))
 				symbol->description = function;
 
-	list_for_each_entry(symbol, &wanted, node) {
+	list_for_each_entry(symbol, &latr_wanted_symbols, node) {
 		/* The tool that makes BTF leaves out a few functions. That says nothing against them. */
 		if (has_btf && symbol->prototype && symbol->matches && !symbol->description &&
 		    !strchr(symbol->name, '.'))
@@ -122,6 +122,12 @@ static int find_descriptions(void)
 		check_shapes(symbol);
 	}
 	return error;
+}
+
+static void point(struct latr_site site, unsigned long target)
+{
+	if (site.key)
+		__static_call_update(site.key, site.trampoline, (void *)target);
 }
 
 /* Look for every wanted symbol, in one pass over the kernel's table. */
@@ -139,8 +145,7 @@ int latr_symbols_find(void)
 		return latr_fail(error, "kprobes cannot find %s (error %d); this kernel is unsupported",
 				 probe.symbol_name, error);
 	unregister_kprobe(&probe);
-	__static_call_update(&STATIC_CALL_KEY(latr_kallsyms_on_each_symbol),
-			     STATIC_CALL_TRAMP_ADDR(latr_kallsyms_on_each_symbol), probe.addr);
+	point((struct latr_site)LATR_SITE(kallsyms_on_each_symbol), (unsigned long)probe.addr);
 
 	latr_symbols_want(own_tables);
 	if (IS_ENABLED(CONFIG_DEBUG_INFO_BTF))
@@ -170,8 +175,8 @@ static const char *bind_symbol(struct latr_symbol *symbol)
 		/* A wrapper enters the original behind the call site that led to it. */
 		target = symbol->address + MCOUNT_INSN_SIZE;
 	}
-	if (symbol->key)
-		__static_call_update(symbol->key, symbol->trampoline, (void *)target);
+	point(symbol->call, target);
+	point(symbol->body, target);
 	return NULL;
 }
 

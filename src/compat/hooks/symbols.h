@@ -13,13 +13,20 @@
 
 #include "compat/hooks/shape.h"
 
+/* A static call, in the form that lets us point it at a function. */
+struct latr_site {
+	struct static_call_key *key;
+	void *trampoline;
+};
+
 /**
  * struct latr_symbol - a function to call or hook, or a variable to read
  * @name: its name in the kernel
  * @prototype: for a function, what we take it to be
  * @layout: a private structure that its hook reads, if any
- * @key: with @trampoline, the static call that leads to it, if any
- * @trampoline: see @key
+ * @call: the static call that leads to it, if any
+ * @body: for a hook, another that takes any arguments
+ * @landing: for a hook, the function that makes that call. See hook.h
  * @ops: the hook to attach to it, if any
  * @id: what our source calls that hook
  * @handler: what runs for a hook that shares its ftrace_ops
@@ -39,8 +46,8 @@ struct latr_symbol {
 	const char *name;
 	const struct latr_prototype *prototype;
 	const struct latr_layout *layout;
-	struct static_call_key *key;
-	void *trampoline;
+	struct latr_site call, body;
+	void *landing;
 	struct ftrace_ops *ops;
 	const char *id;
 	ftrace_func_t handler;
@@ -63,13 +70,12 @@ struct latr_symbol {
 #define LATR_STATIC_CALL(id, result, ...) \
 	DEFINE_STATIC_CALL_NULL(latr_##id, result(__VA_ARGS__))
 
-#define LATR_BINDS(id) \
-	.key = &STATIC_CALL_KEY(latr_##id), .trampoline = STATIC_CALL_TRAMP_ADDR(latr_##id)
+#define LATR_SITE(id)	{ &STATIC_CALL_KEY(latr_##id), STATIC_CALL_TRAMP_ADDR(latr_##id) }
 
 #define LATR_IMPORT_AS(id, function, result, ...) \
 	LATR_STATIC_CALL(id, result, __VA_ARGS__); \
 	static struct latr_symbol latr_symbol(id) = { \
-		.name = function, LATR_BINDS(id), \
+		.name = function, .call = LATR_SITE(id), \
 		.prototype = &(const struct latr_prototype){ \
 			LATR_TYPE(result), LATR_PARAMS(LATR_UNNAMED, __VA_ARGS__) \
 		} \
@@ -90,6 +96,9 @@ struct latr_symbol {
 	for (struct latr_symbol *const *const *__table = (tables); *__table; __table++) \
 		for (struct latr_symbol *const *__entry = *__table; \
 		     ((symbol) = *__entry); __entry++)
+
+/* Every symbol that latr looks for. It does not change once the module has loaded. */
+extern struct list_head latr_wanted_symbols;
 
 void latr_symbols_want(struct latr_symbol *const *const *tables);
 int latr_symbols_show_hooks(char *page);
