@@ -6,7 +6,7 @@ LATRCTL := ../../tools/latrctl
 CHECKS := $(LATRCTL)/coherence/checks
 COHERENCE := coherence.c $(wildcard $(LATRCTL)/coherence/*.[ch] $(CHECKS)/*.c)
 
-all: $(O)/coherence32 $(O)/crowd $(patsubst %.c,$(O)/%,$(wildcard *.c))
+all: $(O)/coherence32 $(O)/crowd $(O)/differ $(patsubst %.c,$(O)/%,$(wildcard *.c))
 
 $(O)/coherence: $(COHERENCE)
 	$(BUILD) -iquote $(LATRCTL)
@@ -18,6 +18,9 @@ $(O)/coherence32: $(filter-out $(ANY_ABI:%=$(CHECKS)/%.c),$(COHERENCE))
 	$(BUILD) -iquote $(LATRCTL) -m32
 
 $(O)/crowd: $(wildcard crowd/*) program.h
+	$(BUILD)
+
+$(O)/differ: $(wildcard differ/*) program.h
 	$(BUILD)
 
 $(O)/%: %.c program.h
