@@ -93,7 +93,7 @@ static bool merge_concerns_us(struct ftrace_regs *regs)
 	return page != latr_arg(regs, try_to_merge_one_page, shared) && !PageCompound(page);
 }
 
-LATR_WRAPPER(try_to_merge_one_page, merge_concerns_us, merge_parked);
+LATR_WRAPPER(try_to_merge_one_page, merge_concerns_us, merge_parked, .called_locally = true);
 
 static const struct latr_move_client compaction = { is_compaction, park_list, latr_unpark_list };
 

@@ -276,7 +276,7 @@ static bool batch_is_from_lru(struct ftrace_regs *regs)
 	       !list_empty(latr_arg(regs, shrink_folio_list, batch));
 }
 
-LATR_WRAPPER(shrink_folio_list, batch_is_from_lru, shrink_parked);
+LATR_WRAPPER(shrink_folio_list, batch_is_from_lru, shrink_parked, .called_locally = true);
 
 LATR_ORIGINAL(try_to_unmap);
 

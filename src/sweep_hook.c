@@ -72,7 +72,8 @@ static bool flush_is_claimed(struct ftrace_regs *regs)
 	return false;
 }
 
-LATR_WRAPPER(native_flush_tlb_multi, flush_is_claimed, defer_flush, .hot = true);
+LATR_WRAPPER(native_flush_tlb_multi, flush_is_claimed, defer_flush, .hot = true,
+	     .called_locally = true);
 
 static void sweep_at_tick(struct ftrace_regs *regs)
 {

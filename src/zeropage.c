@@ -95,7 +95,7 @@ static bool write_is_first(struct ftrace_regs *regs)
 	return !zeroes;
 }
 
-LATR_PRELUDE(do_wp_page, write_is_first, begin_to_follow, .hot = true);
+LATR_PRELUDE(do_wp_page, write_is_first, begin_to_follow, .hot = true, .called_locally = true);
 
 static noinline bool read_gets_page(struct vm_area_struct *vma)
 {

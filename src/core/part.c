@@ -56,6 +56,26 @@ static void put_part(struct latr_part *part)
 	WRITE_ONCE(part->users, part->users - 1);
 }
 
+static bool relies_on(const struct latr_part *part, const struct latr_part *other)
+{
+	unsigned int i;
+
+	for (i = 0; i < count_needs(part); i++)
+		if (relies_on(part->needs[i], other))
+			return true;
+	return part == other || other == core;
+}
+
+/* A hook that does not work is as good as missing. Later requests leave its features out. */
+static void give_up_on(const struct latr_part *part)
+{
+	struct latr_feature *feature;
+
+	for_each_feature(feature)
+		if (!feature->refusal[0] && relies_on(&feature->part, part))
+			strscpy(feature->refusal, latr_error, sizeof(feature->refusal));
+}
+
 static int start_part(struct latr_part *part)
 {
 	int error = latr_hooks_attach(&part->hooks);
@@ -65,6 +85,8 @@ static int start_part(struct latr_part *part)
 	if (!error) {
 		lockdep_assert_held(&latr_control_lock);
 		error = latr_selftest(part);
+		if (error == -EOPNOTSUPP)
+			give_up_on(part);
 		if (error && part->stop)
 			part->stop();
 	}

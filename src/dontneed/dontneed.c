@@ -213,7 +213,8 @@ static bool advice_concerns_us(struct ftrace_regs *regs)
 	       purge_pays(latr_arg(regs, do_madvise, advice));
 }
 
-LATR_WRAPPER(do_madvise, advice_concerns_us, advise, .hot = true, .optional = true);
+LATR_WRAPPER(do_madvise, advice_concerns_us, advise, .hot = true, .optional = true,
+	     .called_locally = true);
 
 static bool call_concerns_us(struct ftrace_regs *regs)
 {

@@ -141,7 +141,7 @@ static void before_brk(struct ftrace_regs *regs)
 			     latr_arg(regs, do_brk_flags, length), 0);
 }
 
-LATR_OBSERVER(do_brk_flags, before_brk);
+LATR_OBSERVER(do_brk_flags, before_brk, .called_locally = true);
 
 static void before_mremap_move(struct ftrace_regs *regs)
 {
@@ -179,7 +179,7 @@ static void before_stack_growth(struct ftrace_regs *regs)
 		backstop(unmaps, reach_of(start), vma->vm_start);
 }
 
-LATR_OBSERVER(expand_downwards, before_stack_growth);
+LATR_OBSERVER(expand_downwards, before_stack_growth, .called_locally = true);
 
 /* So does it with a higher limit. The mmap lock waits out a munmap() that saw the old one. */
 static void after_stack_limit(struct task_struct *task)
@@ -218,7 +218,7 @@ static bool own_limit_changes(struct ftrace_regs *regs)
 	       same_thread_group(latr_arg(regs, do_prlimit, task), current) && latr_guard(STACK_LIMIT);
 }
 
-LATR_WRAPPER(do_prlimit, own_limit_changes, set_own_limit);
+LATR_WRAPPER(do_prlimit, own_limit_changes, set_own_limit, .called_locally = true);
 
 /* For another process do_prlimit() runs under tasklist_lock, so we wrap the system call. */
 static long after_prlimit(const struct pt_regs *call, long result)

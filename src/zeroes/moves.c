@@ -53,7 +53,7 @@ static int attach_then_release(struct cgroup *cgroup, struct task_struct *task, 
 }
 
 LATR_WRAPPER(cgroup_attach_task, latr_always, attach_then_release,
-	     .optional = !IS_ENABLED(CONFIG_CGROUPS));
+	     .optional = !IS_ENABLED(CONFIG_CGROUPS), .called_locally = true);
 
 LATR_ORIGINAL(cgroup_post_fork);
 

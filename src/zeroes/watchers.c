@@ -119,7 +119,7 @@ static bool userfaultfd_is_news(struct ftrace_regs *regs)
 }
 
 LATR_PRELUDE(new_userfaultfd, userfaultfd_is_news, before_userfaultfd,
-	     .optional = !IS_ENABLED(CONFIG_USERFAULTFD));
+	     .optional = !IS_ENABLED(CONFIG_USERFAULTFD), .called_locally = true);
 
 /* A userfaultfd that is older than our hooks may be open only in another process. */
 static struct mm_struct *served_by(const struct file *file)

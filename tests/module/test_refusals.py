@@ -68,6 +68,49 @@ def test_cloned_symbol(guest):
     check_refused(guest, f"{name} was cloned")
 
 
+def split_function(guest):
+    """A function that this kernel has both whole and as a clone. The guest remembers it."""
+    return guest.run(r"""
+        [ -s /tmp/split ] ||
+            grep -e ' T ' -e '\.part\.0$' /proc/kallsyms |
+            awk '{ sub(/\.part\.0$/, "", $3) } !kinds[$2 $3]++ && seen[$3]++ { print $3 }' |
+            grep -m 1 -xFf - /sys/kernel/tracing/available_filter_functions >/tmp/split
+        cat /tmp/split""")
+
+
+@pytest.mark.parametrize(
+    ("function", "lost"),
+    [
+        ("exit_mmap", []),
+        ("soft_offline_page", []),
+        ("folio_mkclean", []),
+        ("mmap_region", []),
+        ("try_to_merge_one_page", ["migrate"]),
+        ("do_brk_flags", ["munmap", "recycle"]),
+    ],
+)
+@pytest.mark.one_kernel
+def test_clone_matters_only_if_a_needed_call_can_reach_it(guest, function, lost):
+    """The split function takes the place of a hooked one, so latr must stay off."""
+    name = split_function(guest)
+    guest.run(f"insmod /latr-test.ko faults=BTF rename={function},{name}")
+    assert name in guest.run(f"cat {LATR}/hooks").split()
+    features = guest.run(f"ls {LATR}/features").split()
+    refused = [each for each in features if f"{name} was cloned" in reason_of(guest, each)]
+    assert refused == [each for each in lost if each != "migrate" or can_park(guest)]
+
+
+@pytest.mark.one_kernel
+def test_hook_that_never_fires_costs_only_the_features_that_need_it(guest):
+    guest.run("insmod /latr-test.ko faults=BTF rename=do_brk_flags,kernel_restart")
+    guest.attempt("latrctl enable")
+    guest.run("latrctl enable")
+    for feature in ("munmap", "recycle"):
+        assert state_of(guest, feature) == "unsupported"
+        assert "the hook for brk does not work" in reason_of(guest, feature)
+    assert state_of(guest, "zeropage") == state_of(guest, "writeback") == "on"
+
+
 def need_btf(guest):
     if guest.attempt("[ -e /sys/kernel/btf/vmlinux ]").status:
         pytest.skip("this kernel has no BTF")

@@ -39,7 +39,7 @@ static void before_anonymous_fault(const struct latr_args_do_anonymous_page *arg
 }
 
 LATR_PRELUDE(do_anonymous_page, anonymous_fault_is_read, before_anonymous_fault, .hot = true,
-	     .optional = true);
+	     .optional = true, .called_locally = true);
 
 static __always_inline bool any_fault_is_read(struct ftrace_regs *regs)
 {

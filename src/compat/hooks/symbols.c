@@ -162,7 +162,8 @@ static const char *bind_symbol(struct latr_symbol *symbol)
 {
 	unsigned long target = symbol->address;
 
-	if (symbol->cloned && (symbol->ops || !symbol->matches))
+	/* A clone is private to its source file. Callers in other files enter the original. */
+	if (symbol->cloned && (symbol->called_locally || !symbol->matches))
 		return "was cloned by the compiler";
 	if (!symbol->matches)
 		return "is missing";

@@ -33,9 +33,11 @@ struct latr_site {
  * @witness: a task whose next call clears this field
  * @hot: whether that hook is on the path of each call that latr speeds up
  * @optional: whether the kernel may lack it
+ * @called_locally: whether a call that latr must see, and that the self-test does not make, comes
+ *	from the function's own source file. Only such a call could go to a clone unnoticed
  * @unless: another hook, which comes earlier in its table and makes this one unnecessary
  * @usable: whether the kernel has it, in a form that we can rely on
- * @cloned: whether the compiler made a specialised copy of it
+ * @cloned: whether the compiler made a clone: a specialised copy, such as NAME.part.0
  * @matches: how many kernel symbols have its name
  * @description: its entry in the kernel's BTF, if it has one
  * @address: its address, or for a hook that of its ftrace call site
@@ -54,6 +56,7 @@ struct latr_symbol {
 	struct task_struct *witness;
 	bool hot;
 	bool optional;
+	bool called_locally;
 	const struct latr_symbol *unless;
 	bool usable;
 	bool cloned;

@@ -88,7 +88,7 @@ static bool move_concerns_us(struct ftrace_regs *regs)
 	return must_succeed(reason) || (client && client->wants(reason));
 }
 
-LATR_WRAPPER(migrate_pages, move_concerns_us, prepare_then_move);
+LATR_WRAPPER(migrate_pages, move_concerns_us, prepare_then_move, .called_locally = true);
 
 static struct latr_symbol *const move_symbols[] = { &latr_hook(migrate_pages), NULL };
 
@@ -149,7 +149,7 @@ static void before_recovery(const struct latr_args_memory_failure *args)
 }
 
 LATR_PRELUDE(memory_failure, offlining_needs_drain, before_recovery,
-	     .optional = !IS_ENABLED(CONFIG_MEMORY_FAILURE));
+	     .optional = !IS_ENABLED(CONFIG_MEMORY_FAILURE), .called_locally = true);
 
 static void before_collapse(const struct latr_args_madvise_collapse *args)
 {
