@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from machines import FAULTS, HOOKS, LATR
+from machines import FAULTS, HOOKS, LATR, on
 
 from lab import bochs, build
 from lab.guest import Guest, Machine
@@ -16,7 +16,7 @@ CMDLINE = (
     "ibt=warn",
     # Linux 6.12's thunks for this mitigation cause a warning whenever a module loads.
     "indirect_target_selection=off",
-    # With two CPUs that idle in MWAIT, the guest can stop for good.
+    # A guest with two CPUs has stalled when they idled in MWAIT.
     "idle=halt",
     "cryptomgr.notests",
 )
@@ -37,8 +37,8 @@ FUNCTIONS = f"""
         eval "$1"
         kill $noise
     }}"""
-# One of each kind of hook: hot and shared observers, wrappers and preludes.
-CALLED = {"sched_tick", "do_brk_flags", "unmap_vmas", "do_prlimit", "do_wp_page", "exit_mmap"}
+# The tests make these calls. They cover observers, wrappers and preludes, both hot and shared.
+CALLED = {"sched_tick", "do_brk_flags", "do_madvise", "do_prlimit", "do_wp_page", "exit_mmap"}
 
 guests = {}
 
@@ -89,9 +89,12 @@ def under_bpf(guest, kinds, functions, script):
     return {(kind, name): int(calls) for kind, name, calls in map(str.split, rows.splitlines())}
 
 
-def test_bpf_programs_on_every_hook(ibt):
+def test_bpf_programs_on_every_hook(request, ibt, kernel):
     """They come after the hooks, then are there before them, and then outlast the module."""
     functions = hooked(ibt)
+    # Each program takes Bochs half a second, so in an ordinary run only one kernel gets them all.
+    if kernel.series != "6.12" and not request.config.getoption("long"):
+        functions &= CALLED
     ibt.run(ENABLE)
     script = f"""
         lazy
@@ -109,7 +112,7 @@ def test_bpf_programs_on_every_hook(ibt):
     calls = under_bpf(ibt, "fentry,fexit", functions, script)
 
     for kind in ("fentry", "fexit"):
-        # Before 6.15 this one returns a structure, which BPF cannot trace.
+        # On 6.12 this one returns a structure, which BPF cannot trace.
         assert functions - {name for each, name in calls if each == kind} <= {"folio_alloc_swap"}
         assert all(calls[kind, name] for name in CALLED & functions)
     assert ibt.run(f"cat {HOOKS}") == ""
@@ -167,3 +170,38 @@ def test_switching_off_faults_without_the_escort(ibt):
         latrctl enable --features protnone >/dev/null
         echo ESCORT >{FAULTS}; busy 'latrctl disable >/dev/null'; echo >{FAULTS}"""
     assert faults_in(ibt, script) == {"exit_mmap"}
+
+
+def end_a_picked_call(guest, faults):
+    """Have BPF end a call on its way to the wrapper.
+
+    Debian allows that only for security hooks. So one of those takes the place of a function
+    whose filter picks every call, and nothing else calls it meanwhile.
+    """
+    function = "security_settime64"
+    if guest.attempt(f"grep -q {function} /sys/kernel/btf/vmlinux").status:
+        pytest.skip(f"BPF cannot attach to {function} on this kernel")
+    guest.run(f"insmod /latr-test.ko faults={faults} rename=cgroup_attach_task,{function}")
+    guest.run(f"latrctl enable; grep {function} {HOOKS}")
+    result = guest.attempt(f"echo {function} | bpf_probes fmod_ret date -s 2030-01-01")
+    assert f"fmod_ret {function} 1" in result.out
+    assert "not permitted" in result.err
+
+
+@pytest.mark.one_kernel
+@on("unloaded")
+def test_disabling_does_not_wait_for_a_call_that_bpf_ended(guest):
+    end_a_picked_call(guest, "BTF")
+    assert guest.run("latrctl disable") == "latr is disabled"
+
+
+@pytest.mark.one_kernel
+@pytest.mark.spoils_guest
+@on("unloaded")
+def test_disabling_hangs_if_the_filter_counts_that_call(guest):
+    end_a_picked_call(guest, "BTF,LATE_COUNT")
+    guest.run("""
+        latrctl disable &
+        polling() { grep -A 1 msleep /proc/$!/stack | grep -q latr_hooks_wait; }
+        until polling; do kill -0 $!; sleep 0.1; done
+        sleep 3; until polling; do kill -0 $!; done""")
