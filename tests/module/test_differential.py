@@ -12,7 +12,7 @@ SEEDS = {
     "an OOM kill after a move between cgroups": (4, 53, 105),
     "an OOM kill after MADV_FREE of a trimmed huge page": (123,),
     "lost advice for what remains of a huge page": (54, 164, 192),
-    "too many mappings": (19, 121),
+    "too many mappings": (19, 31, 121),
     "too many page tables": (88, 127),
     "nothing": (1, 2, 3, 5, 6, 7),
 }
