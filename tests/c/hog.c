@@ -41,9 +41,13 @@ static void *spin(void *unused)
 
 static void hold(long pieces, const char *procs)
 {
-	char *memory = take(pieces * PIECE);
+	/* No huge page may lie across two pieces, or their unmaps would be synchronous. */
+	char *memory = map_or_exit((pieces + 1) * PIECE, PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1);
 	pthread_t thread;
 
+	memory += -(unsigned long)memory % PIECE;
+	must(madvise(memory, pieces * PIECE, MADV_POPULATE_WRITE), "madvise");
 	if (procs && write(open(procs, O_WRONLY), "0", 1) != 1)
 		err(1, "%s", procs);
 	pthread_create(&thread, NULL, spin, NULL);

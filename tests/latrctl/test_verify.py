@@ -2,18 +2,12 @@
 """latrctl verify on the machine itself, which is always a guest here."""
 
 import json
-from dataclasses import replace
 
 import pytest
-from machines import EQUIP, EQUIPPED, KINDS, LATR, Kind, can_park, on
+from machines import LATR, can_park, on
 from operate import latrctl, one_kernel, shell
 
 pytestmark = one_kernel
-
-# All that QEMU can emulate: five levels of page tables, protection keys and SMAP.
-KINDS["newest_cpu"] = Kind(
-    replace(EQUIPPED, qemu_options=("-cpu", "max"), allow_kvm=False), EQUIP, "rmmod latr"
-)
 
 CHECK = "stale_read_never_sees_a_reused_file_page"
 # It sets deadline_ms to 0, and then sleeps.

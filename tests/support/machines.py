@@ -77,6 +77,10 @@ KINDS = {
     "unloaded": Kind(Machine(), "", "[ ! -d /sys/module/latr ] || rmmod latr"),
     # The removed cgroups of other tests could keep a controller from changing its version.
     "no_cgroups_yet": Kind(Machine(), "", ""),
+    # All that QEMU can emulate: five levels of page tables, protection keys and SMAP.
+    "newest_cpu": Kind(
+        replace(EQUIPPED, qemu_options=("-cpu", "max"), allow_kvm=False), EQUIP, "rmmod latr"
+    ),
     "4_cpus": Kind(Machine(cpus=4)),
     "8_cpus": Kind(Machine(cpus=8)),
 }
