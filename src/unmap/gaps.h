@@ -41,10 +41,10 @@ static inline bool latr_gaps_allow_another(struct latr_gaps *gaps)
 	return likely(gaps->nr < gaps->limit) || latr_gaps_audit(gaps) || !latr_guard(MAP_COUNT);
 }
 
-/* Whether deferring an unmap would only lead to a backstop. After a second, it is tried again. */
+/* Whether deferring an unmap would only lead to a backstop. It is soon tried again. */
 static inline bool latr_gaps_are_used_up(const struct latr_gaps *gaps)
 {
-	return unlikely(gaps->used_up) && time_before(jiffies, gaps->audited + HZ) &&
+	return unlikely(gaps->used_up) && time_before(jiffies, gaps->audited + HZ / 10) &&
 	       latr_guard(MAP_COUNT);
 }
 

@@ -26,6 +26,9 @@ static inline bool latr_unmap_is_of_one_vma(const struct latr_unmap *unmap)
 #define latr_for_each_unmapped(vma, unmap) \
 	for (unsigned long __index = 0; ((vma) = mt_find((unmap)->vmas, &__index, ULONG_MAX));)
 
+#define latr_for_each_vma(vma, mm) \
+	for (VMA_ITERATOR(__place, mm, 0); ((vma) = vma_next(&__place));)
+
 /*
  * If @start up to @top is free, the start of the VMA above, unless that is a stack; else 0.
  * The page at @top must be free too, for the gap that a shadow stack keeps.

@@ -43,7 +43,7 @@ static int spare_mappings(void)
 	return count;
 }
 
-/* On the stock kernel the kept blocks merge into one mapping. Steering may cost one more. */
+/* On the stock kernel the kept blocks merge into one mapping. Steering may cost two more. */
 TEST(steering_never_uses_up_the_mappings, SPARE_MACHINE, .guards = "MAP_COUNT", .shows = STEERED,
 	.rounds = 1)
 {
@@ -61,7 +61,7 @@ TEST(steering_never_uses_up_the_mappings, SPARE_MACHINE, .guards = "MAP_COUNT", 
 }
 
 /* As Ruby's heap does: map twice the size, and trim both ends. The stock kernel merges the blocks. */
-TEST(blocks_that_are_trimmed_to_their_alignment_cost_few_mappings, KNOWN_MACHINE, .guards = "WHOLE_ANSWER",
+TEST(blocks_that_are_trimmed_to_their_alignment_cost_few_mappings, KNOWN_MACHINE, .guards = "MAP_COUNT",
 	.shows = STEERED, .rounds = 1)
 {
 	int before = mappings();
@@ -96,6 +96,42 @@ TEST(gaps_that_are_filled_later_cost_few_mappings, KNOWN_MACHINE, .guards = "MAP
 			*map_fresh(NULL, PAGE) = OLD;
 	}
 	CHECK(mappings() <= before + 2 + MOST_MAPPINGS);
+}
+
+/* The stock kernel closes each hole with one of the new pages. Steering goes on below its last answer. */
+TEST(holes_that_steering_passes_over_cost_few_mappings, KNOWN_MACHINE, .guards = "HOLES",
+	.shows = "munmap_deferred steered", .rounds = 1)
+{
+	char *heap = map_used(NULL, 401 * PAGE);
+	int before = mappings();
+
+	hold_for_long();
+	for (int hole = 0; hole < 200; hole++)
+		unmap(heap + (2 * hole + 1) * PAGE, PAGE);
+	map_fresh(NULL, BLOCK);
+	for (int page = 0; page < 200; page++)
+		map_fresh(NULL, PAGE);
+	CHECK(mappings() <= before + 8 + MOST_MAPPINGS);
+}
+
+/*
+ * Each scratch mapping and each block is too large for the gaps before it.
+ * On the stock kernel they end up as one mapping.
+ */
+TEST(blocks_that_become_alike_later_cost_few_mappings, KNOWN_MACHINE, .guards = "ANY_PROTECTION",
+	.shows = STEERED, .rounds = 1)
+{
+	int before = mappings();
+	char *blocks[150];
+
+	hold_for_long();
+	for (int i = 0; i < 150; i++) {
+		use_scratch((i + 1) * PAGE);
+		blocks[i] = map_at(NULL, 160 * PAGE, i % 2 ? PROT_READ : PROT_NONE, PRIVATE, -1);
+	}
+	for (int i = 0; i < 150; i++)
+		NEED(!mprotect(blocks[i], 160 * PAGE, PROT_READ));
+	CHECK(mappings() <= before + 8 + MOST_MAPPINGS);
 }
 
 /*
