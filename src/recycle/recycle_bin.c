@@ -14,6 +14,7 @@
 #include <linux/smp.h>
 #include <linux/xarray.h>
 
+#include "compat/mm/cgroup.h"
 #include "compat/tlb/local_flush.h"
 #include "compat/tlb/tlb.h"
 #include "core/drain/books.h"
@@ -63,7 +64,8 @@ struct context {
  * @freed: with @proven, the index up to which that is done
  * @nr: the number of @contexts
  * @contexts: the processes that may still translate to @pages
- * @files: the hint slots of the files that @pages came from
+ * @keys: the hint slots of the files that @pages came from, and of the cgroups whose limits cover
+ *	them. These spare the others a search
  */
 struct bin {
 	spinlock_t lock;
@@ -74,7 +76,7 @@ struct bin {
 	unsigned long freed;
 	unsigned int nr;
 	struct context contexts[MAX_CONTEXTS];
-	DECLARE_BITMAP(files, 1 << LATR_HINT_BITS);
+	DECLARE_BITMAP(keys, 1 << LATR_HINT_BITS);
 };
 
 LATR_SHARED_COUNTER(recycle_reused);
@@ -174,7 +176,7 @@ static void free_proven(struct bin *bin)
 
 		if (!entry) {
 			xa_destroy(&bin->pages);
-			bitmap_zero(bin->files, 1 << LATR_HINT_BITS);
+			bitmap_zero(bin->keys, 1 << LATR_HINT_BITS);
 			WRITE_ONCE(bin->bytes, 0);
 			latr_budget_give_back(bin->cpu, LATR_UNMAPPED_PAGES, bin->charged);
 			bin->charged = 0;
@@ -235,6 +237,28 @@ static struct context *enter(struct bin *bin, struct latr_unmaps *unmaps)
 	/* For its spare page table. This also makes the bin show in the budget. */
 	WRITE_ONCE(bin->bytes, bin->bytes + PAGE_SIZE);
 	return context;
+}
+
+static void note_key(struct bin *bin, const void *key)
+{
+	if (!test_bit(latr_hint_slot(key), bin->keys))
+		set_bit(latr_hint_slot(key), bin->keys);
+}
+
+static void note_payers(struct bin *bin, const struct latr_held *held)
+{
+	struct latr_held_walk walk = LATR_HELD_WALK(held);
+	struct mem_cgroup *memcg;
+	struct folio *folio;
+
+	rcu_read_lock();
+	while ((folio = latr_held_next(&walk))) {
+		latr_for_each_limit(memcg, folio_memcg(folio))
+			note_key(bin, memcg);
+		if (held->one_payer)
+			break;
+	}
+	rcu_read_unlock();
 }
 
 static bool insert(struct bin *bin, unsigned long frame, void *entry, unsigned long bytes)
@@ -313,8 +337,8 @@ void latr_bin_add(struct latr_unmaps *unmaps)
 		empty(bin, LATR_FORCED_RECYCLE);
 	} else {
 		/* The booking comes last, when a search would find the pages. */
-		if (!test_bit(latr_hint_slot(mark->mapping), bin->files))
-			set_bit(latr_hint_slot(mark->mapping), bin->files);
+		note_key(bin, mark->mapping);
+		note_payers(bin, &whole);
 		smp_mb__after_atomic(); /* Pairs with those that clear a hint or a shrinker's bit. */
 		if (!latr_book_unmap(&whole, mark->mapping))
 			empty(bin, LATR_FORCED_DRAIN);
@@ -354,14 +378,14 @@ static bool is_wanted(struct bin *bin, const struct latr_drain *drain)
 /* A bin goes as a whole. One that has nothing for @drain stays, as emptying it flushes. */
 static unsigned long visit_bins(const struct latr_drain *drain, bool give_back)
 {
+	const void *key = (const void *)drain->mapping ?: drain->memcg;
 	unsigned long bytes = 0;
 	int cpu;
 
 	latr_for_each_drained_cpu(cpu, drain) {
 		struct bin *bin = per_cpu_ptr(bins, cpu);
 
-		if (!READ_ONCE(bin->bytes) ||
-		    (is_of_a_file(drain) && !test_bit(latr_hint_slot(drain->mapping), bin->files)))
+		if (!READ_ONCE(bin->bytes) || (key && !test_bit(latr_hint_slot(key), bin->keys)))
 			continue;
 		lock_bin(bin);
 		if (is_wanted(bin, drain)) {

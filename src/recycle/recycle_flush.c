@@ -64,7 +64,7 @@ static bool withhold(struct latr_unmaps *unmaps, unsigned long start, unsigned l
 	if (!latr_tlb_has_company(mm))
 		return false;
 	mark->fallback = LATR_FALLBACK_PAUSED;
-	if (latr_unmaps_are_paused(mark->mapping))
+	if (latr_is_paused_for(mark->mapping))
 		return false;
 
 	note_recycler(recycling);

@@ -37,7 +37,7 @@ struct latr_symbol *const latr_release_symbols[] = { &latr_symbol(drain_lru_batc
  * @drain: only those that this drain is for. A drain can come by too often for its passes
  *	to count as strikes
  * @spare_fresh: none that was cleared in the current period
- * @in_passing: none whose reverse map is locked, since the caller has no stake in them
+ * @in_passing: none whose reverse map is locked, since the caller can do without them
  */
 struct choice {
 	const struct latr_zeroes *zeroes;
@@ -303,6 +303,6 @@ unsigned long latr_retained_drain(const struct latr_drain *drain)
 	else if (drain->whom == LATR_DOMAIN)
 		latr_for_each_drained_cpu(cpu, drain)
 			bytes += release_chosen(per_cpu_ptr(&latr_tables, cpu),
-						&(struct choice){ .drain = drain }).freed;
+						&(struct choice){ .drain = drain, .in_passing = !drain->wait }).freed;
 	return bytes;
 }

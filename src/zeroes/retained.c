@@ -31,7 +31,7 @@ static enum latr_stat join_table(struct latr_retained *table, const struct latr_
 	}
 	if (!latr_may_retain_now(zeroes))
 		return LATR_FALLBACK_WATCHED;
-	return latr_is_paused(zeroes->share.mm) ? LATR_FALLBACK_PAUSED : LATR_GO_AHEAD;
+	return latr_is_paused_for(zeroes->share.mm) ? LATR_FALLBACK_PAUSED : LATR_GO_AHEAD;
 }
 
 static enum latr_stat enter_chunk(struct latr_claim *claim, struct latr_chunk *key, unsigned long pages)

@@ -15,6 +15,17 @@ HOLD = f"""
     }}"""
 # With no sweeps, no munmap() retires the states before it.
 HOLDING = "insmod /latr-test.ko faults=TICK,SWITCH; latrctl enable; dmesg -n 1"
+LRU_GEN = "/sys/kernel/mm/lru_gen"
+# A higher watermark wakes kswapd, and leaves the allocator no need to reclaim.
+WAKE_KSWAPD = """
+    runs() { grep pageoutrun /proc/vmstat; }; idle=$(runs)
+    echo 3000 >/proc/sys/vm/watermark_scale_factor
+    huge() { [ ! -d /sys/kernel/mm/transparent_hugepage ] || mount -o remount,huge=$1 /mnt; }
+    mount -t tmpfs -o size=100% filler /mnt; huge always
+    free() { awk '/^MemFree/ { print int($2 / 1024) }' /proc/meminfo; }
+    # Huge pages fill memory quickly, but only small ones wake kswapd.
+    fallocate -l $(($(free) - 160))M /mnt/filler; huge never
+    while [ "$(runs)" = "$idle" ]; do fallocate -l 1M /mnt/$((files += 1)); done"""
 
 
 def events(guest):
@@ -171,21 +182,33 @@ def test_global_oom_takes_held_memory_first_and_then_kills(guest, without):
 @pytest.mark.spoils_guest
 @on("unloaded")
 def test_kswapd_that_finds_nothing_else_takes_held_memory(guest):
-    """A higher watermark wakes kswapd, and leaves the allocator no need to reclaim."""
     before, after = guest.run(f"""
         {HOLDING}; {HOLD}
-        runs() {{ grep pageoutrun /proc/vmstat; }}
-        hold 8; cat {LATR}/stats/held_bytes; idle=$(runs)
-        echo 3000 >/proc/sys/vm/watermark_scale_factor
-        huge() {{ [ ! -d /sys/kernel/mm/transparent_hugepage ] || mount -o remount,huge=$1 /mnt; }}
-        mount -t tmpfs -o size=100% filler /mnt; huge always
-        free() {{ awk '/^MemFree/ {{ print int($2 / 1024) }}' /proc/meminfo; }}
-        # Huge pages fill memory quickly, but only small ones wake kswapd.
-        fallocate -l $(($(free) - 160))M /mnt/filler; huge never
-        while [ "$(runs)" = "$idle" ]; do fallocate -l 1M /mnt/$((files += 1)); done
-        sleep 1
+        hold 8; cat {LATR}/stats/held_bytes
+        {WAKE_KSWAPD}; sleep 1
         cat {LATR}/stats/held_bytes
         kill $!; wait; umount /mnt; echo 10 >/proc/sys/vm/watermark_scale_factor
     """).split()[-2:]
     assert int(before) >= 8 << 20
     assert int(after) == 0
+
+
+@pytest.mark.one_kernel
+@pytest.mark.spoils_guest
+@on("unloaded")
+@pytest.mark.parametrize(("without", "held"), [("", 8), ("WANTED_KILL", 0)])
+def test_kill_for_a_young_working_set_comes_although_memory_is_free(guest, without, held):
+    """MGLRU's min_ttl_ms has kswapd ask for it. Only the sleepers may be killed."""
+    if guest.attempt(f"echo y >{LRU_GEN}/enabled").status:
+        pytest.skip("this kernel has no MGLRU")
+    kills = guest.run(f"""
+        {HOLDING}; echo TICK,SWITCH,RECLAIM,{without} >{FAULTS}; {HOLD}
+        for task in /proc/[0-9]*; do echo -1000 >$task/oom_score_adj || true; done
+        (echo 0 >/proc/self/oom_score_adj; for sleeper in $(seq 60); do sleep 1000 & done)
+        hold 8; echo 1000000 >{LRU_GEN}/min_ttl_ms
+        {WAKE_KSWAPD}; echo 0 >{LRU_GEN}/min_ttl_ms
+        awk '/^oom_kill/ {{ print $2 }}' /proc/vmstat
+    """).split()[-1]
+    # latr takes no part in that kill, so it has no cause to drain.
+    assert held_mib(guest) == held
+    assert int(kills) or without

@@ -31,6 +31,11 @@ static inline struct mem_cgroup *latr_cgroup_unless_root(struct mem_cgroup *memc
 	return memcg && memcg->css.parent ? memcg : NULL;
 }
 
+static inline unsigned long latr_cgroup_pages(struct mem_cgroup *memcg)
+{
+	return page_counter_read(&memcg->memory);
+}
+
 /* Whether one cgroup pays for both. This may be false although it does. */
 static inline bool latr_same_cgroup(const struct folio *folio, const struct folio *other)
 {
@@ -40,7 +45,7 @@ static inline bool latr_same_cgroup(const struct folio *folio, const struct foli
 /* Whether @pages more would exceed this cgroup's own limit. Version 1 has one with swap too. */
 static inline bool latr_cgroup_lacks(struct mem_cgroup *memcg, unsigned long pages)
 {
-	return page_counter_read(&memcg->memory) + pages > READ_ONCE(memcg->memory.max) ||
+	return latr_cgroup_pages(memcg) + pages > READ_ONCE(memcg->memory.max) ||
 	       (!cgroup_subsys_on_dfl(memory_cgrp_subsys) &&
 		page_counter_read(&memcg->memsw) + pages > READ_ONCE(memcg->memsw.max));
 }
@@ -62,6 +67,7 @@ static inline bool latr_cgroup_within(struct mem_cgroup *memcg, struct mem_cgrou
 #define latr_cgroup_of_file(file)		((struct mem_cgroup *)NULL)
 #define latr_for_each_limit(memcg, first)	for (memcg = NULL; memcg;)
 #define latr_cgroup_unless_root(memcg)		((struct mem_cgroup *)NULL)
+#define latr_cgroup_pages(memcg)		0UL
 #define latr_same_cgroup(folio, other)		true
 #define latr_cgroup_lacks(memcg, pages)		false
 #define latr_cgroup_tryget(memcg)		true

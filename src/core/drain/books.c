@@ -23,6 +23,9 @@
 #include "compat/tlb/gather.h"
 #include "core/drain/books.h"
 
+/* Reclaim's first pass over a domain of this many pages is enough for one batch. */
+#define LARGE_DOMAIN	((SWAP_CLUSTER_MAX << DEF_PRIORITY) * 2)
+
 static struct shrinker *shrinker;
 
 /*
@@ -70,7 +73,7 @@ bool latr_book_unmap(const struct latr_held *held, const struct address_space *m
 		if (likely(held->one_payer && !migrating))
 			break;
 	}
-	return !latr_unmaps_are_paused(mapping);
+	return !latr_is_paused_for(mapping);
 }
 
 /* If this is false, latr holds nothing that counts against the limit of @memcg. Needs RCU. */
@@ -86,26 +89,35 @@ bool latr_cgroup_is_booked(struct mem_cgroup *memcg)
 }
 
 /* The root cgroup has no bits. Reclaim asks about it whenever a whole node is short. */
-static __always_inline unsigned long for_domain(const struct shrink_control *control,
-						unsigned long (*action)(const struct latr_drain *drain))
+static struct latr_drain domain_of(const struct shrink_control *control, nodemask_t *nodes)
 {
-	const nodemask_t node = nodemask_of_node(control->nid);
-	const struct latr_drain drain = {
-		LATR_DOMAIN, .memcg = latr_cgroup_unless_root(control->memcg), .nodes = &node
-	};
+	struct mem_cgroup *memcg = latr_cgroup_unless_root(control->memcg);
 
-	return PFN_UP(action(&drain));
+	init_nodemask_of_node(nodes, control->nid);
+	return (struct latr_drain){
+		LATR_DOMAIN, .memcg = memcg, .nodes = nodes,
+		.wait = memcg && latr_cgroup_lacks(memcg, PTRS_PER_PTE)
+	};
 }
 
+/* Reclaim's priority says nothing of the size of a large domain, so there we scale our share down. */
 static unsigned long count(struct shrinker *unused, struct shrink_control *control)
 {
-	return (latr_guard(RECLAIM) ? for_domain(control, latr_holds) : 0) ?: SHRINK_EMPTY;
+	nodemask_t nodes;
+	const struct latr_drain drain = domain_of(control, &nodes);
+	unsigned long pages = latr_guard(RECLAIM) ? PFN_UP(latr_holds(&drain)) : 0;
+	unsigned long size = drain.memcg ? latr_cgroup_pages(drain.memcg) : node_present_pages(control->nid);
+
+	return DIV_ROUND_UP(pages, size / LARGE_DOMAIN ?: 1) ?: SHRINK_EMPTY;
 }
 
 /* One flush proves everything, so it all goes at once. */
 static unsigned long scan(struct shrinker *unused, struct shrink_control *control)
 {
-	latr_account_reclaimed(for_domain(control, latr_drain));
+	nodemask_t nodes;
+	const struct latr_drain drain = domain_of(control, &nodes);
+
+	latr_account_reclaimed(PHYS_PFN(latr_drain(&drain)));
 	return SHRINK_STOP;
 }
 

@@ -46,6 +46,8 @@ enum latr_whom {
  * @pfn: likewise
  * @end_pfn: likewise
  * @cpus: the only CPUs that can hold any of it, or NULL for all
+ * @wait: for a domain, whether to wait for a lock of the process that maps a page. Its holder may be
+ *	out of CPU quota, so that is only for a domain that is about to run out of memory
  */
 struct latr_drain {
 	enum latr_whom whom;
@@ -55,6 +57,7 @@ struct latr_drain {
 	const struct address_space *mapping;
 	unsigned long pfn, end_pfn;
 	const struct cpumask *cpus;
+	bool wait;
 };
 
 #define latr_for_each_drained_cpu(cpu, drain) \
@@ -107,10 +110,10 @@ static inline bool latr_is_paused(const void *key)
 	return atomic_read(&latr_pauses[latr_hint_slot(key)]);
 }
 
-/* Whether an unmap of @mapping, or of no file, must not hold its pages. */
-static inline bool latr_unmaps_are_paused(const struct address_space *mapping)
+/* Whether the machine is paused, or else @key, if there is one. */
+static inline bool latr_is_paused_for(const void *key)
 {
-	return latr_is_paused(LATR_ALL_KEYS) || (mapping && latr_is_paused(mapping));
+	return latr_is_paused(LATR_ALL_KEYS) || (key && latr_is_paused(key));
 }
 
 void latr_pause(const void *key);

@@ -19,7 +19,7 @@
 static void pause_and_drain(struct mem_cgroup *memcg, const nodemask_t *nodes)
 {
 	latr_pause(memcg ?: LATR_ALL_KEYS);
-	latr_drain(&(struct latr_drain){ LATR_DOMAIN, .memcg = memcg, .nodes = nodes });
+	latr_drain(&(struct latr_drain){ LATR_DOMAIN, .memcg = memcg, .nodes = nodes, .wait = true });
 }
 
 /* Only the allocator knows all of its rules, so ask it for such a page, and for no reclaim. */
@@ -53,11 +53,16 @@ static bool drain_then_kill(struct oom_control *control)
 	return progress;
 }
 
-/* SysRq asks for a kill whatever the state of memory, with an order of -1. */
+/*
+ * Two kills are not for want of memory. SysRq asks for one with an order of -1, and kswapd with no
+ * zones, when the working set is younger than MGLRU's min_ttl_ms.
+ */
 static bool kill_may_be_needless(struct ftrace_regs *regs)
 {
-	return latr_holds_anything() && latr_arg(regs, out_of_memory, control)->order != -1 &&
-	       latr_guard(OOM);
+	const struct oom_control *control = latr_arg(regs, out_of_memory, control);
+
+	return latr_holds_anything() && control->order != -1 &&
+	       (control->memcg || control->zonelist || !latr_guard(WANTED_KILL)) && latr_guard(OOM);
 }
 
 LATR_WRAPPER(out_of_memory, kill_may_be_needless, drain_then_kill);
