@@ -12,6 +12,8 @@ OTHER_KERNEL = $(if $(DEBIAN),--debian=$(DEBIAN)) \
 	$(if $(IMAGE),--image="$(call resolved,$(IMAGE))" --kdir="$(call resolved,$(KDIR))")
 # How long soak runs on each.
 MINUTES ?= 30
+# The seeds of test-differential, such as 7 or 1-3000,4711.
+SEEDS = 1-200
 # Where bench runs: emulator, kvm or hardware. These come only from the command line.
 ON = emulator
 QUICK =
@@ -81,6 +83,10 @@ soak:
 	@lab/enter env PYTHONPATH=.:tests/support python3 tests/slow/soak.py \
 		--kernels "$(KERNELS)" --minutes $(MINUTES) $(ARGS)
 
+test-differential:
+	@lab/enter env PYTHONPATH=.:tests/support python3 -u tests/slow/many_seeds.py \
+		--kernels "$(KERNELS)" --seeds $(SEEDS) $(ARGS)
+
 test-limits:
 	@lab/enter pytest --kernels "$(KERNELS)" -rP tests/slow/limits.py $(ARGS)
 
@@ -113,4 +119,5 @@ test-deb:
 	@lab/enter pytest tests/slow/packages.py $(ARGS)
 
 .PHONY: demo bench bench-page lint test model test-debug test-rt test-upstream soak
+.PHONY: test-differential
 .PHONY: test-limits test-scope-cost test-parsers test-pcid test-kvm test-top test-bench test-deb

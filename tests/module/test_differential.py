@@ -1,10 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Random memory calls give the same results under latr's defaults as on the stock kernel."""
 
-from differential import KIND, LAZY_PATHS, Comparison, Verdict
-from machines import KINDS, on
-
-KINDS["differential"] = KIND
+from differential import LAZY_PATHS, Comparison, Verdict
+from machines import on
 
 # What each seed finds in version 0.2.0, on 6.12. A change to the plans calls for a new choice.
 SEEDS = {

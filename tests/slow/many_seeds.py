@@ -6,11 +6,13 @@ import sys
 from collections import Counter
 from itertools import batched
 
-from differential import KIND, LAZY_PATHS, Comparison, Verdict
+from differential import LAZY_PATHS, Comparison, Verdict
+from machines import KINDS
 
 from lab import build
 from lab.guest import Guest
 
+KIND = KINDS["differential"]
 # The seeds for each switching of latr, and for each guest.
 BATCH = 50
 BOOT = 500

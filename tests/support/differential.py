@@ -8,28 +8,7 @@ sides, and a difference stands only if it keeps coming back under latr and never
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from machines import Kind, stats
-
-from lab.guest import Machine
-
-THP = "/sys/kernel/mm/transparent_hugepage"
-# This guest's clock counts instructions. So a tick holds about as many calls as on hardware, and
-# the host's load changes nothing. Its CPUs take turns on one of the host's.
-MACHINE = Machine(
-    cmdline="numa_balancing=disable", modules=("brd", "ext4"), nodes=2, count_instructions=True
-)
-# khugepaged, fault-around and swap readahead are off, as they depend on time and on addresses.
-# Without favordynmods, each move between cgroups would wait until all that latr holds is gone.
-SETUP = f"""
-    mke2fs -b 4096 /dev/ram0 4096; mount -t ext4 /dev/ram0 /mnt
-    mkswap /dev/ram1; swapon /dev/ram1
-    mount -o remount,favordynmods /sys/fs/cgroup
-    echo 0 >/proc/sys/vm/page-cluster; echo 4096 >/sys/kernel/debug/fault_around_bytes
-    if [ -d {THP} ]; then
-        echo madvise >{THP}/enabled; echo advise >{THP}/shmem_enabled
-        echo 4000000000 >{THP}/khugepaged/scan_sleep_millisecs
-    fi"""
-KIND = Kind(MACHINE, SETUP, "rmmod latr")
+from machines import stats
 
 # The counters that must rise for a run to have tested anything.
 LAZY_PATHS = ("munmap_deferred", "steered", "zeropage_given")

@@ -18,6 +18,7 @@ BALANCING = "/proc/sys/kernel/numa_balancing"
 # RHEL sets this.
 NO_IO_URING = "/proc/sys/kernel/io_uring_disabled"
 KSM = "/sys/kernel/mm/ksm"
+THP = "/sys/kernel/mm/transparent_hugepage"
 # Most tests need their lazy path taken, whether or not it pays.
 SWITCH_ON = f"echo always >{LATR}/policy && latrctl enable --features default,dontneed"
 ENABLE = f"insmod /latr.ko && {SWITCH_ON}"
@@ -47,6 +48,23 @@ EQUIP = f"""
         cd /sys/kernel/debug/sched/numa_balancing
         echo 1 >scan_delay_ms; echo 20 >scan_period_min_ms; echo 100 >scan_period_max_ms
         echo 2 >scan_size_mb
+    fi"""
+
+# This guest's clock counts instructions. So a tick holds about as many calls as on hardware, and
+# the host's load changes nothing. Its CPUs take turns on one of the host's.
+TAKING_TURNS = Machine(
+    cmdline="numa_balancing=disable", modules=("brd", "ext4"), nodes=2, count_instructions=True
+)
+# khugepaged, fault-around and swap readahead are off, as they depend on time and on addresses.
+# Without favordynmods, each move between cgroups would wait until all that latr holds is gone.
+STEADY = f"""
+    mke2fs -b 4096 /dev/ram0 4096; mount -t ext4 /dev/ram0 /mnt
+    mkswap /dev/ram1; swapon /dev/ram1
+    mount -o remount,favordynmods /sys/fs/cgroup
+    echo 0 >/proc/sys/vm/page-cluster; echo 4096 >/sys/kernel/debug/fault_around_bytes
+    if [ -d {THP} ]; then
+        echo madvise >{THP}/enabled; echo advise >{THP}/shmem_enabled
+        echo 4000000000 >{THP}/khugepaged/scan_sleep_millisecs
     fi"""
 
 
@@ -81,6 +99,7 @@ KINDS = {
     "newest_cpu": Kind(
         replace(EQUIPPED, qemu_options=("-cpu", "max"), allow_kvm=False), EQUIP, "rmmod latr"
     ),
+    "differential": Kind(TAKING_TURNS, STEADY, "rmmod latr"),
     "4_cpus": Kind(Machine(cpus=4)),
     "8_cpus": Kind(Machine(cpus=8)),
 }
