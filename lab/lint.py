@@ -16,6 +16,8 @@ CHECKPATCH = (f"{LINTERS}/checkpatch.pl", "--no-tree", "--terse", "--show-types"
 # The lists of counters and hooks are macros that expand to declarations.
 NOT_FOR_MODULE = "COMPLEX_MACRO,MACRO_ARG_UNUSED,TRAILING_SEMICOLON,LINUX_VERSION_CODE"
 NOT_FOR_MODULE += ",MULTISTATEMENT_MACRO_USE_DO_WHILE"
+# Unloading waits for BPF programs, which is what that kind of RCU is for.
+NOT_FOR_MODULE += ",RCU_TASKS_TRACE"
 # These ask for kernel interfaces that user space lacks, or misread commands and paths in strings.
 NOT_FOR_PROGRAMS = "PREFER_DEFINED_ATTRIBUTE_MACRO,ARRAY_SIZE,EMBEDDED_FUNCTION_NAME,REPEATED_WORD"
 # A program must expect that error of a system call that the kernel lacks.

@@ -25,7 +25,8 @@
 
 /* A process with a low limit gets only one of our mappings for so many of its own. */
 #define LIMIT_PER_VMA	1024U
-#define MOST_VMAS	63U
+/* We promise 63. Any mapping may merge otherwise for having other neighbours, which no audit sees. */
+#define MOST_VMAS	54U
 /* What fills a gap later may merge with neither side. */
 #define VMAS_PER_GAP	2
 #define MOST_TABLES	SZ_1M
