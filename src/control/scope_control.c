@@ -85,9 +85,28 @@ int latr_check_write(const char *file, const char *text, size_t length)
 	return 0;
 }
 
+/*
+ * A self-test can show features to be unsupported only as they start. The request then deserves
+ * another reading, since `default` no longer stands for them. @known counts those found so far.
+ */
+static bool found_more_unsupported(int error, unsigned int *known)
+{
+	unsigned int i, before = *known;
+
+	for (i = 0, *known = 0; latr_features[i]; i++)
+		*known += !!latr_features[i]->refusal[0];
+	return error == -EOPNOTSUPP && *known > before;
+}
+
 int latr_holder_write(struct latr_holder *holder, const char *text)
 {
-	return replace(holder, latr_scope_parse(text));
+	unsigned int unsupported = 0;
+	int error;
+
+	do
+		error = replace(holder, latr_scope_parse(text));
+	while (found_more_unsupported(error, &unsupported));
+	return error;
 }
 
 void latr_holder_add(struct latr_holder *holder)
@@ -164,10 +183,17 @@ static int switch_off(unsigned long feature)
 /* On means the whole system but its exclusions, and adds the default features. */
 int latr_set_enabled(bool on)
 {
-	if (on)
-		return switch_on("default", true);
-	disable_all();
-	return 0;
+	unsigned int unsupported = 0;
+	int error;
+
+	if (!on) {
+		disable_all();
+		return 0;
+	}
+	do
+		error = switch_on("default", true);
+	while (found_more_unsupported(error, &unsupported));
+	return error;
 }
 
 int latr_set_feature(struct latr_feature *feature, bool on)

@@ -9,9 +9,9 @@ from machines import HOOKS, LATR, can_park, on
 pytestmark = on("unloaded")
 
 
-def check_refused(guest, *words):
+def check_refused(guest, *words, features="default"):
     hooks = guest.run(f"cat {HOOKS}")
-    result = guest.attempt("latrctl enable")
+    result = guest.attempt(f"latrctl enable --features {features}")
     assert (result.status, result.out, result.err.count("\n")) == (1, "", 1)
     for word in words:
         assert word in result.err
@@ -101,10 +101,9 @@ def test_clone_matters_only_if_a_needed_call_can_reach_it(guest, function, lost)
 
 
 @pytest.mark.one_kernel
-def test_hook_that_never_fires_costs_only_the_features_that_need_it(guest):
-    guest.run("insmod /latr-test.ko faults=BTF rename=do_brk_flags,kernel_restart")
-    guest.attempt("latrctl enable")
-    guest.run("latrctl enable")
+@pytest.mark.parametrize("enable", ["latrctl enable", f"echo 1 >{LATR}/enabled"])
+def test_hook_that_never_fires_costs_only_the_features_that_need_it(guest, enable):
+    guest.run(f"insmod /latr-test.ko faults=BTF rename=do_brk_flags,kernel_restart; {enable}")
     for feature in ("munmap", "recycle"):
         assert state_of(guest, feature) == "unsupported"
         assert "the hook for brk does not work" in reason_of(guest, feature)
@@ -153,30 +152,31 @@ def test_structure_with_another_layout(guest):
 
 
 @pytest.mark.parametrize(
-    ("function", "subject"),
+    ("function", "feature", "subject"),
     [
-        ("do_brk_flags", "brk"),
-        ("do_prlimit", "the stack's limit"),
-        ("truncate_inode_pages_range", "truncation"),
-        ("truncate_inode_partial_folio", "a hole in a file"),
-        ("invalidate_inode_pages2_range", "direct I/O"),
-        ("get_user_pages_fast", "get_user_pages"),
-        ("populate_vma_page_range", "MAP_POPULATE"),
-        ("kernel_move_pages", "move_pages"),
-        ("do_mbind", "memory policies"),
-        ("new_userfaultfd", "userfaultfd"),
-        ("numa_migrate_check", "a NUMA hinting fault"),
+        ("do_brk_flags", "munmap", "brk"),
+        ("do_prlimit", "munmap", "the stack's limit"),
+        ("truncate_inode_pages_range", "munmap", "truncation"),
+        ("truncate_inode_partial_folio", "munmap", "a hole in a file"),
+        ("invalidate_inode_pages2_range", "munmap", "direct I/O"),
+        ("get_user_pages_fast", "zeropage", "get_user_pages"),
+        ("populate_vma_page_range", "zeropage", "MAP_POPULATE"),
+        ("kernel_move_pages", "zeropage", "move_pages"),
+        ("do_mbind", "zeropage", "memory policies"),
+        ("new_userfaultfd", "zeropage", "userfaultfd"),
+        ("numa_migrate_check", "numa", "a NUMA hinting fault"),
     ],
 )
 @pytest.mark.one_kernel
-def test_hook_that_never_fires(guest, function, subject):
+def test_hook_that_never_fires(guest, function, feature, subject):
     """That is how a function looks that the compiler has inlined in its callers."""
     guest.run(f"insmod /latr-test.ko faults=BTF rename={function},kernel_restart")
     if guest.attempt(f"grep -x kernel_restart {LATR}/hooks").status or (
         "NUMA" in subject and not can_park(guest)
     ):
         pytest.skip(f"this kernel has no {function}")
-    check_refused(guest, f"self-test found that the hook for {subject} does not work")
+    cause = f"self-test found that the hook for {subject} does not work"
+    check_refused(guest, cause, features=f"default,{feature}")
 
 
 def test_ftrace_switched_off(guest):

@@ -128,8 +128,9 @@ def test_features_come_and_go_and_the_last_scope_takes_latr_with_it(guest):
 def test_failed_start_restores_the_scope(guest):
     guest.run("insmod /latr-test.ko faults=BTF rename=do_brk_flags,kernel_restart")
     guest.run(f"echo 'exclude cgroup /a' >{LATR}/scope; echo 'budget_kb = 64' >/tmp/conf")
-    assert "self-test" in guest.attempt("latrctl enable --cgroup /").err
-    assert guest.attempt("echo enabled = yes >>/tmp/conf; latrctl apply /tmp/conf").status == 1
+    assert "self-test" in guest.attempt("latrctl enable --features munmap --cgroup /").err
+    guest.run("echo enabled = yes >>/tmp/conf; echo features = munmap >>/tmp/conf")
+    assert guest.attempt("latrctl apply /tmp/conf").status == 1
     assert guest.run(f"cd {LATR}; cat scope budget_kb enabled") == "exclude cgroup /a\n4096\n0"
     guest.run("rmmod latr")
 

@@ -344,6 +344,18 @@ static long sum_of(long __percpu *calls)
 	return sum;
 }
 
+static void wait_until_none(long __percpu *calls)
+{
+	unsigned int naps;
+
+	for (naps = 0; sum_of(calls); naps++) {
+		if (naps == 500)
+			pr_notice("waiting for %ld calls to leave a hooked function; /proc/PID/stack shows whose\n",
+				  sum_of(calls));
+		msleep(20);
+	}
+}
+
 /*
  * With every hook detached, wait until no task is left in a wrapper. The
  * counts can now only fall, so a sum of zero is true. RCU Tasks alone would
@@ -353,8 +365,7 @@ void latr_hooks_wait(void)
 {
 	might_sleep();
 	wait_for_traced_calls();
-	while (sum_of(&latr_wrapper_calls))
-		msleep(20);
+	wait_until_none(&latr_wrapper_calls);
 	synchronize_rcu_tasks();
 	ever_hooked = true;
 }
@@ -366,7 +377,6 @@ void latr_hooks_exit(void)
 	if (!ever_hooked)
 		return;
 	wait_for_traced_calls();
-	while (sum_of(&latr_lingering_calls))
-		msleep(20);
+	wait_until_none(&latr_lingering_calls);
 	synchronize_rcu_tasks();
 }

@@ -31,7 +31,7 @@ static void check_ibt(void)
 {
 	if (cpu_has_flag("ibt"))
 		report("ibt", NOTE,
-		       "on; latr's build proves its calls direct, but its tests have not run under IBT",
+		       "on; latr's hooks have been tested under IBT, but only in an emulator",
 		       "try latr on a spare machine of this kind first");
 	else
 		report("ibt", FINE, "off", NULL);
