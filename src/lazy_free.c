@@ -22,9 +22,6 @@
 LATR_FEATURE(munmap);
 LATR_COUNTER(munmap_deferred);
 
-/* The large folio of this CPU's last state. Only ever compared. */
-static DEFINE_PER_CPU(struct folio *, last_large);
-
 static void release_states(struct latr_state *states, unsigned int nr)
 {
 	struct latr_state *state, *end = states + nr;
@@ -51,20 +48,6 @@ static const struct latr_state_kind munmap_kind = {
 	.release = release_states,
 };
 
-/*
- * What a state costs this CPU's budget. A large folio is charged to the first state that holds
- * part of it, and the later states of that run pay a page each. They keep the folio alive after
- * the first has retired, so a ring can exceed its budget by one folio.
- */
-static unsigned long charge_for(const struct latr_mark *mark)
-{
-	struct folio *large = mark->cost.large;
-
-	if (unlikely(large) && large == this_cpu_read(last_large) && !latr_on_disk(large))
-		return mark->cost.bytes - folio_size(large) + PAGE_SIZE;
-	return mark->cost.bytes;
-}
-
 static enum latr_stat make_room(struct latr_unmaps *unmaps)
 {
 	unsigned long bytes = unmaps->mark.cost.bytes;
@@ -73,7 +56,7 @@ static enum latr_stat make_room(struct latr_unmaps *unmaps)
 		return LATR_GO_AHEAD;
 	if (bytes > latr_budget() || (bytes > LARGEST_STATE && latr_guard(STATE_CAP)))
 		return LATR_FALLBACK_TOO_LARGE;
-	latr_ring_make_room(charge_for(&unmaps->mark));
+	latr_ring_make_room(bytes);
 	return LATR_GO_AHEAD;
 }
 
@@ -101,7 +84,7 @@ static enum latr_stat publish(struct latr_unmaps *unmaps, const struct cpumask *
 {
 	struct latr_flush flush = latr_tlb_describe(info);
 	struct latr_mark *mark = &unmaps->mark;
-	unsigned long bytes = charge_for(mark);
+	unsigned long bytes = mark->cost.bytes;
 	struct latr_state *state = latr_ring_reserve(latr_guard(BUDGET) ? bytes : 0);
 
 	if (state)
@@ -131,7 +114,6 @@ static enum latr_stat publish(struct latr_unmaps *unmaps, const struct cpumask *
 	state->generation = flush.generation;
 	state->frees_tables = flush.frees_tables;
 	state->of_file = mark->mapping;
-	__this_cpu_write(last_large, mark->cost.large);
 	latr_mark_take_pages(mark);
 	latr_mm_note_cpu(unmaps->share.record, smp_processor_id());
 	mark->generation = flush.generation;

@@ -143,10 +143,11 @@ static enum latr_stat give_page(struct latr_zeroes *zeroes, struct vm_area_struc
 		return LATR_FALLBACK_NO_MEMORY;
 	fallback = latr_claim_begin(&claim, &given, zeroes, vma, address, page);
 	if (fallback == LATR_GO_AHEAD) {
-		if (!latr_claim_admits(&claim, folio) || !map_if_empty(folio, vma, address)) {
+		if (!latr_claim_admits(&claim, folio))
+			fallback = LATR_FALLBACK_NO_MEMORY;
+		else if (!map_if_empty(folio, vma, address))
 			fallback = LATR_NOT_OURS;
-			page = 0;
-		}
+		page = fallback == LATR_GO_AHEAD ? page : 0;
 		latr_claim_end(&claim, page, page);
 	}
 	if (fallback != LATR_GO_AHEAD)

@@ -21,6 +21,7 @@
 struct flush_tlb_info;
 struct kernel_clone_args;
 struct kernfs_open_file;
+struct mm_walk;
 struct mm_walk_ops;
 struct oom_control;
 struct vm_unmapped_area_info;
@@ -161,7 +162,6 @@ LATR_PROTOTYPE(shrink_folio_list, unsigned int, struct list_head *batch, struct 
 	       void *scan_control, void *statistics, bool ignore_references, latr_word memcg);
 LATR_PROTOTYPE(mem_cgroup_write, ssize_t, struct kernfs_open_file *file, char *text, size_t length,
 	       loff_t offset);
-LATR_LEADING(reclaim_pages, struct list_head *folios);
 LATR_PROTOTYPE(out_of_memory, bool, struct oom_control *control);
 LATR_PROTOTYPE(try_to_unmap, void, struct folio *folio, enum ttu_flags flags);
 
@@ -194,6 +194,8 @@ LATR_PROTOTYPE(change_prot_numa, unsigned long, struct vm_area_struct *vma, unsi
 
 LATR_PROTOTYPE(memfd_fcntl, long, struct file *file, unsigned int command, latr_word seals);
 LATR_LEADING(invalidate_mapping_pages, struct address_space *mapping);
+LATR_LEADING_AS(advise_cold, "madvise_cold_or_pageout_pte_range", pmd_t *pmd, unsigned long start,
+		unsigned long end, struct mm_walk *walk);
 LATR_LEADING(truncate_inode_partial_folio, struct folio *folio);
 LATR_PROTOTYPE(truncate_inode_pages_range, void, struct address_space *mapping, loff_t start,
 	       loff_t end);

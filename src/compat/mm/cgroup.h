@@ -6,6 +6,9 @@
 #include <linux/memcontrol.h>
 
 void latr_cgroup_put(struct mem_cgroup *memcg);
+unsigned long latr_cgroup_cached_pages(struct mem_cgroup *memcg);
+
+extern struct latr_symbol *const latr_cgroup_symbols[];
 
 #ifdef CONFIG_MEMCG
 
@@ -42,6 +45,12 @@ static inline bool latr_same_cgroup(const struct folio *folio, const struct foli
 	return folio->memcg_data == other->memcg_data;
 }
 
+/* This reads no counter, which all of the cgroup's CPUs write. In version 1, memsw's is never lower. */
+static inline bool latr_cgroup_has_limit(struct mem_cgroup *memcg)
+{
+	return READ_ONCE(memcg->memory.max) != PAGE_COUNTER_MAX;
+}
+
 /* Whether @pages more would exceed this cgroup's own limit. Version 1 has one with swap too. */
 static inline bool latr_cgroup_lacks(struct mem_cgroup *memcg, unsigned long pages)
 {
@@ -69,6 +78,7 @@ static inline bool latr_cgroup_within(struct mem_cgroup *memcg, struct mem_cgrou
 #define latr_cgroup_unless_root(memcg)		((struct mem_cgroup *)NULL)
 #define latr_cgroup_pages(memcg)		0UL
 #define latr_same_cgroup(folio, other)		true
+#define latr_cgroup_has_limit(memcg)		false
 #define latr_cgroup_lacks(memcg, pages)		false
 #define latr_cgroup_tryget(memcg)		true
 #define latr_cgroup_within(memcg, ancestor)	false

@@ -12,6 +12,7 @@
 LATR_IMPORT(__mem_cgroup_charge, int, struct folio *, struct mm_struct *, gfp_t);
 #endif
 LATR_IMPORT(folio_add_lru_vma, void, struct folio *, struct vm_area_struct *);
+LATR_IMPORT_AS(drain_own_batches, "lru_add_drain", void, void);
 
 /* The first kernels that take a folio here ignore the flags. */
 #ifdef LATR_HAVE_NEW_FOLIO_RMAP
@@ -29,6 +30,7 @@ struct latr_symbol *const latr_fresh_page_symbols[] = {
 	&latr_symbol(__mem_cgroup_charge),
 #endif
 	&latr_symbol(folio_add_lru_vma),
+	&latr_symbol(drain_own_batches),
 	&latr_symbol(add_rmap),
 	NULL
 };
@@ -71,5 +73,8 @@ void latr_fresh_page_map(struct folio *folio, struct vm_area_struct *vma, unsign
 	latr_count_anon_pages(vma->vm_mm, 1);
 	add_rmap(folio, vma, address);
 	latr_call(folio_add_lru_vma)(folio, vma);
+	/* In this CPU's batch it would stay charged after its release, out of reach of reclaim. */
+	if (latr_guard(OUT_OF_BATCH))
+		latr_call(drain_own_batches)();
 	set_pte_at(vma->vm_mm, address, pte, value);
 }

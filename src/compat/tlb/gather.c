@@ -128,11 +128,12 @@ unsigned long latr_tables_cost(const struct mmu_table_batch *tables)
 /*
  * The rest of a large folio may stay mapped, and a small one may be shared since a fork. Swap and
  * KSM can map one again, and one that is locked may be unmapped only for a split or a migration.
+ * tmpfs splits its large folios whenever it wants their room, so those count too.
  */
 static __always_inline bool lives_on(struct folio *folio)
 {
 	if (!folio_test_anon(folio))
-		return false;
+		return folio_test_large(folio) && !latr_on_disk(folio);
 	return (folio_test_large(folio) ? folio_mapped(folio) : atomic_read(&folio->_mapcount) >= 0) ||
 	       folio_test_swapcache(folio) || folio_test_ksm(folio) || folio_test_locked(folio);
 }
@@ -143,15 +144,15 @@ void latr_gather_cost(struct latr_cost *cost, struct mmu_gather *tlb, unsigned l
 	struct mmu_table_batch *tables = table_batch(tlb) ? *table_batch(tlb) : NULL;
 	struct latr_held_walk walk = { entries(&tlb->local), tlb->local.next, tables, tlb->local.nr };
 	struct latr_cost sum = { .one_payer = true };
-	struct folio *first = next_held(&walk), *folio;
+	struct folio *first = next_held(&walk), *large = NULL, *folio;
 	struct mmu_gather_batch *batch;
 
 	for (folio = first; folio; folio = next_held(&walk)) {
 		if (unlikely(folio_test_large(folio))) {
-			if (folio == sum.large)
+			if (folio == large)
 				continue;
 			sum.bytes += latr_folio_cost(folio, length);
-			sum.large = folio;
+			large = folio;
 		} else {
 			sum.bytes += PAGE_SIZE;
 		}

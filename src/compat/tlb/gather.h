@@ -27,13 +27,11 @@ struct latr_gather_room {
 /**
  * struct latr_cost - what it would mean to hold the contents of a gather
  * @bytes: their memory
- * @large: the last of their large folios, if any
  * @one_payer: as in &struct latr_held
- * @lives_on: whether one of them is an anonymous folio that something else still leads to
+ * @lives_on: whether one of them stays in use, in a way that our reference would disturb
  */
 struct latr_cost {
 	unsigned long bytes;
-	struct folio *large;
 	bool one_payer, lives_on;
 };
 

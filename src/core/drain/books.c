@@ -25,28 +25,46 @@
 
 /* Reclaim's first pass over a domain of this many pages is enough for one batch. */
 #define LARGE_DOMAIN	((SWAP_CLUSTER_MAX << DEF_PRIORITY) * 2)
+#define RESERVE		PHYS_PFN(SZ_1M)
 
 static struct shrinker *shrinker;
 
 /*
- * Book @folio, which this CPU's budget has admitted. Returns false if one of its cgroups is
- * paused, and then the caller must not hold it.
+ * A charge that cannot sleep, as for a BPF map, fails without asking any shrinker. So we leave a
+ * cgroup its last pages. One that is full of page cache has none to leave, on the stock kernel either.
+ */
+static bool needs_its_reserve(struct mem_cgroup *memcg)
+{
+	return latr_cgroup_lacks(memcg, RESERVE) && latr_cgroup_cached_pages(memcg) < 4 * RESERVE &&
+	       latr_guard(RESERVE);
+}
+
+/* A page that is about to be mapped has no mapping yet. */
+static bool is_of_a_file(struct folio *folio)
+{
+	return folio->mapping && !folio_test_anon(folio);
+}
+
+/*
+ * Book @folio, which this CPU's budget has admitted. Returns false if one of its cgroups is paused
+ * or cannot spare it, and then the caller must not hold it. A file's page would stay charged anyway.
  */
 bool latr_book(struct folio *folio)
 {
 	int node = folio_nid(folio);
 	struct mem_cgroup *memcg;
-	bool paused = false;
+	bool refused = false;
 
 	rcu_read_lock();
 	latr_for_each_limit(memcg, latr_guard(OWN_PAYER) ? folio_memcg(folio) : latr_cgroup_of(current->mm)) {
 		/* All of a cgroup's CPUs come by here, so they must not write in vain. */
 		if (unlikely(!latr_shrinker_is_asked(shrinker, memcg, node)))
 			latr_shrinker_ask(shrinker, memcg, node);
-		paused |= latr_is_paused(memcg);
+		refused |= latr_is_paused(memcg) ||
+			   (latr_cgroup_has_limit(memcg) && !is_of_a_file(folio) && needs_its_reserve(memcg));
 	}
 	rcu_read_unlock();
-	return !paused;
+	return !refused;
 }
 
 static void set_file_hint(const struct address_space *mapping)

@@ -7,6 +7,7 @@
 
 #include <linux/fcntl.h>
 #include <linux/pagemap.h>
+#include <linux/pagewalk.h>
 
 #include "core/drain/drain.h"
 #include "core/drain/triggers.h"
@@ -53,6 +54,21 @@ static bool invalidation_needs_drain(struct ftrace_regs *regs)
 }
 
 LATR_PRELUDE(invalidate_mapping_pages, invalidation_needs_drain, before_invalidation);
+
+/* MADV_PAGEOUT tries each page once. Like MADV_COLD, it skips a large folio that it cannot split. */
+static void before_eviction(const struct latr_args_advise_cold *args)
+{
+	drain_file(args->walk->vma->vm_file->f_mapping, LATR_FILE);
+}
+
+static bool eviction_needs_drain(struct ftrace_regs *regs)
+{
+	const struct file *file = latr_arg(regs, advise_cold, walk)->vma->vm_file;
+
+	return file && may_hold(file->f_mapping) && latr_guard(EVICT);
+}
+
+LATR_PRELUDE(advise_cold, eviction_needs_drain, before_eviction);
 
 /* A hole in a large folio frees nothing unless the folio can be split. */
 static void before_hole(const struct latr_args_truncate_inode_partial_folio *args)
@@ -152,6 +168,7 @@ struct latr_symbol *const latr_file_symbols[] = {
 	&latr_hook(truncate_inode_pages_range),
 	&latr_hook(invalidate_inode_pages2_range),
 	&latr_hook(invalidate_mapping_pages),
+	&latr_hook(advise_cold),
 	&latr_hook(truncate_inode_partial_folio),
 	&latr_hook(memfd_fcntl),
 	NULL

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Drains for particular pages, before the kernel moves, evicts or merges them. All of those fail
+ * Drains for particular pages, before the kernel moves or merges them. All of those fail
  * while a page has a reference that the kernel cannot account for. Only a page of a file can be in
  * use while we hold it. An anonymous one can only be in the way of a range that must be emptied.
  *
@@ -94,19 +94,6 @@ static struct latr_symbol *const move_symbols[] = { &latr_hook(migrate_pages), N
 
 struct latr_part latr_moves_part = { .hooks = LATR_TABLES(move_symbols) };
 
-/* MADV_PAGEOUT and DAMON try each page once. */
-static void before_eviction(const struct latr_args_reclaim_pages *args)
-{
-	drain_strays(args->folios);
-}
-
-static bool eviction_needs_drain(struct ftrace_regs *regs)
-{
-	return latr_holds_anything() && latr_guard(EVICT);
-}
-
-LATR_PRELUDE(reclaim_pages, eviction_needs_drain, before_eviction);
-
 /* CMA and memory hot-remove empty a range of frames. They begin and end with these two. */
 static bool anything_is_held(struct ftrace_regs *regs)
 {
@@ -166,7 +153,6 @@ LATR_PRELUDE(madvise_collapse, collapse_needs_drain, before_collapse,
 	     .optional = !IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE));
 
 struct latr_symbol *const latr_frame_symbols[] = {
-	&latr_hook(reclaim_pages),
 	&latr_hook(start_isolate_page_range),
 	&latr_hook(test_pages_isolated),
 	&latr_hook(soft_offline_page),

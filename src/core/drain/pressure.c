@@ -149,7 +149,7 @@ static struct latr_symbol *const pressure_symbols[] = {
 };
 
 struct latr_part latr_pressure_part = {
-	.hooks = LATR_TABLES(pressure_symbols, latr_shrinker_symbols),
+	.hooks = LATR_TABLES(pressure_symbols, latr_shrinker_symbols, latr_cgroup_symbols),
 	.start = latr_books_open,
 	.detached = latr_books_close,
 };

@@ -18,7 +18,7 @@ static const struct reason reasons[] = {
 	{ "notifier", "a device or a virtual machine shares the memory of the process (KVM, RDMA, a GPU)",
 	  NULL },
 	{ "page", "the pages are shared since a fork, in swap or part of a huge page; or in a purge write-protected, pinned or clean", NULL },
-	{ "paused", "the file was being sealed, the pages were being inspected, or the machine was suspending",
+	{ "paused", "the file was being sealed, the pages were being inspected or moved, the cgroup was nearly full, or the machine was suspending",
 	  NULL },
 	{ "policy", "few pages are used again, or one flush serves many, so avoiding it would cost more than it saves",
 	  "To avoid the interrupts whatever the cost, set `policy = always` in /etc/latr.conf." },

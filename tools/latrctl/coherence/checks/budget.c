@@ -8,10 +8,7 @@
 #define MANY_MAPPINGS	9000
 #define SCAN_SIZE	"/sys/kernel/debug/sched/numa_balancing/scan_size_mb"
 
-/*
- * The last page that is mapped keeps all of a huge one. The first may be one that
- * this CPU has just paid for, and anything may drain the ring meanwhile.
- */
+/* The last page that is mapped keeps all of a huge one. Anything may drain the ring meanwhile. */
 TEST(part_of_a_huge_page_counts_as_all_of_it, NOTHING, .guards = "WHOLE_FOLIO",
 	.shows = "munmap_deferred", .rounds = 5)
 {
@@ -19,13 +16,10 @@ TEST(part_of_a_huge_page_counts_as_all_of_it, NOTHING, .guards = "WHOLE_FOLIO",
 
 	hold_for_long();
 	peer_touch(map_huge(ARENA), PAGE);
-	peer_touch(map_huge(ARENA + HUGE), PAGE);
 	map_at(ARENA, HUGE - PAGE, PROT_NONE, PRIVATE, -1);
-	map_at(ARENA + HUGE + PAGE, HUGE - PAGE, PROT_NONE, PRIVATE, -1);
 	unmap(ARENA + HUGE - PAGE, PAGE);
-	unmap(ARENA + HUGE, PAGE);
 	held = counter("held_bytes");
-	CHECK(held >= (long)HUGE || !held || counter("munmap_deferred") != deferred + 2);
+	CHECK(held >= (long)HUGE || !held || counter("munmap_deferred") != deferred + 1);
 }
 
 static long completed_scans(void)

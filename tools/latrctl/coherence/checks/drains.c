@@ -2,6 +2,7 @@
 /* Nothing fails because a page is held. */
 #include <linux/mempolicy.h>
 #include <linux/mman.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 
 #include "coherence/harness.h"
@@ -55,7 +56,7 @@ TEST(drop_caches_drops_held_pages, SPARE_MACHINE, .guards = "INVALIDATE",
 	check_drops_held_page(drop_caches);
 }
 
-TEST(hole_in_a_held_huge_page_frees_blocks, SPARE_MACHINE, .guards = "TRUNCATE",
+TEST(hole_in_a_held_huge_page_frees_blocks, SPARE_MACHINE, .guards = "LIVES_ON,TRUNCATE",
 	.shows = "munmap_deferred", .rounds = 10)
 {
 	struct stat status;
@@ -70,10 +71,30 @@ TEST(hole_in_a_held_huge_page_frees_blocks, SPARE_MACHINE, .guards = "TRUNCATE",
 	put("/sys/kernel/mm/transparent_hugepage/shmem_enabled", "never");
 	NEED(!fstat(file, &status) && status.st_blocks == HUGE / 512);
 
+	unmap(map_used(NULL, PAGE), PAGE);
 	hold_file_pages(file, PAGE);
 	NEED(!fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, MIB, MIB));
 	CHECK(!fstat(file, &status) && status.st_blocks == MIB / 512);
 	close(file);
+}
+
+/* A full tmpfs makes room by splitting the huge pages that reach beyond the ends of their files. */
+TEST(huge_tmpfs_has_room_after_munmap, SPARE_MACHINE, .guards = "LIVES_ON", .shows = "fallback_page",
+	.rounds = 3)
+{
+	struct stat status;
+	int first, second;
+
+	need_huge_pages();
+	mkdir("/tmp/huge", 0700);
+	NEED(!mount("tmpfs", "/tmp/huge", "tmpfs", 0, "huge=always,size=2M"));
+	first = open("/tmp/huge/first", O_CREAT | O_RDWR, 0600);
+	second = open("/tmp/huge/second", O_CREAT | O_RDWR, 0600);
+	NEED(!umount2("/tmp/huge", MNT_DETACH) && !fstat(fill_file(first, PAGE), &status));
+	if (status.st_blocks != HUGE / 512)
+		finish(SKIPPED, "this kernel gives a write no larger a folio than it needs");
+	hold_file_pages(first, PAGE);
+	CHECK(write(second, "", 1) == 1);
 }
 
 /* Another mapping of the same file keeps the page in use. */

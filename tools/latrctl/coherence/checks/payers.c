@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A page that latr holds or retains costs only the cgroup and the node that it would have cost anyway. */
+#include <linux/bpf.h>
+#include <linux/kernel-page-flags.h>
 #include <linux/sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -54,19 +56,25 @@ TEST(cgroup_gets_back_the_pages_that_an_outsider_has_unmapped, SPARE_MACHINE, .g
 	CHECK(!oom_events());
 }
 
+/* What one of the files /proc/kpage* says of the frame behind @page. */
+static unsigned long long page_record(const char *path, const char *page)
+{
+	unsigned long long frame = pagemap_entry(page) & ((1ULL << 55) - 1), record;
+	int file = open(path, O_RDONLY);
+
+	NEED(pread(file, &record, 8, frame * 8) == 8);
+	close(file);
+	return record;
+}
+
 /* The statistics of a cgroup lag, so ask about each page. */
 static void check_charged_to_cgroup(char *memory)
 {
-	int payers = open("/proc/kpagecgroup", O_RDONLY);
 	struct stat cgroup;
 
 	NEED(!stat(site.cgroup, &cgroup));
-	for (size_t offset = 0; offset < SIZE; offset += PAGE) {
-		unsigned long long frame = pagemap_entry(memory + offset) & ((1ULL << 55) - 1), payer;
-
-		NEED(pread(payers, &payer, 8, frame * 8) == 8);
-		CHECK(payer == cgroup.st_ino);
-	}
+	for (size_t offset = 0; offset < SIZE; offset += PAGE)
+		CHECK(page_record("/proc/kpagecgroup", memory + offset) == cgroup.st_ino);
 }
 
 static void read_each_page(char *memory, size_t length)
@@ -113,6 +121,79 @@ TEST(pages_read_after_a_move_never_overflow_the_new_cgroup, SPARE_MACHINE, .guar
 	join_cgroup();
 	read_each_page(table, 448 * PAGE);
 	memset(map_fresh(NULL, 384 * PAGE), NEW, 384 * PAGE);
+}
+
+static long read_few_pages(void *memory)
+{
+	read_each_page(memory, 8 * PAGE);
+	return 0;
+}
+
+static bool is_on_lru(char *page)
+{
+	return page_record("/proc/kpageflags", page) & 1 << KPF_LRU;
+}
+
+/* Reclaim empties only its own CPU's batch. A page in another stays charged after its release. */
+TEST(page_given_for_a_read_stays_in_no_batch_of_its_cpu, KNOWN_MACHINE, .guards = "OUT_OF_BATCH",
+	.shows = GIVEN, .rounds = 5)
+{
+	char *memory = map_habitual(8 * PAGE);
+	long given = counter(GIVEN), returned = counter("zeropage_returned");
+
+	peer_call(read_few_pages, memory);
+	peer_touch(memory, 8 * PAGE);
+	/* A page of the kernel's own may well be in a batch. */
+	NEED(counter(GIVEN) - given >= 8 && counter("zeropage_returned") == returned);
+	for (size_t offset = 0; offset < 8 * PAGE; offset += PAGE)
+		CHECK(is_on_lru(memory + offset));
+}
+
+/* The entries of such a map are charged without any reclaim. They take about 400 KiB. */
+static void check_fills_bpf_map(void (*before)(char *memory))
+{
+	static char value[2000];
+	union bpf_attr map = {
+		.map_type = BPF_MAP_TYPE_HASH, .key_size = sizeof(int), .value_size = sizeof(value),
+		.max_entries = 200, .map_flags = BPF_F_NO_PREALLOC,
+	};
+	char *memory;
+	int file;
+
+	hold_for_long();
+	enter_cgroup("max", "0");
+	file = need_call(syscall(SYS_bpf, BPF_MAP_CREATE, &map, sizeof(map)), "bpf()");
+	memory = map_habitual(3 * MIB / 2);
+	put(cgroup_file("memory.max"), "%ld", number_after(cgroup_file("memory.current"), "") + 5 * MIB / 4);
+	before(memory);
+	for (int key = 0; key < 200; key++) {
+		union bpf_attr entry = { .map_fd = file, .key = (long)&key, .value = (long)value };
+
+		CHECK(!syscall(SYS_bpf, BPF_MAP_UPDATE_ELEM, &entry, sizeof(entry)));
+	}
+}
+
+/* These need no new page table, whose charge would reclaim. */
+static void read_more_than_the_room(char *memory)
+{
+	read_each_page(memory, 3 * MIB / 2);
+}
+
+static void unmap_most_of_the_room(char *memory)
+{
+	unmap(map_used(memory, 9 * MIB / 8), 9 * MIB / 8);
+}
+
+TEST(reads_leave_room_for_a_charge_that_cannot_reclaim, KNOWN_MACHINE, .guards = "RESERVE",
+	.shows = GIVEN, .rounds = 1)
+{
+	check_fills_bpf_map(read_more_than_the_room);
+}
+
+TEST(munmap_leaves_room_for_a_charge_that_cannot_reclaim, KNOWN_MACHINE, .guards = "RESERVE",
+	.shows = "fallback_paused", .rounds = 1)
+{
+	check_fills_bpf_map(unmap_most_of_the_room);
 }
 
 /* The process is in a cpuset with both nodes. Each of its two threaded children has one. */

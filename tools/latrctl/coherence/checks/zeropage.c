@@ -105,11 +105,11 @@ static void read_more_than_fits(void)
 {
 	char *memory;
 
-	memset(map_fresh(NULL, 3 * MIB), OLD, 3 * MIB);
+	memset(map_fresh(NULL, 2 * MIB), OLD, 2 * MIB);
 	memory = map_habitual(8 * MIB);
 	for (size_t offset = 0; offset < 8 * MIB; offset += PAGE)
 		CHECK(try_read(memory + offset) == 0);
-	memset(map_fresh(NULL, MIB / 2), OLD, MIB / 2);
+	memset(map_fresh(NULL, 3 * MIB / 2), OLD, 3 * MIB / 2);
 }
 
 TEST(pages_given_for_reads_never_overflow_a_4_mib_cgroup, SPARE_MACHINE, .shows = RETURNED,
