@@ -352,6 +352,13 @@ static bool is_of_a_file(const struct latr_drain *drain)
 	return drain->whom == LATR_FILE || drain->whom == LATR_LARGE_FOLIOS;
 }
 
+static bool entry_is_wanted(void *entry, const struct latr_drain *drain)
+{
+	if (xa_pointer_tag(entry) != TABLES)
+		return latr_drain_wants(drain, entry);
+	return latr_drain_wants_any(drain, &(struct latr_held){ .tables = xa_untag_pointer(entry) });
+}
+
 static bool is_wanted(struct bin *bin, const struct latr_drain *drain)
 {
 	struct context *context;
@@ -368,9 +375,7 @@ static bool is_wanted(struct bin *bin, const struct latr_drain *drain)
 		return false;
 	}
 	xa_for_each(&bin->pages, index, entry)
-		if (xa_pointer_tag(entry) == TABLES ?
-		    latr_drain_wants_any(drain, &(struct latr_held){ .tables = xa_untag_pointer(entry) }) :
-		    latr_drain_wants(drain, entry))
+		if (entry_is_wanted(entry, drain))
 			return true;
 	return false;
 }
