@@ -3,7 +3,7 @@
  * Usage: throttled NEIGHBOUR VICTIM
  *
  * Two unrelated processes share CPU 0, and so its table of retained pages. Each joins the cgroup
- * whose cgroup.procs is named. The neighbour keeps filling that table, and should have a CPU quota
+ * whose cgroup.procs is named. The neighbour keeps using that table, and should have a CPU quota
  * that stops it for half a second at a time. The victim purges memory, and then needs that room for
  * other memory; and it forks. It prints how often it slept for long in either.
  */
@@ -19,7 +19,7 @@
 #include "program.h"
 
 #define PAGE		4096L
-#define PURGED		(128 * PAGE)
+#define PURGED		(256 * PAGE)
 #define NEEDED		(448 * PAGE)
 #define SECONDS		6
 #define LONG_WAIT	250e6
@@ -43,14 +43,18 @@ static char *map(long size, int flags)
 	return map_or_exit(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1);
 }
 
-static void read_and_write(void)
+/* Asking what is resident brings about a release, which is where a CPU quota can stop a task. */
+static void read_and_ask(void)
 {
-	char *memory = map(1024 * PAGE, 0);
+	char *memory = map(PURGED, 0);
 
-	for (long page = 0; page < 1024; page++)
-		if (!__atomic_load_n(memory + page * PAGE, __ATOMIC_RELAXED) && page % 3)
+	for (long page = 0; page < PURGED / PAGE; page++) {
+		if (!__atomic_load_n(memory + page * PAGE, __ATOMIC_RELAXED) && !(page % 16))
 			memory[page * PAGE] = 1;
-	munmap(memory, 1024 * PAGE);
+		if (page % 4 == 3)
+			mincore(memory, PAGE, &(unsigned char){ 0 });
+	}
+	munmap(memory, PURGED);
 }
 
 static void need_room(void)
@@ -98,7 +102,7 @@ int main(int argc, char **argv)
 	neighbour = must(fork(), "fork");
 	if (!neighbour)
 		for (join(argv[1]);;)
-			read_and_write();
+			read_and_ask();
 
 	join(argv[2]);
 	memory = map(PURGED, 0);

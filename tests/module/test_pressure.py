@@ -102,7 +102,7 @@ def test_neighbour_that_is_out_of_cpu_quota_causes_no_wait_and_no_oom_event(gues
     before = stats(guest)
     waits = guest.run(f"""cd {CGROUPS}; echo +cpu >cgroup.subtree_control; mkdir slow {LIMITED}
         echo 10000 500000 >slow/cpu.max
-        echo 2400K >{LIMITED}/memory.max; echo 0 >{LIMITED}/memory.swap.max
+        echo 2560K >{LIMITED}/memory.max; echo 0 >{LIMITED}/memory.swap.max
         throttled slow/cgroup.procs {LIMITED}/cgroup.procs""")
     counts, after = events(guest), stats(guest)
     throttled = guest.run(f"sed -n 's/^nr_throttled //p' {CGROUPS}/slow/cpu.stat")

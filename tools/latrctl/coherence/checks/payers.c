@@ -11,6 +11,7 @@
 #define GIVEN	"zeropage_given"
 #define SIZE	(128 * PAGE)
 #define CPUSETS	"/sys/fs/cgroup/cpusets"
+#define ENTRIES	130
 
 static void signal_turn(int end)
 {
@@ -149,13 +150,13 @@ TEST(page_given_for_a_read_stays_in_no_batch_of_its_cpu, KNOWN_MACHINE, .guards 
 		CHECK(is_on_lru(memory + offset));
 }
 
-/* The entries of such a map are charged without any reclaim. They take about 400 KiB. */
+/* The entries of such a map are charged without any reclaim. They take 260 KiB, or thrice that with slub_debug. */
 static void check_fills_bpf_map(void (*before)(char *memory))
 {
-	static char value[2000];
+	static char value[1900];
 	union bpf_attr map = {
 		.map_type = BPF_MAP_TYPE_HASH, .key_size = sizeof(int), .value_size = sizeof(value),
-		.max_entries = 200, .map_flags = BPF_F_NO_PREALLOC,
+		.max_entries = ENTRIES, .map_flags = BPF_F_NO_PREALLOC,
 	};
 	char *memory;
 	int file;
@@ -166,7 +167,7 @@ static void check_fills_bpf_map(void (*before)(char *memory))
 	memory = map_habitual(3 * MIB / 2);
 	put(cgroup_file("memory.max"), "%ld", number_after(cgroup_file("memory.current"), "") + 5 * MIB / 4);
 	before(memory);
-	for (int key = 0; key < 200; key++) {
+	for (int key = 0; key < ENTRIES; key++) {
 		union bpf_attr entry = { .map_fd = file, .key = (long)&key, .value = (long)value };
 
 		CHECK(!syscall(SYS_bpf, BPF_MAP_UPDATE_ELEM, &entry, sizeof(entry)));
@@ -181,7 +182,7 @@ static void read_more_than_the_room(char *memory)
 
 static void unmap_most_of_the_room(char *memory)
 {
-	unmap(map_used(memory, 9 * MIB / 8), 9 * MIB / 8);
+	unmap(map_used(memory, 304 * PAGE), 304 * PAGE);
 }
 
 TEST(reads_leave_room_for_a_charge_that_cannot_reclaim, KNOWN_MACHINE, .guards = "RESERVE",
