@@ -150,6 +150,11 @@ TEST(page_given_for_a_read_stays_in_no_batch_of_its_cpu, KNOWN_MACHINE, .guards 
 		CHECK(is_on_lru(memory + offset));
 }
 
+static size_t cgroup_bytes(const char *name)
+{
+	return number_after(cgroup_file(name), "");
+}
+
 /* The entries of such a map are charged without any reclaim. They take 260 KiB, or thrice that with slub_debug. */
 static void check_fills_bpf_map(void (*before)(char *memory))
 {
@@ -159,13 +164,15 @@ static void check_fills_bpf_map(void (*before)(char *memory))
 		.max_entries = ENTRIES, .map_flags = BPF_F_NO_PREALLOC,
 	};
 	char *memory;
+	size_t limit;
 	int file;
 
 	hold_for_long();
 	enter_cgroup("max", "0");
 	file = need_call(syscall(SYS_bpf, BPF_MAP_CREATE, &map, sizeof(map)), "bpf()");
-	memory = map_habitual(3 * MIB / 2);
-	put(cgroup_file("memory.max"), "%ld", number_after(cgroup_file("memory.current"), "") + 5 * MIB / 4);
+	memory = map_habitual(15 * MIB / 8);
+	limit = cgroup_bytes("memory.current") + 5 * MIB / 4;
+	put(cgroup_file("memory.max"), "%zu", limit);
 	before(memory);
 	for (int key = 0; key < ENTRIES; key++) {
 		union bpf_attr entry = { .map_fd = file, .key = (long)&key, .value = (long)value };
@@ -177,12 +184,18 @@ static void check_fills_bpf_map(void (*before)(char *memory))
 /* These need no new page table, whose charge would reclaim. */
 static void read_more_than_the_room(char *memory)
 {
-	read_each_page(memory, 3 * MIB / 2);
+	read_each_page(memory, 15 * MIB / 8);
 }
 
 static void unmap_most_of_the_room(char *memory)
 {
-	unmap(map_used(memory, 304 * PAGE), 304 * PAGE);
+	size_t used = 0;
+
+	/* The kernel charges ahead in batches, so no fixed size would leave little enough. */
+	do
+		memory[used++ * PAGE] = OLD;
+	while (cgroup_bytes("memory.current") + 8 * PAGE < cgroup_bytes("memory.max"));
+	unmap(memory, used * PAGE);
 }
 
 TEST(reads_leave_room_for_a_charge_that_cannot_reclaim, KNOWN_MACHINE, .guards = "RESERVE",
