@@ -19,14 +19,13 @@ struct latr_answer {
  * struct latr_gaps - the answers of one process that may have a gap above them
  * @answers: the oldest first
  * @nr: their number
- * @room: how many would fit
  * @limit: how many it may have before the next audit
  * @audited: when the last was, in jiffies
  * @used_up: whether that found the gaps to cost as much as they may
  */
 struct latr_gaps {
 	struct latr_answer *answers;
-	unsigned int nr, room, limit;
+	unsigned int nr, limit;
 	unsigned long audited;
 	bool used_up;
 };
@@ -50,7 +49,7 @@ static inline bool latr_gaps_are_used_up(const struct latr_gaps *gaps)
 
 static inline void latr_gaps_note_answer(struct latr_gaps *gaps, struct latr_answer answer)
 {
-	if (likely(gaps->nr < gaps->room))
+	if (likely(gaps->nr < gaps->limit))
 		gaps->answers[gaps->nr++] = answer;
 }
 

@@ -118,7 +118,7 @@ TEST(holes_that_steering_passes_over_cost_few_mappings, KNOWN_MACHINE, .guards =
  * Each scratch mapping and each block is too large for the gaps before it.
  * On the stock kernel they end up as one mapping.
  */
-TEST(blocks_that_become_alike_later_cost_few_mappings, KNOWN_MACHINE, .guards = "ANY_PROTECTION",
+TEST(blocks_that_become_alike_later_cost_few_mappings, KNOWN_MACHINE, .guards = "HOLES,ANY_GAP",
 	.shows = STEERED, .rounds = 1)
 {
 	int before = mappings();
@@ -138,7 +138,7 @@ TEST(blocks_that_become_alike_later_cost_few_mappings, KNOWN_MACHINE, .guards = 
  * Pages of a file at the same offset never merge. The stock kernel packs them all the same, into the
  * hole of the first scratch mapping, which is too small for the later ones.
  */
-TEST(pages_kept_beside_a_sparse_mapping_cost_few_page_tables, KNOWN_MACHINE, .guards = "GAP_TABLES",
+TEST(pages_kept_beside_a_sparse_mapping_cost_few_page_tables, KNOWN_MACHINE, .guards = "HOLES,ANY_GAP",
 	.shows = STEERED, .rounds = 1)
 {
 	long before = number_after("/proc/self/status", "VmPTE");
