@@ -70,8 +70,11 @@ static unsigned int gap_cost(struct latr_answer *answer, struct vm_area_struct *
 	if (are_alike(vma, next) || are_alike(vma, find_vma(vma->vm_mm, answer->neighbour)))
 		return VMAS_PER_GAP;
 	/* Only a filling could have merged elsewhere, and one of a file hardly would. */
-	return (next->vm_start > vma->vm_end || (vma->vm_end < answer->neighbour && !next->vm_file)) &&
-	       latr_guard(ANY_GAP);
+	if ((next->vm_start == vma->vm_end && (vma->vm_end == answer->neighbour || next->vm_file)) ||
+	    !latr_guard(ANY_GAP))
+		return 0;
+	/* Its last piece can join anonymous memory below, be trimmed off that again, and so stay apart. */
+	return vma->vm_file ? 1 : VMAS_PER_GAP;
 }
 
 static unsigned int count_holes(struct mm_struct *mm)

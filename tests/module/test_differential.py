@@ -13,8 +13,8 @@ SEEDS = {
     "too many mappings": (19, 31, 121),
     "too many page tables": (88, 127),
     "nothing": (1, 2, 3, 5, 6, 7),
-    # These two fail unless steering counts the gaps between unlike mappings too.
-    "what fills a gap": (639, 922),
+    # These fail unless steering counts the gaps between unlike mappings too.
+    "what fills a gap": (639, 922, 2035),
 }
 
 
