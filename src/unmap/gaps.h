@@ -17,7 +17,7 @@ struct latr_answer {
 
 /**
  * struct latr_gaps - the answers of one process that may have a gap above them
- * @answers: the oldest first
+ * @answers: those that the last audit kept, by address, and then the newer ones in their order
  * @nr: their number
  * @limit: how many it may have before the next audit
  * @audited: when the last was, in jiffies

@@ -14,7 +14,7 @@
  *
  * A drain says whom it is for, and every part gives back what it holds for them. Nobody else
  * loses anything, so one process cannot take the saving away from another. A part keeps its
- * pages under spinlocks, so a drain never misses one for a lock that a stopped task holds.
+ * pages under spinlocks, so a drain never waits for a table or a bin that a stopped task holds.
  */
 #ifndef LATR_DRAIN_H
 #define LATR_DRAIN_H
