@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Bochs emulates CPUs with PCID, INVPCID and IBT, which QEMU does not."""
+"""Bochs emulates a CPU with IBT, which QEMU does not."""
 
 import os
 import re
@@ -11,15 +11,14 @@ from typing import IO
 
 from lab.build import run
 
-WITH_PCID, WITH_IBT = "corei7_haswell_4770", "tigerlake"
 LOADER = ("/usr/lib/ISOLINUX/isolinux.bin", "/usr/lib/syslinux/modules/bios/ldlinux.c32")
 
 # The guest's clock counts instructions: this many to a second. Bochs sleeps for a millisecond in
 # each of the guest's, so a high rate is quicker for a guest that mostly computes.
-IPS = {WITH_PCID: 50_000_000, WITH_IBT: 200_000_000}
+IPS = 200_000_000
 
 SETTINGS = """
-cpu: model={model}, count={cpus}, ips={ips}, reset_on_triple_fault=0
+cpu: model=tigerlake, count={cpus}, ips={ips}, reset_on_triple_fault=0
 memory: guest={mib}, host={mib}
 clock: sync=none
 display_library: term
@@ -37,9 +36,9 @@ error: action=ignore
 """
 
 
-def make_cd(scratch: Path, model: str, image: Path, archive: Path, cmdline: str) -> None:
-    # A late model claims another rate in CPUID. A triple fault ends Bochs, so a panic does too.
-    cmdline += f" tsc_early_khz={IPS[model] // 1000} reboot=triple"
+def make_cd(scratch: Path, image: Path, archive: Path, cmdline: str) -> None:
+    # This model claims another rate in CPUID. A triple fault ends Bochs, so a panic does too.
+    cmdline += f" tsc_early_khz={IPS // 1000} reboot=triple"
     disc = scratch / "disc"
     disc.mkdir()
     for file in LOADER:
@@ -51,16 +50,12 @@ def make_cd(scratch: Path, model: str, image: Path, archive: Path, cmdline: str)
     run("xorriso", "-as", "mkisofs", *boot, "-o", scratch / "boot.iso", disc)
 
 
-def start(
-    scratch: Path, model: str, cpus: int, mib: int
-) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
+def start(scratch: Path, cpus: int, mib: int) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
     """Boot the CD in `scratch`. Return the emulator, and the guest's second serial port."""
     ours, theirs = os.openpty()
     tty.setraw(theirs)
     port = os.ttyname(theirs)
-    settings = SETTINGS.format(
-        model=model, cpus=cpus, ips=IPS[model], mib=mib, scratch=scratch, commands=port
-    )
+    settings = SETTINGS.format(cpus=cpus, ips=IPS, mib=mib, scratch=scratch, commands=port)
     (scratch / "bochsrc").write_text(settings)
     # Bochs wants a terminal, which `script` provides.
     bochs = f"exec setpriv --pdeathsig KILL bochs -q -f {scratch}/bochsrc"

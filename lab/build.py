@@ -1,18 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0
 """Find the lab's kernels, and build the module and the guests' programs."""
 
+import fcntl
 import os
 import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import ClassVar
 
-SOURCE = Path("/src")
-BUILD = SOURCE / "build"
+SOURCE = Path(__file__).parents[1]
+# Outside the lab, `make check` builds latrctl alone, with the host's compiler.
+IN_LAB = Path("/src") == SOURCE
+BUILD = SOURCE / ("build" if IN_LAB else "build/host")
 MODULE_SOURCES = ("Kbuild", "dkms.conf", "src")
 CACHE = Path("/var/cache/latr")
 JOBS = f"-j{os.cpu_count()}"
@@ -111,14 +116,34 @@ def stage(kernel: Kernel, flavour: str, *paths: str) -> Path:
     return directory
 
 
+@contextmanager
+def alone(job: str) -> Iterator[None]:
+    """Tests run in several processes, and all of them ask for the same builds."""
+    BUILD.mkdir(parents=True, exist_ok=True)
+    with (BUILD / f".{job}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def small_module(kernel: Kernel, name: str, *sources: str) -> Path:
+    """Build a module of the lab's or of the tests'."""
+    with alone(f"{kernel.release}-{name}"):
+        directory = stage(kernel, name, *sources)
+        kernel.kbuild(directory, "W=1", "KCFLAGS=-Werror")
+    return directory / f"{name}.ko"
+
+
 @cache
 def module(kernel: Kernel, *, test: bool = False) -> Path:
     """Build latr.ko as users do, or the test build whose guards come off."""
     progress(f"building latr for Linux {kernel.release}")
-    directory = stage(kernel, "test" if test else "release", *MODULE_SOURCES)
-    kernel.kbuild(directory, "W=1", "KCFLAGS=-Werror", f"LATR_TEST={'y' if test else ''}")
-    run("strip", "--strip-debug", "-o", directory / "stripped.ko", directory / "latr.ko")
-    return directory / "stripped.ko"
+    flavour = "test" if test else "release"
+    with alone(f"{kernel.release}-{flavour}"):
+        directory = stage(kernel, flavour, *MODULE_SOURCES)
+        kernel.kbuild(directory, "W=1", "KCFLAGS=-Werror", f"LATR_TEST={'y' if test else ''}")
+        run("strip", "--strip-debug", "-o", directory / "new.ko", directory / "latr.ko")
+        # Another process may be reading the old one.
+        return (directory / "new.ko").replace(directory / "stripped.ko")
 
 
 @cache
@@ -127,6 +152,8 @@ def programs() -> dict[str, Path]:
     out = BUILD / "bin"
     out.mkdir(parents=True, exist_ok=True)
     tools = sorted(makefile.parent for makefile in SOURCE.glob("tools/*/Makefile"))
-    for directory in (*tools, SOURCE / "tests/c", SOURCE / "bench/c"):
-        run("make", "-s", JOBS, "-C", directory, f"O={out}", "WERROR=-Werror")
+    everything = (*tools, SOURCE / "tests/c", SOURCE / "bench/c")
+    with alone("programs"):
+        for directory in everything if IN_LAB else [SOURCE / "tools/latrctl"]:
+            run("make", "-s", JOBS, "-C", directory, f"O={out}", "WERROR=-Werror")
     return {f"bin/{program.name}": program for program in out.iterdir()}

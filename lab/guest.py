@@ -7,16 +7,17 @@ import select
 import subprocess
 import tempfile
 from base64 import b64decode
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from lab import bochs, initramfs
-from lab.bochs import WITH_PCID
+from lab import bochs, cpu, initramfs
 from lab.build import Kernel
+from lab.cpu import LabCpu
 
+QEMU = "qemu-system-x86_64"
 CMDLINE = "console=ttyS0 loglevel=5 panic=-1 panic_on_warn=1 oops=panic no_timer_check"
 NOHZ_DEBUG = "nohz_full=1 pti=on preempt=full page_poison=1 slub_debug=FZP"
 BOOT_TRIES = 3
@@ -28,12 +29,15 @@ KERNEL_TROUBLE = re.compile(
 
 
 class GuestError(Exception):
-    """A command failed, or the guest's kernel complained, died or hung."""
+    """A command failed, a TLB entry dangled, or the guest's kernel complained, died or hung."""
 
 
 @dataclass(frozen=True)
 class Machine:
-    """The guest's hardware, command line and stock modules."""
+    """The guest's hardware, command line and stock modules.
+
+    It runs on `lab_cpu` if it has one, on Bochs if it needs `ibt`, and else on Debian's QEMU.
+    """
 
     cpus: int = 2
     memory_mib: int = 1024
@@ -42,8 +46,8 @@ class Machine:
     nodes: int = 1
     count_instructions: bool = False
     disk: Path | None = None
-    bochs: bool = False
-    bochs_model: str = WITH_PCID
+    lab_cpu: LabCpu | None = None
+    ibt: bool = False
     qemu_options: tuple[str, ...] = ()
     allow_kvm: bool = True
 
@@ -71,29 +75,36 @@ def _hardware(machine: Machine) -> list[str]:
         options += ["-numa", f"node,cpus={first}-{end - 1},memdev=m{node}"]
     if machine.disk:
         options += ["-drive", f"file={machine.disk},format=raw,if=virtio,cache=unsafe"]
+    return options
+
+
+def _emulator(machine: Machine) -> list[str]:
+    if machine.lab_cpu:
+        return machine.lab_cpu.command()
     if machine.count_instructions:
-        return [*options, "-accel", "tcg,thread=single", "-icount", "shift=0,sleep=off"]
+        return [QEMU, "-accel", "tcg,thread=single", "-icount", "shift=0,sleep=off"]
     if machine.allow_kvm and has_kvm():
-        return [*options, "-accel", "kvm", "-cpu", "host"]
-    return [*options, "-accel", "tcg,thread=multi"]
+        return [QEMU, "-accel", "kvm", "-cpu", "host"]
+    return [QEMU, "-accel", "tcg,thread=multi"]
 
 
 class Guest:
-    """A running guest that has `files`. Any kernel warning raises GuestError."""
+    """A running guest that has `files`. Any kernel warning or dangling entry raises GuestError."""
 
     _patience = 1
+    _dangling: list[str] | None = None
 
     def __init__(self, kernel: Kernel, machine: Machine, files: Mapping[str, Path]) -> None:
         scratch = self._make_scratch()
         modules = kernel.stock_modules(*machine.modules) if machine.modules else []
+        if machine.lab_cpu:
+            modules.insert(0, cpu.reporter(kernel))
         archive = initramfs.pack(scratch / "root", files, modules)
         cmdline = f"{CMDLINE} SLOWDOWN={kernel.slowdown} {machine.cmdline}"
-        if machine.bochs:
+        if machine.ibt:
             self._patience = BOCHS_SLOWDOWN
-            bochs.make_cd(scratch, machine.bochs_model, kernel.image, archive, cmdline)
-            self._emulator, self._commands = bochs.start(
-                scratch, machine.bochs_model, machine.cpus, machine.memory_mib
-            )
+            bochs.make_cd(scratch, kernel.image, archive, cmdline)
+            self._emulator, self._commands = bochs.start(scratch, machine.cpus, machine.memory_mib)
             self._answers = self._commands
             self._answer("booting", 200)
         else:
@@ -105,11 +116,13 @@ class Guest:
         self._scratch = tempfile.TemporaryDirectory(dir=parent)
         self._console = Path(self._scratch.name, "console")
         self._console.touch()
+        self._remarks = self._console.with_name("remarks")
+        self._remarks.touch()
         return self._console.parent
 
     def _start_qemu(self, kernel: Kernel, machine: Machine, archive: Path, cmdline: str) -> None:
         command = [
-            *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", *_hardware(machine)),
+            *("setpriv", "--pdeathsig", "KILL", *_emulator(machine), *_hardware(machine)),
             *("-nodefaults", "-display", "none", "-no-reboot", "-nic", "none"),
             *machine.qemu_options,
             *("-serial", f"file:{self._console}", "-serial", "stdio"),
@@ -118,7 +131,9 @@ class Guest:
         # On a busy host a stock kernel can hang while it calibrates its clocks.
         seconds = max(BOOT_SECONDS, BOOT_SECONDS_PER_CPU * machine.cpus)
         for tries in range(1, BOOT_TRIES + 1):
-            qemu = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            with self._remarks.open("a") as remarks:
+                pipe = subprocess.PIPE
+                qemu = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=remarks)
             assert qemu.stdin and qemu.stdout
             self._emulator, self._commands, self._answers = qemu, qemu.stdin, qemu.stdout
             if self._speaks_within(seconds * tries):
@@ -136,11 +151,27 @@ class Guest:
         with suppress(OSError):
             line = self._answers.readline() if answered else b""
         console = self._console.read_text(errors="replace")
-        if line and not KERNEL_TROUBLE.search(console):
+        remarks = self._remarks.read_text(errors="replace")
+        dangling = re.findall("^DANGLING .*", remarks, re.M)
+        if dangling and self._dangling is not None:
+            self._dangling += dangling
+            self._remarks.write_text("")
+            dangling = []
+        if line and not dangling and not KERNEL_TROUBLE.search(console):
             return line
         self.close()
         trouble = "complained or died" if answered else f"gave no answer in {timeout} s"
-        raise GuestError(f"{doing}: the guest {trouble}\n{console[-8000:]}")
+        trouble = "kept a TLB entry for a freed frame" if dangling else trouble
+        raise GuestError(f"{doing}: the guest {trouble}\n{remarks[:1000]}\n{console[-8000:]}")
+
+    @contextmanager
+    def dangling_allowed(self) -> Iterator[list[str]]:
+        """For a fault that is made on purpose. The list collects the reports of the lab's CPU."""
+        self._dangling = []
+        try:
+            yield self._dangling
+        finally:
+            self._dangling = None
 
     def _send(self, script: str) -> None:
         self._commands.write(script.replace("\\", r"\\").replace("\n", r"\n").encode() + b"\n")

@@ -163,7 +163,7 @@ static void end_round(struct lane *lane, bool pointless)
 		lane->in_vain = 0;
 	} else if (pointless) {
 		lane->in_vain = clamp(2 * lane->in_vain, 1U, 4 * MAX_SKIP);
-		WRITE_ONCE(lane->skip, lane->in_vain / 4);
+		WRITE_ONCE(lane->skip, latr_guard(PATIENCE) ? lane->in_vain / 4 : MAX_SKIP);
 		/* The next look may well be in vain too, so it starts small again. */
 		lane->window = 0;
 	}

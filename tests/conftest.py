@@ -5,8 +5,9 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from expected_skips import ALL, is_expected
 from flavours import FLAVOURS, just
-from machines import KINDS, LATR, move_to_bochs
+from machines import KINDS, LATR
 
 from lab import build, other_kernels
 from lab.guest import Guest
@@ -21,15 +22,14 @@ def pytest_addoption(parser):
     parser.addoption("--debian", help="test only this other kernel of Debian's")
     parser.addoption("--image", type=Path, help="test only the kernel with this image on the host")
     parser.addoption("--kdir", type=Path, help="the build directory of --image")
-    parser.addoption("--bochs", action="store_true", help="run on a CPU with PCID, with PTI on")
+    parser.addoption("--no-lab", action="store_true", help="only what needs no lab or guest")
     parser.addoption("--long", action="store_true", help="more seeds, and every kernel for all")
 
 
 def pytest_configure(config):
-    if config.getoption("bochs"):
-        move_to_bochs()
-    # A kernel that cannot be used ends the run here, with one message.
+    # A kernel that cannot be used, or a program that does not compile, ends the run here.
     flavour(config)
+    build.programs()
 
 
 @cache
@@ -42,28 +42,52 @@ def flavour(config):
 
 
 def pytest_generate_tests(metafunc):
-    if "kernel" in metafunc.fixturenames:
+    if "kernel" in metafunc.fixturenames and not metafunc.config.getoption("no_lab"):
         kernels = flavour(metafunc.config).kernels(metafunc.config.getoption("kernels"))
         few = metafunc.definition.get_closest_marker("one_kernel")
         if few and not metafunc.config.getoption("long"):
             kernels = [kernels[len(kernels) // 2]]
+        if since := metafunc.definition.get_closest_marker("since"):
+            kernels = [kernel for kernel in kernels if kernel.version >= since.args]
         metafunc.parametrize("kernel", kernels, ids=lambda kernel: kernel.series)
 
 
+def chosen(item):
+    return item.callspec.params if hasattr(item, "callspec") else {}
+
+
+def needs_lab(item):
+    return "kernel" in item.fixturenames or item.get_closest_marker("needs_lab")
+
+
+def has_its_kernel(item):
+    """pytest keeps a test, to skip it, even if it applies to none of the kernels."""
+    return "kernel" not in chosen(item) or isinstance(chosen(item)["kernel"], build.Kernel)
+
+
 def guest_of(item):
-    chosen = item.callspec.params if hasattr(item, "callspec") else {}
-    version = chosen["kernel"].version if "kernel" in chosen else ()
-    return version, list(KINDS).index(chosen.get("kind", "plain"))
+    version = chosen(item)["kernel"].version if "kernel" in chosen(item) else ()
+    return version, list(KINDS).index(chosen(item).get("kind", "plain"))
+
+
+def job_of(item):
+    """One process runs all the tests of a job: those that share a guest, or else a file."""
+    version, kind = guest_of(item)
+    what = list(KINDS)[kind] if "guest" in item.fixturenames else item.path.stem
+    return ".".join(map(str, (what, *version)))
 
 
 def spoils_guest(item):
     return bool(item.get_closest_marker("spoils_guest"))
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Run together the tests that share a guest, and last those that spoil it."""
-    if config.getoption("bochs"):
-        items[:] = [item for item in items if item.callspec.params.get("kind") == "plain"]
+    if config.getoption("no_lab"):
+        items[:] = [item for item in items if not needs_lab(item)]
+        return
+    items[:] = [item for item in items if has_its_kernel(item)]
     if flavour(config) is not FLAVOURS["stock"]:
         items[:] = [item for item in items if "guest" in item.fixturenames]
     # With its guards off, latr does on purpose what the debug kernel is there to catch.
@@ -71,12 +95,30 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if item.callspec.params.get("kind") != "test_build"]
     if left_out := flavour(config).left_out:
         items[:] = [item for item in items if item.callspec.params.get("name") not in left_out]
-    items.sort(key=lambda item: (guest_of(item), spoils_guest(item)))
+    items.sort(key=lambda item: (guest_of(item), job_of(item), spoils_guest(item)))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(job_of(item)))
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_teardown(item, nextitem):
     item.stash[NEXT_TEST] = nextitem
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """What another kernel skips depends on its configuration, so that is only printed."""
+    report = yield
+    if report.skipped and flavour(item.config) is FLAVOURS["stock"]:
+        kernel, reason = chosen(item).get("kernel"), report.longrepr[2]
+        if not any(is_expected(item.name, series, reason) for series in series_of(kernel)):
+            report.outcome = "failed"
+            report.longrepr = f"{reason}, and tests/support/expected_skips.py has no such skip"
+    return report
+
+
+def series_of(kernel):
+    return [kernel.series] if kernel else ALL
 
 
 def pytest_sessionfinish():
@@ -90,15 +132,12 @@ def close_guest():
 
 @cache
 def files(kernel):
-    directory = build.stage(
-        kernel, "patch", "tests/c/livepatch/Kbuild", "tests/c/livepatch/patch.c"
-    )
-    kernel.kbuild(directory, "W=1", "KCFLAGS=-Werror")
+    patch = ("tests/c/livepatch/Kbuild", "tests/c/livepatch/patch.c")
     return {
         **build.programs(),
         "latr.ko": build.module(kernel),
         "latr-test.ko": build.module(kernel, test=True),
-        "livepatch.ko": directory / "patch.ko",
+        "livepatch.ko": build.small_module(kernel, "patch", *patch),
     }
 
 
@@ -122,7 +161,8 @@ def guest(request, kernel, kind):
     failures = request.session.testsfailed
     used = running.pop((kernel, kind), None)
     close_guest()
-    current = used or Guest(kernel, KINDS[kind].machine, files(kernel) | KINDS[kind].files())
+    machine = KINDS[kind].machine_for(kernel)
+    current = used or Guest(kernel, machine, files(kernel) | KINDS[kind].files())
     request.addfinalizer(lambda: running or current.close())
     if not used:
         current.run(f"{KINDS[kind].setup}\n{flavour(request.config).first}")
@@ -131,7 +171,7 @@ def guest(request, kernel, kind):
     if request.session.testsfailed != failures:
         return
     following = request.node.stash[NEXT_TEST]
-    if spoils_guest(request.node) or not following or guest_of(following) != guest_of(request.node):
+    if spoils_guest(request.node) or not following or job_of(following) != job_of(request.node):
         if last := flavour(request.config).last:
             current.run(last)
     else:

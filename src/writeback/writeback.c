@@ -19,8 +19,6 @@
 #include "compat/mm/parking.h"
 #include "writeback/clean_ahead.h"
 
-/* The most pages of one batch, unless its first folio has more. It bounds the time under locks. */
-#define BATCH_PAGES	512L
 /* Folios to leave to the kernel, after one for which a batch could save nothing. */
 #define BACK_OFF	32
 #define WRITER_BITS	8
@@ -119,8 +117,7 @@ static long find_dirty(struct latr_dirty_runs *dirty, struct folio *first,
 	bool syncs = control->sync_mode == WB_SYNC_ALL;
 	xa_mark_t mark = syncs || control->tagged_writepages ? PAGECACHE_TAG_TOWRITE : PAGECACHE_TAG_DIRTY;
 	pgoff_t last = control->range_cyclic ? ULONG_MAX : control->range_end >> PAGE_SHIFT;
-	/* btrfs goes on for a few folios after compression has made that count negative. */
-	long most = syncs ? BATCH_PAGES : clamp(control->nr_to_write, 0L, BATCH_PAGES);
+	unsigned long most = latr_batch_bound(syncs, control->nr_to_write);
 	struct address_space *mapping = first->mapping;
 	long pages = folio_nr_pages(first);
 	XA_STATE(place, &mapping->i_pages, first->index + pages);

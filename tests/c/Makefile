@@ -4,7 +4,7 @@ BUILD = $(CC) -O2 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -static -pthread -o $@ $
 
 LATRCTL := ../../tools/latrctl
 CHECKS := $(LATRCTL)/coherence/checks
-COHERENCE := coherence.c $(wildcard $(LATRCTL)/coherence/*.[ch] $(CHECKS)/*.c)
+COHERENCE := coherence.c program.h $(wildcard $(LATRCTL)/coherence/*.[ch] $(CHECKS)/*.c)
 
 all: $(O)/coherence32 $(O)/crowd $(O)/differ $(patsubst %.c,$(O)/%,$(wildcard *.c))
 
@@ -12,8 +12,8 @@ $(O)/coherence: $(COHERENCE)
 	$(BUILD) -iquote $(LATRCTL)
 
 # Nothing that these files test depends on the system-call ABI.
-ANY_ABI := anonymous budget drains gaps parking payers proof protnone release scopes shortcuts
-ANY_ABI += watchers writeback zeropage
+ANY_ABI := anonymous budget drains gaps parking payers proof protnone release returns scopes
+ANY_ABI += shortcuts watchers writeback zeropage
 $(O)/coherence32: $(filter-out $(ANY_ABI:%=$(CHECKS)/%.c),$(COHERENCE))
 	$(BUILD) -iquote $(LATRCTL) -m32
 

@@ -6,6 +6,7 @@
  * the pid. NAME becomes the name of the process. For numa, COUNT is seconds of CPU time.
  */
 #include <err.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -17,6 +18,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -63,6 +65,34 @@ static void be_scanned(char *memory)
 		memset(memory, 1, LARGE);
 }
 
+static void fork_and_wait(void)
+{
+	if (!fork())
+		_exit(0);
+	check(wait(NULL));
+}
+
+/* One page is too few for a batch. The file is in the working directory. */
+static void sync_one_page(void)
+{
+	int file = open(".", O_TMPFILE | O_RDWR, 0600);
+	char *page;
+
+	check(ftruncate(file, PAGE));
+	page = mmap(NULL, PAGE, WRITABLE, MAP_SHARED, file, 0);
+	*page = 1;
+	check(msync(page, PAGE, MS_SYNC) ?: close(file));
+}
+
+/* This clears the soft-dirty bits. */
+static void clear_refs(void)
+{
+	int file = open("/proc/self/clear_refs", O_WRONLY);
+
+	check(write(file, "4", 1));
+	close(file);
+}
+
 static void shoot(const char *cause, char *kept)
 {
 	char *page = map(PAGE, strcmp(cause, "shared") ? MAP_PRIVATE : MAP_SHARED);
@@ -96,6 +126,12 @@ static void shoot(const char *cause, char *kept)
 		check(madvise(page, PAGE, MADV_PAGEOUT));
 	else if (!strcmp(cause, "migrate"))
 		check(syscall(SYS_move_pages, 0, 1, &page, &(int){ 1 }, &(int){ 0 }, MPOL_MF_MOVE));
+	else if (!strcmp(cause, "fork"))
+		fork_and_wait();
+	else if (!strcmp(cause, "msync"))
+		sync_one_page();
+	else if (!strcmp(cause, "clear-refs"))
+		clear_refs();
 	else if (!strcmp(cause, "numa"))
 		be_scanned(kept);
 	else if (strcmp(cause, "copy-on-write"))

@@ -1,62 +1,54 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Run the coherence tests: on the release build, and then with each test's guards removed."""
+"""Run the coherence checks: on the release build, and then with each check's guards removed."""
+
+from contextlib import nullcontext
 
 import pytest
-from machines import FAULTS, HOOKS, SWITCH_ON, on
+from checks import BROKEN, guarded, listed, miss, require_pass
+from machines import DEFAULTS, FAULTS, HOOKS, SWITCH_ON, on
+from retries import tries
 
-from lab import build
-
-PASSED, BROKEN, NOT_SHOWN, SKIPPED = range(4)
-KILLED = 128 + 9
-# How often a test may run before it must have shown its lazy path. A busy host can keep its threads
-# from racing, and failed allocations can start its process on the kernel's own path.
-TRIES = 12
-
-
-def listed(program):
-    """Map each of a program's tests to its guards."""
-    rows = build.run(build.programs()[f"bin/{program}"]).splitlines()
-    return {name: guards for name, _, guards in (row.partition(" ") for row in sorted(rows))}
+OPT_IN = ("dontneed_", "recycle_", "forced_overlap")
+# The automatic policy leaves these to the kernel, and latr's absence can only break a check of its
+# bookkeeping. So they are left out on the defaults.
+DECLINED = ()
 
 
-GUARDS = listed("coherence")
+def is_of_the_defaults(name):
+    shows = listed()[name].shows
+    return name not in DECLINED and not any(counter.startswith(OPT_IN) for counter in shows)
 
 
-def without_guards(name):
-    """Unguarded, a stale store may land in the kernel's pages, and a record in the next test."""
-    spoils = name.startswith("stale_store") or GUARDS[name] in ("RECORD", "EXIT")
-    return pytest.param(name, marks=[pytest.mark.spoils_guest] if spoils else [])
-
-
-def verdict(guest, command):
-    """A run that never met its race shows nothing, and is repeated. A broken one never is."""
-    for _ in range(TRIES):
-        result = guest.attempt(command)
-        if result.status != NOT_SHOWN:
-            break
-    if result.status == SKIPPED:
-        pytest.skip(result.err)
-    return result
-
-
-@on("plain")
-@pytest.mark.parametrize("name", GUARDS)
+@on("checks")
+@pytest.mark.parametrize("name", listed())
 def test_holds(guest, name):
-    result = verdict(guest, f"coherence {name}")
-    assert result.status == PASSED, result.err
+    require_pass(guest, f"coherence {name}")
+
+
+@on("defaults")
+@pytest.mark.parametrize("name", filter(is_of_the_defaults, listed()))
+def test_holds_on_the_shipped_defaults(guest, name):
+    require_pass(guest, f"coherence {name}")
+
+
+@pytest.mark.one_kernel
+@on("parallel")
+@pytest.mark.parametrize("name", listed())
+def test_holds_on_cpus_that_run_at_once(guest, name):
+    require_pass(guest, f"coherence {name}", runs=1)
 
 
 @pytest.mark.one_kernel
 @on("nohz_debug")
-@pytest.mark.parametrize("name", GUARDS)
+@pytest.mark.parametrize("name", listed())
 def test_holds_with_pti_beside_a_tickless_peer(guest, name):
-    test_holds(guest, name)
+    require_pass(guest, f"coherence {name}", runs=1)
 
 
+@on("checks")
 @pytest.mark.parametrize("name", listed("coherence32"))
 def test_holds_in_a_32_bit_process(guest, name):
-    result = verdict(guest, f"coherence32 {name}")
-    assert result.status == PASSED, result.err
+    require_pass(guest, f"coherence32 {name}", runs=1)
 
 
 @on("unloaded")
@@ -70,22 +62,28 @@ def test_purges_hold_where_the_system_call_is_wrapped(guest):
         "bad_purges_fail_as_on_the_stock_kernel",
         "purged_private_file_mapping_reads_its_file_again",
     ):
-        test_holds(guest, name)
+        require_pass(guest, f"coherence {name}")
+
+
+@on("unloaded")
+def test_own_flushes_reach_the_whole_mask_on_a_kernel_whose_own_can_miss_a_cpu(guest):
+    """None of the lab's kernels has that flaw, so the test build pretends."""
+    check = "coherence own_flush_reaches_the_whole_mask_if_the_kernels_can_miss_a_cpu"
+    guest.run(f"insmod /latr-test.ko faults=SOUND_FLUSH; {SWITCH_ON}")
+    require_pass(guest, check)
+    assert guest.attempt(f"echo SOUND_FLUSH,WHOLE_MASK >{FAULTS}; {check}").status == BROKEN
 
 
 @on("test_build")
-@pytest.mark.parametrize("name", [without_guards(name) for name in GUARDS if GUARDS[name]])
+@pytest.mark.parametrize("name", guarded())
 def test_breaks_without_its_guard(guest, kernel, name):
     if (kernel.series, name) == ("RHEL-10.0", "rest_of_a_trimmed_huge_page_can_be_pinned"):
         pytest.skip("this kernel has an oops of its own when a pin's migration fails")
-    others = GUARDS[name].rpartition(",")[0]
-    if others:
-        result = verdict(guest, f"echo {others} >{FAULTS}; coherence {name}")
-        assert result.status == PASSED, f"the last guard alone does not hold: {result.err}"
-
-    # Most of these faults are races, which a busy host can hide for a whole run.
-    for _ in range(25):
-        result = verdict(guest, f"echo {GUARDS[name]} >{FAULTS}; coherence {name}")
-        if result.status in (BROKEN, KILLED):
+    if others := listed()[name].guards.rpartition(",")[0]:
+        with guest.dangling_allowed() if "FRAMES" in others else nullcontext():
+            require_pass(guest, f"echo {others} >{FAULTS}; coherence {name}", runs=1)
+            guest.run(DEFAULTS)
+    for _ in tries(5, "the check did not notice"):
+        if not (result := miss(guest, name)):
             return
-    pytest.fail(f"the test does not notice that its guard is gone: {result}")
+    pytest.fail(f"the check does not notice that its guard is gone: {result}")

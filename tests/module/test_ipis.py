@@ -7,29 +7,19 @@ from machines import LATR, SWITCH_ON, can_park, on
 from bench.harness.sample import loop
 from bench.workloads import apache, pressure
 
-TRIES = 4
-
-
-def on_stock(guest, name, workload):
-    """On a busy host the vCPUs may take turns for a whole run, and so seldom meet."""
-    for _ in range(TRIES):
-        if (shootdowns := workload(guest)["shootdowns"]) > 0.01:
-            return shootdowns
-    pytest.fail(f"{name} causes no shootdowns on the stock kernel")
 
 
 def check_savings(guest, cases):
-    """Each case is a name, its workload under latr, that on stock, and the share that may stay."""
+    """Each case is a name, its workload under latr, that on stock, and the share that may stay.
+
+    The guest's clock counts instructions, so a busy host changes no count, and one run decides.
+    """
     guest.run("latrctl disable")
-    stock = [on_stock(guest, name, workload) for name, _, workload, _ in cases]
+    stock = [workload(guest)["shootdowns"] for _, _, workload, _ in cases]
     guest.run(SWITCH_ON)
     for (name, workload, _, share), before in zip(cases, stock, strict=True):
-        # A vCPU that a busy host leaves waiting misses its deadline, and is rightly interrupted.
-        for _ in range(TRIES):
-            after = workload(guest)["shootdowns"]
-            if after <= share * before:
-                break
-        assert after <= share * before, name
+        assert before > 0.01, f"{name} causes no shootdowns on the stock kernel"
+        assert workload(guest)["shootdowns"] <= share * before, name
 
 
 def loops(operations, company, share, calls, stock_calls):
@@ -64,8 +54,6 @@ def test_loops_apache_and_the_kernels_scanners_stop_interrupting(guest):
 @pytest.mark.one_kernel
 @on("8_cpus")
 def test_loops_stop_interrupting_seven_siblings(guest):
-    # With more vCPUs than cores, each stock shootdown waits for the host's scheduler.
-    guest.run(f"echo 2000 >{LATR}/deadline_ms")
     cases = [
         *loops(("anonymous", "file"), "threads", 0.01, 1000, 20),
         *loops(("anonymous", "file"), "everyone", 0.01, 600, 100),

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 """Disturb the system while tests/c/model.c checks every byte."""
 
+from zlib import crc32
+
 import pytest
-from machines import ENABLE, FAULTS, LATR, RISES, SWITCH_ON, on, stats
+from machines import FAULTS, LATR, RISES, SWITCH_ON, on, stats
 
 DISTURBANCES = {
-    "disable": f"latrctl disable; {SWITCH_ON}",
-    "rmmod": f"rmmod latr; {ENABLE}",
+    "disable": "latrctl disable; switch_on",
+    "rmmod": "rmmod latr; insmod /latr.ko; switch_on",
     "cpu_hotplug": """
         for cpu in 1 3 2 1; do
             echo 0 >/sys/devices/system/cpu/cpu$cpu/online; sleep 0.2
@@ -27,30 +29,39 @@ DISTURBANCES = {
 }
 
 
-@on("4_cpus")
+@on("4_cpus", "4_cpus_defaults")
 @pytest.mark.parametrize("disturbance", DISTURBANCES)
-def test_no_wrong_byte_during(guest, disturbance):
+def test_no_wrong_byte_during(guest, kind, disturbance):
+    shipped = kind == "4_cpus_defaults"
+    lazy = "rises munmap_deferred" + ("" if shipped else "; rises dontneed_zeroed")
     guest.run(f"""
         {RISES}
-        model 1 0 &
-        rises munmap_deferred; rises dontneed_zeroed
+        switch_on() {{ {"latrctl enable" if shipped else SWITCH_ON}; }}
+        model {list(DISTURBANCES).index(disturbance)} 0 &
+        {lazy}
         {DISTURBANCES[disturbance]}
-        rises munmap_deferred; rises dontneed_zeroed
+        {lazy}
         kill $!
         wait $!
     """)
     assert stats(guest)["held_bytes"] == 0
 
 
-@on("plain", "nohz_debug", "4_cpus")
-def test_random_calls_match_the_model(request, guest, kind):
-    steps = {"plain": 4000, "nohz_debug": 1500, "4_cpus": 700}[kind]
-    for seed in range(200 if request.config.getoption("long") else 1):
+STEPS = {"plain": 1000, "defaults": 1000, "parallel": 1000, "nohz_debug": 500, "4_cpus": 200}
+
+
+@on(*STEPS)
+def test_random_calls_match_the_model(request, guest, kernel, kind):
+    """Each guest of each kernel has seeds of its own."""
+    count = 200 if request.config.getoption("long") else 4
+    first = crc32(f"{kernel.series} {kind}".encode()) % 1000 * 1000
+    purges = () if kind == "defaults" else ("dontneed_zeroed", "dontneed_released")
+    for seed in range(first, first + count):
         before = stats(guest)
-        guest.run(f"model {seed} {steps}")
+        guest.run(f"model {seed} {STEPS[kind]}")
         after = stats(guest)
-        for name in ("munmap_deferred", "dontneed_zeroed", "dontneed_released"):
-            assert after[name] > before[name], name
+        for name in ("munmap_deferred", *purges):
+            assert after[name] > before[name], f"{name}, seed {seed}"
 
 
 @on("test_build")

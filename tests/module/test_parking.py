@@ -2,8 +2,10 @@
 """The kernel swaps, evicts, moves and merges pages while tests/c/writers.c checks every one."""
 
 import pytest
-from machines import BALANCING, ENABLE, KSM, can_park, stats
+from machines import BALANCING, ENABLE, KSM, can_park, on, stats
 from squeezing import STOP, WAIT
+
+pytestmark = on("parallel")
 
 LRU = "/sys/kernel/mm/lru_gen/enabled"
 # The kernel's default comes last, and so stays.

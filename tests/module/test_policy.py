@@ -5,6 +5,7 @@ import json
 
 import pytest
 from machines import LATR, on, stats
+from retries import tries
 
 CALLS = 2000
 THP = "/sys/kernel/mm/transparent_hugepage/enabled"
@@ -14,7 +15,8 @@ def gained(guest, command):
     before = stats(guest)
     guest.run(f"""
         huge() {{ [ ! -e {THP} ] || echo $1 >{THP}; }}
-        echo auto >{LATR}/policy; huge madvise; {command}; huge always""")
+        usual=$(grep -so '[[].*]' {THP} | tr -d '[]')
+        echo auto >{LATR}/policy; huge madvise; {command}; huge $usual""")
     return {name: value - before[name] for name, value in stats(guest).items()}
 
 
@@ -52,7 +54,7 @@ def test_tickless_sibling_is_spared_whatever_that_costs(guest):
 
     A run is repeated because a kernel thread can have the sibling's CPU just when the policy looks.
     """
-    for _ in range(4):
+    for _ in tries(4, "the policy did not see the sibling"):
         counted = gained(guest, "patterns purge_cold 20 1024")
         if not counted["fallback_policy"]:
             break
@@ -65,18 +67,22 @@ def test_reads_get_pages_only_where_writes_keep_following(guest):
     assert gained(guest, "patterns sparse_writes 100")["zeropage_given"] < 100
 
 
-@pytest.mark.parametrize(
-    ("pattern", "counter"),
-    [
-        ("brk_trim", "kernel_brk"),
-        ("jit_protect", "kernel_mprotect"),
-        ("decommit", "kernel_map_fixed"),
-        ("jit_alias", "kernel_munmap"),
-        ("wasm_image", "kernel_madvise"),
-        ("sparse_writes", "kernel_fault"),
-    ],
-)
-def test_shootdown_left_to_the_kernel_is_counted_by_its_cause(guest, pattern, counter):
+CAUSES = {
+    "kernel_brk": "patterns brk_trim 50 8",
+    "kernel_mprotect": "patterns jit_protect 50 8",
+    "kernel_map_fixed": "patterns decommit 50 8",
+    "kernel_munmap": "patterns jit_alias 50 8",
+    "kernel_madvise": "patterns wasm_image 50 8",
+    "kernel_fault": "patterns sparse_writes 50 8",
+    "kernel_mremap": "shoot mremap 50",
+    "kernel_fork": "shoot fork 50",
+    "kernel_writeback": "shoot msync 50",
+    "kernel_reclaim": "shoot reclaim 50",
+    "kernel_other": "shoot clear-refs 50",
+}
+
+
+@pytest.mark.parametrize("counter", CAUSES)
+def test_shootdown_left_to_the_kernel_is_counted_by_its_cause(guest, counter):
     """A call that meets the sibling off its CPU interrupts nobody, so a few may not count."""
-    counted = gained(guest, f"cd /mnt; patterns {pattern} 50 8")
-    assert counted[counter] >= 40
+    assert gained(guest, f"cd /mnt; {CAUSES[counter]}")[counter] >= 40

@@ -3,6 +3,7 @@
 
 import pytest
 from machines import HOOKS, LATR, RISES, stats
+from retries import tries
 
 from bench.workloads import apache, wrk
 
@@ -37,7 +38,7 @@ def test_latrctl_run_recycles_the_files_of_an_unchanged_apache(guest, kernel):
     wrk.start_server(guest, f"{server} >/tmp/run.log 2>&1 & echo $! >/tmp/run.pid")
     before = stats(guest)["recycle_deferred"]
     # It takes two threads of one process on both CPUs at once. wrk checks every body.
-    for _ in range(10):
+    for _ in tries(10, "nothing was recycled"):
         apache.load(kernel.slowdown)(guest)
         if stats(guest)["recycle_deferred"] > before:
             break

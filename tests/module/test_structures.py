@@ -8,11 +8,13 @@ import pytest
 from lab.build import SOURCE, run
 
 UNITS = SOURCE / "tests/c/unit"
+# kernel.h stands in for these.
+HEADERS = "atomic compat hash mm pagemap sched/clock sched/isolation slab string types"
 
 
 def outcome(name, directory, without=""):
-    (directory / "linux").mkdir()
-    for header in ("atomic", "hash", "mm", "slab", "string", "types"):
+    (directory / "linux/sched").mkdir(parents=True)
+    for header in HEADERS.split():
         (directory / f"linux/{header}.h").touch()
     options = ("-O1", "-Wall", "-Werror", "-fsanitize=address,undefined", "-I", SOURCE / "src")
     run("cc", *options, "-I", directory, "-o", directory / name, UNITS / f"{name}.c")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from machines import FAULTS, HOOKS, LATR, on
 
-from lab import bochs, build
+from lab import build
 from lab.guest import Guest, Machine
 
 TRACING = "/sys/kernel/tracing"
@@ -20,7 +20,7 @@ CMDLINE = (
     "idle=halt",
     "cryptomgr.notests",
 )
-MACHINE = Machine(memory_mib=256, cmdline=" ".join(CMDLINE), bochs=True, bochs_model=bochs.WITH_IBT)
+MACHINE = Machine(memory_mib=256, cmdline=" ".join(CMDLINE), ibt=True)
 ENABLE = "latrctl enable --features default,dontneed,recycle >/dev/null"
 # `lazy` fails unless wrappers do their work. `busy` keeps calls in flight for a command.
 FUNCTIONS = f"""

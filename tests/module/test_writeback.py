@@ -3,6 +3,7 @@
 
 import pytest
 from machines import FAULTS, on, stats
+from retries import tries
 
 pytestmark = on("filesystems")
 
@@ -33,5 +34,6 @@ def test_no_store_is_lost_by_any_kind_of_sync(guest):
 
     guest.run(f"echo CLEAN_FLUSH >{FAULTS}")
     assert any(
-        "lost store" in guest.attempt("cd /mnt; syncers fsync /tmp/disk 20").err for _ in range(10)
+        "lost store" in guest.attempt("cd /mnt; syncers fsync /tmp/disk 20").err
+        for _ in tries(10, "no store was lost without the guard")
     )

@@ -46,6 +46,7 @@ def test_each_release_is_of_its_series():
     ]
 
 
+@pytest.mark.needs_lab
 def test_module_has_the_list():
     module = build.module(build.kernels()[0], test=True)
     assert ", ".join(SERIES).encode() in module.read_bytes()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from bench.workloads import apache
+from lab.cpu import LabCpu
 from lab.guest import NOHZ_DEBUG, Machine
 from lab.initramfs import with_libraries
 
@@ -22,10 +22,13 @@ THP = "/sys/kernel/mm/transparent_hugepage"
 # Most tests need their lazy path taken, whether or not it pays.
 SWITCH_ON = f"echo always >{LATR}/policy && latrctl enable --features default,dontneed"
 ENABLE = f"insmod /latr.ko && {SWITCH_ON}"
-DEFAULTS = f"""
-    echo 4096 >{LATR}/budget_kb; echo 40 >{LATR}/deadline_ms; echo always >{LATR}/policy
-    grep -qx on {LATR}/features/dontneed/state || {{ {SWITCH_ON}; }}
+AS_SHIPPED = "insmod /latr.ko && latrctl enable"
+RESET = f"""
+    echo 4096 >{LATR}/budget_kb; echo 40 >{LATR}/deadline_ms
     echo 0 >{KSM}/run; [ ! -e {BALANCING} ] || echo 0 >{BALANCING}"""
+DEFAULTS = f"""{RESET}
+    echo always >{LATR}/policy
+    grep -qx on {LATR}/features/dontneed/state || {{ {SWITCH_ON}; }}"""
 # `rises COUNTER [BY [PID]]` waits for a counter, and fails if PID or the last job ends first.
 RISES = f"""
     rises() {{
@@ -38,7 +41,15 @@ EQUIPPED = Machine(
     cmdline="numa_balancing=disable movablecore=300M",
     modules=("brd", "ext4", "kvm-amd"),
     nodes=2,
+    lab_cpu=LabCpu(),
 )
+# A tick ends the window that a coherence check needs, so here one comes as seldom as on hardware.
+QUICK = replace(EQUIPPED, lab_cpu=LabCpu(shift=1))
+# Linux broadcasts only for a process that is on four CPUs, and never with PTI.
+WITH_INVLPGB = replace(
+    EQUIPPED, cpus=4, cmdline=f"{EQUIPPED.cmdline} pti=off", lab_cpu=LabCpu(invlpgb=True)
+)
+SMALL = Machine(lab_cpu=LabCpu())
 EQUIP = f"""
     mke2fs -b 4096 /dev/ram0 16384; mount -t ext4 /dev/ram0 /mnt
     mkswap /dev/ram1; swapon /dev/ram1
@@ -69,49 +80,102 @@ STEADY = f"""
 
 
 @dataclass(frozen=True)
+class Traits:
+    """Where users' machines differ. The tests spread these over the kernels."""
+
+    pti: bool
+    five_levels: bool
+    always_huge: bool
+
+    def opposite(self):
+        return Traits(not self.pti, not self.five_levels, not self.always_huge)
+
+
+TRAITS = {
+    "6.1": Traits(pti=True, five_levels=False, always_huge=True),
+    "6.12": Traits(pti=False, five_levels=True, always_huge=True),
+    "7.3": Traits(pti=False, five_levels=False, always_huge=False),
+}
+
+
+@dataclass(frozen=True)
 class Kind:
-    """`setup` runs after boot, and `reset` after each test."""
+    """`setup` runs after boot, and `reset` after each test.
+
+    A `contrary` kind has the opposite of its kernel's traits, so each kernel meets each trait.
+    """
 
     machine: Machine
     setup: str = ENABLE
     reset: str = DEFAULTS
     files: Callable = dict
+    contrary: bool = False
+
+    def traits(self, kernel):
+        usual = TRAITS.get(kernel.series, TRAITS["6.12"])
+        return usual.opposite() if self.contrary else usual
+
+    def machine_for(self, kernel):
+        if not self.machine.lab_cpu:
+            return self.machine
+        traits = self.traits(kernel)
+        # Linux asks AMD's CPUs for TCE from 6.15. The kind's own words come last, and so win.
+        cpu = replace(
+            self.machine.lab_cpu, five_levels=traits.five_levels, tce=kernel.version >= (6, 15)
+        )
+        words = (
+            f"pti={'on' if traits.pti else 'off'}",
+            f"transparent_hugepage={'always' if traits.always_huge else 'madvise'}",
+            self.machine.cmdline,
+        )
+        return replace(self.machine, lab_cpu=cpu, cmdline=" ".join(words))
+
+
+def apache_files():
+    """The benchmark needs a newer Python than `make check` does, so it is imported only here."""
+    from bench.workloads import apache
+
+    return apache.files()
+
+
+def in_parallel(machine):
+    """Each CPU gets a thread of the host, so that races and memory ordering are real."""
+    return replace(machine, lab_cpu=LabCpu(takes_turns=False))
 
 
 KINDS = {
-    "plain": Kind(EQUIPPED, f"{EQUIP}; {ENABLE}", files=apache.files),
+    "plain": Kind(EQUIPPED, f"{EQUIP}; {ENABLE}", files=apache_files),
+    "checks": Kind(QUICK, f"{EQUIP}; {ENABLE}"),
+    "defaults": Kind(QUICK, f"{EQUIP}; {AS_SHIPPED}", RESET, contrary=True),
+    "parallel": Kind(in_parallel(EQUIPPED), f"{EQUIP}; {ENABLE}"),
     "nohz_debug": Kind(
         replace(EQUIPPED, cmdline=f"{EQUIPPED.cmdline} {NOHZ_DEBUG}"), f"{EQUIP}; {ENABLE}"
     ),
     "test_build": Kind(
-        EQUIPPED, f"{EQUIP}; insmod /latr-test.ko; {SWITCH_ON}", f"echo >{FAULTS}; {DEFAULTS}"
+        QUICK, f"{EQUIP}; insmod /latr-test.ko; {SWITCH_ON}", f"echo >{FAULTS}; {DEFAULTS}"
     ),
     "filesystems": Kind(
-        Machine(modules=("loop", "ext4", "xfs", "btrfs")),
+        replace(SMALL, modules=("loop", "ext4", "xfs", "btrfs")),
         f"insmod /latr-test.ko; {SWITCH_ON}",
         f"echo >{FAULTS}",
         lambda: with_libraries("/usr/sbin/mkfs.xfs", "/usr/sbin/mkfs.btrfs"),
     ),
-    "unloaded": Kind(Machine(), "", "[ ! -d /sys/module/latr ] || rmmod latr"),
+    "unloaded": Kind(SMALL, "", "[ ! -d /sys/module/latr ] || rmmod latr"),
     # The removed cgroups of other tests could keep a controller from changing its version.
-    "no_cgroups_yet": Kind(Machine(), "", ""),
-    # All that QEMU can emulate: five levels of page tables, protection keys and SMAP.
+    "no_cgroups_yet": Kind(SMALL, "", ""),
+    # All that Debian's QEMU can emulate, which is what `latrctl verify --vm` asks for.
     "newest_cpu": Kind(
-        replace(EQUIPPED, qemu_options=("-cpu", "max"), allow_kvm=False), EQUIP, "rmmod latr"
+        replace(EQUIPPED, lab_cpu=None, qemu_options=("-cpu", "max"), allow_kvm=False),
+        EQUIP,
+        "rmmod latr",
     ),
     "differential": Kind(TAKING_TURNS, STEADY, "rmmod latr"),
-    "4_cpus": Kind(Machine(cpus=4)),
-    "8_cpus": Kind(Machine(cpus=8)),
+    "4_cpus": Kind(in_parallel(Machine(cpus=4))),
+    "4_cpus_defaults": Kind(replace(SMALL, cpus=4), AS_SHIPPED, RESET, contrary=True),
+    "invlpgb": Kind(WITH_INVLPGB, f"{EQUIP}; {ENABLE}"),
+    "invlpgb_unused": Kind(replace(WITH_INVLPGB, cmdline="pti=off tlbi=ipi"), "insmod /latr.ko"),
+    "8_cpus": Kind(replace(SMALL, cpus=8)),
 }
-
-
-def move_to_bochs():
-    """Make the plain guest and the test build's run with PCID, INVPCID and PTI."""
-    cmdline = f"{EQUIPPED.cmdline} pti=on"
-    machine = Machine(cmdline=cmdline, modules=("brd", "ext4"), bochs=True)
-    flags = "for flag in pcid invpcid pti; do grep -qw $flag /proc/cpuinfo; done"
-    for name in ("plain", "test_build"):
-        KINDS[name] = Kind(machine, f"{flags}; {KINDS[name].setup}", KINDS[name].reset)
 
 
 def on(*kinds):

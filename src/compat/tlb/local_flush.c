@@ -50,5 +50,5 @@ u64 latr_tlb_flush_locally(struct mm_struct *mm, unsigned long start, unsigned l
  */
 u64 latr_tlb_raise(struct mm_struct *mm)
 {
-	return inc_mm_tlb_gen(mm);
+	return latr_guard(GENERATION) ? inc_mm_tlb_gen(mm) : atomic64_read(&mm->context.tlb_gen);
 }

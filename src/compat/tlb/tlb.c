@@ -23,6 +23,7 @@
 #include "compat/compat.h"
 #include "compat/tlb/tlb.h"
 #include "compat/tlb/flush_log.h"
+#include "compat/tlb/local_flush.h"
 #include "compat/hooks/symbols.h"
 
 /* The kernel's default for how many single invalidations are cheaper than a full flush. */
@@ -95,15 +96,16 @@ bool latr_tlb_has_loaded(int cpu, const struct mm_struct *mm)
  */
 #if defined(LATR_HAVE_TRIM) && !LATR_SINCE(6, 18) && !LATR_SINCE_UPDATE(6, 1, 195) && \
 	!LATR_SINCE_UPDATE(6, 12, 117)
-#define FLUSH_WHOLE_MASK true
+#define FLUSH_CAN_MISS true
 #else
-#define FLUSH_WHOLE_MASK false
+/* The test build can take any kernel for such a one. */
+#define FLUSH_CAN_MISS (!latr_guard(SOUND_FLUSH))
 #endif
 
 /* Why we cannot rely on a flush that the kernel has made, or NULL if we can. */
 const char *latr_tlb_flush_flaw(void)
 {
-	return FLUSH_WHOLE_MASK ?
+	return FLUSH_CAN_MISS ?
 	       "this kernel's flush can miss a CPU that is switching tasks, so no flush can be spared" : NULL;
 }
 
@@ -122,7 +124,7 @@ static bool will_flush_when_woken(int cpu, const struct mm_struct *mm)
 static bool must_flush(int cpu, const struct flush_tlb_info *info)
 {
 	return cpu != raw_smp_processor_id() && latr_tlb_has_loaded(cpu, info->mm) &&
-	       (info->freed_tables || !will_flush_when_woken(cpu, info->mm));
+	       ((info->freed_tables && latr_guard(LAZY_TABLES)) || !will_flush_when_woken(cpu, info->mm));
 }
 
 /*
@@ -171,6 +173,15 @@ static struct tlb_state *state_here(void)
 	return this_cpu_ptr((struct tlb_state __percpu *)latr_symbol(cpu_tlbstate).address);
 }
 
+/* With PTI, user mode has a PCID of its own, which INVLPG alone would miss. */
+static void flush_address(unsigned long address)
+{
+	if (latr_guard(USER_PCID))
+		latr_call(flush_tlb_one_user)(address);
+	else
+		asm volatile("invlpg (%0)" : : "r" (address) : "memory");
+}
+
 /*
  * If the log has every generation that this CPU lacks, and they cover few
  * pages, do all but the last as their IPIs would have, and describe the last in
@@ -201,7 +212,7 @@ static void catch_up_precisely(struct flush_tlb_info *info)
 		if (flush.generation == newest)
 			break;
 		for (step = 0; step < flush.steps && latr_guard(PRECISE); step++)
-			latr_call(flush_tlb_one_user)(flush.start + ((u64)step << flush.stride_shift));
+			flush_address(flush.start + ((u64)step << flush.stride_shift));
 	}
 	info->mm = mm;
 	info->start = flush.start;
@@ -235,7 +246,7 @@ void latr_tlb_catch_up(int initiator)
  */
 u64 latr_tlb_begin_flush(struct mm_struct *mm)
 {
-	u64 generation = inc_mm_tlb_gen(mm);
+	u64 generation = latr_tlb_raise(mm);
 	unsigned long flags;
 
 	local_irq_save(flags);
@@ -300,13 +311,14 @@ struct latr_audience latr_tlb_audience(struct mm_struct *mm)
 /* A real flush of the small pages in a range of @mm. Returns how many CPUs it interrupts. */
 unsigned int latr_tlb_flush_range(struct mm_struct *mm, unsigned long start, unsigned long end)
 {
-	const struct flush_tlb_info info = { .mm = mm, .freed_tables = FLUSH_WHOLE_MASK };
+	bool whole_mask = FLUSH_CAN_MISS && latr_guard(WHOLE_MASK);
+	const struct flush_tlb_info info = { .mm = mm, .freed_tables = whole_mask };
 	unsigned int ipis;
 
 	preempt_disable();
 	ipis = latr_tlb_count_ipis(mm_cpumask(mm), &info);
 	__this_cpu_write(flush_is_own, true);
-	latr_call(flush_tlb_mm_range)(mm, start, end, PAGE_SHIFT, FLUSH_WHOLE_MASK);
+	latr_call(flush_tlb_mm_range)(mm, start, end, PAGE_SHIFT, whole_mask);
 	__this_cpu_write(flush_is_own, false);
 	preempt_enable();
 	return ipis;

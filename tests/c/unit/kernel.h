@@ -23,12 +23,19 @@
 #define atomic64_t	int64_t
 
 #define noinline
+#define __read_mostly
+#define __aligned(bytes)	__attribute__((aligned(bytes)))
 #define likely(condition)	(condition)
+#define unlikely		likely
 #define data_race		READ_ONCE
 #define READ_ONCE(value)	(value)
+#define WRITE_ONCE(place, value) ((place) = (value))
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 #define min(a, b)		((a) < (b) ? (a) : (b))
 #define max(a, b)		((a) > (b) ? (a) : (b))
+#define min_t(type, a, b)	min((type)(a), (type)(b))
+#define clamp(value, low, high)	min(max(value, low), high)
+#define clamp_t(type, value, low, high) clamp((type)(value), (type)(low), (type)(high))
 #define order_base_2(n)		(64 - __builtin_clzl((n) - 1))
 #define hash_64(value, bits)	((value) * 0x9e3779b97f4a7c15UL >> (64 - (bits)))
 #define hash_long		hash_64
@@ -46,6 +53,10 @@
 #define cmpxchg				__sync_val_compare_and_swap
 #define try_cmpxchg(place, old, new)	__atomic_compare_exchange_n(place, old, new, false, 0, 0)
 #define atomic64_try_cmpxchg		try_cmpxchg
+
+#define PAGE_SIZE			4096UL
+#define NSEC_PER_MSEC			1000000L
+#define NSEC_PER_SEC			1000000000L
 
 #define num_possible_cpus()		1
 #define kvcalloc(nr, size, ...)		calloc(nr, size)

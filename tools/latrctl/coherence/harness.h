@@ -31,6 +31,7 @@
 #define READ_WRITE	(PROT_READ | PROT_WRITE)
 #define PRIVATE		(MAP_PRIVATE | MAP_ANONYMOUS)
 #define WORKER_CPUS	"/sys/devices/virtual/workqueue/cpumask"
+#define HUGE_PAGES	"/sys/kernel/mm/transparent_hugepage/enabled"
 #define BALANCING	"/proc/sys/kernel/numa_balancing"
 
 /* 256 MiB of addresses that nothing else uses, in 32-bit processes too. */
@@ -49,6 +50,21 @@ enum { FAULT = -1, OLD = 0x11, NEW = 0x22, STORED = 0x33 };
 	static __attribute__((constructor)) void add_##id(void) { add_test(&test_##id); } \
 	static void id(void)
 
+/* Where the peer is while it is away: see away.c. The last two cost its CPU the process's entries. */
+enum absence { ASLEEP, BEHIND_ONE, BEHIND_MANY, CPU_OFFLINE };
+
+#define TEST_AFTER(id, absence, work, needs, ...) \
+	TEST(id, needs, .rounds = (absence) < BEHIND_MANY ? 10 : 2, __VA_ARGS__) \
+	{ plan_absence(absence); work(); }
+
+/* A test for each kind of absence. @work calls peer_leave() and peer_return(). */
+#define TESTS_AFTER_ABSENCE(id, work, needs, guard, counters) \
+	TEST_AFTER(id##_after_a_sleep, ASLEEP, work, needs, .guards = guard, .shows = counters) \
+	TEST_AFTER(id##_after_another_process, BEHIND_ONE, work, needs, .guards = guard, \
+		   .shows = counters) \
+	TEST_AFTER(id##_after_its_pcid_was_recycled, BEHIND_MANY, work, needs, .shows = counters) \
+	TEST_AFTER(id##_after_hotplug, CPU_OFFLINE, work, (needs) | SPARE_MACHINE, .shows = counters)
+
 void finish(enum verdict verdict, const char *format, ...)
 	__attribute__((noreturn, format(printf, 2, 3)));
 
@@ -60,6 +76,9 @@ void finish(enum verdict verdict, const char *format, ...)
 /* CHECK() is the behaviour under test. NEED() is its set-up, and proves nothing. */
 #define CHECK(condition)	END_UNLESS(condition, BROKEN, #condition)
 #define NEED(condition)		END_UNLESS(condition, NOT_SHOWN, #condition)
+
+/* For a loop that waits on the other CPU. An emulator can then run that one. */
+#define relax()			__builtin_ia32_pause()
 
 /* peer.c. An access that faults returns FAULT. */
 void run_on(enum cpu_role role);
@@ -73,7 +92,14 @@ void peer_start(long (*function)(void *), void *argument);
 long peer_finish(void);
 void peer_touch(char *start, size_t length);
 
+/* away.c */
+void plan_absence(enum absence absence);
+void peer_leave(void);
+void peer_return(void);
+pid_t occupy_peer_cpu(void);
+
 /* system.c */
+const char *read_whole(const char *path);
 long counter(const char *name);
 bool file_has(const char *path, const char *word);
 long number_after(const char *path, const char *key);

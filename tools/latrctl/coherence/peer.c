@@ -56,8 +56,10 @@ static int try_access(char *address, const char *value)
 	}
 	recovery = &here;
 	atomic_signal_fence(memory_order_seq_cst);
+	/* No XCHG, whose load an emulator may let fault first. */
 	if (value)
-		__atomic_store_n(address, *value, __ATOMIC_SEQ_CST);
+		__atomic_store_n(address, *value, __ATOMIC_RELAXED);
+	atomic_thread_fence(memory_order_seq_cst);
 	result = __atomic_load_n(address, __ATOMIC_SEQ_CST);
 	atomic_signal_fence(memory_order_seq_cst);
 	recovery = NULL;
@@ -79,6 +81,7 @@ static void *serve(void *unused)
 			answer = function(request_argument);
 			request = NULL;
 		}
+		relax();
 	}
 	return unused;
 }
@@ -92,7 +95,7 @@ void peer_start(long (*function)(void *), void *argument)
 long peer_finish(void)
 {
 	while (request)
-		;
+		relax();
 	return answer;
 }
 

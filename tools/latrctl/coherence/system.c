@@ -11,7 +11,7 @@
 #define LATR	"/sys/kernel/latr/"
 
 /* The text lasts until the next call. This uses no heap, which some tests own. */
-static const char *read_whole(const char *path)
+const char *read_whole(const char *path)
 {
 	static char text[16384];
 	int file = open(path, O_RDONLY);
@@ -150,7 +150,7 @@ void need_kernel(int major, int minor)
 
 void need_huge_pages(void)
 {
-	if (access("/sys/kernel/mm/transparent_hugepage", F_OK))
+	if (access(HUGE_PAGES, F_OK))
 		finish(SKIPPED, "this kernel has no transparent huge pages");
 }
 
@@ -286,7 +286,7 @@ char *map_huge(char *address)
 	long before;
 
 	need_huge_pages();
-	if (file_has("/sys/kernel/mm/transparent_hugepage/enabled", "[never]"))
+	if (file_has(HUGE_PAGES, "[never]"))
 		finish(SKIPPED, "transparent huge pages are switched off");
 	map_fresh(address, HUGE);
 	NEED(!madvise(address, HUGE, MADV_HUGEPAGE));

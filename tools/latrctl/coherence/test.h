@@ -14,7 +14,7 @@ enum verdict { PASSED, BROKEN, NOT_SHOWN, SKIPPED };
 /*
  * What a test needs beyond two CPUs, its own process, and latr's deadline_ms and budget_kb.
  * The lab has all of it. `latrctl verify` runs on machines that are in use, and so never runs
- * a test that needs one of the last two.
+ * a test that needs SPARE_MACHINE or KNOWN_MACHINE.
  */
 enum need {
 	NOTHING		= 0,
@@ -30,6 +30,8 @@ enum need {
 	SPARE_MACHINE	= 1 << 4,
 	/* Its verdict holds only with nothing else running, or on the lab's nodes or filesystem. */
 	KNOWN_MACHINE	= 1 << 5,
+	/* Its fault does no harm that a program can see, but the lab's CPU reports it. */
+	LAB_CPU		= 1 << 6,
 };
 
 /**

@@ -185,14 +185,21 @@ TEST(held_page_does_not_cost_the_next_mapping_its_huge_page, SPARE_MACHINE, .gua
 	.shows = "munmap_deferred", .rounds = 1)
 {
 	long before = huge_faults();
+	bool on_advice = file_has(HUGE_PAGES, "[madvise]");
 
+	/* With advice, the fault would reclaim, and so get the held pages in any case. */
+	put(HUGE_PAGES, "always");
 	put("/proc/sys/vm/compact_memory", "1");
 	hold_for_long();
 	enter_cgroup("4M", "0");
 	for (int i = 0; i < 10; i++) {
-		peer_touch(map_fresh(ARENA + i * HUGE, HUGE), PAGE);
-		unmap(ARENA + i * HUGE, HUGE);
+		char *memory = map_fresh(ARENA + i * HUGE, HUGE);
+
+		peer_write(memory, OLD);
+		unmap(memory, HUGE);
 	}
+	if (on_advice)
+		put(HUGE_PAGES, "madvise");
 	CHECK(huge_faults() - before >= 10);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Reclaim, KSM and AutoNUMA take pages whose PTEs latr has parked. */
 #include <linux/mempolicy.h>
+#include <signal.h>
 #include <time.h>
 
 #include "coherence/harness.h"
@@ -60,13 +61,18 @@ static void forget(char *memory)
 	syscall(SYS_close_range, 3, ~0U, 0);
 }
 
+/*
+ * If reclaim goes past the decoy, it flushes or ends the epoch, and a fault would stay hidden.
+ * On a machine in use those counters are no guide, so the later tries ignore them.
+ */
 static char *park_ahead_for_sure(void)
 {
 	for (int tries = 0; tries < 50; tries++) {
-		long before = counter("reclaim_parked_ahead");
+		long before = counter("reclaim_parked_ahead"), flushes = counter("kernel_reclaim");
 		char *memory = park_ahead();
+		bool undisturbed = counter("pending_states") && counter("kernel_reclaim") == flushes;
 
-		if (counter("reclaim_parked_ahead") - before >= COLD_PAGES / 2)
+		if (counter("reclaim_parked_ahead") - before >= COLD_PAGES / 2 && (undisturbed || tries > 20))
 			return memory;
 		forget(memory);
 		/* For a second or two, latr takes the same frame at the same address for parked. */
@@ -77,7 +83,7 @@ static char *park_ahead_for_sure(void)
 
 /* The kernel sees no present PTE to flush for. */
 TEST(mprotect_inside_an_epoch_stops_stores, OWN_CGROUP | SWAP, .guards = "TICK,SWITCH,EPOCH",
-	.shows = "parking_deferred", .rounds = 3)
+	.shows = "parking_deferred", .rounds = 8)
 {
 	char *memory;
 
@@ -116,7 +122,7 @@ static bool use_mglru(void)
  * worker that runs on its CPU, so nothing slow comes between reclaim and the peer's reads.
  */
 TEST(swapped_page_has_no_translation_left, SPARE_MACHINE, .guards = "TICK,SWITCH,PROOF",
-	.shows = FORCED, .rounds = 4)
+	.shows = FORCED, .rounds = 12)
 {
 	char *memory, *taken;
 	bool classic;
@@ -140,7 +146,7 @@ TEST(swapped_page_has_no_translation_left, SPARE_MACHINE, .guards = "TICK,SWITCH
 }
 
 TEST(evicted_page_has_no_translation_left, OWN_CGROUP | DISK, .guards = "TICK,SWITCH,PROOF",
-	.shows = FORCED, .rounds = 4)
+	.shows = FORCED, .rounds = 12)
 {
 	char *view, value = NEW;
 	int file, decoy;
@@ -167,6 +173,59 @@ TEST(evicted_page_has_no_translation_left, OWN_CGROUP | DISK, .guards = "TICK,SW
 	unmap(view, BATCH_SIZE);
 	close(file);
 	close(decoy);
+}
+
+/* Once the epoch is over, the kernel takes it that no TLB holds a parked PTE, and flushes nothing. */
+static void protect_meanwhile(void)
+{
+	char *memory = park_ahead_for_sure(), *page = memory + COLD_SIZE / 2;
+
+	peer_leave();
+	NEED(falls_to_zero("pending_states"));
+	NEED(!mprotect(page, PAGE, PROT_READ));
+	peer_return();
+	CHECK(peer_write(page, STORED) == FAULT);
+	CHECK(all_are(memory, COLD_SIZE, OLD));
+	forget(memory);
+}
+
+TESTS_AFTER_ABSENCE(parked_page_is_protected, protect_meanwhile, OWN_CGROUP | SWAP, "GENERATION",
+		    "reclaim_parked_ahead parking_deferred")
+
+static long pages_parked(void)
+{
+	return counter("reclaim_parked") + counter("reclaim_parked_ahead");
+}
+
+/* While no other CPU has the process, parking is in vain. That must not put reclaim off for long. */
+TEST(reclaim_goes_on_parking_after_a_pause, KNOWN_MACHINE, .guards = "PATIENCE",
+	.shows = "reclaim_parked_ahead", .rounds = 1)
+{
+	char *memory;
+	long before;
+	pid_t other;
+
+	plan_absence(ASLEEP);
+	forget(park_ahead_for_sure());
+	other = occupy_peer_cpu();
+	memory = map_fresh(ARENA, 16 * COLD_SIZE);
+	NEED(!madvise(memory, 16 * COLD_SIZE, MADV_NOHUGEPAGE) || errno == EINVAL);
+	memset(memory, OLD, 16 * COLD_SIZE);
+	NEED(!madvise(memory, 16 * COLD_SIZE, MADV_COLD));
+	peer_leave();
+	/* Newer kernels take the peer's CPU out of the mask at a flush, once in a second. */
+	usleep(1100000);
+	NEED(!mprotect(memset(map_fresh(NULL, PAGE), OLD, PAGE), PAGE, PROT_READ));
+	before = pages_parked();
+	reclaim_a_batch();
+	NEED(pages_parked() == before);
+
+	kill(other, SIGKILL);
+	waitpid(other, NULL, 0);
+	peer_return();
+	for (int batch = 0; batch < 3; batch++)
+		reclaim_a_batch();
+	CHECK(pages_parked() > before);
 }
 
 static long hinting_faults(void)
@@ -221,7 +280,7 @@ TEST(page_touched_in_its_epoch_stays_in_memory, KNOWN_MACHINE, .guards = "KEEP_T
 }
 
 TEST(switching_reclaim_off_leaves_nothing_parked, SPARE_MACHINE, .guards = "UNPARK",
-	.shows = "reclaim_parked_ahead", .rounds = 1)
+	.shows = "reclaim_parked_ahead pages_unparked", .rounds = 1)
 {
 	char *memory = park_ahead_for_sure();
 	long rescued;
@@ -236,7 +295,7 @@ TEST(switching_reclaim_off_leaves_nothing_parked, SPARE_MACHINE, .guards = "UNPA
 
 /* Our hinting fault moves the page, which the peer has only read, to our node. */
 TEST(numa_moves_no_page_that_a_cpu_still_reaches, SPARE_MACHINE,
-	.guards = "TICK,SWITCH,EPOCH_FLUSH", .shows = "numa_deferred", .rounds = 1)
+	.guards = "TICK,SWITCH,EPOCH_FLUSH", .shows = "numa_deferred forced_epoch", .rounds = 5)
 {
 	long cpus = number_after(WORKER_CPUS, "");
 	char *page = map_used(ARENA, PAGE);
@@ -259,4 +318,34 @@ TEST(numa_moves_no_page_that_a_cpu_still_reaches, SPARE_MACHINE,
 	put(WORKER_CPUS, "%ld", cpus);
 	CHECK(seen);
 	NEED(!node);
+}
+
+#define REMOTE_SIZE (8 * MIB)
+
+static long add_one_to_each_page(void *memory)
+{
+	for (size_t at = 0; at < REMOTE_SIZE; at += PAGE)
+		((char *)memory)[at]++;
+	return 0;
+}
+
+/* The worker parks on our CPU, while the peer's hinting faults ask to move pages to its node. */
+TEST(numa_puts_off_a_move_while_its_worker_parks, SPARE_MACHINE, .shows = "numa_deferred numa_put_off",
+	.rounds = 1)
+{
+	long cpus = number_after(WORKER_CPUS, ""), before = counter("numa_put_off");
+	char *memory = map_fresh(ARENA, REMOTE_SIZE), passes = 0;
+	time_t end = time(NULL) + 5 * slowdown();
+
+	need_parking();
+	need_second_node();
+	NEED(!madvise(memory, REMOTE_SIZE, MADV_NOHUGEPAGE) || errno == EINVAL);
+	NEED(!madvise(memory, REMOTE_SIZE, MADV_POPULATE_WRITE));
+	put(WORKER_CPUS, "1");
+	put(BALANCING, "1");
+	for (; counter("numa_put_off") == before && time(NULL) < end; passes++)
+		peer_call(add_one_to_each_page, memory);
+	put(WORKER_CPUS, "%ld", cpus);
+	for (size_t at = 0; at < REMOTE_SIZE; at += PAGE)
+		CHECK(memory[at] == passes);
 }

@@ -171,7 +171,8 @@ static void check_fills_bpf_map(void (*before)(char *memory))
 	enter_cgroup("max", "0");
 	file = need_call(syscall(SYS_bpf, BPF_MAP_CREATE, &map, sizeof(map)), "bpf()");
 	memory = map_habitual(15 * MIB / 8);
-	limit = cgroup_bytes("memory.current") + 5 * MIB / 4;
+	/* The kernel charges 64 pages ahead where they fit, so whole batches would leave one unused. */
+	limit = cgroup_bytes("memory.current") + 5 * MIB / 4 + 32 * PAGE;
 	put(cgroup_file("memory.max"), "%zu", limit);
 	before(memory);
 	for (int key = 0; key < ENTRIES; key++) {

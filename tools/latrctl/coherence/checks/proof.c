@@ -22,8 +22,7 @@ TEST(retired_state_leaves_no_translation, NOTHING, .guards = "PROOF",
 }
 
 /* The pages between keep the page table, so each flush is for one page. */
-TEST(sweep_of_a_few_pages_leaves_no_translation, NOTHING, .guards = "PRECISE",
-	.shows = "sweeps_precise", .rounds = 10)
+static void check_sweep_of_a_few_pages(void)
 {
 	char *memory;
 
@@ -34,6 +33,21 @@ TEST(sweep_of_a_few_pages_leaves_no_translation, NOTHING, .guards = "PRECISE",
 	NEED(falls_to_zero("pending_states"));
 	for (int page = 0; page < 7; page++)
 		CHECK(peer_read(memory + page * PAGE) == (page % 2 ? FAULT : OLD));
+}
+
+TEST(sweep_of_a_few_pages_leaves_no_translation, NOTHING, .guards = "PRECISE",
+	.shows = "sweeps_precise", .rounds = 10)
+{
+	check_sweep_of_a_few_pages();
+}
+
+/* With PTI, user mode has a PCID of its own, which the kernel's INVLPG does not reach. */
+TEST(sweep_of_a_few_pages_reaches_the_user_pcid, KNOWN_MACHINE, .guards = "USER_PCID",
+	.shows = "sweeps_precise", .rounds = 10)
+{
+	if (!file_has("/proc/cpuinfo", " pti ") || !file_has("/proc/cpuinfo", " pcid "))
+		finish(SKIPPED, "this needs PTI and PCIDs");
+	check_sweep_of_a_few_pages();
 }
 
 TEST(state_retires_although_its_target_never_sweeps, NOTHING, .guards = "TICK,SWITCH,DEADLINE",
@@ -124,10 +138,7 @@ TEST(deferred_flush_still_trims_the_mask_of_cpus, KNOWN_MACHINE, .guards = "TRIM
 	long trims;
 
 	need_kernel(6, 14);
-	other = fork();
-	if (!other)
-		for (run_on(PEER_CPU);;)
-			;
+	other = occupy_peer_cpu();
 	/* Copy what the fork has shared now. Later, those flushes could take the CPU out. */
 	for (int i = 0; i < 10; i++) {
 		trims = counter("forced_trim");

@@ -222,6 +222,21 @@ TEST(emptied_bin_leaves_no_translation, FILES, .guards = "PROOF", .shows = RECYC
 	CHECK(!counter("held_bytes") && peer_read(old) == FAULT);
 }
 
+static void empty_bin_meanwhile(void)
+{
+	int other = new_file(PAGE, NEW);
+
+	recycle(ARENA, new_file(SIZE, OLD));
+	peer_leave();
+	tune("budget_kb", 4096);
+	NEED(!counter("held_bytes"));
+	map_view(ARENA, PAGE, other);
+	peer_return();
+	CHECK(peer_read(ARENA) == NEW && peer_read(ARENA + PAGE) == FAULT);
+}
+
+TESTS_AFTER_ABSENCE(emptied_bin_is_gone, empty_bin_meanwhile, FILES, "GENERATION", RECYCLED)
+
 TEST(each_recycled_mapping_reads_its_own_file, FILES, .guards = "STEER,MMAP", .shows = RECYCLED,
 	.rounds = 1)
 {

@@ -84,7 +84,8 @@ TEST(store_during_the_release_is_not_lost, NOTHING, .guards = "RECHECK", .shows 
 	check_each_page(memory, SIZE - PAGE, STORED);
 }
 
-TEST(store_after_the_release_is_not_lost, NOTHING, .guards = "RELEASE_FLUSH", .shows = RELEASED)
+TEST(store_after_the_release_is_not_lost, NOTHING, .guards = "RELEASE_FLUSH",
+	.shows = RELEASED " forced_release")
 {
 	char *next = map_fresh(ARENA + SIZE, SIZE), *memory = map_retained(ARENA, SIZE);
 
@@ -111,25 +112,31 @@ TEST(read_into_an_io_uring_buffer_arrives, NOTHING, .guards = "TAKE,RELEASE_PINN
 
 static long read_directly(void *file)
 {
-	return pread(*(int *)file, ARENA, SIZE, 0);
+	long length = pread(*(int *)file, ARENA, MIB, 0);
+
+	*ARENA = OLD;
+	return length;
 }
 
+/* Once the first page has arrived, the last ones are pinned, and still hold zeroes for a while. */
 TEST(direct_read_during_the_release_arrives, DISK, .guards = "RELEASE_PINNED", .shows = RELEASED,
-	.rounds = 100)
+	.rounds = 8)
 {
 	static int file;
 
 	if (!file) {
-		file = disk_file(SIZE);
+		file = disk_file(MIB);
 		NEED(!fcntl(file, F_SETFL, O_DIRECT));
 	}
-	/* The last page is released whoever wins the race. */
-	map_retained(ARENA, SIZE + PAGE);
+	map_at(ARENA, MIB, READ_WRITE, PRIVATE | MAP_POPULATE, -1);
+	/* The page after the read is released whoever wins the race. */
+	map_retained(ARENA + MIB - 2 * PAGE, 3 * PAGE);
 	peer_start(read_directly, &file);
-	spin(rand() % 200000);
+	while (try_read(ARENA) != OLD)
+		relax();
 	resident(ARENA);
-	NEED(peer_finish() == SIZE);
-	check_each_page(ARENA, SIZE, OLD);
+	NEED(peer_finish() == MIB);
+	check_each_page(ARENA, MIB, OLD);
 }
 
 TEST(memory_locked_after_a_purge_stays_resident, NOTHING, .guards = "MLOCK,POPULATE,RELEASE_LOCKED",

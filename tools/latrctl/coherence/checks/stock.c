@@ -183,3 +183,17 @@ TEST(mprotect_faults_at_once, NOTHING, .shows = "munmap_deferred")
 	CHECK(!mprotect(memory, PAGE, PROT_READ));
 	CHECK(peer_write(memory, STORED) == FAULT);
 }
+
+/* The kernel gathers about 10,000 pages at most, and must then flush to free them. */
+TEST(unmap_that_flushes_midway_leaves_no_translation, KNOWN_MACHINE, .shows = "fallback_mid_unmap",
+	.rounds = 1)
+{
+	size_t size = 48 * MIB;
+	char *memory = map_fresh(ARENA, size);
+
+	NEED(!madvise(memory, size, MADV_NOHUGEPAGE) || errno == EINVAL);
+	NEED(!madvise(memory, size, MADV_POPULATE_WRITE));
+	CHECK(peer_read(memory) == 0 && peer_read(memory + size - 1) == 0);
+	unmap(memory, size);
+	CHECK(peer_read(memory) == FAULT && peer_read(memory + size - 1) == FAULT);
+}

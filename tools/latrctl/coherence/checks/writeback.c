@@ -54,3 +54,24 @@ TEST(pages_beyond_the_range_of_a_sync_stay_writable, KNOWN_MACHINE, .guards = "C
 	unmap(memory, SIZE);
 	close(file);
 }
+
+/* A batch holds the locks of its page tables, so it must end. */
+TEST(batch_cleans_at_most_512_pages, KNOWN_MACHINE, .guards = "BATCH_BOUND",
+	.shows = CLEANED " forced_batch", .rounds = 1)
+{
+	size_t size = 4 * HUGE;
+	int file = disk_file(size);
+	char *memory = map_at(NULL, size, READ_WRITE, MAP_SHARED, file);
+	long batches, cleaned;
+
+	/* Small folios, since a huge one needs no batch. */
+	NEED(!posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) && !madvise(memory, size, MADV_RANDOM));
+	peer_touch(memory, size);
+	batches = counter("forced_batch");
+	cleaned = counter(CLEANED);
+	NEED(!msync(memory, size, MS_SYNC));
+	batches = counter("forced_batch") - batches;
+	cleaned = counter(CLEANED) - cleaned;
+	NEED(cleaned > 3 * 512);
+	CHECK(cleaned <= 512 * batches);
+}
