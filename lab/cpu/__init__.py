@@ -32,7 +32,7 @@ class LabCpu:
     def command(self) -> list[str]:
         wanted = {"LAB_CPU_TCE=1": self.tce, "LAB_CPU_INVLPGB=1": self.invlpgb}
         # QEMU copies strings byte by byte, so a guest that believes them fast is slow.
-        model = f"max,erms=off,fsrm=off,la57={'on' if self.five_levels else 'off'}"
+        model = f"max,erms=off,fsrm=off,fsrs=off,la57={'on' if self.five_levels else 'off'}"
         turns = f"tcg,thread=single -icount shift={self.shift},sleep=off -rtc clock=vm".split()
         return [
             *("env", *(name for name in wanted if wanted[name]), PROGRAM, "-cpu", model),

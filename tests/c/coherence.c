@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Usage: coherence [TEST [broadcast]]
+ * Usage: coherence [TEST [broadcast|habit]]
  *
  * Run one of the tests in tools/latrctl/coherence/, and exit with its verdict.
  * With no argument, list each test, its guards, its counters, and whether it needs the lab's CPU.
  * `broadcast` first gets the process a global ASID, after which Linux flushes it with INVLPGB.
+ * `habit` first shows the automatic policy a process whose reads of fresh pages are followed by writes.
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -51,10 +52,31 @@ static void change_to_broadcasts(void)
 		pthread_join(threads[cpu], NULL);
 }
 
+static void *sleep_for_good(void *unused)
+{
+	pause();
+	return unused;
+}
+
+static void show_habit(void)
+{
+	char *memory = map_fresh(NULL, MIB);
+	pthread_t thread;
+
+	NEED(!madvise(memory, MIB, MADV_NOHUGEPAGE) || errno == EINVAL);
+	NEED(!pthread_create(&thread, NULL, sleep_for_good, NULL));
+	for (size_t offset = 0; offset < MIB; offset += PAGE)
+		memory[offset] = try_read(memory + offset) + 1;
+	unmap(memory, MIB);
+	NEED(falls_to_zero("retained_bytes") && falls_to_zero("pending_states"));
+}
+
 int main(int argc, char **argv)
 {
-	if (argc > 2)
+	if (argc > 2 && !strcmp(argv[2], "broadcast"))
 		change_to_broadcasts();
+	else if (argc > 2)
+		show_habit();
 	if (argc > 1)
 		run_test(argv[1]);
 	for (const struct test *test = all_tests; test; test = test->next)

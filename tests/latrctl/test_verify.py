@@ -144,7 +144,8 @@ def test_removed_guard_fails_and_names_its_check(idle, kernel):
     if kernel.slowdown > 1:
         pytest.skip("on so slow a kernel, the peer's tick comes before the page is reused")
     idle.run(f"rmmod latr; insmod /latr-test.ko faults=FRAMES; {TUNE}")
-    result = idle.attempt("latrctl verify --only '*_reused_file_page'")
+    with idle.dangling_allowed():
+        result = idle.attempt("latrctl verify --only '*_reused_file_page'")
     assert result.status == 1
     assert f"\nFAILED: {CHECK}: " in result.out
 

@@ -9,9 +9,8 @@ from machines import DEFAULTS, FAULTS, HOOKS, SWITCH_ON, on
 from retries import tries
 
 OPT_IN = ("dontneed_", "recycle_", "forced_overlap")
-# The automatic policy leaves these to the kernel, and latr's absence can only break a check of its
-# bookkeeping. So they are left out on the defaults.
-DECLINED = ()
+# The automatic policy parks clean pages only where a shootdown costs more than it does here.
+DECLINED = ("evicted_page_has_no_translation_left",)
 
 
 def is_of_the_defaults(name):
@@ -28,7 +27,8 @@ def test_holds(guest, name):
 @on("defaults")
 @pytest.mark.parametrize("name", filter(is_of_the_defaults, listed()))
 def test_holds_on_the_shipped_defaults(guest, name):
-    require_pass(guest, f"coherence {name}")
+    gives_pages = any(counter.startswith("zeropage_") for counter in listed()[name].shows)
+    require_pass(guest, f"coherence {name} {'habit' if gives_pages else ''}")
 
 
 @pytest.mark.one_kernel

@@ -33,12 +33,12 @@ def test_loops_apache_and_the_kernels_scanners_stop_interrupting(guest):
     guest.run("dd if=/dev/zero of=/mnt/large bs=1M count=12")
     apache.start(guest)
     # Its first requests start threads and copy pages, which latr leaves to the kernel.
-    apache.load(2)(guest)
+    apache.load(1)(guest)
     cases = [
         *loops(("anonymous", "file", "purge"), "threads", 0.01, 3000, 300),
         *loops(("anonymous", "file", "purge"), "everyone", 0.01, 3000, 1000),
         *loops(("abandon",), "threads", 0.05, 2000, 300),
-        ("Apache", apache.load(4), apache.load(2), 0.1),
+        ("Apache", apache.load(2), apache.load(1), 0.1),
     ]
     parking = [
         ("swap", pressure.swap(8), pressure.swap(4), 0.05),

@@ -6,6 +6,7 @@ from zlib import crc32
 import pytest
 from machines import FAULTS, LATR, RISES, SWITCH_ON, on, stats
 
+TO_DEFAULTS = f"echo auto >{LATR}/policy; latrctl enable --only --features default"
 DISTURBANCES = {
     "disable": "latrctl disable; switch_on",
     "rmmod": "rmmod latr; insmod /latr.ko; switch_on",
@@ -29,14 +30,15 @@ DISTURBANCES = {
 }
 
 
-@on("4_cpus", "4_cpus_defaults")
+@on("4_cpus")
 @pytest.mark.parametrize("disturbance", DISTURBANCES)
-def test_no_wrong_byte_during(guest, kind, disturbance):
-    shipped = kind == "4_cpus_defaults"
+@pytest.mark.parametrize("shipped", [False, True], ids=["always", "defaults"])
+def test_no_wrong_byte_during(guest, shipped, disturbance):
     lazy = "rises munmap_deferred" + ("" if shipped else "; rises dontneed_zeroed")
     guest.run(f"""
         {RISES}
-        switch_on() {{ {"latrctl enable" if shipped else SWITCH_ON}; }}
+        switch_on() {{ {TO_DEFAULTS if shipped else SWITCH_ON}; }}
+        switch_on
         model {list(DISTURBANCES).index(disturbance)} 0 &
         {lazy}
         {DISTURBANCES[disturbance]}

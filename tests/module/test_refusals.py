@@ -69,10 +69,10 @@ def test_cloned_symbol(guest):
 
 
 def split_function(guest):
-    """A function that this kernel has both whole and as a clone. The guest remembers it."""
+    """A function that this kernel has both whole and as a clone. They lie side by side."""
     return guest.run(r"""
         [ -s /tmp/split ] ||
-            grep -e ' T ' -e '\.part\.0$' /proc/kallsyms |
+            grep -A 2 '\.part\.0$' /proc/kallsyms | grep -e ' T ' -e '\.part\.0$' |
             awk '{ sub(/\.part\.0$/, "", $3) } !kinds[$2 $3]++ && seen[$3]++ { print $3 }' |
             grep -m 1 -xFf - /sys/kernel/tracing/available_filter_functions >/tmp/split
         cat /tmp/split""")
