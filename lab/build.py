@@ -20,6 +20,7 @@ IN_LAB = Path("/src") == SOURCE
 BUILD = SOURCE / ("build" if IN_LAB else "build/host")
 MODULE_SOURCES = ("Kbuild", "dkms.conf", "src")
 CACHE = Path("/var/cache/latr")
+STRICT = ("W=1", "KCFLAGS=-Werror")
 JOBS = f"-j{os.cpu_count()}"
 
 
@@ -129,7 +130,7 @@ def small_module(kernel: Kernel, name: str, *sources: str) -> Path:
     """Build a module of the lab's or of the tests'."""
     with alone(f"{kernel.release}-{name}"):
         directory = stage(kernel, name, *sources)
-        kernel.kbuild(directory, "W=1", "KCFLAGS=-Werror")
+        kernel.kbuild(directory, *STRICT)
     return directory / f"{name}.ko"
 
 
@@ -140,7 +141,7 @@ def module(kernel: Kernel, *, test: bool = False) -> Path:
     flavour = "test" if test else "release"
     with alone(f"{kernel.release}-{flavour}"):
         directory = stage(kernel, flavour, *MODULE_SOURCES)
-        kernel.kbuild(directory, "W=1", "KCFLAGS=-Werror", f"LATR_TEST={'y' if test else ''}")
+        kernel.kbuild(directory, *STRICT, f"LATR_TEST={'y' if test else ''}")
         run("strip", "--strip-debug", "-o", directory / "new.ko", directory / "latr.ko")
         # Another process may be reading the old one.
         return (directory / "new.ko").replace(directory / "stripped.ko")

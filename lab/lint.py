@@ -22,6 +22,8 @@ NOT_FOR_MODULE += ",RCU_TASKS_TRACE"
 NOT_FOR_PROGRAMS = "PREFER_DEFINED_ATTRIBUTE_MACRO,ARRAY_SIZE,EMBEDDED_FUNCTION_NAME,REPEATED_WORD"
 # A program must expect that error of a system call that the kernel lacks.
 NOT_FOR_PROGRAMS += ",ENOSYS"
+# As in the module: families of tests, and the wrappers of the lab's CPU, are declared by macros.
+NOT_FOR_PROGRAMS += ",COMPLEX_MACRO"
 
 
 def files() -> list[Path]:
@@ -43,8 +45,8 @@ def sparse_passes() -> bool:
     """Debian's sparse cannot read the headers of the newest kernel."""
     build.progress("sparse")
     kernel = build.kernels("6.12")[0]
-    directory = build.stage(kernel, "sparse", *build.MODULE_SOURCES)
-    output = kernel.kbuild(directory, "C=2", "LATR_TEST=y")
+    directory = build.module(kernel, test=True).parent
+    output = kernel.kbuild(directory, "C=2", *build.STRICT, "LATR_TEST=y")
     complaints = [line for line in output.splitlines() if line.startswith(str(directory))]
     for line in complaints:
         print(line)

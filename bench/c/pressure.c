@@ -110,6 +110,8 @@ static void pageout(long mib)
 	start();
 	for (long offset = 0; offset < mib << 20; offset += PAGE)
 		sink += memory[offset];
+	/* latr parks no page that is young. */
+	must(madvise(memory, mib << 20, MADV_COLD), "MADV_COLD");
 	must(madvise(memory, mib << 20, MADV_PAGEOUT), "MADV_PAGEOUT");
 }
 

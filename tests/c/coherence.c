@@ -31,10 +31,14 @@ static void change_to_broadcasts(void)
 {
 	char *page = map_fresh(NULL, PAGE);
 	pthread_t threads[CPUS];
+	pthread_attr_t small;
 
+	/* A write to the zero page would show latr a habit that the test does not expect. */
+	NEED(!mlockall(MCL_CURRENT | MCL_FUTURE));
+	NEED(!pthread_attr_init(&small) && !pthread_attr_setstacksize(&small, 16 * PAGE));
 	pin(0);
 	for (long cpu = 1; cpu < CPUS; cpu++)
-		NEED(!pthread_create(&threads[cpu], NULL, occupy, (void *)cpu));
+		NEED(!pthread_create(&threads[cpu], &small, occupy, (void *)cpu));
 	while (spinners < CPUS - 1)
 		usleep(1000);
 	/* The kernel looks at a flush now and then. From then on, flushes interrupt nobody. */
@@ -50,6 +54,7 @@ static void change_to_broadcasts(void)
 	broadcasts = true;
 	for (long cpu = 1; cpu < CPUS; cpu++)
 		pthread_join(threads[cpu], NULL);
+	munlockall();
 }
 
 static void *sleep_for_good(void *unused)

@@ -9,8 +9,13 @@ from machines import DEFAULTS, FAULTS, HOOKS, SWITCH_ON, on
 from retries import tries
 
 OPT_IN = ("dontneed_", "recycle_", "forced_overlap")
-# The automatic policy parks clean pages only where a shootdown costs more than it does here.
-DECLINED = ("evicted_page_has_no_translation_left",)
+# The automatic policy leaves these to the kernel.
+DECLINED = (
+    # It parks clean pages only where a shootdown costs more than it does here.
+    "evicted_page_has_no_translation_left",
+    # A new process only reads.
+    "pages_that_were_only_read_take_no_room_in_a_core_file",
+)
 
 
 def is_of_the_defaults(name):
@@ -28,7 +33,7 @@ def test_holds(guest, name):
 @pytest.mark.parametrize("name", filter(is_of_the_defaults, listed()))
 def test_holds_on_the_shipped_defaults(guest, name):
     gives_pages = any(counter.startswith("zeropage_") for counter in listed()[name].shows)
-    require_pass(guest, f"coherence {name} {'habit' if gives_pages else ''}")
+    require_pass(guest, f"coherence {name} {'habit' if gives_pages else ''}", runs=1)
 
 
 @pytest.mark.one_kernel

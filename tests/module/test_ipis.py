@@ -8,7 +8,6 @@ from bench.harness.sample import loop
 from bench.workloads import apache, pressure
 
 
-
 def check_savings(guest, cases):
     """Each case is a name, its workload under latr, that on stock, and the share that may stay.
 

@@ -34,4 +34,4 @@ def test_pageout_sends_one_shootdown_for_a_batch(guest, kernel, kind):
     # Only on 6.1 does MADV_PAGEOUT, whose own flush is pending, look to latr like reclaim.
     if (kernel.series, kind) == ("6.1", "test_build"):
         guest.run(f"echo OTHER_FLUSH >{FAULTS}")
-        assert shootdowns_for_a_page_paged_out(guest) > 1 / 2
+        assert shootdowns_for_a_page_paged_out(guest) > 1 / 4

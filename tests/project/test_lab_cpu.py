@@ -27,4 +27,6 @@ def test_each_trait_varies_among_the_kernels():
 @on("test_build")
 def test_entry_for_a_freed_frame_fails_a_command_that_never_uses_it(guest):
     with pytest.raises(GuestError, match="(?s)entry for a freed frame.*DANGLING page: CPU 1"):
-        guest.run(f"echo FRAMES >{FAULTS}; coherence tick_sweeps_a_thread_that_never_leaves_its_cpu")
+        guest.run(
+            f"echo FRAMES >{FAULTS}; coherence tick_sweeps_a_thread_that_never_leaves_its_cpu"
+        )

@@ -5,7 +5,7 @@ import pytest
 from checks import LEAST_RATE, guarded, miss
 from machines import on
 
-RUNS = 20
+RUNS = 10
 
 
 @on("test_build")

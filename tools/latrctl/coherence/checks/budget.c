@@ -45,7 +45,8 @@ TEST(numa_jobs_that_wait_are_capped, SPARE_MACHINE, .guards = "JOB_CAP", .shows 
 	put(BALANCING, "1");
 	scans = completed_scans() + 3;
 	while (counter("fallback_no_room") == refused && completed_scans() < scans && time(NULL) < end)
-		spin(1000);
+		for (int turn = 0; turn < 200; turn++)
+			relax();
 	put(WORKER_CPUS, "%ld", cpus);
 	put(SCAN_SIZE, "%ld", size);
 	NEED(time(NULL) < end);

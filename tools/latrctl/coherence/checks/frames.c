@@ -35,6 +35,7 @@ TEST(stale_store_never_reaches_a_reused_huge_page, NOTHING, .guards = "FRAMES",
 {
 	char *next = map_fresh(ARENA + 2 * HUGE, HUGE), *old = map_huge(ARENA);
 
+	NEED(!madvise(next, HUGE, MADV_HUGEPAGE));
 	peer_touch(old, PAGE);
 	unmap(old, HUGE);
 	*next = NEW;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* MADV_DONTNEED: every thread reads zeroes at once, and nobody else's data is cleared. */
+#include <stdatomic.h>
 #include <sys/uio.h>
 
 #include "coherence/harness.h"
@@ -112,8 +113,11 @@ TEST(process_madvise_clears_each_range, NOTHING, .guards = "ZERO", .shows = ZERO
 }
 #endif
 
+static atomic_bool purging;
+
 static long purge_all(void *memory)
 {
+	purging = true;
 	return madvise(memory, 4 * MIB, MADV_DONTNEED);
 }
 
@@ -128,7 +132,10 @@ TEST(purge_waits_for_the_flush_of_an_overlapping_one, NOTHING, .guards = "OVERLA
 	NEED(!madvise(memory, 4 * MIB, MADV_NOHUGEPAGE) || errno == EINVAL);
 	NEED(!madvise(memory, 4 * MIB, MADV_POPULATE_WRITE));
 	*memory = OLD;
+	purging = false;
 	peer_start(purge_all, memory);
+	while (!purging)
+		relax();
 	spin(++delay * 2000);
 	purge(memory, PAGE);
 	CHECK(try_read(memory) == 0);
