@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """How often each coherence check notices that its guards are gone."""
 
+from warnings import warn
+
 import pytest
 from checks import LEAST_RATE, guarded, miss
 from machines import on
@@ -11,7 +13,7 @@ RUNS = 10
 @on("test_build")
 @pytest.mark.parametrize("name", guarded())
 def test_notices_nine_times_in_ten(guest, name):
-    noticed = sum(not miss(guest, name) for _ in range(RUNS))
-    if noticed < RUNS:
-        print(f"{name} noticed in {noticed} of {RUNS} runs")
-    assert noticed >= LEAST_RATE * RUNS
+    misses = [result for _ in range(RUNS) if (result := miss(guest, name))]
+    if misses:
+        warn(f"missed in {len(misses)} of {RUNS} runs: {set(misses)}", stacklevel=1)
+    assert RUNS - len(misses) >= LEAST_RATE * RUNS

@@ -52,10 +52,12 @@ def guarded():
 
 def verdict(guest, command):
     """A run that never met its race shows nothing, and is repeated. A broken one never is."""
-    for _ in tries(TRIES, f"`{command}` did not reach its lazy path"):
+    reasons = []
+    for _ in tries(TRIES, reasons):
         result = guest.attempt(command)
         if result.status != NOT_SHOWN:
             break
+        reasons[:] = [result.err]
     if result.status == SKIPPED:
         pytest.skip(result.err)
     return result

@@ -9,7 +9,7 @@ class Retry(UserWarning):
 
 
 def tries(most, why):
-    """Loop over this, and leave the loop on success. `why` says what the last try lacked."""
+    """Loop over this, and leave the loop on success. `why` is printed before each retry."""
     for number in range(1, most + 1):
         if number > 1:
             warnings.warn(f"try {number} of {most}: {why}", Retry, stacklevel=2)

@@ -27,11 +27,25 @@ static long completed_scans(void)
 	return number_after("/proc/self/sched", "numa_scan_seq");
 }
 
+static long end_real_time(void *unused)
+{
+	(void)unused;
+	return sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){});
+}
+
+/* The scanner comes by as a thread uses CPU time. */
+static void stay_busy(void)
+{
+	for (int turn = 0; turn < 200; turn++)
+		relax();
+}
+
 /* The peer keeps the workers off their CPU, so the jobs pile up. */
 TEST(numa_jobs_that_wait_are_capped, SPARE_MACHINE, .guards = "JOB_CAP", .shows = "numa_deferred",
 	.rounds = 1)
 {
 	long cpus = number_after(WORKER_CPUS, ""), refused = counter("fallback_no_room"), size, scans;
+	long deferred = counter("numa_deferred");
 	char *memory = map_used(ARENA, MANY_MAPPINGS * PAGE);
 	time_t end = time(NULL) + 30 * slowdown();
 
@@ -45,8 +59,11 @@ TEST(numa_jobs_that_wait_are_capped, SPARE_MACHINE, .guards = "JOB_CAP", .shows 
 	put(BALANCING, "1");
 	scans = completed_scans() + 3;
 	while (counter("fallback_no_room") == refused && completed_scans() < scans && time(NULL) < end)
-		for (int turn = 0; turn < 200; turn++)
-			relax();
+		stay_busy();
+	/* Now the jobs run. Their flush is deferred only while a thread of ours is on another CPU. */
+	NEED(!peer_call(end_real_time, NULL));
+	while (counter("numa_deferred") == deferred && time(NULL) < end)
+		stay_busy();
 	put(WORKER_CPUS, "%ld", cpus);
 	put(SCAN_SIZE, "%ld", size);
 	NEED(time(NULL) < end);

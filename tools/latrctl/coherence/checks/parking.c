@@ -122,7 +122,7 @@ static bool use_mglru(void)
  * worker that runs on its CPU, so nothing slow comes between reclaim and the peer's reads.
  */
 TEST(swapped_page_has_no_translation_left, SPARE_MACHINE, .guards = "TICK,SWITCH,PROOF",
-	.shows = FORCED, .rounds = 12)
+	.shows = FORCED, .rounds = 24)
 {
 	char *memory, *taken;
 	bool classic;

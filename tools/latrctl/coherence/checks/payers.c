@@ -206,7 +206,7 @@ TEST(reads_leave_room_for_a_charge_that_cannot_reclaim, KNOWN_MACHINE, .guards =
 }
 
 TEST(munmap_leaves_room_for_a_charge_that_cannot_reclaim, KNOWN_MACHINE, .guards = "RESERVE",
-	.shows = "fallback_paused", .rounds = 1)
+	.shows = "fallback_paused", .rounds = 3)
 {
 	check_fills_bpf_map(unmap_most_of_the_room);
 }

@@ -73,19 +73,23 @@ TEST(tick_sweeps_a_thread_that_never_leaves_its_cpu, KNOWN_MACHINE, .guards = "T
 	.shows = "munmap_deferred sweeps", .rounds = 1)
 {
 	long deferred = counter("munmap_deferred");
-	bool swept = false, undisturbed = false;
+	bool swept = false;
+	int undisturbed = 0;
 
 	if (peer_is_tickless())
 		finish(SKIPPED, "the peer has no tick");
 	hold_for_long();
-	for (int tries = 0; tries < 50 && !swept; tries++) {
+	/* Or a kernel thread that has settled on its CPU could disturb every try. */
+	if (access("/sys/kernel/realtime", F_OK))
+		NEED(!peer_call(become_real_time, NULL));
+	for (int tries = 0; tries < 50 && undisturbed < 20 && !swept; tries++) {
 		long switches = peer_call(context_switches, NULL), sweeps = counter("sweeps");
 
 		unmap(map_used(NULL, PAGE), PAGE);
 		usleep(20000);
 		sweeps = counter("sweeps") - sweeps;
 		switches = peer_call(context_switches, NULL) - switches;
-		undisturbed |= !switches;
+		undisturbed += !switches;
 		swept = sweeps && !switches;
 	}
 	if (!undisturbed && !access("/sys/kernel/realtime", F_OK))
