@@ -56,7 +56,7 @@ TEST(new_process_inherits_no_proof_from_a_dead_one, NOTHING, .guards = "RECORD",
 	.rounds = 1)
 {
 	peer_start(leave_cpu_to_children, (void *)(long)getpid());
-	for (int children = 0; children < 12; children++) {
+	for (int children = 0; children < 24; children++) {
 		pid_t child = fork();
 
 		if (!child) {
