@@ -10,6 +10,9 @@ from machines import SWITCH_ON, on, stats
 REFUSED = {"munmap", "recycle", "numa", "reclaim", "migrate"}
 KEPT = {"dontneed", "writeback", "zeropage", "protnone"}
 OF_REFUSED = ("munmap_", "recycle_", "numa_", "reclaim_", "parking_", "migrate_")
+# It works in a child, which does not inherit the global ASID. That child's core would also hold
+# the pages that the parent locked to get one.
+IN_A_CHILD = "pages_that_were_only_read_take_no_room_in_a_core_file"
 
 pytestmark = pytest.mark.since(6, 15)
 
@@ -38,7 +41,9 @@ def test_features_that_defer_a_flush_are_refused_with_the_cure(guest):
 
 
 @on("invlpgb")
-@pytest.mark.parametrize("name", filter(is_of_kept_features, listed()))
+@pytest.mark.parametrize(
+    "name", filter(is_of_kept_features, sorted(listed().keys() - {IN_A_CHILD}))
+)
 def test_holds_in_a_process_that_is_flushed_by_broadcast(guest, name):
     require_pass(guest, f"coherence {name} broadcast", runs=1)
 
@@ -52,6 +57,7 @@ def test_random_calls_match_the_model_while_a_process_changes_to_broadcasts(gues
     assert not after["munmap_deferred"]
 
 
+@pytest.mark.since(7, 2)
 @on("invlpgb_unused")
 def test_every_feature_works_once_the_kernel_keeps_to_ipis(guest):
     guest.run(f"{SWITCH_ON},recycle; model 1 300")

@@ -4,7 +4,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from machines import BALANCING, LATR
+from machines import BALANCING, FEW_FEATURES, LATR
 
 from lab import build, other_kernels
 
@@ -50,7 +50,7 @@ def fail_in_hooks(percent):
 def supports(*features):
     """A run proves nothing of a feature that is off. recycle is on only in its own tests."""
     return f"""
-        [ ! -d {LATR} ] || for feature in {" ".join(features)}; do
+        [ ! -d {LATR} ] || [ -e {FEW_FEATURES} ] || for feature in {" ".join(features)}; do
             grep -qx on {LATR}/features/$feature/state || {{ latrctl; exit 1; }}
         done
         [ ! -d {LATR} ] || grep -qx off {LATR}/features/recycle/state"""

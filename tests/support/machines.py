@@ -22,7 +22,9 @@ THP = "/sys/kernel/mm/transparent_hugepage"
 # Most tests need their lazy path taken, whether or not it pays.
 SWITCH_ON = f"echo always >{LATR}/policy && latrctl enable --features default,dontneed"
 ENABLE = f"insmod /latr.ko && {SWITCH_ON}"
-AS_SHIPPED = "insmod /latr.ko && latrctl enable"
+# A guest has this file if its kind leaves features off on purpose.
+FEW_FEATURES = "/run/few_features"
+AS_SHIPPED = f"touch {FEW_FEATURES}; insmod /latr.ko && latrctl enable"
 RESET = f"""
     echo 4096 >{LATR}/budget_kb; echo 40 >{LATR}/deadline_ms
     echo 0 >{KSM}/run; [ ! -e {BALANCING} ] || echo 0 >{BALANCING}"""
@@ -174,8 +176,8 @@ KINDS = {
     ),
     "differential": Kind(TAKING_TURNS, STEADY, "rmmod latr"),
     "4_cpus": Kind(in_parallel(Machine(cpus=4))),
-    "invlpgb": Kind(WITH_INVLPGB, f"{EQUIP}; {ENABLE}"),
-    "invlpgb_unused": Kind(replace(WITH_INVLPGB, cmdline="pti=off tlbi=ipi"), "insmod /latr.ko"),
+    "invlpgb": Kind(WITH_INVLPGB, f"touch {FEW_FEATURES}; {EQUIP}; {ENABLE}"),
+    "invlpgb_unused": Kind(replace(WITH_INVLPGB, cmdline="pti=off tlbi=ipi")),
     "8_cpus": Kind(replace(SMALL, cpus=8)),
 }
 
