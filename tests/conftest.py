@@ -92,9 +92,9 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if "guest" in item.fixturenames]
     # With its guards off, latr does on purpose what the debug kernel is there to catch.
     if flavour(config).last:
-        items[:] = [item for item in items if item.callspec.params.get("kind") != "test_build"]
+        items[:] = [item for item in items if chosen(item).get("kind") != "test_build"]
     if left_out := flavour(config).left_out:
-        items[:] = [item for item in items if item.callspec.params.get("name") not in left_out]
+        items[:] = [item for item in items if chosen(item).get("name") not in left_out]
     items.sort(key=lambda item: (guest_of(item), job_of(item), spoils_guest(item)))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(job_of(item)))

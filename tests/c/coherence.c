@@ -68,7 +68,7 @@ static void show_habit(void)
 	char *memory = map_fresh(NULL, MIB);
 	pthread_t thread;
 
-	NEED(!madvise(memory, MIB, MADV_NOHUGEPAGE) || errno == EINVAL);
+	keep_pages_small(memory, MIB);
 	NEED(!pthread_create(&thread, NULL, sleep_for_good, NULL));
 	for (size_t offset = 0; offset < MIB; offset += PAGE)
 		memory[offset] = try_read(memory + offset) + 1;

@@ -79,7 +79,7 @@ static void sync_one_page(void)
 	char *page;
 
 	check(ftruncate(file, PAGE));
-	page = mmap(NULL, PAGE, WRITABLE, MAP_SHARED, file, 0);
+	page = map_or_exit(PAGE, WRITABLE, MAP_SHARED, file);
 	*page = 1;
 	check(msync(page, PAGE, MS_SYNC) ?: close(file));
 }

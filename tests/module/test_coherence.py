@@ -19,8 +19,7 @@ DECLINED = (
 
 
 def is_of_the_defaults(name):
-    shows = listed()[name].shows
-    return name not in DECLINED and not any(counter.startswith(OPT_IN) for counter in shows)
+    return name not in DECLINED and not listed()[name].shows_any(*OPT_IN)
 
 
 @on("checks")
@@ -32,7 +31,7 @@ def test_holds(guest, name):
 @on("defaults")
 @pytest.mark.parametrize("name", filter(is_of_the_defaults, listed()))
 def test_holds_on_the_shipped_defaults(guest, name):
-    gives_pages = any(counter.startswith("zeropage_") for counter in listed()[name].shows)
+    gives_pages = listed()[name].shows_any("zeropage_")
     require_pass(guest, f"coherence {name} {'habit' if gives_pages else ''}", runs=1)
 
 

@@ -18,10 +18,8 @@ pytestmark = pytest.mark.since(6, 15)
 
 
 def is_of_kept_features(name):
-    shows = listed()[name].shows
-    return any(counter.partition("_")[0] in KEPT for counter in shows) and not any(
-        counter.startswith(OF_REFUSED) for counter in shows
-    )
+    check = listed()[name]
+    return name != IN_A_CHILD and check.shows_any(*KEPT) and not check.shows_any(*OF_REFUSED)
 
 
 def features(guest):
@@ -41,9 +39,7 @@ def test_features_that_defer_a_flush_are_refused_with_the_cure(guest):
 
 
 @on("invlpgb")
-@pytest.mark.parametrize(
-    "name", filter(is_of_kept_features, sorted(listed().keys() - {IN_A_CHILD}))
-)
+@pytest.mark.parametrize("name", filter(is_of_kept_features, listed()))
 def test_holds_in_a_process_that_is_flushed_by_broadcast(guest, name):
     require_pass(guest, f"coherence {name} broadcast", runs=1)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import pytest
-from machines import DEFAULTS, FAULTS
+from machines import FAULTS, KINDS
 from retries import tries
 
 from lab import build
@@ -28,6 +28,9 @@ class Check:
     guards: str
     shows: list[str]
     needs_lab_cpu: bool
+
+    def shows_any(self, *prefixes):
+        return any(counter.startswith(prefixes) for counter in self.shows)
 
 
 @cache
@@ -75,7 +78,7 @@ def miss(guest, name):
     with guest.dangling_allowed() as dangling:
         result = guest.attempt(f"echo {check.guards} >{FAULTS}; coherence {name}")
         # What the run has left pending may dangle too, so drain it here.
-        guest.run(f"echo >{FAULTS}; {DEFAULTS}")
+        guest.run(KINDS["test_build"].reset)
     if result.status == SKIPPED:
         pytest.skip(result.err)
     noticed = dangling if check.needs_lab_cpu else result.status in (BROKEN, KILLED)

@@ -4,7 +4,6 @@
 
 #include "kernel.h"
 
-#define PAGE_SIZE		4096UL
 #define page_address(page)	((void *)(page)->bytes)
 #define PageHWPoison(page)	((page)->poisoned)
 

@@ -128,6 +128,7 @@ long oom_events(void);
 void in_4_mib_cgroup(void (*body)(void));
 char *map_at(char *address, size_t length, int protection, int flags, int file);
 char *map_fresh(char *address, size_t length);
+void keep_pages_small(char *start, size_t length);
 char *map_used(char *address, size_t length);
 char *map_habitual(size_t length);
 char *map_huge(char *address);

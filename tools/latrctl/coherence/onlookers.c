@@ -60,7 +60,7 @@ char *map_too_large_to_purge(void)
 {
 	char *memory = map_fresh(ARENA + 16 * MIB, TOO_LARGE);
 
-	NEED(!madvise(memory, TOO_LARGE, MADV_NOHUGEPAGE) || errno == EINVAL);
+	keep_pages_small(memory, TOO_LARGE);
 	memset(memory, OLD, TOO_LARGE);
 	/* The first pin moves a page out of the movable zone, and only a later one leaves it clean. */
 	NEED(!syscall(SYS_io_uring_register, pin_buffer(memory), IORING_UNREGISTER_BUFFERS, NULL, 0));

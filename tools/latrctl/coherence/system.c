@@ -255,6 +255,12 @@ char *map_fresh(char *address, size_t length)
 	return map_at(address, length, READ_WRITE, PRIVATE, -1);
 }
 
+/* A kernel with no huge pages does not know this advice. */
+void keep_pages_small(char *start, size_t length)
+{
+	NEED(!madvise(start, length, MADV_NOHUGEPAGE) || errno == EINVAL);
+}
+
 /* Memory that holds OLD, and that the peer has translations for. */
 char *map_used(char *address, size_t length)
 {
@@ -270,7 +276,7 @@ char *map_habitual(size_t length)
 {
 	char *memory = map_fresh(ARENA, length + PAGE);
 
-	NEED(!madvise(memory, length + PAGE, MADV_NOHUGEPAGE) || errno == EINVAL);
+	keep_pages_small(memory, length + PAGE);
 	NEED(try_read(memory) == 0);
 	*memory = STORED;
 	return memory + PAGE;

@@ -141,7 +141,7 @@ TEST(steering_never_splits_a_small_address_space, KNOWN_MACHINE, .guards = "SMAL
 {
 	char *first = map_as_32_bit(1536 * MIB, READ_WRITE), *kept, *large;
 
-	NEED(!madvise(first, 1536 * MIB, MADV_NOHUGEPAGE) || errno == EINVAL);
+	keep_pages_small(first, 1536 * MIB);
 	peer_write(first, OLD);
 	unmap(first, 1536 * MIB);
 	kept = map_as_32_bit(PAGE, READ_WRITE);

@@ -11,7 +11,7 @@ static char *map_scratch(size_t length)
 {
 	char *scratch = map_at(NULL, length, READ_WRITE, PRIVATE | MAP_NORESERVE, -1);
 
-	NEED(!madvise(scratch, length, MADV_NOHUGEPAGE) || errno == EINVAL);
+	keep_pages_small(scratch, length);
 	*scratch = OLD;
 	return scratch;
 }

@@ -209,7 +209,7 @@ TEST(reclaim_goes_on_parking_after_a_pause, KNOWN_MACHINE, .guards = "PATIENCE",
 	forget(park_ahead_for_sure());
 	other = occupy_peer_cpu();
 	memory = map_fresh(ARENA, 16 * COLD_SIZE);
-	NEED(!madvise(memory, 16 * COLD_SIZE, MADV_NOHUGEPAGE) || errno == EINVAL);
+	keep_pages_small(memory, 16 * COLD_SIZE);
 	memset(memory, OLD, 16 * COLD_SIZE);
 	NEED(!madvise(memory, 16 * COLD_SIZE, MADV_COLD));
 	peer_leave();
@@ -339,7 +339,7 @@ TEST(numa_puts_off_a_move_while_its_worker_parks, SPARE_MACHINE, .shows = "numa_
 
 	need_parking();
 	need_second_node();
-	NEED(!madvise(memory, REMOTE_SIZE, MADV_NOHUGEPAGE) || errno == EINVAL);
+	keep_pages_small(memory, REMOTE_SIZE);
 	NEED(!madvise(memory, REMOTE_SIZE, MADV_POPULATE_WRITE));
 	put(WORKER_CPUS, "1");
 	put(BALANCING, "1");

@@ -69,7 +69,7 @@ TEST(long_purge_of_few_pages_is_done_in_place, NOTHING, .guards = "ZERO", .shows
 {
 	char *stack = map_fresh(ARENA, 8 * MIB), *top = stack + 8 * MIB;
 
-	NEED(!madvise(stack, 8 * MIB, MADV_NOHUGEPAGE) || errno == EINVAL);
+	keep_pages_small(stack, 8 * MIB);
 	NEED(!mprotect(stack, PAGE, PROT_NONE));
 	peer_write(stack + 3 * MIB, OLD);
 	peer_write(top - PAGE, OLD);
@@ -128,8 +128,7 @@ TEST(purge_waits_for_the_flush_of_an_overlapping_one, NOTHING, .guards = "OVERLA
 	static int delay;
 	char *memory = map_fresh(ARENA, 4 * MIB);
 
-	/* A kernel with no huge pages does not know this advice. */
-	NEED(!madvise(memory, 4 * MIB, MADV_NOHUGEPAGE) || errno == EINVAL);
+	keep_pages_small(memory, 4 * MIB);
 	NEED(!madvise(memory, 4 * MIB, MADV_POPULATE_WRITE));
 	*memory = OLD;
 	purging = false;

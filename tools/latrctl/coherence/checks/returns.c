@@ -63,7 +63,7 @@ TEST(idle_cpu_keeps_no_freed_page_table, KNOWN_MACHINE | LAB_CPU, .guards = "LAZ
 
 	plan_absence(ASLEEP);
 	memory = map_fresh(ARENA, 2 * HUGE);
-	NEED(!madvise(memory, 2 * HUGE, MADV_NOHUGEPAGE) || errno == EINVAL);
+	keep_pages_small(memory, 2 * HUGE);
 	NEED(!peer_call(write_in_both_modes, memory) && !peer_call(write_in_both_modes, memory + HUGE));
 	peer_leave();
 	unmap(memory, 2 * HUGE);

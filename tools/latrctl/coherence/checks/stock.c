@@ -191,7 +191,7 @@ TEST(unmap_that_flushes_midway_leaves_no_translation, KNOWN_MACHINE, .shows = "f
 	size_t size = 48 * MIB;
 	char *memory = map_fresh(ARENA, size);
 
-	NEED(!madvise(memory, size, MADV_NOHUGEPAGE) || errno == EINVAL);
+	keep_pages_small(memory, size);
 	NEED(!madvise(memory, size, MADV_POPULATE_WRITE));
 	CHECK(peer_read(memory) == 0 && peer_read(memory + size - 1) == 0);
 	unmap(memory, size);

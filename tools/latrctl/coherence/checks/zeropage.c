@@ -126,7 +126,7 @@ TEST(read_into_a_page_that_was_read_and_freed_survives_reclaim, NOTHING, .shows 
 	map_habitual(PAGE);
 	memory = map_too_large_to_purge();
 	map_fresh(memory, PAGE);
-	NEED(!madvise(memory, PAGE, MADV_NOHUGEPAGE) || errno == EINVAL);
+	keep_pages_small(memory, PAGE);
 	NEED(try_read(memory) == 0);
 	free_lazily_in_kernel(memory);
 	check_read_survives_reclaim(memory);
