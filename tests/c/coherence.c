@@ -72,8 +72,10 @@ static void show_habit(void)
 	NEED(!pthread_create(&thread, NULL, sleep_for_good, NULL));
 	for (size_t offset = 0; offset < MIB; offset += PAGE)
 		memory[offset] = try_read(memory + offset) + 1;
+	/* Only their release tells the policy that the pages were used. Without it, one miss tips it. */
+	NEED(falls_to_zero("retained_bytes"));
 	unmap(memory, MIB);
-	NEED(falls_to_zero("retained_bytes") && falls_to_zero("pending_states"));
+	NEED(falls_to_zero("pending_states"));
 }
 
 int main(int argc, char **argv)
