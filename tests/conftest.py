@@ -49,7 +49,7 @@ def pytest_generate_tests(metafunc):
             kernels = [kernels[len(kernels) // 2]]
         if since := metafunc.definition.get_closest_marker("since"):
             kernels = [kernel for kernel in kernels if kernel.version >= since.args]
-        metafunc.parametrize("kernel", kernels, ids=lambda kernel: kernel.series)
+        metafunc.parametrize("kernel", kernels, ids=[kernel.series for kernel in kernels])
 
 
 def chosen(item):

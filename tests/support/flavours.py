@@ -50,10 +50,12 @@ def fail_in_hooks(percent):
 def supports(*features):
     """A run proves nothing of a feature that is off. recycle is on only in its own tests."""
     return f"""
-        [ ! -d {LATR} ] || [ -e {FEW_FEATURES} ] || for feature in {" ".join(features)}; do
-            grep -qx on {LATR}/features/$feature/state || {{ latrctl; exit 1; }}
-        done
-        [ ! -d {LATR} ] || grep -qx off {LATR}/features/recycle/state"""
+        if [ -d {LATR} ] && [ ! -e {FEW_FEATURES} ]; then
+            for feature in {" ".join(features)}; do
+                grep -qx on {LATR}/features/$feature/state || {{ latrctl; exit 1; }}
+            done
+            grep -qx off {LATR}/features/recycle/state
+        fi"""
 
 
 @dataclass(frozen=True)
