@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+from warnings import warn
 
 from lab import bochs, cpu, initramfs
 from lab.build import Kernel
@@ -138,6 +139,7 @@ class Guest:
             self._emulator, self._commands, self._answers = qemu, qemu.stdin, qemu.stdout
             if self._speaks_within(seconds * tries):
                 break
+            warn(f"try {tries} of {BOOT_TRIES}: the guest hung while it booted", stacklevel=1)
             qemu.kill()
             qemu.wait()
 

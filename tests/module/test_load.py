@@ -55,12 +55,12 @@ STEPS = {"plain": 1000, "defaults": 1000, "parallel": 1000, "nohz_debug": 500, "
 @on(*STEPS)
 def test_random_calls_match_the_model(request, guest, kernel, kind):
     """Each guest of each kernel has seeds of its own."""
-    count = 200 if request.config.getoption("long") else 4
+    count, length = (200, 4) if request.config.getoption("long") else (4, 1)
     first = crc32(f"{kernel.series} {kind}".encode()) % 1000 * 1000
     purges = () if kind == "defaults" else ("dontneed_zeroed", "dontneed_released")
     for seed in range(first, first + count):
         before = stats(guest)
-        guest.run(f"model {seed} {STEPS[kind]}")
+        guest.run(f"model {seed} {length * STEPS[kind]}")
         after = stats(guest)
         for name in ("munmap_deferred", *purges):
             assert after[name] > before[name], f"{name}, seed {seed}"

@@ -3,6 +3,7 @@
 
 import pytest
 from machines import BALANCING, ENABLE, KSM, can_park, on, stats
+from retries import tries
 from squeezing import STOP, WAIT
 
 pytestmark = on("parallel")
@@ -41,7 +42,8 @@ def test_no_wrong_byte_during_compaction(guest, kernel):
     assert ("KSM only" in guest.run("latrctl status")) != parks
     before = stats(guest)["migrate_parked"]
     # Compaction leaves pages at the top of a zone alone, so a file takes those first.
-    for mib in (16, 32, 64, 128, 200):
+    sizes = (16, 32, 64, 128, 200)
+    for mib, _ in zip(sizes, tries(len(sizes), "compaction parked nothing"), strict=True):
         guest.run(f"""
             dd if=/dev/zero of=/tmp/filler bs=1M count={mib}
             writers anonymous &
