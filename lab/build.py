@@ -154,7 +154,8 @@ def programs() -> dict[str, Path]:
     out.mkdir(parents=True, exist_ok=True)
     tools = sorted(makefile.parent for makefile in SOURCE.glob("tools/*/Makefile"))
     everything = (*tools, SOURCE / "tests/c", SOURCE / "bench/c")
+    latrctl = (SOURCE / "tools/latrctl", SOURCE / "tools/checker")
     with alone("programs"):
-        for directory in everything if IN_LAB else [SOURCE / "tools/latrctl"]:
+        for directory in everything if IN_LAB else latrctl:
             run("make", "-s", JOBS, "-C", directory, f"O={out}", "WERROR=-Werror")
     return {f"bin/{program.name}": program for program in out.iterdir()}

@@ -2,7 +2,7 @@
 /*
  * Usage: coherence [TEST [broadcast|habit]]
  *
- * Run one of the tests in tools/latrctl/coherence/, and exit with its verdict.
+ * Run one of the tests in tools/checker/checks/, and exit with its verdict.
  * With no argument, list each test, its guards, its counters, and whether it needs the lab's CPU.
  * `broadcast` first gets the process a global ASID, after which Linux flushes it with INVLPGB.
  * `habit` first shows the automatic policy a process whose reads of fresh pages are followed by writes.
@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "coherence/harness.h"
+#include "harness/harness.h"
 #include "program.h"
 
 /* Linux gives such an ASID to a process that it sees on so many CPUs. */

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The recycle feature in whole programs. coherence/checks/recycle.c has its rules."""
+"""The recycle feature in whole programs. The checks in recycle.c have its rules."""
 
 import pytest
 from machines import HOOKS, LATR, RISES, stats

@@ -16,7 +16,7 @@ def text_of(*patterns):
 
 
 @pytest.mark.parametrize(
-    "places", [("tests/**/*.py", "tools/latrctl/coherence/checks/*.c"), ("docs/*.md",)]
+    "places", [("tests/**/*.py", "t*/**/checks/*.c"), ("docs/*.md",)]
 )
 def test_every_counter_is_named_in(places):
     shared = re.findall(r"\tX\(\w+, (\w+)\)", text_of("src/base/stats.h"))

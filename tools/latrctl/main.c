@@ -6,8 +6,8 @@
  *
  *   4  main.c                        The table of commands
  *   3  ab/, control/, doctor/,       The commands
- *      stats/, top/, verify/
- *   2  coherence/, config/, trial/   The coherence tests; the configuration file; starting a command
+ *      stats/, top/, verify.c
+ *   2  config/, trial/               The configuration file; starting a command
  *   1  module/                       The module's settings, counters, scopes and leases
  *   0  util/                         Options, messages and files
  */
@@ -25,7 +25,7 @@
 #include "util/arguments.h"
 #include "util/command.h"
 #include "util/output.h"
-#include "verify/verify.h"
+#include "verify.h"
 
 static const struct command *const commands[] = {
 	&status_command,
@@ -55,7 +55,6 @@ int main(int argc, char **argv)
 	const struct command *chosen;
 	int at, status;
 
-	run_if_verify_helper(argc, argv);
 	offer_commands(commands);
 	at = skip_leading_options(argc, argv);
 	if (at < argc && !strcmp(argv[at], "help")) {

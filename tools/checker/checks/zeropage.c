@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A page that latr gives for a read behaves as the kernel's shared zero page would. */
+#include <linux/futex.h>
+#include <linux/io_uring.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "harness/harness.h"
+
+#define GIVEN		"zeropage_given"
+#define RETURNED	"zeropage_given zeropage_returned"
+#define SIZE		(64 * PAGE)
+
+static char *map_read(size_t length)
+{
+	char *memory = map_habitual(length);
+
+	for (size_t offset = 0; offset < length; offset += PAGE)
+		CHECK(peer_read(memory + offset) == 0);
+	return memory;
+}
+
+TEST(write_after_a_read_reaches_every_thread_with_no_shootdown, KNOWN_MACHINE, .shows = GIVEN,
+	.rounds = 5)
+{
+	long given = counter(GIVEN), returned = counter("zeropage_returned"), sent;
+	char *memory = map_read(SIZE);
+
+	sent = counter("kernel_fault");
+	for (size_t offset = 0; offset < SIZE; offset += PAGE) {
+		memory[offset] = NEW;
+		CHECK(peer_read(memory + offset) == NEW);
+	}
+	if (counter(GIVEN) - given == SIZE / PAGE && counter("zeropage_returned") == returned)
+		CHECK(counter("kernel_fault") - sent < 8);
+}
+
+TEST(page_that_was_only_read_stays_present_and_leaves_rss, NOTHING, .guards = "BACK_TO_ZERO_PAGE",
+	.shows = RETURNED, .rounds = 1)
+{
+	long before = anonymous_bytes();
+	char *memory = map_read(SIZE);
+
+	CHECK(falls_to_zero("retained_bytes") && anonymous_bytes() < before + (long)SIZE / 4);
+	trap_missing(memory, SIZE);
+	for (size_t offset = 0; offset < SIZE; offset += PAGE)
+		CHECK(peer_read(memory + offset) == 0);
+}
+
+TEST(page_that_was_read_and_written_with_zeroes_stays_its_own, NOTHING, .guards = "WRITTEN",
+	.shows = GIVEN, .rounds = 2)
+{
+	char *memory = map_read(PAGE);
+
+	peer_write(memory, 0);
+	CHECK(node_of(memory) >= 0);
+}
+
+TEST(page_that_was_read_written_and_purged_is_missing, NOTHING, .shows = GIVEN " dontneed_zeroed",
+	.rounds = 5)
+{
+	char *memory = map_habitual(PAGE);
+
+	NEED(try_read(memory) == 0);
+	*memory = STORED;
+	purge(memory, PAGE);
+	CHECK(!resident(memory));
+}
+
+TEST(page_that_has_gone_back_reads_zeroes_and_takes_stores, NOTHING, .guards = "RELEASE_FLUSH",
+	.shows = RETURNED)
+{
+	char *other = map_fresh(ARENA + 16 * MIB, 2 * SIZE), *memory = map_habitual(SIZE);
+
+	for (size_t offset = 0; offset < SIZE; offset += PAGE)
+		CHECK(try_read(memory + offset) == 0 && peer_read(memory + offset) == 0);
+	/* This releases the pages, and the other mapping then gets their frames. */
+	CHECK(resident(memory));
+	memset(other, NEW, 2 * SIZE);
+	for (size_t offset = 0; offset < SIZE; offset += PAGE)
+		CHECK(peer_read(memory + offset) == 0);
+	for (size_t offset = 0; offset < SIZE; offset += PAGE) {
+		peer_write(memory + offset, STORED);
+		CHECK(try_read(memory + offset) == STORED);
+	}
+}
+
+TEST(reading_a_large_mapping_stays_within_the_budget, NOTHING, .guards = "ACCOUNT",
+	.shows = RETURNED, .rounds = 1)
+{
+	char *memory = map_habitual(4 * MIB);
+	long before = anonymous_bytes();
+
+	tune("budget_kb", 256);
+	for (size_t offset = 0; offset < 4 * MIB; offset += PAGE) {
+		CHECK(try_read(memory + offset) == 0);
+		if (!(offset % (256 * PAGE)))
+			CHECK(anonymous_bytes() <= before + 256 * 1024);
+	}
+}
+
+static void read_more_than_fits(void)
+{
+	char *memory;
+
+	memset(map_fresh(NULL, 2 * MIB), OLD, 2 * MIB);
+	memory = map_habitual(8 * MIB);
+	for (size_t offset = 0; offset < 8 * MIB; offset += PAGE)
+		CHECK(try_read(memory + offset) == 0);
+	memset(map_fresh(NULL, 3 * MIB / 2), OLD, 3 * MIB / 2);
+}
+
+TEST(pages_given_for_reads_never_overflow_a_4_mib_cgroup, SPARE_MACHINE, .shows = RETURNED,
+	.rounds = 1)
+{
+	in_4_mib_cgroup(read_more_than_fits);
+}
+
+TEST(read_into_a_page_that_was_read_and_freed_survives_reclaim, NOTHING, .shows = GIVEN,
+	.rounds = 3)
+{
+	char *memory;
+
+	map_habitual(PAGE);
+	memory = map_too_large_to_purge();
+	map_fresh(memory, PAGE);
+	keep_pages_small(memory, PAGE);
+	NEED(try_read(memory) == 0);
+	free_lazily_in_kernel(memory);
+	check_read_survives_reclaim(memory);
+}
+
+TEST(pipe_that_took_a_page_that_was_only_read_sees_no_later_store, NOTHING, .guards = "TAKE",
+	.shows = GIVEN, .rounds = 3)
+{
+	char *memory = map_read(PAGE), byte;
+	int ends[2];
+
+	NEED(!pipe(ends) && vmsplice(ends[1], &(struct iovec){ memory, PAGE }, 1, 0) == PAGE);
+	peer_write(memory, STORED);
+	CHECK(read(ends[0], &byte, 1) == 1 && byte == 0);
+}
+
+TEST(page_that_was_read_and_pinned_stays_its_own, NOTHING, .shows = GIVEN, .rounds = 3)
+{
+	char *memory = map_read(PAGE);
+
+	NEED(!syscall(SYS_io_uring_register, pin_buffer(memory), IORING_UNREGISTER_BUFFERS, NULL, 0));
+	CHECK(node_of(memory) >= 0);
+}
+
+/* The kernel takes the word's page for writing, to learn whose it is. */
+TEST(page_that_was_read_and_used_as_a_shared_futex_stays_its_own, NOTHING, .guards = "TAKEN_TO_WRITE",
+	.shows = GIVEN, .rounds = 3)
+{
+	char *memory = map_read(PAGE);
+
+	NEED(!syscall(SYS_futex, memory, FUTEX_WAKE, 1));
+	CHECK(node_of(memory) >= 0);
+}
+
+/* RLIMIT_CORE counts what is written, and no holes. The rest of the process takes about 100 KiB. */
+TEST(pages_that_were_only_read_take_no_room_in_a_core_file, SPARE_MACHINE, .guards = "CORE_DUMP",
+	.shows = GIVEN, .rounds = 1)
+{
+	const struct rlimit any = { RLIM_INFINITY, RLIM_INFINITY };
+	struct stat core;
+	pid_t child;
+
+	NEED(!prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) && !chdir("/tmp") && !setrlimit(RLIMIT_CORE, &any));
+	put("/proc/sys/kernel/core_pattern", "core.reader");
+	child = fork();
+	if (!child) {
+		char *memory;
+
+		start_peer();
+		memory = map_habitual(MIB);
+		for (size_t offset = 0; offset < MIB; offset += PAGE)
+			try_read(memory + offset);
+		abort();
+	}
+	NEED(!child_passed(child) && !stat("core.reader", &core) && !unlink("core.reader"));
+	CHECK(core.st_blocks * 512 < (long)MIB / 2);
+}
+
+TEST(page_read_before_mbind_is_written_on_the_new_node, KNOWN_MACHINE,
+	.guards = "LOOK,MEMORY_POLICY", .shows = GIVEN, .rounds = 1)
+{
+	char *memory = map_habitual(PAGE);
+
+	NEED(try_read(memory) == 0);
+	bind_to_node_1(memory);
+	*memory = STORED;
+	CHECK(node_of(memory) == 1);
+}

@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Measurements with the two threads of the coherence tests, each in a process of its own. */
+#include "harness/harness.h"
+#include "util/buffer.h"
+#include "util/interrupts.h"
+#include "util/macros.h"
+#include "verify/probes.h"
+
+#define STALE_TRIES	200
+/* Further than a CPU fetches translations ahead, or merges them into one entry. */
+#define FAR_APART	(128 * PAGE)
+#define BATCHES		9
+#define BATCH_NS	25e6
+#define TURNS_PER_LOOK	32
+
+static _Noreturn void answer(double first, double second)
+{
+	finish(PASSED, "%f %f", first, second);
+}
+
+/*
+ * Count the reads of an unmapped page that succeed. Only a TLB entry that outlived its PTE can
+ * serve one. A machine that keeps no such entry would pass the checks even with a faulty module.
+ */
+static void read_unmapped_pages(void)
+{
+	int stale = 0;
+
+	for (int i = 0; i < STALE_TRIES; i++) {
+		char *page = map_used(NULL, PAGE);
+
+		unmap(page, PAGE);
+		stale += peer_read(page) != FAULT;
+	}
+	answer(stale, STALE_TRIES);
+}
+
+/* How many pages of the mapping at ARENA have their accessed bit set. */
+static long accessed_pages(void)
+{
+	char *text = read_text_file("/proc/self/smaps", NULL), *at, start[32];
+	long kib;
+
+	snprintf(start, sizeof(start), "\n%lx-", (unsigned long)ARENA);
+	at = text ? strstr(text, start) : NULL;
+	at = at ? strstr(at, "Referenced:") : NULL;
+	NEED(at && sscanf(at, "Referenced: %ld", &kib) == 1);
+	free(text);
+	return kib * 1024 / PAGE;
+}
+
+/*
+ * The same question where the munmap feature is off, so that no entry outlives its mapping.
+ * clear_refs clears accessed bits without a flush, and a CPU sets one only when it reads the PTE.
+ * The peer then reads a page that it has used and one that it has not. If just one bit is set
+ * again, the other read went through an entry that no longer agreed with its PTE.
+ */
+static void read_aged_pages(void)
+{
+	int stale = 0;
+
+	for (int i = 0; i < STALE_TRIES; i++) {
+		char *used = map_fresh(ARENA, FAR_APART + PAGE), *unused = used + FAR_APART;
+
+		NEED(!madvise(used, FAR_APART + PAGE, MADV_NOHUGEPAGE) || errno == EINVAL);
+		*used = OLD;
+		*unused = OLD;
+		CHECK(peer_read(used) == OLD);
+		put("/proc/self/clear_refs", "1");
+		CHECK(peer_read(used) == OLD && peer_read(unused) == OLD);
+		stale += accessed_pages() == 1;
+		unmap(used, FAR_APART + PAGE);
+	}
+	answer(stale, STALE_TRIES);
+}
+
+static void map_touch_and_unmap(void)
+{
+	char *page = map_fresh(NULL, PAGE);
+
+	*page = OLD;
+	unmap(page, PAGE);
+}
+
+static void touch_and_purge(void)
+{
+	static char *page;
+
+	page = page ?: map_fresh(NULL, PAGE);
+	*page = OLD;
+	purge(page, PAGE);
+}
+
+static double nanoseconds(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1e9 + time.tv_nsec;
+}
+
+/* Returns the time of one turn, and adds to @all_turns. */
+static double time_batch(void (*turn)(void), long *all_turns)
+{
+	double start = nanoseconds(), spent;
+	long turns = 0;
+
+	do {
+		for (int i = 0; i < TURNS_PER_LOOK; i++)
+			turn();
+		turns += TURNS_PER_LOOK;
+		spent = nanoseconds() - start;
+	} while (spent < BATCH_NS);
+	*all_turns += turns;
+	return spent / turns;
+}
+
+/* What the other CPUs receive is not our doing. */
+static struct interrupts interrupts_of_our_cpus(void)
+{
+	struct interrupts all = read_interrupts(), ours = { .at = all.at };
+
+	for (size_t i = 0; i < all.nr_cpus; i++)
+		if ((int)all.at[i].cpu == site.cpus[BODY_CPU] || (int)all.at[i].cpu == site.cpus[PEER_CPU])
+			ours.at[ours.nr_cpus++] = all.at[i];
+	return ours;
+}
+
+static int by_value(const void *a, const void *b)
+{
+	return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b);
+}
+
+/* The median batch's time for a turn, after one batch to warm up; and the IPIs for a turn. */
+static void time_loop(void (*turn)(void))
+{
+	struct interrupts before, after;
+	double times[BATCHES];
+	long turns = 0;
+
+	time_batch(turn, &(long){ 0 });
+	before = interrupts_of_our_cpus();
+	for (int i = 0; i < BATCHES; i++)
+		times[i] = time_batch(turn, &turns);
+	after = interrupts_of_our_cpus();
+	qsort(times, BATCHES, sizeof(*times), by_value);
+	answer(times[BATCHES / 2], (double)interrupts_between(&before, &after, CALL_ROW) / turns);
+}
+
+static void time_unmaps(void)
+{
+	time_loop(map_touch_and_unmap);
+}
+
+static void time_purges(void)
+{
+	time_loop(touch_and_purge);
+}
+
+/* Returns only if @name is no probe's. */
+void run_if_probe(const char *name)
+{
+	static const struct {
+		const char *name;
+		void (*run)(void);
+		bool has_peer;
+	} probes[] = {
+		{ UNMAPPED_PROBE, read_unmapped_pages, true },
+		{ AGED_PROBE, read_aged_pages, true },
+		{ MUNMAP_LOOP, time_unmaps, true },
+		{ PURGE_LOOP, time_purges, true },
+		{ LONE_PURGE_LOOP, time_purges, false },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(probes); i++) {
+		if (strcmp(name, probes[i].name))
+			continue;
+		run_on(BODY_CPU);
+		if (probes[i].has_peer)
+			start_peer();
+		probes[i].run();
+	}
+}
