@@ -11,6 +11,7 @@ from listed_kernels import ROWS
 from machines import on
 
 from lab import build
+from lab.initramfs import libraries
 
 RELEASE = next(row.release for row in ROWS if row.form == "binary")
 DKMS_CONF = (build.SOURCE / "dkms.conf").read_text()
@@ -78,7 +79,10 @@ def patched(function):
 @pytest.fixture
 def doctor(tmp_path):
     def examine(changes, *options):
-        shutil.copy(build.programs()["bin/latrctl"], tmp_path)
+        latrctl = build.programs()["bin/latrctl"]
+        for name, source in (libraries(latrctl) | {"latrctl": latrctl}).items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, tmp_path / name)
         (tmp_path / "sys/kernel").mkdir(parents=True, exist_ok=True)
         for name, text in (HEALTHY | changes).items():
             if text is not None:

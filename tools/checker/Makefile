@@ -2,7 +2,7 @@
 LATRCTL := ../latrctl
 include $(LATRCTL)/common.mk
 
-SHARED := $(addprefix $(LATRCTL)/,util/* module/* trial/child.* verify.*)
+SHARED := $(addprefix $(LATRCTL)/,util/* module/* verify.*)
 LIBDIR = $(DESTDIR)$(PREFIX)/lib/latr
 
 $(O)/latr-check: $(wildcard *.[ch] */*.[ch] $(SHARED)) ../fpr/fpr.h $(GENERATED_FROM)

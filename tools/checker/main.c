@@ -11,17 +11,15 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "trial/child.h"
-#include "util/arguments.h"
-#include "util/output.h"
+#include "util/util.h"
 #include "verify.h"
 #include "verify/conclusions.h"
 #include "verify/examine.h"
 #include "verify/progress.h"
 #include "verify/report.h"
+#include "verify/worker.h"
 #include "vm/guest.h"
 #include "vm/host.h"
-#include "verify/worker.h"
 
 #define DEFAULT_SECONDS 50
 

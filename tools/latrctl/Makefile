@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 include common.mk
 
+# The supported kernels, as rows of C strings.
+DEFINES := -DKERNELS='$(shell awk '/^[0-9R].* (binary|source) / \
+	{ printf "{\"%s\",\"%s\",\"%s\"},", $$1, $$2, $$3 }' ../../dkms.conf)'
+
 $(O)/latrctl: $(wildcard *.[ch] */*.[ch] */*.bt) $(GENERATED_FROM)
 	$(BUILD)
 

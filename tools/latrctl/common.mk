@@ -4,16 +4,17 @@ O ?= .
 PREFIX ?= /usr/local
 CFLAGS ?= -O2
 VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../../dkms.conf)
-# The module's table of features, as C strings.
+# The module's table of features, as C strings, to check their names while it is not loaded.
 FEATURES := $(shell sed -n '/define FEATURES/,/^$$/p' ../../src/latr_main.c | grep -o 'X([a-z_]*)' | \
 	sort | sed 's/X(\(.*\))/"\1",/')
-# The supported kernels, as rows of C strings.
-KERNELS_IN_C := $(shell awk '/^[0-9R].* (binary|source) / { printf "{\"%s\",\"%s\",\"%s\"},", $$1, $$2, $$3 }' \
-	../../dkms.conf)
-# Static where libc allows it, so that the same file works in an initramfs.
-LDFLAGS ?= $(if $(wildcard $(shell $(CC) -print-file-name=libc.a)),-static)
 
 GENERATED_FROM := ../../dkms.conf ../../src/latr_main.c
-BUILD = $(CC) -std=gnu11 -Wall -Wextra $(WERROR) -iquote . -pthread -D_GNU_SOURCE -DVERSION='"$(VERSION)"' \
-	-DFEATURES='$(FEATURES)' -DKERNELS='$(KERNELS_IN_C)' \
-	$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter-out $(GENERATED_FROM),$(filter %.c,$^)) -lm
+
+define BUILD
+@$(CC) $(CPPFLAGS) -E -include json-c/json.h -include libkmod.h -xc /dev/null >/dev/null || \
+	{ echo "$(@F) needs the headers of json-c and libkmod; install libjson-c-dev and" \
+		"libkmod-dev (Debian), or json-c-devel and kmod-devel (RHEL, Fedora)" >&2; exit 1; }
+$(CC) -std=gnu11 -Wall -Wextra $(WERROR) -iquote . -pthread -D_GNU_SOURCE \
+	-DVERSION='"$(VERSION)"' -DFEATURES='$(FEATURES)' $(DEFINES) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
+	-o $@ $(filter-out $(GENERATED_FROM),$(filter %.c,$^)) -ljson-c -lkmod -lm
+endef

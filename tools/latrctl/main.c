@@ -22,9 +22,7 @@
 #include "doctor/doctor.h"
 #include "stats/stats.h"
 #include "top/top.h"
-#include "util/arguments.h"
-#include "util/command.h"
-#include "util/output.h"
+#include "util/util.h"
 #include "verify.h"
 
 static const struct command *const commands[] = {

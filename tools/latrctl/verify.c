@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/output.h"
+#include "util/util.h"
 #include "verify.h"
 
 /* Beside us, in the source tree, or where `make install` puts it. */

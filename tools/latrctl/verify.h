@@ -3,7 +3,7 @@
 #ifndef LATRCTL_VERIFY_H
 #define LATRCTL_VERIFY_H
 
-#include "util/command.h"
+#include "util/util.h"
 
 #define CHECKER			"latr-check"
 #define CHECKER_CURE		"install latr's tools again, or in a source tree run `make tools`"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/output.h"
+#include "util/util.h"
 #include "verify/catalogue.h"
 
 const struct feature known_features[NR_FEATURES] = {

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #include "harness/test.h"
-#include "module/scope.h"
+#include "module/module.h"
 #include "verify/request.h"
 
 /**

@@ -6,7 +6,7 @@
  */
 #include <string.h>
 
-#include "util/output.h"
+#include "util/util.h"
 #include "verify/conclusions.h"
 #include "verify/machine.h"
 

@@ -9,8 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "module/sysfs.h"
-#include "util/output.h"
+#include "module/module.h"
 #include "verify/examine.h"
 #include "verify/findings.h"
 #include "verify/kernel_log.h"

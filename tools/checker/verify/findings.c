@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/output.h"
+#include "util/util.h"
 #include "verify/findings.h"
 #include "verify/progress.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The findings, for a program or a bug report. What was not found out is null. */
-#include "util/output.h"
+#include "util/util.h"
 #include "verify/conclusions.h"
 #include "verify/report.h"
 

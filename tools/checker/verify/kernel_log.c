@@ -5,8 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/macros.h"
-#include "util/output.h"
+#include "util/util.h"
 #include "verify/kernel_log.h"
 
 static int kmsg = -1;

@@ -4,10 +4,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "module/sysfs.h"
-#include "util/buffer.h"
-#include "util/macros.h"
-#include "util/output.h"
+#include "module/module.h"
 #include "verify/findings.h"
 #include "verify/machine.h"
 

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Measurements with the two threads of the coherence tests, each in a process of its own. */
 #include "harness/harness.h"
-#include "util/buffer.h"
-#include "util/interrupts.h"
-#include "util/macros.h"
+#include "util/util.h"
 #include "verify/probes.h"
 
 #define STALE_TRIES	200

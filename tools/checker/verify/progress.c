@@ -5,8 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "util/layout.h"
-#include "util/output.h"
+#include "util/util.h"
 #include "verify/progress.h"
 
 static bool hidden, line_is_open;

@@ -2,8 +2,7 @@
 /* The findings, for a person. */
 #include <string.h>
 
-#include "util/layout.h"
-#include "util/output.h"
+#include "util/util.h"
 #include "verify/conclusions.h"
 #include "verify/report.h"
 

@@ -19,12 +19,7 @@
 #include <unistd.h>
 
 #include "harness/test.h"
-#include "module/lease.h"
-#include "module/scope.h"
-#include "module/sysfs.h"
-#include "module/target.h"
-#include "module/tunables.h"
-#include "util/output.h"
+#include "module/module.h"
 #include "verify/session.h"
 
 #define ACTION		"verify latr on this machine"

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "module/scope.h"
+#include "module/module.h"
 
 void claim_latr(void);
 void begin_session(const struct features *features);

@@ -13,10 +13,7 @@
 #include <unistd.h>
 
 #include "harness/test.h"
-#include "module/cgroups.h"
-#include "util/buffer.h"
-#include "util/macros.h"
-#include "util/output.h"
+#include "module/module.h"
 #include "verify/site.h"
 
 #define CPU_DIRECTORY	"/sys/devices/system/cpu"

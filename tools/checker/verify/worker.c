@@ -14,8 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "trial/child.h"
-#include "util/output.h"
+#include "util/util.h"
 #include "verify/findings.h"
 #include "verify/machine.h"
 #include "verify/probes.h"

@@ -12,10 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "trial/child.h"
-#include "util/buffer.h"
-#include "util/macros.h"
-#include "util/output.h"
+#include "util/util.h"
 #include "vm/files.h"
 
 #define RHEL_QEMU "/usr/libexec/qemu-kvm"

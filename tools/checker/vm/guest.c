@@ -14,8 +14,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "util/buffer.h"
-#include "util/output.h"
+#include "util/util.h"
 #include "verify/examine.h"
 #include "verify/findings.h"
 #include "vm/guest.h"

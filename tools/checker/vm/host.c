@@ -14,9 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "trial/child.h"
-#include "util/buffer.h"
-#include "util/output.h"
+#include "util/util.h"
 #include "verify/findings.h"
 #include "verify/kernel_log.h"
 #include "verify/machine.h"

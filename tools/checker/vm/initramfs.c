@@ -6,8 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "util/buffer.h"
-#include "util/output.h"
+#include "util/util.h"
 #include "vm/files.h"
 #include "vm/guest.h"
 #include "vm/initramfs.h"

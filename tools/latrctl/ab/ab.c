@@ -13,15 +13,8 @@
 #include "ab/print.h"
 #include "ab/statistics.h"
 #include "ab/words.h"
-#include "module/counters.h"
-#include "module/lease.h"
-#include "module/scope.h"
-#include "module/target.h"
-#include "trial/child.h"
+#include "module/module.h"
 #include "trial/trial.h"
-#include "util/command.h"
-#include "util/output.h"
-#include "util/save.h"
 
 /* Attaching and detaching hooks sends IPIs of its own, some of them late. */
 #define SETTLE_SECONDS	0.1

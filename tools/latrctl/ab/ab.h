@@ -3,7 +3,7 @@
 #ifndef LATRCTL_AB_AB_H
 #define LATRCTL_AB_AB_H
 
-#include "util/command.h"
+#include "util/util.h"
 
 extern const struct command ab_command;
 

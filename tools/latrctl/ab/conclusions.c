@@ -8,8 +8,7 @@
 #include "ab/experiment.h"
 #include "ab/statistics.h"
 #include "ab/words.h"
-#include "module/counters.h"
-#include "util/output.h"
+#include "module/module.h"
 
 #define MAX_SENTENCES	12
 #define ANY_CHANGE	(1 << CHANGED | 1 << BETTER | 1 << WORSE)

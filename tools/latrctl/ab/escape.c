@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "ab/escape.h"
-#include "util/buffer.h"
-#include "util/output.h"
+#include "util/util.h"
 
 /* Safe between tags and in a quoted attribute. */
 char *html_text(const char *text)

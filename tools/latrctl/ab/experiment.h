@@ -13,8 +13,7 @@
 #include <regex.h>
 #include <stdbool.h>
 
-#include "module/counters.h"
-#include "module/target.h"
+#include "module/module.h"
 #include "trial/trial.h"
 
 enum side { STOCK, LATR, NR_SIDES };

@@ -12,12 +12,7 @@
 #include "ab/plot.h"
 #include "ab/statistics.h"
 #include "ab/words.h"
-#include "module/counters.h"
-#include "module/sysfs.h"
-#include "module/tunables.h"
-#include "util/buffer.h"
-#include "util/layout.h"
-#include "util/output.h"
+#include "module/module.h"
 
 static const char head[] =
 	"<!DOCTYPE html>\n<html lang='en'>\n<meta charset='utf-8'>\n"

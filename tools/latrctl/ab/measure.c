@@ -15,11 +15,8 @@
 #include "ab/output.h"
 #include "ab/service.h"
 #include "ab/words.h"
-#include "trial/child.h"
 #include "trial/trial.h"
-#include "util/interrupts.h"
-#include "util/macros.h"
-#include "util/output.h"
+#include "util/util.h"
 
 #define RSS_SECONDS	0.1	/* between two looks at a service's memory */
 #define GRACE_SECONDS	2	/* for an interrupted command to clean up */

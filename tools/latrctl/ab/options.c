@@ -8,12 +8,8 @@
 #include "ab/experiment.h"
 #include "ab/options.h"
 #include "ab/output.h"
-#include "module/target.h"
+#include "module/module.h"
 #include "trial/trial.h"
-#include "util/arguments.h"
-#include "util/command.h"
-#include "util/layout.h"
-#include "util/output.h"
 
 #define DEFAULT_PERIOD	10
 #define DEFAULT_MARGIN	5

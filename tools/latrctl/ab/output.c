@@ -9,8 +9,7 @@
 
 #include "ab/experiment.h"
 #include "ab/output.h"
-#include "util/macros.h"
-#include "util/output.h"
+#include "util/util.h"
 
 /* Only this much of the end of the output is searched, and shown after a failure. */
 #define SEARCHED_BYTES	(16 << 20)

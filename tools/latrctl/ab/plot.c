@@ -7,7 +7,7 @@
 #include "ab/plot.h"
 #include "ab/statistics.h"
 #include "ab/words.h"
-#include "util/output.h"
+#include "util/util.h"
 
 /* Maps the values from @low to @high onto the pixels from @from to @to. */
 struct axis {

@@ -8,10 +8,7 @@
 #include "ab/print.h"
 #include "ab/statistics.h"
 #include "ab/words.h"
-#include "module/counters.h"
-#include "module/scope.h"
-#include "util/layout.h"
-#include "util/output.h"
+#include "module/module.h"
 
 #define COLUMNS 5
 

@@ -7,10 +7,7 @@
 #include <unistd.h>
 
 #include "ab/service.h"
-#include "module/cgroups.h"
-#include "module/target.h"
-#include "util/buffer.h"
-#include "util/output.h"
+#include "module/module.h"
 
 /* Kernel threads and zombies, which have no memory, are left out. So are we. */
 void list_members(const struct target *target, struct members *members)

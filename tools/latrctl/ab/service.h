@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-#include "module/target.h"
+#include "module/module.h"
 
 struct members {
 	pid_t *pids;

@@ -11,7 +11,7 @@
 
 #include "ab/experiment.h"
 #include "ab/statistics.h"
-#include "util/output.h"
+#include "util/util.h"
 
 /* An idle machine's own IPIs, and the steps in which the kernel counts time and memory. */
 #define STRAY_IPIS_PER_SECOND	20

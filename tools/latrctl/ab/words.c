@@ -6,10 +6,7 @@
 
 #include "ab/experiment.h"
 #include "ab/words.h"
-#include "module/target.h"
-#include "util/buffer.h"
-#include "util/layout.h"
-#include "util/output.h"
+#include "module/module.h"
 
 const char *const side_names[NR_SIDES] = { "stock", "latr" };
 const char *const verdict_names[] = {

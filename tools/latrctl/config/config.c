@@ -6,14 +6,7 @@
 
 #include "config/config.h"
 #include "config/text.h"
-#include "module/cgroups.h"
-#include "module/scope.h"
-#include "module/spelling.h"
-#include "module/target.h"
-#include "module/tunables.h"
-#include "util/macros.h"
-#include "util/output.h"
-#include "util/quotes.h"
+#include "module/module.h"
 
 #define MAX_MISTAKES 20
 

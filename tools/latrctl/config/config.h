@@ -6,8 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "module/scope.h"
-#include "module/tunables.h"
+#include "module/module.h"
 
 /* What a file asks for. A line number of 0 means that the key is missing. */
 struct config {

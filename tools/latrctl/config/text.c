@@ -6,9 +6,7 @@
 #include <string.h>
 
 #include "config/text.h"
-#include "util/buffer.h"
-#include "util/macros.h"
-#include "util/output.h"
+#include "util/util.h"
 
 #define MAX_CONFIG_MIB 4
 

@@ -4,13 +4,7 @@
 
 #include "control/enable.h"
 #include "control/status.h"
-#include "module/lease.h"
-#include "module/scope.h"
-#include "module/sysfs.h"
-#include "module/target.h"
-#include "util/arguments.h"
-#include "util/command.h"
-#include "util/output.h"
+#include "module/module.h"
 
 enum { CGROUP_OPTION = 256, PID_OPTION, FEATURES_OPTION, NOT_CGROUP, NOT_PID, ONLY };
 

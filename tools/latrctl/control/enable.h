@@ -3,7 +3,7 @@
 #ifndef LATRCTL_CONTROL_ENABLE_H
 #define LATRCTL_CONTROL_ENABLE_H
 
-#include "util/command.h"
+#include "util/util.h"
 
 extern const struct command enable_command, disable_command;
 

@@ -3,10 +3,7 @@
 #include <stdio.h>
 
 #include "control/matches.h"
-#include "module/cgroups.h"
-#include "module/scope.h"
-#include "module/target.h"
-#include "util/output.h"
+#include "module/module.h"
 
 #define LABEL_WIDTH	10
 #define MAX_SHOWN	8

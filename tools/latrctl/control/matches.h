@@ -3,7 +3,7 @@
 #ifndef LATRCTL_CONTROL_MATCHES_H
 #define LATRCTL_CONTROL_MATCHES_H
 
-#include "module/scope.h"
+#include "module/module.h"
 
 void print_rules(const char *label, const struct targets *list);
 void print_rules_json(const struct scope *scope);

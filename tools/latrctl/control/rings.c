@@ -8,10 +8,7 @@
 #include <unistd.h>
 
 #include "control/rings.h"
-#include "module/sysfs.h"
-#include "util/arguments.h"
-#include "util/command.h"
-#include "util/output.h"
+#include "module/module.h"
 
 #define DEBUGFS	"/sys/kernel/debug"
 #define RINGS	DEBUGFS "/latr/rings"

@@ -3,7 +3,7 @@
 #ifndef LATRCTL_CONTROL_RINGS_H
 #define LATRCTL_CONTROL_RINGS_H
 
-#include "util/command.h"
+#include "util/util.h"
 
 extern const struct command rings_command;
 

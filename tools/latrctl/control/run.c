@@ -4,13 +4,8 @@
 #include <unistd.h>
 
 #include "control/run.h"
-#include "module/lease.h"
-#include "module/scope.h"
-#include "module/target.h"
-#include "trial/child.h"
+#include "module/module.h"
 #include "trial/trial.h"
-#include "util/command.h"
-#include "util/output.h"
 
 static void make_descendants_lazy(int lease, const struct trial *trial)
 {

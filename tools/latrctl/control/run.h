@@ -3,7 +3,7 @@
 #ifndef LATRCTL_CONTROL_RUN_H
 #define LATRCTL_CONTROL_RUN_H
 
-#include "util/command.h"
+#include "util/util.h"
 
 extern const struct command run_command;
 

@@ -2,13 +2,7 @@
 /* latrctl status, and the part of it that follows every change. */
 #include "control/matches.h"
 #include "control/status.h"
-#include "module/scope.h"
-#include "module/sysfs.h"
-#include "module/target.h"
-#include "module/tunables.h"
-#include "util/arguments.h"
-#include "util/command.h"
-#include "util/output.h"
+#include "module/module.h"
 
 static void print_targets_json(const char *key, const struct targets *list, enum target_kind kind)
 {

@@ -14,8 +14,7 @@
 
 #include "doctor/dkms.h"
 #include "doctor/patient.h"
-#include "util/buffer.h"
-#include "util/output.h"
+#include "util/util.h"
 
 #define SETTINGS	"/etc/dkms/framework.conf"
 #define UBUNTU_KEY	"/var/lib/shim-signed/mok/MOK.der"
@@ -126,7 +125,7 @@ const char *dkms_failure_log(const struct patient *patient)
 	if (glob("/var/lib/dkms/latr/*/build/make.log", 0, NULL, &logs))
 		return NULL;
 	for (size_t i = 0; i < logs.gl_pathc; i++)
-		if (strstr(read_line(logs.gl_pathv[i]), text_of(" for kernel %s (", patient->release)))
+		if (strstr(read_first_line(logs.gl_pathv[i]), text_of(" for kernel %s (", patient->release)))
 			return logs.gl_pathv[i];
 	return NULL;
 }

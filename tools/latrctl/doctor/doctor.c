@@ -7,9 +7,7 @@
 #include "doctor/patient.h"
 #include "doctor/report.h"
 #include "doctor/signing.h"
-#include "util/arguments.h"
-#include "util/command.h"
-#include "util/output.h"
+#include "util/util.h"
 
 static int run_doctor(int argc, char **argv)
 {

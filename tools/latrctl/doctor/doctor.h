@@ -3,7 +3,7 @@
 #ifndef LATRCTL_DOCTOR_DOCTOR_H
 #define LATRCTL_DOCTOR_DOCTOR_H
 
-#include "util/command.h"
+#include "util/util.h"
 
 extern const struct command doctor_command;
 

@@ -6,13 +6,10 @@
 #include <unistd.h>
 
 #include "doctor/kernel.h"
+#include "doctor/kernels.h"
 #include "doctor/patient.h"
 #include "doctor/report.h"
-#include "module/kernels.h"
-#include "module/off_switch.h"
-#include "util/buffer.h"
-#include "util/macros.h"
-#include "util/output.h"
+#include "module/module.h"
 
 #define HOW_TO_VERIFY \
 	"run `latrctl verify --vm`, which risks nothing, and then `latrctl verify` on the real CPUs"
@@ -72,7 +69,7 @@ static void check_ftrace(const struct patient *patient)
 	if (missing)
 		report("ftrace", FAILURE, text_of("the kernel was built without%s", missing),
 		       "boot a kernel with those options, such as Debian's");
-	else if (!strcmp(read_line("/proc/sys/kernel/ftrace_enabled"), "0"))
+	else if (!strcmp(read_first_line("/proc/sys/kernel/ftrace_enabled"), "0"))
 		report("ftrace", FAILURE, "switched off", "run `sysctl kernel.ftrace_enabled=1`");
 	else if (!patient->config && !patient->loaded)
 		report("ftrace", WARNING, "unknown, as the kernel's configuration is not in /boot",

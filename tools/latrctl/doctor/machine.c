@@ -7,8 +7,7 @@
 #include "doctor/machine.h"
 #include "doctor/patient.h"
 #include "doctor/report.h"
-#include "util/buffer.h"
-#include "util/output.h"
+#include "util/util.h"
 
 #define HYPERVISOR_PRESENT	(1U << 31)	/* leaf 1, ECX */
 #define HYPERV_FLUSHES		(1U << 2)	/* leaf 0x40000004, EAX */
@@ -54,7 +53,7 @@ static bool hyperv_flushes(void)
 /* /proc/cpuinfo has no name for it, and clearcpuid= knows it only by its number. */
 static bool uses_invlpgb(const struct patient *patient)
 {
-	const char *cmdline = read_line("/proc/cmdline");
+	const char *cmdline = read_first_line("/proc/cmdline");
 	unsigned int eax, ebx, ecx, edx;
 
 	return kernel_has(patient, "BROADCAST_TLB_FLUSH") && cpu_has_flag("pcid") && !cpu_has_flag("pti") &&
@@ -67,11 +66,11 @@ static const char *find_bypass(const struct patient *patient)
 {
 	/* The module knows for sure. */
 	if (patient->usable) {
-		char *reason = read_line("/sys/kernel/latr/features/munmap/reason");
+		char *reason = read_first_line("/sys/kernel/latr/features/munmap/reason");
 
 		return strstr(reason, "flushes remote TLBs") ? reason : NULL;
 	}
-	if (!strcmp(read_line("/sys/hypervisor/guest_type"), "PV"))
+	if (!strcmp(read_first_line("/sys/hypervisor/guest_type"), "PV"))
 		return "Xen flushes remote TLBs itself, " WITHOUT_IPIS;
 	if (hyperv_flushes())
 		return "Hyper-V flushes remote TLBs itself, " WITHOUT_IPIS;
@@ -86,7 +85,7 @@ static void check_flushes(const struct patient *patient)
 
 	if (bypass)
 		report("tlb-flush", WARNING, bypass, strstr(bypass, "INVLPGB") ? WITHOUT_INVLPGB : MEASURE_THE_REST);
-	else if (!strcmp(read_line("/sys/devices/system/cpu/online"), "0"))
+	else if (!strcmp(read_first_line("/sys/devices/system/cpu/online"), "0"))
 		report("tlb-flush", WARNING, "with one CPU there are no shootdowns",
 		       "leave latr off until the machine has more");
 	else
@@ -95,7 +94,7 @@ static void check_flushes(const struct patient *patient)
 
 static void check_nohz_full(void)
 {
-	char *cpus = read_line("/sys/devices/system/cpu/nohz_full");
+	char *cpus = read_first_line("/sys/devices/system/cpu/nohz_full");
 
 	if (isdigit((unsigned char)*cpus))
 		report("nohz_full", WARNING,

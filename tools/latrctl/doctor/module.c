@@ -6,8 +6,7 @@
 #include "doctor/module.h"
 #include "doctor/patient.h"
 #include "doctor/report.h"
-#include "module/sysfs.h"
-#include "util/output.h"
+#include "module/module.h"
 
 static void check_module(const struct patient *patient)
 {
@@ -15,7 +14,7 @@ static void check_module(const struct patient *patient)
 
 	if (patient->loaded)
 		report("module", FINE, "loaded", NULL);
-	else if (!strcmp(read_line("/proc/sys/kernel/modules_disabled"), "1"))
+	else if (!strcmp(read_first_line("/proc/sys/kernel/modules_disabled"), "1"))
 		report("module", FAILURE, "kernel.modules_disabled=1 forbids loading any module",
 		       "load latr earlier in the boot, from /etc/modules-load.d");
 	else if (patient->installed)
@@ -31,7 +30,7 @@ static void check_module(const struct patient *patient)
 
 static void check_version(void)
 {
-	char *version = read_line("/sys/kernel/latr/version");
+	char *version = read_first_line("/sys/kernel/latr/version");
 
 	if (!strcmp(version, VERSION))
 		report("version", FINE, "latrctl and the module are both " VERSION, NULL);

@@ -4,18 +4,7 @@
 #include <unistd.h>
 
 #include "doctor/patient.h"
-#include "module/sysfs.h"
-#include "util/buffer.h"
-#include "util/output.h"
-
-/* The first line, which is empty if the file cannot be read. */
-char *read_line(const char *path)
-{
-	char *text = read_text_file(path, NULL) ?: must(strdup(""));
-
-	text[strcspn(text, "\n")] = '\0';
-	return text;
-}
+#include "module/module.h"
 
 bool kernel_has(const struct patient *patient, const char *option)
 {
@@ -30,7 +19,7 @@ bool feature_is_supported(const char *feature)
 struct patient admit(void)
 {
 	struct patient patient = {
-		.release = read_line("/proc/sys/kernel/osrelease"),
+		.release = read_first_line("/proc/sys/kernel/osrelease"),
 		.loaded = module_loaded(),
 	};
 	char *modules = text_of("/lib/modules/%s", patient.release);

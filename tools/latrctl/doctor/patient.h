@@ -14,7 +14,6 @@ struct patient {
 };
 
 /* Strings last until exit. */
-char *read_line(const char *path);
 bool kernel_has(const struct patient *patient, const char *option);
 bool feature_is_supported(const char *feature);
 struct patient admit(void);

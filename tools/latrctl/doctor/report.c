@@ -4,11 +4,9 @@
 #include <unistd.h>
 
 #include "doctor/report.h"
-#include "util/macros.h"
-#include "util/output.h"
+#include "util/util.h"
 
 #define TEXT_COLUMN	20
-#define LINE_WIDTH	79
 
 static const struct {
 	const char *name, *label, *colour;
@@ -33,7 +31,7 @@ static void print_wrapped(const char *raw)
 
 		for (end = word; *end && (quoted || *end != ' '); end++)
 			quoted ^= *end == '`';
-		if (word != safe && column + 1 + (end - word) > LINE_WIDTH)
+		if (word != safe && column + 1 + (end - word) >= LINE_WIDTH)
 			column = printf("\n%*s", TEXT_COLUMN, "") - 1;
 		else if (word != safe)
 			column += printf(" ");

@@ -8,8 +8,7 @@
 #include "doctor/patient.h"
 #include "doctor/report.h"
 #include "doctor/signing.h"
-#include "util/buffer.h"
-#include "util/output.h"
+#include "util/util.h"
 
 #define EFI		"/sys/firmware/efi/"
 #define GLOBAL(name)	EFI "efivars/" name "-8be4df61-93ca-11d2-aa0d-00e098032b8c"
@@ -28,7 +27,7 @@ static bool secure_boot_is_on(void)
 /* The word in brackets, as in "none [integrity] confidentiality", or NULL. */
 static const char *lockdown_mode(void)
 {
-	char *mode = strchr(read_line("/sys/kernel/security/lockdown"), '[');
+	char *mode = strchr(read_first_line("/sys/kernel/security/lockdown"), '[');
 
 	return mode ? strtok(mode + 1, "]") : NULL;
 }
@@ -100,7 +99,7 @@ void examine_signing(const struct patient *patient)
 
 	if (patient->loaded)
 		report("signing", FINE, "the kernel has accepted the module", NULL);
-	else if (locked || !strcmp(read_line("/sys/module/module/parameters/sig_enforce"), "Y"))
+	else if (locked || !strcmp(read_first_line("/sys/module/module/parameters/sig_enforce"), "Y"))
 		check_signing(patient);
 	else
 		report("signing", FINE, "the kernel needs no signature", NULL);

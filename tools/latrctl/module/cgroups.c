@@ -3,14 +3,8 @@
 #include <dirent.h>
 #include <fnmatch.h>
 #include <mntent.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "module/cgroups.h"
-#include "module/pattern.h"
-#include "util/buffer.h"
-#include "util/output.h"
+#include "module/module.h"
 
 /* Where the cgroup2 hierarchy is mounted, or NULL. */
 const char *cgroup_mount(void)

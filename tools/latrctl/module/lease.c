@@ -1,15 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A lease is a scope that the module ends when its file is closed, however we exit. */
-#include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/file.h>
-#include <unistd.h>
 
-#include "module/lease.h"
-#include "module/scope.h"
-#include "module/sysfs.h"
-#include "util/output.h"
+#include "module/module.h"
 
 #define LEASE		"/proc/latr_lease"
 #define TRY_US		50000

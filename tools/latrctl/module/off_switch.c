@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* latr.off on the kernel's command line, read as src/control/off_switch.c reads it. */
 #include <ctype.h>
-#include <string.h>
 
-#include "module/off_switch.h"
-#include "util/buffer.h"
+#include "module/module.h"
 
 /* As strsep(), for words in which double quotes keep spaces. The quotes are dropped. */
 static char *next_word(char **rest)

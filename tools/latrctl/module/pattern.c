@@ -7,11 +7,8 @@
  * A backslash is an ordinary character, because systemd spells a dash as \x2d.
  */
 #include <fnmatch.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "module/pattern.h"
-#include "util/output.h"
+#include "module/module.h"
 
 /* The ] that closes the set which opens at @set, or NULL. A set's first member may be a ]. */
 static const char *end_of_set(const char *set)

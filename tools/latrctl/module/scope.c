@@ -1,15 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Sets of features and of targets, and their text in /sys/kernel/latr/scope. */
 #include <ctype.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "module/scope.h"
-#include "module/sysfs.h"
-#include "module/target.h"
-#include "util/buffer.h"
-#include "util/macros.h"
-#include "util/output.h"
+#include "module/module.h"
 
 /* For checking a configuration file where the module cannot be asked. */
 static char *known_features[] = { FEATURES NULL };

@@ -8,21 +8,51 @@
  * was meant, or refused with its cause.
  */
 #include <fnmatch.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "module/cgroups.h"
-#include "module/pattern.h"
-#include "module/spelling.h"
-#include "util/macros.h"
-#include "util/output.h"
-#include "util/quotes.h"
+#include "module/module.h"
 
 /* How /proc/PID/cgroup starts the line for cgroup2. */
 #define PROC_PREFIX "0::"
 
 #define SEVERAL "looks like several cgroups; give each a line of its own, or an option of its own"
 #define QUOTED	"has a stray quotation mark; remove it"
+
+/*
+ * Quotation marks, with those that word processors and web pages put in. Languages pair the
+ * curly ones in different ways, so any mark of a kind closes any other.
+ */
+static const struct mark {
+	const char *text;
+	enum { DOUBLE, SINGLE, BACKTICK, CURLY_DOUBLE, CURLY_SINGLE } kind;
+} marks[] = {
+	{ "\"", DOUBLE }, { "'", SINGLE }, { "`", BACKTICK },
+	{ "\u201c", CURLY_DOUBLE }, { "\u201d", CURLY_DOUBLE }, { "\u201e", CURLY_DOUBLE },
+	{ "\u00ab", CURLY_DOUBLE }, { "\u00bb", CURLY_DOUBLE },
+	{ "\u2018", CURLY_SINGLE }, { "\u2019", CURLY_SINGLE }, { "\u201a", CURLY_SINGLE },
+};
+
+static const struct mark *mark_at(const char *text)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+		if (!strncmp(text, marks[i].text, strlen(marks[i].text)))
+			return &marks[i];
+	return NULL;
+}
+
+/* The bytes of the quotation mark that starts @text, or 0. */
+size_t quote_at(const char *text)
+{
+	return mark_at(text) ? strlen(mark_at(text)->text) : 0;
+}
+
+/* The mark that closes the one at @opening, or NULL. */
+char *closing_quote(char *opening)
+{
+	for (char *at = opening + quote_at(opening); *at; at++)
+		if (mark_at(at) && mark_at(at)->kind == mark_at(opening)->kind)
+			return at;
+	return NULL;
+}
 
 /* What follows @directory in @path, or NULL if @path is not in it. */
 const char *below(const char *directory, const char *path)

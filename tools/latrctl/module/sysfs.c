@@ -1,18 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The module's sysfs files, with failures turned into advice. */
+/* The module's sysfs files, with failures turned into advice; and its counters and tunables. */
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "module/sysfs.h"
-#include "util/buffer.h"
-#include "util/output.h"
+#include "module/module.h"
 
 #define ROOT "/sys/kernel/latr/"
 
@@ -119,4 +111,53 @@ char **sysfs_list(const char *directory)
 	while (count--)
 		names[count] = entries[count]->d_name;
 	return names;
+}
+
+/* These describe the present moment, so an interval does not subtract them. */
+bool is_gauge(const char *name)
+{
+	size_t length = strlen(name);
+
+	return !strcmp(name, "pending_states") ||
+	       (length > 6 && !strcmp(name + length - 6, "_bytes"));
+}
+
+struct counter *list_counters(void)
+{
+	char **names = sysfs_list("stats");
+	struct counter *counters;
+	size_t count = 0;
+
+	while (names[count])
+		count++;
+	counters = must(calloc(count + 1, sizeof(*counters)));
+	while (count--)
+		counters[count].name = names[count];
+	return counters;
+}
+
+void sample_counters(struct counter *counter)
+{
+	for (; counter->name; counter++) {
+		unsigned long long now = sysfs_number("stats", counter->name);
+		/* A counter falls only if the module was loaded again. */
+		bool absolute = is_gauge(counter->name) || now < counter->total;
+
+		counter->shown = absolute ? now : now - counter->total;
+		counter->total = now;
+	}
+}
+
+/* The ranges and defaults are those of src/. */
+const struct tunable tunables[NR_TUNABLES] = {
+	{ "budget_kb", 16, 1048576, 4096, {} },
+	{ "deadline_ms", 0, 10000, 40, {} },
+	{ "dontneed_max_kb", 4, 1048576, 2048, {} },
+	{ "policy", 0, 1, 0, { "auto", "always" } },
+};
+
+/* As in sysfs and in the configuration file. */
+const char *tunable_text(const struct tunable *tunable, unsigned long value)
+{
+	return tunable->words[0] ? tunable->words[value] : text_of("%lu", value);
 }

@@ -1,17 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Cgroups and processes: their names, and which lies in which. */
 #include <limits.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "module/cgroups.h"
-#include "module/pattern.h"
-#include "module/spelling.h"
-#include "module/target.h"
-#include "util/arguments.h"
-#include "util/buffer.h"
-#include "util/output.h"
+#include "module/module.h"
 
 /* An option's value, which may also be relative to a working directory in the hierarchy. */
 struct target parse_cgroup(const char *text)

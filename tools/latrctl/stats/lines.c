@@ -11,9 +11,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "module/counters.h"
+#include "module/module.h"
 #include "stats/lines.h"
-#include "util/macros.h"
 
 #define FALLBACK "fallback_"
 

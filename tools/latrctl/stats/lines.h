@@ -3,7 +3,7 @@
 #ifndef LATRCTL_STATS_LINES_H
 #define LATRCTL_STATS_LINES_H
 
-#include "module/counters.h"
+#include "module/module.h"
 
 void print_line(const struct counter *counters, unsigned long long shootdowns, double seconds);
 

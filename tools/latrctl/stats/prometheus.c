@@ -3,16 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "module/cgroups.h"
-#include "module/counters.h"
-#include "module/scope.h"
-#include "module/sysfs.h"
-#include "module/target.h"
+#include "module/module.h"
 #include "stats/prometheus.h"
-#include "util/buffer.h"
-#include "util/interrupts.h"
-#include "util/macros.h"
-#include "util/output.h"
 
 /* The counters whose names start alike make one metric, with the rest as a label. */
 static const struct family {

@@ -6,17 +6,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "module/counters.h"
-#include "module/sysfs.h"
+#include "module/module.h"
 #include "stats/lines.h"
 #include "stats/prometheus.h"
 #include "stats/stats.h"
-#include "util/arguments.h"
-#include "util/buffer.h"
-#include "util/command.h"
-#include "util/interrupts.h"
-#include "util/output.h"
-#include "util/save.h"
 
 #define NSEC_PER_SEC 1000000000L
 

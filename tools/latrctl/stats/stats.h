@@ -3,7 +3,7 @@
 #ifndef LATRCTL_STATS_STATS_H
 #define LATRCTL_STATS_STATS_H
 
-#include "util/command.h"
+#include "util/util.h"
 
 extern const struct command stats_command;
 

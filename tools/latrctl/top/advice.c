@@ -7,14 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "module/target.h"
+#include "module/module.h"
 #include "top/advice.h"
 #include "top/predict.h"
 #include "top/settings.h"
 #include "top/survey.h"
-#include "util/buffer.h"
-#include "util/layout.h"
-#include "util/output.h"
 
 /* Removable shootdowns a second. At some microseconds each, no comparison could detect fewer. */
 #define WORTH_TRYING		10

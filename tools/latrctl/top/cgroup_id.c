@@ -9,9 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "module/cgroups.h"
+#include "module/module.h"
 #include "top/cgroup_id.h"
-#include "util/output.h"
 
 /* FILEID_KERNFS: a file handle that is nothing but the number. */
 #define HANDLE_TYPE 0xfe

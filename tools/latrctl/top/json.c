@@ -8,7 +8,7 @@
 #include "top/reasons.h"
 #include "top/settings.h"
 #include "top/survey.h"
-#include "util/output.h"
+#include "util/util.h"
 
 static void print_tally_json(const struct tally *tally, double seconds)
 {

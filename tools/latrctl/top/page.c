@@ -6,8 +6,7 @@
 #include <string.h>
 
 #include "top/page.h"
-#include "util/layout.h"
-#include "util/output.h"
+#include "util/util.h"
 
 /* A live screen is overwritten in place, so that it does not flicker. */
 void begin_page(const struct page *page)

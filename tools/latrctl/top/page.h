@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "util/macros.h"
+#include "util/util.h"
 
 #define PLAIN	""
 #define BOLD	"1"

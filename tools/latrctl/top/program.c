@@ -9,8 +9,7 @@
 #include <string.h>
 
 #include "top/program.h"
-#include "util/buffer.h"
-#include "util/output.h"
+#include "util/util.h"
 
 #define IF		"//if "
 #define ENDIF		"//endif"

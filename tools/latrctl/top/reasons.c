@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "top/reasons.h"
-#include "util/macros.h"
+#include "util/util.h"
 
 static const struct reason reasons[] = {
 	{ "busy", "another thread or process was using what latr needed", NULL },

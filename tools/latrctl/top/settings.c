@@ -4,11 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "module/scope.h"
-#include "module/tunables.h"
+#include "module/module.h"
 #include "top/settings.h"
-#include "util/buffer.h"
-#include "util/output.h"
 
 /* As in the module. */
 #define LARGEST_UNMAP (16 << 20)

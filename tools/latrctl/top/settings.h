@@ -3,7 +3,7 @@
 #ifndef LATRCTL_TOP_SETTINGS_H
 #define LATRCTL_TOP_SETTINGS_H
 
-#include "module/scope.h"
+#include "module/module.h"
 
 enum latr_state { LATR_ABSENT, LATR_OFF, LATR_ON };
 

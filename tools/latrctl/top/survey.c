@@ -4,15 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "module/scope.h"
-#include "module/target.h"
+#include "module/module.h"
 #include "top/cause.h"
 #include "top/cgroup_id.h"
 #include "top/name.h"
 #include "top/predict.h"
 #include "top/settings.h"
 #include "top/survey.h"
-#include "util/output.h"
 
 enum measure { SHOOTDOWNS, IPIS, NANOSECONDS };
 

@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "module/target.h"
+#include "module/module.h"
 #include "top/cause.h"
 #include "top/name.h"
 #include "top/settings.h"

@@ -10,7 +10,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "module/target.h"
+#include "module/module.h"
 #include "top/json.h"
 #include "top/page.h"
 #include "top/settings.h"
@@ -18,11 +18,6 @@
 #include "top/top.h"
 #include "top/trace.h"
 #include "top/view.h"
-#include "util/arguments.h"
-#include "util/command.h"
-#include "util/layout.h"
-#include "util/macros.h"
-#include "util/output.h"
 
 /* The alternate screen, with no cursor and no wrapping. */
 #define ENTER_SCREEN	"\033[?1049h\033[?25l\033[?7l\033[2J"

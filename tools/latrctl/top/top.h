@@ -3,7 +3,7 @@
 #ifndef LATRCTL_TOP_TOP_H
 #define LATRCTL_TOP_TOP_H
 
-#include "util/command.h"
+#include "util/util.h"
 
 extern const struct command top_command;
 

@@ -17,7 +17,7 @@
 #include "top/settings.h"
 #include "top/survey.h"
 #include "top/trace.h"
-#include "util/output.h"
+#include "util/util.h"
 
 #define MAP_KEYS		"16384"
 #define NO_BPFTRACE		127

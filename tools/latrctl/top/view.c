@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "module/target.h"
+#include "module/module.h"
 #include "top/advice.h"
 #include "top/cause.h"
 #include "top/page.h"
@@ -13,9 +13,6 @@
 #include "top/settings.h"
 #include "top/survey.h"
 #include "top/view.h"
-#include "util/layout.h"
-#include "util/macros.h"
-#include "util/output.h"
 
 #define LABEL_WIDTH	23
 #define NAME_WIDTH	15

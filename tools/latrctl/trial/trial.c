@@ -6,13 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "module/lease.h"
-#include "module/scope.h"
-#include "module/sysfs.h"
-#include "module/target.h"
+#include "module/module.h"
 #include "trial/trial.h"
-#include "util/macros.h"
-#include "util/output.h"
 
 #define RECYCLE_PATHS	"LATR_RECYCLE_PATHS"
 

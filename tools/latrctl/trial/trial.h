@@ -5,8 +5,7 @@
 
 #include <stdbool.h>
 
-#include "module/scope.h"
-#include "module/target.h"
+#include "module/module.h"
 
 /* A command's own long options are numbered from FIRST_OWN_OPTION. */
 enum { TRIAL_FEATURES = 256, TRIAL_RECYCLE, TRIAL_MALLOC, FIRST_OWN_OPTION };

@@ -1,12 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The IPIs that each CPU has received, from /proc/interrupts. */
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "util/buffer.h"
-#include "util/interrupts.h"
-#include "util/output.h"
+#include "util/util.h"
 
 /* The first line names a column for each online CPU: "CPU0 CPU1 CPU4". */
 static void read_columns(struct interrupts *all, char *at)

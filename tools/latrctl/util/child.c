@@ -1,16 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Start a command as if our caller had, and keep its whole family below us. */
-#include <errno.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "trial/child.h"
-#include "util/output.h"
+#include "util/util.h"
 
 /* As in the shell. */
 #define EXIT_CANNOT_EXECUTE	126

@@ -2,9 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "module/kernels.h"
-#include "util/macros.h"
-#include "util/output.h"
+#include "doctor/kernels.h"
+#include "util/util.h"
 
 /* The rows of one series follow each other. */
 static const struct {

@@ -1,15 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Write a file so that a reader, or a failure, finds either the old one or all of the new. */
-#include <errno.h>
+/* Read a file whole, or replace it in one step. */
 #include <fcntl.h>
 #include <libgen.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "util/output.h"
-#include "util/save.h"
+#include "util/util.h"
+
+/* Far more than /proc/interrupts on the largest machine. It stops a read of /dev/zero. */
+#define MAX_FILE_BYTES (64 << 20)
+
+/* A new allocation with a NUL added, or NULL with errno set. @length may be NULL. */
+char *read_text_file(const char *path, size_t *length)
+{
+	FILE *file = fopen(path, "re");
+	struct buffer buffer;
+	char chunk[4096];
+	size_t got;
+	int error;
+
+	if (!file)
+		return NULL;
+	open_buffer(&buffer);
+	while (ftell(buffer.file) < MAX_FILE_BYTES && (got = fread(chunk, 1, sizeof(chunk), file)))
+		fwrite(chunk, 1, got, buffer.file);
+	error = ferror(file) ? errno : feof(file) ? 0 : EFBIG;
+	fclose(file);
+	close_buffer(&buffer);
+	if (length)
+		*length = buffer.length;
+	if (!error)
+		return buffer.text;
+	free(buffer.text);
+	errno = error;
+	return NULL;
+}
+
+/* The first line, which is empty if the file cannot be read. */
+char *read_first_line(const char *path)
+{
+	char *text = read_text_file(path, NULL) ?: must(strdup(""));
+
+	text[strcspn(text, "\n")] = '\0';
+	return text;
+}
 
 static void __attribute__((noreturn)) die_writing(const char *path, int error)
 {
@@ -35,6 +68,7 @@ void require_writable(const char *path)
 		die_writing(path, errno);
 }
 
+/* A reader, or a failure, finds either the old file or all of the new one. */
 void save_file(const char *path, const char *text)
 {
 	char *scratch = is_special(path) ? NULL : text_of("%s.XXXXXX", path);

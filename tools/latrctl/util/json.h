@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Build a JSON document with json-c, and print it.
+ *
+ * Each json_add_*() adds a member called @key to the object @parent or, if @key is NULL, appends
+ * to the array @parent. With no @parent, json_add_object() starts a document.
+ */
+#ifndef LATRCTL_JSON_H
+#define LATRCTL_JSON_H
+
+#include <json-c/json.h>
+
+#include "util/util.h"
+
+json_object *json_add_object(json_object *parent, const char *key);
+json_object *json_add_array(json_object *parent, const char *key);
+void json_add_null(json_object *parent, const char *key);
+void json_add_bool(json_object *parent, const char *key, bool value);
+void json_add_count(json_object *parent, const char *key, unsigned long long value);
+void json_add_number(json_object *parent, const char *key, const char *format, double value);
+void json_add_text(json_object *parent, const char *key, const char *text);
+void print_json(json_object *document, int flags);
+
+#endif /* LATRCTL_JSON_H */
