@@ -3,19 +3,18 @@
 BUILD = $(CC) -O2 -Wall -Wextra $(WERROR) -D_GNU_SOURCE -static -pthread -o $@ $(filter %.c,$^)
 
 CHECKER := ../../tools/checker
-CHECKS := $(CHECKER)/checks
-COHERENCE := coherence.c program.h $(wildcard $(CHECKER)/harness/*.[ch] $(CHECKS)/*.c)
+HARNESS := program.h $(wildcard coherence/*.[ch] $(CHECKER)/harness/*)
+CHECKS := $(wildcard $(CHECKER)/checks/*.c coherence/checks/*.c)
 
-all: $(O)/coherence32 $(O)/crowd $(O)/differ $(patsubst %.c,$(O)/%,$(wildcard *.c))
+all: $(O)/coherence $(O)/coherence32 $(O)/crowd $(O)/differ $(patsubst %.c,$(O)/%,$(wildcard *.c))
 
-$(O)/coherence: $(COHERENCE)
-	$(BUILD) -iquote $(CHECKER)
+$(O)/coherence: $(HARNESS) $(CHECKS)
+	$(BUILD) -iquote $(CHECKER) -iquote coherence
 
-# Nothing that these files test depends on the system-call ABI.
-ANY_ABI := anonymous budget drains gaps parking payers proof protnone release returns scopes
-ANY_ABI += shortcuts watchers writeback zeropage
-$(O)/coherence32: $(filter-out $(ANY_ABI:%=$(CHECKS)/%.c),$(COHERENCE))
-	$(BUILD) -iquote $(CHECKER) -m32
+# What the other files test does not depend on the system-call ABI.
+BY_ABI := addresses frames hotplug purge recycle stock
+$(O)/coherence32: $(HARNESS) $(filter $(addprefix %/,$(BY_ABI:=.c)),$(CHECKS))
+	$(BUILD) -iquote $(CHECKER) -iquote coherence -m32
 
 $(O)/crowd: $(wildcard crowd/*) program.h
 	$(BUILD)

@@ -40,7 +40,7 @@ def test_help_lists_every_command():
         ("top --pid 1 --cgroup a", "only one --cgroup or --pid"),
         ("top --pid x", "a process ID must be"),
         ("verify --list --only nonesuch", "no check matches 'nonesuch'"),
-        ("verify --list --only *taken_offline", "only the test suite's own guests"),
+        ("verify --list --only *taken_offline", "no check matches '*taken_offline'"),
         ("verify --features munmap,warp", "unknown feature 'warp'"),
         ("verify --vm --features ,", "no feature is named"),
         ("verify --features default --only truncation_*", "needs the feature recycle"),

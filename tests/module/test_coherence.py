@@ -8,7 +8,7 @@ from checks import BROKEN, guarded, listed, miss, require_pass
 from machines import DEFAULTS, FAULTS, HOOKS, SWITCH_ON, on
 from retries import tries
 
-OPT_IN = ("dontneed_", "recycle_", "forced_overlap")
+OPT_IN = {"dontneed", "recycle"}
 # The automatic policy leaves these to the kernel.
 DECLINED = (
     # It parks clean pages only where a shootdown costs more than it does here.
@@ -19,7 +19,7 @@ DECLINED = (
 
 
 def is_of_the_defaults(name):
-    return name not in DECLINED and not listed()[name].shows_any(*OPT_IN)
+    return name not in DECLINED and not listed()[name].features & OPT_IN
 
 
 @on("checks")
@@ -31,7 +31,7 @@ def test_holds(guest, name):
 @on("defaults")
 @pytest.mark.parametrize("name", filter(is_of_the_defaults, listed()))
 def test_holds_on_the_shipped_defaults(guest, name):
-    gives_pages = listed()[name].shows_any("zeropage_")
+    gives_pages = "zeropage" in listed()[name].features
     require_pass(guest, f"coherence {name} {'habit' if gives_pages else ''}", runs=1)
 
 

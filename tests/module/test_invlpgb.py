@@ -9,7 +9,6 @@ from machines import SWITCH_ON, on, stats
 
 REFUSED = {"munmap", "recycle", "numa", "reclaim", "migrate"}
 KEPT = {"dontneed", "writeback", "zeropage", "protnone"}
-OF_REFUSED = ("munmap_", "recycle_", "numa_", "reclaim_", "parking_", "migrate_")
 # It works in a child, which does not inherit the global ASID. That child's core would also hold
 # the pages that the parent locked to get one.
 IN_A_CHILD = "pages_that_were_only_read_take_no_room_in_a_core_file"
@@ -18,8 +17,8 @@ pytestmark = pytest.mark.since(6, 15)
 
 
 def is_of_kept_features(name):
-    check = listed()[name]
-    return name != IN_A_CHILD and check.shows_any(*KEPT) and not check.shows_any(*OF_REFUSED)
+    needed = listed()[name].features
+    return name != IN_A_CHILD and needed and needed <= KEPT
 
 
 def features(guest):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Run the coherence checks of tools/checker/checks/, with their guards and without."""
+"""Run the coherence checks of tools/checker and tests/c/coherence, with their guards and without."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -26,19 +26,16 @@ class Check:
     """`needs_lab_cpu`: no program can see its fault, only the lab's CPU."""
 
     guards: str
-    shows: list[str]
+    features: set[str]
     needs_lab_cpu: bool
-
-    def shows_any(self, *prefixes):
-        return any(counter.startswith(prefixes) for counter in self.shows)
 
 
 @cache
 def listed(program="coherence"):
     rows = build.run(build.programs()[f"bin/{program}"]).splitlines()
     return {
-        name: Check(guards, shows.split(), flag == "1")
-        for name, guards, shows, flag in (row.split(":") for row in sorted(rows))
+        name: Check(guards, set(features.split()), flag == "1")
+        for name, guards, features, flag in (row.split(":") for row in sorted(rows))
     }
 
 

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <sys/shm.h>
 
-#include "harness/harness.h"
+#include "harness/steps.h"
 
 #define STACK_TOP	(ARENA + 8 * MIB)
 
@@ -119,38 +119,6 @@ TEST(mmap_succeeds_when_only_a_stale_address_is_free, NOTHING, .guards = "MMAP",
 	leave_stale(hole);
 	check_and_unmap(mmap(NULL, PAGE, READ_WRITE, PRIVATE | MAP_32BIT, -1, 0));
 }
-
-#ifdef __x86_64__
-#define IA32_MMAP2 192
-
-/* With the system call of a 32-bit process, and so in its part of the address space. */
-static char *map_as_32_bit(size_t length, int protection)
-{
-	unsigned int result = IA32_MMAP2;
-
-	asm volatile("int $0x80"
-		     : "+a" (result)
-		     : "b" (0), "c" (length), "d" (protection), "S" (PRIVATE | MAP_NORESERVE), "D" (-1)
-		     : "r8", "r9", "r10", "r11", "memory");
-	return result % PAGE ? MAP_FAILED : (char *)(unsigned long)result;
-}
-
-/* That has nearly 4 GiB, of which the program and its heap take up to the lowest one. */
-TEST(steering_never_splits_a_small_address_space, KNOWN_MACHINE, .guards = "SMALL_SPACE",
-	.shows = "munmap_deferred", .rounds = 5)
-{
-	char *first = map_as_32_bit(1536 * MIB, READ_WRITE), *kept, *large;
-
-	keep_pages_small(first, 1536 * MIB);
-	peer_write(first, OLD);
-	unmap(first, 1536 * MIB);
-	kept = map_as_32_bit(PAGE, READ_WRITE);
-	large = map_as_32_bit(2600 * MIB, PROT_NONE);
-	CHECK(large != MAP_FAILED);
-	unmap(large, 2600 * MIB);
-	unmap(kept, PAGE);
-}
-#endif
 
 TEST(munmap_that_starts_in_a_hole_is_deferred, NOTHING, .guards = "MMAP", .shows = BACKSTOP)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rule 1: no page is reused while a CPU may still translate to it. */
-#include "harness/harness.h"
+#include "harness/steps.h"
 
 #define SIZE (32 * PAGE)
 

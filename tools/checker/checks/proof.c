@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Rule 4: a state retires when its targets have flushed, and they soon do. */
-#include <signal.h>
-#include <sys/resource.h>
-
-#include "harness/harness.h"
+#include "harness/steps.h"
 
 TEST(retired_state_leaves_no_translation, NOTHING, .guards = "PROOF",
 	.shows = "munmap_deferred retired")
@@ -21,32 +18,9 @@ TEST(retired_state_leaves_no_translation, NOTHING, .guards = "PROOF",
 	CHECK(peer_read(memory) == FAULT);
 }
 
-/* The pages between keep the page table, so each flush is for one page. */
-static void check_sweep_of_a_few_pages(void)
-{
-	char *memory;
-
-	tune("deadline_ms", 5);
-	memory = map_used(ARENA, 7 * PAGE);
-	for (int page = 1; page < 7; page += 2)
-		unmap(memory + page * PAGE, PAGE);
-	NEED(falls_to_zero("pending_states"));
-	for (int page = 0; page < 7; page++)
-		CHECK(peer_read(memory + page * PAGE) == (page % 2 ? FAULT : OLD));
-}
-
 TEST(sweep_of_a_few_pages_leaves_no_translation, NOTHING, .guards = "PRECISE",
 	.shows = "sweeps_precise", .rounds = 10)
 {
-	check_sweep_of_a_few_pages();
-}
-
-/* With PTI, user mode has a PCID of its own, which the kernel's INVLPG does not reach. */
-TEST(sweep_of_a_few_pages_reaches_the_user_pcid, KNOWN_MACHINE, .guards = "USER_PCID",
-	.shows = "sweeps_precise", .rounds = 10)
-{
-	if (!file_has("/proc/cpuinfo", " pti ") || !file_has("/proc/cpuinfo", " pcid "))
-		finish(SKIPPED, "this needs PTI and PCIDs");
 	check_sweep_of_a_few_pages();
 }
 
@@ -58,44 +32,6 @@ TEST(state_retires_although_its_target_never_sweeps, NOTHING, .guards = "TICK,SW
 	unmap(memory, PAGE);
 	CHECK(falls_to_zero("pending_states"));
 	CHECK(!counter("held_bytes") && peer_read(memory) == FAULT);
-}
-
-static long context_switches(void *unused)
-{
-	struct rusage usage;
-
-	(void)unused;
-	getrusage(RUSAGE_THREAD, &usage);
-	return usage.ru_nivcsw + usage.ru_nvcsw;
-}
-
-TEST(tick_sweeps_a_thread_that_never_leaves_its_cpu, KNOWN_MACHINE, .guards = "TICK",
-	.shows = "munmap_deferred sweeps", .rounds = 1)
-{
-	long deferred = counter("munmap_deferred");
-	bool swept = false;
-	int undisturbed = 0;
-
-	if (peer_is_tickless())
-		finish(SKIPPED, "the peer has no tick");
-	hold_for_long();
-	/* Or a kernel thread that has settled on its CPU could disturb every try. */
-	if (access("/sys/kernel/realtime", F_OK))
-		NEED(!peer_call(become_real_time, NULL));
-	for (int tries = 0; tries < 50 && undisturbed < 20 && !swept; tries++) {
-		long switches = peer_call(context_switches, NULL), sweeps = counter("sweeps");
-
-		unmap(map_used(NULL, PAGE), PAGE);
-		usleep(20000);
-		sweeps = counter("sweeps") - sweeps;
-		switches = peer_call(context_switches, NULL) - switches;
-		undisturbed += !switches;
-		swept = sweeps && !switches;
-	}
-	if (!undisturbed && !access("/sys/kernel/realtime", F_OK))
-		finish(SKIPPED, "PREEMPT_RT switches to a softirq thread after most ticks");
-	NEED(undisturbed && counter("munmap_deferred") != deferred);
-	CHECK(swept);
 }
 
 TEST(thread_never_outruns_its_own_munmap, NOTHING, .guards = "SWITCH", .shows = "munmap_deferred")
@@ -128,35 +64,18 @@ TEST(held_memory_stays_under_the_budget, NOTHING, .guards = "BUDGET",
 	CHECK(counter("held_bytes") <= 64 * 1024);
 }
 
-static long sleep_for_good(void *unused)
+/* The last page that is mapped keeps all of a huge one. Anything may drain the ring meanwhile. */
+TEST(part_of_a_huge_page_counts_as_all_of_it, NOTHING, .guards = "WHOLE_FOLIO",
+	.shows = "munmap_deferred", .rounds = 5)
 {
-	(void)unused;
-	return pause();
-}
+	long deferred = counter("munmap_deferred"), held;
 
-/* Newer kernels leave the peer's old CPU in mm_cpumask() until a flush trims that. */
-TEST(deferred_flush_still_trims_the_mask_of_cpus, KNOWN_MACHINE, .guards = "TRIM",
-	.shows = "munmap_deferred", .rounds = 1)
-{
-	pid_t other;
-	long trims;
-
-	need_kernel(6, 14);
-	other = occupy_peer_cpu();
-	/* Copy what the fork has shared now. Later, those flushes could take the CPU out. */
-	for (int i = 0; i < 10; i++) {
-		trims = counter("forced_trim");
-		unmap(map_used(NULL, PAGE), PAGE);
-		usleep(1000);
-	}
-	peer_start(sleep_for_good, NULL);
-	for (int i = 0; i < 50 && counter("forced_trim") == trims; i++) {
-		usleep(50000);
-		*map_fresh(ARENA, PAGE) = OLD;
-		unmap(ARENA, PAGE);
-	}
-	kill(other, SIGKILL);
-	CHECK(counter("forced_trim") != trims);
+	hold_for_long();
+	peer_touch(map_huge(ARENA), PAGE);
+	map_at(ARENA, HUGE - PAGE, PROT_NONE, PRIVATE, -1);
+	unmap(ARENA + HUGE - PAGE, PAGE);
+	held = counter("held_bytes");
+	CHECK(held >= (long)HUGE || !held || counter("munmap_deferred") != deferred + 1);
 }
 
 TEST(with_no_deadline_a_tickless_cpu_is_left_alone, NOTHING, .shows = "munmap_deferred",

@@ -3,24 +3,7 @@
 #include <stdatomic.h>
 #include <sys/uio.h>
 
-#include "harness/harness.h"
-
-#define ZEROED "dontneed_zeroed"
-
-static void zero_another(void)
-{
-	char *memory = map_used(NULL, PAGE);
-
-	purge(memory, PAGE);
-	unmap(memory, PAGE);
-}
-
-static void check_reads_zeroes(char *start, size_t length)
-{
-	for (size_t offset = 0; offset < length; offset += PAGE)
-		CHECK(peer_read(start + offset) == 0);
-	CHECK(all_are(start, length, 0));
-}
+#include "harness/steps.h"
 
 TEST(every_thread_reads_zeroes_at_once, NOTHING, .guards = "ZERO", .shows = ZEROED)
 {
@@ -241,35 +224,6 @@ TEST(purge_under_userfaultfd_brings_a_fault, NOTHING,
 	trap_missing(memory, PAGE);
 	purge(memory, PAGE);
 	CHECK(peer_read(memory) == FAULT);
-}
-
-TEST(purge_in_a_virtual_machine_host_frees_at_once, SPARE_MACHINE,
-	.guards = "NEW_NOTIFIER,NOTIFIER", .shows = ZEROED " fallback_notifier", .rounds = 1)
-{
-	char *memory = map_used(NULL, 32 * PAGE);
-	long before;
-
-	zero_another();
-	host_virtual_machine();
-	before = anonymous_bytes();
-	purge(memory, 32 * PAGE);
-	CHECK(anonymous_bytes() < before - 16 * (long)PAGE);
-}
-
-TEST(purge_leaves_a_merged_twin_its_data, SPARE_MACHINE, .guards = "DIRTY,EXCLUSIVE",
-	.shows = ZEROED " fallback_page", .rounds = 1)
-{
-	char *memory = map_used(NULL, 2 * PAGE);
-
-	zero_another();
-	NEED(!madvise(memory, 2 * PAGE, MADV_MERGEABLE));
-	put("/sys/kernel/mm/ksm/run", "1");
-	while (!number_after("/proc/self/ksm_merging_pages", ""))
-		usleep(10000);
-	put("/sys/kernel/mm/ksm/run", "0");
-	purge(memory, PAGE);
-	check_reads_zeroes(memory, PAGE);
-	CHECK(peer_read(memory + PAGE) == OLD);
 }
 
 TEST(purged_page_in_swap_reads_zeroes, SWAP, .guards = "SWAPPED", .shows = ZEROED " fallback_page",

@@ -1,111 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * The recycle feature. No tick ends these windows, so few rounds are enough.
- * The feature stays on afterwards, which changes nothing without MAP_FPR.
- */
+/* The recycle feature. It stays on afterwards, which changes nothing without MAP_FPR. */
 #include <linux/membarrier.h>
-#include <sched.h>
-#include <sys/mount.h>
-#include <sys/stat.h>
 
-#include "../fpr/fpr.h"
-#include "harness/harness.h"
-
-#define SIZE		(16 * PAGE)
-#define ROUNDS		5
-#define RECYCLED	"recycle_deferred"
-#define STATE		"/sys/kernel/latr/features/recycle/state"
-
-static int new_file(size_t length, char value)
-{
-	int file = open(site.directory, O_TMPFILE | O_RDWR, 0600);
-	char page[PAGE];
-
-	memset(page, value, PAGE);
-	for (size_t offset = 0; offset < length; offset += PAGE)
-		NEED(write(file, page, PAGE) == PAGE);
-	return file;
-}
-
-static int pages_holding(char *start, int value)
-{
-	int pages = 0;
-
-	for (size_t offset = 0; offset < SIZE; offset += PAGE)
-		pages += try_read(start + offset) == value;
-	return pages;
-}
-
-static long all_old(void *start)
-{
-	return pages_holding(start, OLD) == SIZE / PAGE;
-}
+#include "harness/steps.h"
 
 static long any_new(void *start)
 {
 	return pages_holding(start, NEW);
 }
 
-static char *map_opted_in(char *address, size_t length, int protection, int flags, int file)
-{
-	static bool on;
-
-	if (!on && file_has(STATE, "unsupported"))
-		finish(SKIPPED, "recycle is unsupported");
-	if (!on && !file_has(STATE, "on"))
-		put(STATE, "on");
-	on = true;
-	return map_at(address, length, protection, flags | MAP_FPR, file);
-}
-
-static char *map_view(char *address, size_t length, int file)
-{
-	return map_opted_in(address, length, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file);
-}
-
-/* Leave the peer with translations to the first SIZE bytes of @file, which holds OLD. */
-static char *recycle(char *address, int file)
-{
-	address = map_view(address, SIZE, file);
-	CHECK(peer_call(all_old, address));
-	unmap(address, SIZE);
-	return address;
-}
-
-static bool recycles_quietly(int file)
-{
-	long ipis = counter("ipis_sent"), sweeps = counter("sweeps");
-
-	recycle(NULL, file);
-	/* Counted each time, these pages would not fit the budget. */
-	for (int i = 0; i < 80; i++)
-		unmap(map_view(NULL, SIZE, file), SIZE);
-	/* Some ticks, and the deadline. */
-	usleep(50000);
-	return counter("ipis_sent") == ipis && counter("sweeps") == sweeps &&
-	       counter("held_bytes") >= (long)SIZE;
-}
-
-TEST(recycling_needs_no_ipi_and_no_sweep_and_holds_a_page_once, KNOWN_MACHINE,
-	.shows = RECYCLED " recycle_reused", .rounds = 1)
-{
-	int file = new_file(SIZE, OLD), tries = 0;
-
-	need_steering();
-	/* The kernel's own work, such as that of khugepaged, can empty the bins at any time. */
-	while (!recycles_quietly(file))
-		CHECK(++tries < 5);
-}
-
 TEST(only_a_mapping_that_opts_in_is_recycled, FILES, .guards = "RECYCLE_OPT_IN",
-	.shows = RECYCLED " munmap_deferred", .rounds = ROUNDS)
+	.shows = RECYCLED " munmap_deferred", .rounds = VIEW_ROUNDS)
 {
-	int file = new_file(SIZE, OLD);
+	int file = new_file(VIEW_SIZE, OLD);
 	long recycled;
 
 	recycle(NULL, file);
 	recycled = counter(RECYCLED);
-	unmap(map_file(file, SIZE, PROT_READ), SIZE);
+	unmap(map_file(file, VIEW_SIZE, PROT_READ), VIEW_SIZE);
 	/* Neighbours that would merge but for the flag. */
 	map_view(ARENA, PAGE, file);
 	NEED(mmap(ARENA + PAGE, PAGE, PROT_READ, MAP_PRIVATE | MAP_FIXED, file, PAGE) != MAP_FAILED);
@@ -114,7 +26,7 @@ TEST(only_a_mapping_that_opts_in_is_recycled, FILES, .guards = "RECYCLE_OPT_IN",
 }
 
 TEST(tmpfs_and_private_copies_are_not_recycled, FILES, .guards = "RECYCLE_KIND",
-	.shows = "recycle_declined munmap_deferred", .rounds = ROUNDS)
+	.shows = "recycle_declined munmap_deferred", .rounds = VIEW_ROUNDS)
 {
 	long recycled = counter(RECYCLED);
 	char *copy = map_opted_in(NULL, PAGE, READ_WRITE, MAP_PRIVATE, new_file(PAGE, OLD));
@@ -122,14 +34,14 @@ TEST(tmpfs_and_private_copies_are_not_recycled, FILES, .guards = "RECYCLE_KIND",
 	CHECK(peer_write(copy, STORED) == STORED);
 	NEED(!mprotect(copy, PAGE, PROT_READ));
 	unmap(copy, PAGE);
-	recycle(NULL, memory_file(SIZE));
+	recycle(NULL, memory_file(VIEW_SIZE));
 	CHECK(counter(RECYCLED) == recycled);
 }
 
 TEST(shared_view_of_a_writable_file_is_never_recycled, FILES, .guards = "SHARED_WRITE",
-	.shows = RECYCLED " fallback_shared_write", .rounds = ROUNDS)
+	.shows = RECYCLED " fallback_shared_write", .rounds = VIEW_ROUNDS)
 {
-	int file = disk_file(SIZE);
+	int file = disk_file(VIEW_SIZE);
 	char *view = map_opted_in(NULL, PAGE, PROT_READ, MAP_SHARED, file);
 
 	recycle(NULL, file);
@@ -140,21 +52,21 @@ TEST(shared_view_of_a_writable_file_is_never_recycled, FILES, .guards = "SHARED_
 
 /* The child waits on this CPU, and so takes the pages that it has just freed. */
 TEST(recycled_page_never_reaches_another_process, FILES, .guards = "REMOVAL,FRAMES",
-	.shows = RECYCLED, .rounds = ROUNDS)
+	.shows = RECYCLED, .rounds = VIEW_ROUNDS)
 {
-	int file = new_file(SIZE, OLD), go[2], done[2];
+	int file = new_file(VIEW_SIZE, OLD), go[2], done[2];
 	char *old, byte = 0;
 	pid_t child;
 
 	NEED(!pipe(go) && !pipe(done));
 	child = fork();
 	if (!child) {
-		char *memory = map_fresh(NULL, 4 * SIZE);
+		char *memory = map_fresh(NULL, 4 * VIEW_SIZE);
 
 		NEED(read(go[0], &byte, 1) == 1);
-		memset(memory, NEW, 4 * SIZE);
+		memset(memory, NEW, 4 * VIEW_SIZE);
 		/* Pages of a file come from another zone. */
-		new_file(4 * SIZE, NEW);
+		new_file(4 * VIEW_SIZE, NEW);
 		_exit(write(done[1], &byte, 1) != 1 || read(go[0], &byte, 1) != 1);
 	}
 	old = recycle(NULL, file);
@@ -166,9 +78,9 @@ TEST(recycled_page_never_reaches_another_process, FILES, .guards = "REMOVAL,FRAM
 }
 
 TEST(truncation_frees_recycled_pages, FILES, .guards = "REMOVAL", .shows = RECYCLED " forced_drain",
-	.rounds = ROUNDS)
+	.rounds = VIEW_ROUNDS)
 {
-	int file = new_file(SIZE, OLD);
+	int file = new_file(VIEW_SIZE, OLD);
 	char *old = recycle(NULL, file);
 
 	CHECK(!ftruncate(file, 0));
@@ -176,46 +88,10 @@ TEST(truncation_frees_recycled_pages, FILES, .guards = "REMOVAL", .shows = RECYC
 	CHECK(peer_read(map_view(NULL, PAGE, file)) == FAULT);
 }
 
-TEST(direct_write_frees_recycled_pages, KNOWN_MACHINE, .guards = "REMOVAL",
-	.shows = RECYCLED " forced_drain", .rounds = ROUNDS)
-{
-	int file = disk_file(SIZE);
-	char *data = memset(map_fresh(NULL, SIZE), NEW, SIZE), *old = recycle(NULL, file);
-
-	NEED(!fcntl(file, F_SETFL, O_DIRECT) && pwrite(file, data, SIZE, 0) == SIZE);
-	CHECK(!counter("held_bytes") && peer_read(old) == FAULT);
-	CHECK(peer_read(map_view(NULL, PAGE, file)) == NEW);
-}
-
-TEST(filesystem_with_recycled_pages_unmounts, SPARE_MACHINE, .guards = "REMOVAL", .shows = RECYCLED,
-	.rounds = ROUNDS)
-{
-	char *old;
-	int file;
-
-	mkdir("/tmp/ramfs", 0700);
-	NEED(!mount("ramfs", "/tmp/ramfs", "ramfs", 0, NULL));
-	file = fill_file(open("/tmp/ramfs/file", O_CREAT | O_RDWR, 0600), SIZE);
-	old = recycle(NULL, file);
-	close(file);
-	CHECK(!umount("/tmp/ramfs"));
-	CHECK(!counter("held_bytes") && peer_read(old) == FAULT);
-}
-
-TEST(drop_caches_drops_recycled_pages, SPARE_MACHINE, .guards = "INVALIDATE", .shows = RECYCLED,
-	.rounds = ROUNDS)
-{
-	int file = disk_file(SIZE);
-	char *view = map_at(NULL, SIZE, PROT_READ, MAP_SHARED, file), *old = recycle(NULL, file);
-
-	put("/proc/sys/vm/drop_caches", "1");
-	CHECK(!resident(view) && peer_read(old) == FAULT);
-}
-
 TEST(emptied_bin_leaves_no_translation, FILES, .guards = "PROOF", .shows = RECYCLED " forced_drain",
-	.rounds = ROUNDS)
+	.rounds = VIEW_ROUNDS)
 {
-	char *old = recycle(NULL, new_file(SIZE, OLD));
+	char *old = recycle(NULL, new_file(VIEW_SIZE, OLD));
 
 	/* A change of settings empties every bin. */
 	tune("budget_kb", 4096);
@@ -226,7 +102,7 @@ static void empty_bin_meanwhile(void)
 {
 	int other = new_file(PAGE, NEW);
 
-	recycle(ARENA, new_file(SIZE, OLD));
+	recycle(ARENA, new_file(VIEW_SIZE, OLD));
 	peer_leave();
 	tune("budget_kb", 4096);
 	NEED(!counter("held_bytes"));
@@ -240,42 +116,42 @@ TESTS_AFTER_ABSENCE(emptied_bin_is_gone, empty_bin_meanwhile, FILES, "GENERATION
 TEST(each_recycled_mapping_reads_its_own_file, FILES, .guards = "STEER,MMAP", .shows = RECYCLED,
 	.rounds = 1)
 {
-	int files[] = { new_file(SIZE, 0), new_file(SIZE, 1), new_file(SIZE, 2) };
+	int files[] = { new_file(VIEW_SIZE, 0), new_file(VIEW_SIZE, 1), new_file(VIEW_SIZE, 2) };
 
 	/* Far enough to leave the first page table behind. */
 	for (int i = 0; i < 30; i++) {
-		char *view = map_view(NULL, 4 * SIZE, files[i % 3]);
+		char *view = map_view(NULL, 4 * VIEW_SIZE, files[i % 3]);
 
 		CHECK(peer_read(view) == i % 3);
-		unmap(view, 4 * SIZE);
+		unmap(view, 4 * VIEW_SIZE);
 	}
 }
 
 TEST(map_fixed_onto_recycled_range_reads_its_own_file, FILES, .guards = "MMAP",
-	.shows = RECYCLED " forced_backstop", .rounds = ROUNDS)
+	.shows = RECYCLED " forced_backstop", .rounds = VIEW_ROUNDS)
 {
 	int other = new_file(PAGE, NEW);
 
-	recycle(ARENA, new_file(SIZE, OLD));
+	recycle(ARENA, new_file(VIEW_SIZE, OLD));
 	CHECK(peer_read(map_view(ARENA, PAGE, other)) == NEW);
 }
 
 static long unmap_arena(void *unused)
 {
 	(void)unused;
-	return munmap(ARENA, SIZE);
+	return munmap(ARENA, VIEW_SIZE);
 }
 
 /* The state of a small munmap() lifts the quarantine, and its own CPU is no target. */
 TEST(ordinary_munmap_proves_what_another_thread_recycled, FILES, .guards = "RECYCLE_PROOF",
-	.shows = RECYCLED " munmap_deferred", .rounds = ROUNDS)
+	.shows = RECYCLED " munmap_deferred", .rounds = VIEW_ROUNDS)
 {
-	int file = new_file(SIZE, OLD), other = new_file(PAGE, NEW);
+	int file = new_file(VIEW_SIZE, OLD), other = new_file(PAGE, NEW);
 	char *small = map_used(NULL, 2 * PAGE);
 
 	tune("deadline_ms", 1);
-	map_view(ARENA + SIZE, PAGE, file);
-	map_view(ARENA, SIZE, file);
+	map_view(ARENA + VIEW_SIZE, PAGE, file);
+	map_view(ARENA, VIEW_SIZE, file);
 	CHECK(all_old(ARENA));
 	CHECK(!peer_call(unmap_arena, NULL));
 	unmap(small, PAGE);
@@ -287,13 +163,13 @@ TEST(ordinary_munmap_proves_what_another_thread_recycled, FILES, .guards = "RECY
 
 /* A sweep can invalidate just the pages of the states that it is for. */
 TEST(sweep_for_an_ordinary_munmap_covers_what_was_recycled, FILES, .guards = "RECYCLE_PROOF",
-	.shows = RECYCLED " munmap_deferred", .rounds = ROUNDS)
+	.shows = RECYCLED " munmap_deferred", .rounds = VIEW_ROUNDS)
 {
-	int file = new_file(SIZE, OLD), other = new_file(PAGE, NEW);
+	int file = new_file(VIEW_SIZE, OLD), other = new_file(PAGE, NEW);
 	char *small = map_used(NULL, 2 * PAGE);
 
 	tune("deadline_ms", 1);
-	map_view(ARENA + SIZE, PAGE, file);
+	map_view(ARENA + VIEW_SIZE, PAGE, file);
 	recycle(ARENA, file);
 	unmap(small, PAGE);
 	while (counter("pending_states") > 1)
@@ -302,12 +178,12 @@ TEST(sweep_for_an_ordinary_munmap_covers_what_was_recycled, FILES, .guards = "RE
 }
 
 TEST(thread_never_outruns_its_own_recycling, FILES, .guards = "SWITCH", .shows = RECYCLED,
-	.rounds = ROUNDS)
+	.rounds = VIEW_ROUNDS)
 {
 	char *old;
 
 	need_real_time();
-	old = recycle(NULL, new_file(SIZE, OLD));
+	old = recycle(NULL, new_file(VIEW_SIZE, OLD));
 	run_on(PEER_CPU);
 	CHECK(try_read(old) == FAULT);
 	run_on(BODY_CPU);
@@ -348,13 +224,13 @@ TEST(recycled_memory_stays_under_the_budget, FILES, .guards = "ACCOUNT",
 
 	tune("budget_kb", 256);
 	for (int i = 0; i < 7; i++) {
-		recycle(NULL, new_file(SIZE, OLD));
+		recycle(NULL, new_file(VIEW_SIZE, OLD));
 		CHECK(counter("held_bytes") <= 192 * 1024);
 	}
 	/* The bin gives way to an ordinary munmap(). */
 	for (int i = 0; i < 3; i++) {
-		recycle(NULL, new_file(SIZE, OLD));
-		unmap(map_used(NULL, 3 * SIZE), 3 * SIZE);
+		recycle(NULL, new_file(VIEW_SIZE, OLD));
+		unmap(map_used(NULL, 3 * VIEW_SIZE), 3 * VIEW_SIZE);
 	}
 	CHECK(counter("fallback_no_room") == no_room);
 }
@@ -379,36 +255,22 @@ TEST(recycling_keeps_to_a_small_part_of_the_addresses, FILES, .guards = "RECYCLE
 }
 
 TEST(reclaim_takes_recycled_pages, OWN_CGROUP | DISK, .guards = "RECLAIM", .shows = RECYCLED,
-	.rounds = ROUNDS)
+	.rounds = VIEW_ROUNDS)
 {
 	enter_cgroup("max", "0");
-	recycle(NULL, disk_file(SIZE));
+	recycle(NULL, disk_file(VIEW_SIZE));
 	/* This asks for more than there is, and so fails. */
 	dprintf(open(cgroup_file("memory.reclaim"), O_WRONLY), "16M");
 	CHECK(!counter("held_bytes"));
 }
 
-TEST(reclaim_takes_the_pages_that_an_outsider_has_recycled, KNOWN_MACHINE, .guards = "OWN_PAYER",
-	.shows = RECYCLED, .rounds = 1)
-{
-	int file;
-
-	enter_cgroup("max", "0");
-	file = disk_file(SIZE);
-	put("/sys/fs/cgroup/cgroup.procs", "0");
-	return_to_cpus();
-	recycle(NULL, file);
-	dprintf(open(cgroup_file("memory.reclaim"), O_WRONLY), "16M");
-	CHECK(!counter("held_bytes"));
-}
-
 TEST(no_thread_reads_a_recycled_page_after_membarrier, FILES, .guards = "MEMBARRIER",
-	.shows = RECYCLED " forced_membarrier", .rounds = ROUNDS)
+	.shows = RECYCLED " forced_membarrier", .rounds = VIEW_ROUNDS)
 {
 	char *old;
 
 	need_call(syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0), "membarrier()");
-	old = recycle(NULL, new_file(SIZE, OLD));
+	old = recycle(NULL, new_file(VIEW_SIZE, OLD));
 	NEED(!syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0));
 	CHECK(peer_read(old) == FAULT);
 }

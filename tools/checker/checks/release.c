@@ -1,34 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Purged pages go back to the kernel, no store is lost on the way, and nobody sees the delay. */
-#include "harness/harness.h"
-
-#define RELEASED	"dontneed_zeroed dontneed_released"
-#define SIZE		(64 * PAGE)
-
-static char *map_retained(char *address, size_t length)
-{
-	char *memory = map_used(address, length);
-
-	for (size_t offset = 0; offset < length; offset += SIZE)
-		purge(memory + offset, length - offset < SIZE ? length - offset : SIZE);
-	return memory;
-}
-
-/* RSS is read first, as a purge that takes the kernel's path lowers it at once. */
-static char *map_retained_from_rss(char *address, long *with_pages)
-{
-	char *memory = map_used(address, SIZE);
-
-	*with_pages = anonymous_bytes();
-	purge(memory, SIZE);
-	return memory;
-}
+#include "harness/steps.h"
 
 /* Without mincore(), which would bring the release about. */
 static void check_leaves_rss(long with_pages)
 {
 	CHECK(falls_to_zero("retained_bytes"));
-	CHECK(anonymous_bytes() <= with_pages - (long)SIZE * 3 / 4);
+	CHECK(anonymous_bytes() <= with_pages - (long)RETAINED_SIZE * 3 / 4);
 }
 
 TEST(unused_pages_leave_rss_and_used_ones_stay, NOTHING, .guards = "AGE", .shows = RELEASED,
@@ -45,7 +23,7 @@ TEST(unused_pages_leave_rss_and_used_ones_stay, NOTHING, .guards = "AGE", .shows
 TEST(one_stored_byte_anywhere_keeps_its_page, NOTHING, .shows = RELEASED, .rounds = PAGE / 64)
 {
 	static size_t first;
-	char *memory = map_retained(ARENA, SIZE + PAGE);
+	char *memory = map_retained(ARENA, RETAINED_SIZE + PAGE);
 
 	for (size_t page = 0; page < 64; page++)
 		memory[page * PAGE + first + page] = STORED;
@@ -60,7 +38,7 @@ static long store_slowly(void *memory)
 	static int pace;
 
 	pace = pace % 20000 + 2000;
-	for (size_t offset = 0; offset < SIZE - PAGE; offset += PAGE) {
+	for (size_t offset = 0; offset < RETAINED_SIZE - PAGE; offset += PAGE) {
 		((char *)memory)[offset] = STORED;
 		spin(pace);
 	}
@@ -76,24 +54,25 @@ static void check_each_page(const char *memory, size_t length, char value)
 TEST(store_during_the_release_is_not_lost, NOTHING, .guards = "RECHECK", .shows = RELEASED)
 {
 	/* The peer leaves the last page alone, so some page is always released. */
-	char *memory = map_retained(ARENA, SIZE);
+	char *memory = map_retained(ARENA, RETAINED_SIZE);
 
 	peer_start(store_slowly, memory);
 	resident(memory);
 	peer_finish();
-	check_each_page(memory, SIZE - PAGE, STORED);
+	check_each_page(memory, RETAINED_SIZE - PAGE, STORED);
 }
 
 TEST(store_after_the_release_is_not_lost, NOTHING, .guards = "RELEASE_FLUSH",
 	.shows = RELEASED " forced_release")
 {
-	char *next = map_fresh(ARENA + SIZE, SIZE), *memory = map_retained(ARENA, SIZE);
+	char *next = map_fresh(ARENA + RETAINED_SIZE, RETAINED_SIZE);
+	char *memory = map_retained(ARENA, RETAINED_SIZE);
 
 	NEED(!resident(memory));
 	/* The freed pages find a new use, which the peer must not see. */
-	for (size_t offset = 0; offset < SIZE; offset += PAGE)
+	for (size_t offset = 0; offset < RETAINED_SIZE; offset += PAGE)
 		next[offset] = NEW;
-	for (size_t offset = 0; offset < SIZE; offset += PAGE)
+	for (size_t offset = 0; offset < RETAINED_SIZE; offset += PAGE)
 		CHECK(peer_read(memory + offset) == 0);
 	peer_write(memory, STORED);
 	CHECK(try_read(memory) == STORED);
@@ -164,7 +143,7 @@ TEST(retained_range_is_released_where_mremap_put_it, NOTHING, .guards = "MOVE", 
 	long with_pages;
 
 	map_retained_from_rss(ARENA, &with_pages);
-	CHECK(mremap(ARENA, SIZE, SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, target) == target);
+	CHECK(mremap(ARENA, RETAINED_SIZE, RETAINED_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, target) == target);
 	map_used(ARENA, PAGE);
 	peer_write(target, STORED);
 	check_leaves_rss(with_pages);
@@ -178,12 +157,12 @@ TEST(retained_range_is_released_whatever_its_protection, NOTHING, .guards = "AGE
 	char *memory = map_retained_from_rss(NULL, &with_pages);
 
 	peer_write(memory, STORED);
-	NEED(!mprotect(memory, SIZE / 2, PROT_NONE));
-	NEED(!mprotect(memory + SIZE / 2, SIZE / 2, PROT_READ));
+	NEED(!mprotect(memory, RETAINED_SIZE / 2, PROT_NONE));
+	NEED(!mprotect(memory + RETAINED_SIZE / 2, RETAINED_SIZE / 2, PROT_READ));
 	check_leaves_rss(with_pages);
-	CHECK(peer_read(memory) == FAULT && peer_write(memory + SIZE / 2, STORED) == FAULT);
-	NEED(!mprotect(memory, SIZE, READ_WRITE));
-	CHECK(*memory == STORED && all_are(memory + PAGE, SIZE - PAGE, 0));
+	CHECK(peer_read(memory) == FAULT && peer_write(memory + RETAINED_SIZE / 2, STORED) == FAULT);
+	NEED(!mprotect(memory, RETAINED_SIZE, READ_WRITE));
+	CHECK(*memory == STORED && all_are(memory + PAGE, RETAINED_SIZE - PAGE, 0));
 }
 
 TEST(mincore_finds_purged_pages_missing, NOTHING, .guards = "LOOK", .shows = RELEASED)
@@ -210,7 +189,7 @@ TEST(pagemap_finds_purged_pages_missing, NOTHING, .guards = "LOOK", .shows = REL
 
 TEST(purged_pages_never_reach_swap, SWAP, .guards = "NO_SWAP,LOOK", .shows = RELEASED, .rounds = 5)
 {
-	NEED(!madvise(map_retained(NULL, SIZE), SIZE, MADV_PAGEOUT));
+	NEED(!madvise(map_retained(NULL, RETAINED_SIZE), RETAINED_SIZE, MADV_PAGEOUT));
 	CHECK(!number_after("/proc/self/smaps_rollup", "Swap:"));
 }
 
@@ -225,51 +204,12 @@ TEST(forked_child_finds_purged_pages_missing, NOTHING, .guards = "FORK", .shows 
 	CHECK(child_passed(child));
 }
 
-TEST(new_virtual_machine_host_finds_purged_pages_missing, SPARE_MACHINE, .guards = "NEW_NOTIFIER",
-	.shows = RELEASED, .rounds = 1)
-{
-	char *memory = map_retained(NULL, PAGE);
-
-	host_virtual_machine();
-	CHECK(!resident(memory));
-}
-
 TEST(retained_memory_stays_under_the_budget, NOTHING, .guards = "ACCOUNT", .shows = RELEASED,
 	.rounds = 1)
 {
 	tune("budget_kb", 1024);
 	for (int i = 0; i < 8; i++) {
-		map_retained(NULL, SIZE);
+		map_retained(NULL, RETAINED_SIZE);
 		CHECK(counter("retained_bytes") + counter("held_bytes") <= 1024 * 1024);
 	}
-}
-
-/* MAP_POPULATE charges the new pages with the mmap lock held. */
-static void purge_and_populate(void)
-{
-	size_t size = 11 * SIZE;
-
-	for (int i = 0; i < 5; i++) {
-		map_retained(NULL, 7 * SIZE);
-		unmap(map_at(NULL, size, READ_WRITE, PRIVATE | MAP_POPULATE, -1), size);
-	}
-}
-
-TEST(retained_pages_never_overflow_a_4_mib_cgroup, SPARE_MACHINE, .guards = "OOM,RECLAIM",
-	.shows = RELEASED, .rounds = 1)
-{
-	in_4_mib_cgroup(purge_and_populate);
-}
-
-TEST(switching_off_releases_every_page, SPARE_MACHINE, .shows = RELEASED, .rounds = 1)
-{
-	long with_pages, left, retained;
-	char *memory = map_retained_from_rss(NULL, &with_pages);
-
-	peer_write(memory, STORED);
-	tune("features/dontneed/state", 0);
-	left = anonymous_bytes();
-	retained = counter("retained_bytes");
-	tune("features/dontneed/state", 1);
-	CHECK(!retained && left <= with_pages - (long)SIZE * 3 / 4 && *memory == STORED);
 }

@@ -1,13 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The hot paths skip work that the kernel or a slower path would do. None of it may be missed. */
-#include <sys/prctl.h>
-#include <time.h>
-
-#include "harness/harness.h"
-
-/* More pages than one batch of a gather lists, and more tables than the cgroup's slack hides. */
-#define DENSE		(600 * PAGE)
-#define SPARSE		(64 * HUGE)
+#include "harness/steps.h"
 
 /* Leaves the peer a stale translation to a page that holds OLD. */
 static char *check_new_page(char *address)
@@ -67,31 +60,4 @@ TEST(new_process_inherits_no_proof_from_a_dead_one, NOTHING, .guards = "RECORD",
 		}
 		CHECK(child_passed(child));
 	}
-}
-
-static long charged(void)
-{
-	return number_after(cgroup_file("memory.current"), "");
-}
-
-/* latr frees a gather's batches with a loop of its own. Page tables may wait for RCU as well. */
-TEST(large_unmap_gives_back_every_page_and_table, KNOWN_MACHINE, .shows = "munmap_deferred",
-	.rounds = 1)
-{
-	long limit;
-	time_t end;
-
-	NEED(!prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
-	enter_cgroup("max", "0");
-	limit = charged() + MIB;
-	for (int call = 0; call < 8; call++) {
-		map_fresh(ARENA, SPARSE);
-		for (size_t offset = 0; offset < SPARSE; offset += offset < DENSE ? PAGE : HUGE)
-			ARENA[offset] = OLD;
-		unmap(ARENA, SPARSE);
-	}
-	end = time(NULL) + 30 * slowdown();
-	while (charged() > limit && time(NULL) < end)
-		usleep(10000);
-	CHECK(charged() <= limit);
 }

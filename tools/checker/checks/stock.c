@@ -3,19 +3,7 @@
 #include <linux/membarrier.h>
 #include <linux/perf_event.h>
 
-#include "harness/harness.h"
-
-static void defer_another(void)
-{
-	unmap(map_used(NULL, PAGE), PAGE);
-}
-
-static void check_unmap_faults_at_once(char *memory, size_t length)
-{
-	NEED(peer_read(memory) != FAULT);
-	unmap(memory, length);
-	CHECK(peer_read(memory) == FAULT);
-}
+#include "harness/steps.h"
 
 TEST(no_store_reaches_a_file_after_munmap, FILES, .guards = "SHARED_WRITE",
 	.shows = "munmap_deferred fallback_shared_write")
@@ -119,23 +107,6 @@ TEST(driver_memory_faults_at_once, NOTHING, .shows = "munmap_deferred fallback_m
 	close(event);
 }
 
-TEST(hugetlb_memory_faults_at_once, SPARE_MACHINE, .shows = "munmap_deferred fallback_mapping")
-{
-	put("/proc/sys/vm/nr_hugepages", "1");
-	defer_another();
-	check_unmap_faults_at_once(map_at(ARENA, HUGE, READ_WRITE, PRIVATE | MAP_HUGETLB, -1), HUGE);
-}
-
-TEST(memory_of_a_virtual_machine_host_faults_at_once, SPARE_MACHINE, .guards = "NOTIFIER",
-	.shows = "munmap_deferred fallback_notifier", .rounds = 1)
-{
-	for (int i = 0; i < 10; i++)
-		defer_another();
-	host_virtual_machine();
-	for (int i = 0; i < 40; i++)
-		check_unmap_faults_at_once(map_used(NULL, PAGE), PAGE);
-}
-
 TEST(munmap_over_the_budget_faults_at_once, NOTHING, .guards = "BUDGET",
 	.shows = "munmap_deferred fallback_too_large")
 {
@@ -182,18 +153,4 @@ TEST(mprotect_faults_at_once, NOTHING, .shows = "munmap_deferred")
 	defer_another();
 	CHECK(!mprotect(memory, PAGE, PROT_READ));
 	CHECK(peer_write(memory, STORED) == FAULT);
-}
-
-/* The kernel gathers about 10,000 pages at most, and must then flush to free them. */
-TEST(unmap_that_flushes_midway_leaves_no_translation, KNOWN_MACHINE, .shows = "fallback_mid_unmap",
-	.rounds = 1)
-{
-	size_t size = 48 * MIB;
-	char *memory = map_fresh(ARENA, size);
-
-	keep_pages_small(memory, size);
-	NEED(!madvise(memory, size, MADV_POPULATE_WRITE));
-	CHECK(peer_read(memory) == 0 && peer_read(memory + size - 1) == 0);
-	unmap(memory, size);
-	CHECK(peer_read(memory) == FAULT && peer_read(memory + size - 1) == FAULT);
 }

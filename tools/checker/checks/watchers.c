@@ -1,34 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Whatever follows the state of a page finds a purged one as it would on the stock kernel:
- * reclaim after MADV_FREE, userfaultfd, soft-dirty tracking, memory policies and new mappings.
+ * reclaim after MADV_FREE, userfaultfd, soft-dirty tracking and new mappings.
  */
-#include <linux/mempolicy.h>
 #include <linux/mman.h>
-#include <stdint.h>
 
-#include "harness/harness.h"
+#include "harness/steps.h"
 
-#define ZEROED		"dontneed_zeroed"
-#define WATCHED		"dontneed_zeroed fallback_watched"
 #define SOFT_DIRTY	(1ULL << 55)
-
-/* The process has been lazy before the event under test, and has left nothing retained. */
-static void purge_another(void)
-{
-	char *memory = map_used(NULL, PAGE);
-
-	purge(memory, PAGE);
-	NEED(!resident(memory));
-}
-
-static char *map_purged(void)
-{
-	char *memory = map_used(NULL, PAGE);
-
-	purge(memory, PAGE);
-	return memory;
-}
 
 TEST(read_into_a_freed_and_purged_page_survives_reclaim, NOTHING, .guards = "TAKE,DIRTY",
 	.shows = ZEROED, .rounds = 3)
@@ -63,15 +42,6 @@ TEST(read_into_a_freed_page_that_got_zeroes_survives_reclaim, NOTHING,
 	check_read_survives_reclaim(memory);
 }
 
-static void check_written_zeroes_stay(int handler)
-{
-	char *memory = map_purged();
-
-	peer_write(memory, 0);
-	trap_with(handler, memory, PAGE, false);
-	CHECK(peer_read(memory) == 0);
-}
-
 TEST(userfaultfd_finds_a_page_that_was_written_with_zeroes, NOTHING, .guards = "USERFAULT",
 	.shows = WATCHED, .rounds = 1)
 {
@@ -102,47 +72,6 @@ TEST(userfaultfd_opened_after_a_purge_gets_its_fault, NOTHING,
 	CHECK(peer_read(memory) == FAULT);
 }
 
-static int open_userfaultfd_unseen(void)
-{
-	int handler;
-
-	tune("features/dontneed/state", 0);
-	tune("features/zeropage/state", 0);
-	handler = open_userfaultfd();
-	tune("features/zeropage/state", 1);
-	tune("features/dontneed/state", 1);
-	return handler;
-}
-
-TEST(userfaultfd_opened_while_latr_was_off_counts_too, SPARE_MACHINE, .guards = "SURVEY",
-	.shows = WATCHED, .rounds = 1)
-{
-	purge_another();
-	check_written_zeroes_stay(open_userfaultfd_unseen());
-}
-
-/* The userfaultfd is older than latr's hooks, and only a child still has it open. */
-TEST(userfaultfd_of_another_process_gets_its_fault, SPARE_MACHINE, .guards = "FOREIGN_USERFAULT",
-	.shows = ZEROED " dontneed_released", .rounds = 1)
-{
-	int handler = open_userfaultfd_unseen(), go[2], done[2];
-	char *memory = map_used(NULL, PAGE), byte = 0;
-
-	NEED(!pipe(go) && !pipe(done));
-	if (!fork()) {
-		close(go[1]);
-		NEED(read(go[0], &byte, 1) == 1);
-		trap_with(handler, memory, PAGE, false);
-		_exit(write(done[1], &byte, 1) != 1 || read(go[0], &byte, 1));
-	}
-	close(handler);
-	/* After the fork, only a store makes the page this process's own again. */
-	peer_write(memory, STORED);
-	purge(memory, PAGE);
-	NEED(write(go[1], &byte, 1) == 1 && read(done[0], &byte, 1) == 1);
-	CHECK(peer_read(memory) == FAULT);
-}
-
 TEST(child_of_a_watched_process_is_watched, NOTHING, .guards = "USERFAULT", .shows = WATCHED,
 	.rounds = 1)
 {
@@ -159,21 +88,6 @@ TEST(child_of_a_watched_process_is_watched, NOTHING, .guards = "USERFAULT", .sho
 		_exit(counter(ZEROED) != zeroed);
 	}
 	CHECK(child_passed(child));
-}
-
-/* Another part of the huge page is under I/O for a while. */
-TEST(purged_part_of_a_huge_page_is_missing_at_once, KNOWN_MACHINE, .shows = ZEROED " fallback_page",
-	.rounds = 1)
-{
-	char *memory = memset(map_huge(ARENA), OLD, HUGE);
-
-	purge_another();
-	NEED(!madvise(memory, HUGE, MADV_NOHUGEPAGE));
-	purge(memory, PAGE);
-	CHECK(!number_after("/proc/self/smaps_rollup", "AnonHugePages:"));
-	NEED(pin_buffer(memory + MIB) >= 0);
-	trap_missing(memory, PAGE);
-	CHECK(peer_read(memory) == FAULT && peer_read(memory + PAGE) == OLD);
 }
 
 TEST(reused_page_that_changes_to_zeroes_is_soft_dirty, NOTHING, .guards = "CLEAR_REFS",
@@ -201,43 +115,6 @@ TEST(purged_page_written_with_zeroes_is_soft_dirty, NOTHING, .guards = "SURVEY,C
 	purge(memory, PAGE);
 	peer_write(memory, 0);
 	CHECK(pagemap_entry(memory) & SOFT_DIRTY);
-}
-
-/* This thread is on node 0, and so is what it has touched so far. */
-static void check_next_page_is_on_node_1(char *memory)
-{
-	*memory = STORED;
-	CHECK(node_of(memory) == 1);
-}
-
-TEST(page_purged_before_mbind_follows_the_policy, KNOWN_MACHINE, .guards = "LOOK,MEMORY_POLICY",
-	.shows = ZEROED, .rounds = 1)
-{
-	char *memory = map_purged();
-
-	bind_to_node_1(memory);
-	check_next_page_is_on_node_1(memory);
-}
-
-TEST(page_purged_after_mbind_follows_the_policy, KNOWN_MACHINE, .guards = "SURVEY,MEMORY_POLICY",
-	.shows = WATCHED, .rounds = 1)
-{
-	char *memory = map_used(NULL, PAGE);
-
-	purge_another();
-	bind_to_node_1(memory);
-	purge(memory, PAGE);
-	check_next_page_is_on_node_1(memory);
-}
-
-TEST(page_purged_before_set_mempolicy_follows_the_policy, KNOWN_MACHINE, .guards = "MEMORY_POLICY",
-	.shows = ZEROED, .rounds = 1)
-{
-	char *memory = map_purged();
-
-	need_second_node();
-	NEED(!syscall(SYS_set_mempolicy, MPOL_BIND, &(unsigned long){ 2 }, 8));
-	check_next_page_is_on_node_1(memory);
 }
 
 TEST(move_pages_finds_purged_pages_missing, NOTHING, .guards = "LOOK", .shows = ZEROED, .rounds = 5)

@@ -2,40 +2,11 @@
 /* A page that latr gives for a read behaves as the kernel's shared zero page would. */
 #include <linux/futex.h>
 #include <linux/io_uring.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 
-#include "harness/harness.h"
+#include "harness/steps.h"
 
-#define GIVEN		"zeropage_given"
-#define RETURNED	"zeropage_given zeropage_returned"
 #define SIZE		(64 * PAGE)
-
-static char *map_read(size_t length)
-{
-	char *memory = map_habitual(length);
-
-	for (size_t offset = 0; offset < length; offset += PAGE)
-		CHECK(peer_read(memory + offset) == 0);
-	return memory;
-}
-
-TEST(write_after_a_read_reaches_every_thread_with_no_shootdown, KNOWN_MACHINE, .shows = GIVEN,
-	.rounds = 5)
-{
-	long given = counter(GIVEN), returned = counter("zeropage_returned"), sent;
-	char *memory = map_read(SIZE);
-
-	sent = counter("kernel_fault");
-	for (size_t offset = 0; offset < SIZE; offset += PAGE) {
-		memory[offset] = NEW;
-		CHECK(peer_read(memory + offset) == NEW);
-	}
-	if (counter(GIVEN) - given == SIZE / PAGE && counter("zeropage_returned") == returned)
-		CHECK(counter("kernel_fault") - sent < 8);
-}
 
 TEST(page_that_was_only_read_stays_present_and_leaves_rss, NOTHING, .guards = "BACK_TO_ZERO_PAGE",
 	.shows = RETURNED, .rounds = 1)
@@ -101,23 +72,6 @@ TEST(reading_a_large_mapping_stays_within_the_budget, NOTHING, .guards = "ACCOUN
 	}
 }
 
-static void read_more_than_fits(void)
-{
-	char *memory;
-
-	memset(map_fresh(NULL, 2 * MIB), OLD, 2 * MIB);
-	memory = map_habitual(8 * MIB);
-	for (size_t offset = 0; offset < 8 * MIB; offset += PAGE)
-		CHECK(try_read(memory + offset) == 0);
-	memset(map_fresh(NULL, 3 * MIB / 2), OLD, 3 * MIB / 2);
-}
-
-TEST(pages_given_for_reads_never_overflow_a_4_mib_cgroup, SPARE_MACHINE, .shows = RETURNED,
-	.rounds = 1)
-{
-	in_4_mib_cgroup(read_more_than_fits);
-}
-
 TEST(read_into_a_page_that_was_read_and_freed_survives_reclaim, NOTHING, .shows = GIVEN,
 	.rounds = 3)
 {
@@ -159,39 +113,4 @@ TEST(page_that_was_read_and_used_as_a_shared_futex_stays_its_own, NOTHING, .guar
 
 	NEED(!syscall(SYS_futex, memory, FUTEX_WAKE, 1));
 	CHECK(node_of(memory) >= 0);
-}
-
-/* RLIMIT_CORE counts what is written, and no holes. The rest of the process takes about 100 KiB. */
-TEST(pages_that_were_only_read_take_no_room_in_a_core_file, SPARE_MACHINE, .guards = "CORE_DUMP",
-	.shows = GIVEN, .rounds = 1)
-{
-	const struct rlimit any = { RLIM_INFINITY, RLIM_INFINITY };
-	struct stat core;
-	pid_t child;
-
-	NEED(!prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) && !chdir("/tmp") && !setrlimit(RLIMIT_CORE, &any));
-	put("/proc/sys/kernel/core_pattern", "core.reader");
-	child = fork();
-	if (!child) {
-		char *memory;
-
-		start_peer();
-		memory = map_habitual(MIB);
-		for (size_t offset = 0; offset < MIB; offset += PAGE)
-			try_read(memory + offset);
-		abort();
-	}
-	NEED(!child_passed(child) && !stat("core.reader", &core) && !unlink("core.reader"));
-	CHECK(core.st_blocks * 512 < (long)MIB / 2);
-}
-
-TEST(page_read_before_mbind_is_written_on_the_new_node, KNOWN_MACHINE,
-	.guards = "LOOK,MEMORY_POLICY", .shows = GIVEN, .rounds = 1)
-{
-	char *memory = map_habitual(PAGE);
-
-	NEED(try_read(memory) == 0);
-	bind_to_node_1(memory);
-	*memory = STORED;
-	CHECK(node_of(memory) == 1);
 }

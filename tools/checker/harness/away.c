@@ -3,7 +3,6 @@
  * Take the peer off its CPU for a while. With PCIDs, that CPU keeps the process's translations
  * meanwhile, and no shootdown reaches them: they must go when the peer comes back.
  */
-#include <limits.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -18,12 +17,9 @@ static struct {
 	sem_t go[RIVALS], done, wake;
 } *signals;
 
-static enum absence planned;
+const struct absence asleep = { .rivals = 0 }, behind_one = { .rivals = 1 }, behind_many = { .rivals = RIVALS };
 
-static int rivals_needed(void)
-{
-	return planned == BEHIND_MANY ? RIVALS : planned == BEHIND_ONE;
-}
+static const struct absence *planned;
 
 static void await(sem_t *semaphore)
 {
@@ -31,7 +27,7 @@ static void await(sem_t *semaphore)
 		;
 }
 
-static pid_t fork_to_peer_cpu(void)
+pid_t fork_to_peer_cpu(void)
 {
 	pid_t child = fork();
 
@@ -40,16 +36,6 @@ static pid_t fork_to_peer_cpu(void)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		run_on(PEER_CPU);
 	}
-	return child;
-}
-
-/* Start a process that spins there until it is killed. */
-pid_t occupy_peer_cpu(void)
-{
-	pid_t child = fork_to_peer_cpu();
-
-	while (!child)
-		relax();
 	return child;
 }
 
@@ -63,17 +49,15 @@ static void start_rival(sem_t *go)
 }
 
 /* Call this before the test maps its memory, which a fork() would share. */
-void plan_absence(enum absence absence)
+void plan_absence(const struct absence *absence)
 {
-	if (signals)
-		return;
 	planned = absence;
 	signals = (void *)map_at(NULL, PAGE, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
 	NEED(!sem_init(&signals->done, true, 0) && !sem_init(&signals->wake, false, 0));
-	for (int rival = 0; rival < rivals_needed(); rival++)
+	for (int rival = 0; rival < planned->rivals; rival++)
 		start_rival(&signals->go[rival]);
 	/* Copy now what the forks have shared. Later, each copy's flush would hide a fault. */
-	if (rivals_needed() && !mlockall(MCL_CURRENT))
+	if (planned->rivals && !mlockall(MCL_CURRENT))
 		munlockall();
 }
 
@@ -85,33 +69,25 @@ static long sleep_until_woken(void *unused)
 	return 0;
 }
 
-static void set_peer_cpu_online(bool online)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%d/online", site.cpus[PEER_CPU]);
-	put(path, "%d", online);
-}
-
 void peer_leave(void)
 {
 	peer_start(sleep_until_woken, NULL);
 	await(&signals->done);
 	usleep(1000 * slowdown());
-	for (int rival = 0; rival < rivals_needed(); rival++) {
+	for (int rival = 0; rival < planned->rivals; rival++) {
 		sem_post(&signals->go[rival]);
 		await(&signals->done);
 	}
-	if (planned == CPU_OFFLINE)
-		set_peer_cpu_online(false);
+	if (planned->set_online)
+		planned->set_online(false);
 }
 
 void peer_return(void)
 {
-	if (planned == CPU_OFFLINE)
-		set_peer_cpu_online(true);
+	if (planned->set_online)
+		planned->set_online(true);
 	sem_post(&signals->wake);
 	peer_finish();
-	if (planned == CPU_OFFLINE)
+	if (planned->set_online)
 		return_to_cpus();
 }

@@ -30,7 +30,6 @@
 #define HUGE		(2 * MIB)
 #define READ_WRITE	(PROT_READ | PROT_WRITE)
 #define PRIVATE		(MAP_PRIVATE | MAP_ANONYMOUS)
-#define WORKER_CPUS	"/sys/devices/virtual/workqueue/cpumask"
 #define HUGE_PAGES	"/sys/kernel/mm/transparent_hugepage/enabled"
 #define BALANCING	"/proc/sys/kernel/numa_balancing"
 
@@ -40,9 +39,6 @@
 /* What a page holds before and after the event under test, and what the peer stores. */
 enum { FAULT = -1, OLD = 0x11, NEW = 0x22, STORED = 0x33 };
 
-/* For @shows: an unmap was deferred, and a mapping over it flushed. */
-#define BACKSTOP	"munmap_deferred forced_backstop"
-
 #define TEST(id, what_it_needs, ...) \
 	static void id(void); \
 	static struct test test_##id = { .name = #id, .body = id, \
@@ -50,20 +46,14 @@ enum { FAULT = -1, OLD = 0x11, NEW = 0x22, STORED = 0x33 };
 	static __attribute__((constructor)) void add_##id(void) { add_test(&test_##id); } \
 	static void id(void)
 
-/* Where the peer is while it is away: see away.c. The last two cost its CPU the process's entries. */
-enum absence { ASLEEP, BEHIND_ONE, BEHIND_MANY, CPU_OFFLINE };
-
-#define TEST_AFTER(id, absence, work, needs, ...) \
-	TEST(id, needs, .rounds = (absence) < BEHIND_MANY ? 10 : 2, __VA_ARGS__) \
-	{ plan_absence(absence); work(); }
-
 /* A test for each kind of absence. @work calls peer_leave() and peer_return(). */
 #define TESTS_AFTER_ABSENCE(id, work, needs, guard, counters) \
-	TEST_AFTER(id##_after_a_sleep, ASLEEP, work, needs, .guards = guard, .shows = counters) \
-	TEST_AFTER(id##_after_another_process, BEHIND_ONE, work, needs, .guards = guard, \
-		   .shows = counters) \
-	TEST_AFTER(id##_after_its_pcid_was_recycled, BEHIND_MANY, work, needs, .shows = counters) \
-	TEST_AFTER(id##_after_hotplug, CPU_OFFLINE, work, (needs) | SPARE_MACHINE, .shows = counters)
+	TEST(id##_after_a_sleep, needs, .absence = &asleep, .rounds = 10, .guards = guard, \
+	     .shows = counters) { work(); } \
+	TEST(id##_after_another_process, needs, .absence = &behind_one, .rounds = 10, .guards = guard, \
+	     .shows = counters) { work(); } \
+	TEST(id##_after_its_pcid_was_recycled, needs, .absence = &behind_many, .rounds = 2, \
+	     .shows = counters) { work(); }
 
 void finish(enum verdict verdict, const char *format, ...)
 	__attribute__((noreturn, format(printf, 2, 3)));
@@ -93,10 +83,23 @@ long peer_finish(void);
 void peer_touch(char *start, size_t length);
 
 /* away.c */
-void plan_absence(enum absence absence);
+/**
+ * struct absence - what happens on the peer's CPU while the peer sleeps
+ * @rivals: how many other processes run there
+ * @set_online: if given, takes that CPU offline and brings it back
+ */
+struct absence {
+	int rivals;
+	void (*set_online)(bool online);
+};
+
+/* The last costs that CPU the process's entries. */
+extern const struct absence asleep, behind_one, behind_many;
+
+pid_t fork_to_peer_cpu(void);
+void plan_absence(const struct absence *absence);
 void peer_leave(void);
 void peer_return(void);
-pid_t occupy_peer_cpu(void);
 
 /* system.c */
 const char *read_whole(const char *path);
@@ -112,10 +115,7 @@ bool falls_to_zero(const char *name);
 long become_real_time(void *unused);
 void need_real_time(void);
 long need_call(long result, const char *name);
-void need_kernel(int major, int minor);
 void need_huge_pages(void);
-long huge_faults(void);
-void need_second_node(void);
 void need_steering(void);
 void need_parking(void);
 void need_protnone(void);
@@ -124,8 +124,6 @@ void return_to_cpus(void);
 void make_cgroup(const char *memory, const char *swap);
 void join_cgroup(void);
 void enter_cgroup(const char *memory, const char *swap);
-long oom_events(void);
-void in_4_mib_cgroup(void (*body)(void));
 char *map_at(char *address, size_t length, int protection, int flags, int file);
 char *map_fresh(char *address, size_t length);
 void keep_pages_small(char *start, size_t length);
@@ -155,7 +153,5 @@ void trap_with(int handler, char *start, size_t length, bool stores);
 unsigned long long pagemap_entry(const char *address);
 void need_soft_dirty(void);
 int node_of(char *page);
-void bind_to_node_1(char *page);
-void host_virtual_machine(void);
 
 #endif /* CHECKER_HARNESS_H */

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Give parts of the kernel an interest in the test's memory. */
 #include <linux/io_uring.h>
-#include <linux/kvm.h>
-#include <linux/mempolicy.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
@@ -120,20 +118,4 @@ int node_of(char *page)
 
 	need_call(syscall(SYS_move_pages, 0, 1, &page, NULL, &node, 0), "move_pages()");
 	return node;
-}
-
-void bind_to_node_1(char *page)
-{
-	need_second_node();
-	NEED(!syscall(SYS_mbind, page, PAGE, MPOL_BIND, &(unsigned long){ 2 }, 8, 0));
-}
-
-/* This gives the process an MMU notifier. */
-void host_virtual_machine(void)
-{
-	int kvm = open("/dev/kvm", O_RDWR);
-
-	if (kvm < 0)
-		finish(SKIPPED, "this guest's CPU cannot host a virtual machine");
-	NEED(ioctl(kvm, KVM_CREATE_VM, 0) >= 0);
 }

@@ -2,9 +2,7 @@
 /* Mappings, files and settings, for tests that would rather not check each call. */
 #include <limits.h>
 #include <stdarg.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include "harness/harness.h"
 
@@ -67,7 +65,7 @@ void put(const char *path, const char *format, ...)
 	int file;
 
 	if (site.in_use && !is_ours(path))
-		finish(NOT_SHOWN, "a test that writes %s must be marked SPARE_MACHINE", path);
+		finish(NOT_SHOWN, "a test that writes %s belongs in tests/c/coherence", path);
 	file = open(path, O_WRONLY);
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
@@ -138,26 +136,10 @@ long need_call(long result, const char *name)
 	return result;
 }
 
-void need_kernel(int major, int minor)
-{
-	int has_major, has_minor;
-	struct utsname name;
-
-	NEED(!uname(&name) && sscanf(name.release, "%d.%d", &has_major, &has_minor) == 2);
-	if (has_major < major || (has_major == major && has_minor < minor))
-		finish(SKIPPED, "this needs Linux %d.%d", major, minor);
-}
-
 void need_huge_pages(void)
 {
 	if (access(HUGE_PAGES, F_OK))
 		finish(SKIPPED, "this kernel has no transparent huge pages");
-}
-
-long huge_faults(void)
-{
-	need_huge_pages();
-	return number_after("/proc/vmstat", "thp_fault_alloc ");
 }
 
 void need_steering(void)
@@ -176,12 +158,6 @@ void need_protnone(void)
 {
 	if (strstr(read_whole(LATR "features/protnone/state"), "unsupported"))
 		finish(SKIPPED, "protnone is unsupported on this kernel");
-}
-
-void need_second_node(void)
-{
-	if (access("/sys/devices/system/node/node1", F_OK))
-		finish(SKIPPED, "this guest has one node");
 }
 
 /* The path lasts until the next call. */
@@ -226,19 +202,6 @@ void enter_cgroup(const char *memory, const char *swap)
 {
 	make_cgroup(memory, swap);
 	join_cgroup();
-}
-
-long oom_events(void)
-{
-	return number_after(cgroup_file("memory.events"), "\noom ");
-}
-
-void in_4_mib_cgroup(void (*body)(void))
-{
-	/* A collapse by khugepaged charges 2 MiB more, and overflows it on the stock kernel too. */
-	NEED(!prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
-	enter_cgroup("4M", "0");
-	body();
 }
 
 /* With an @address, the mapping goes exactly there. */

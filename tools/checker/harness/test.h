@@ -13,8 +13,7 @@ enum verdict { PASSED, BROKEN, NOT_SHOWN, SKIPPED };
 
 /*
  * What a test needs beyond two CPUs, its own process, and latr's deadline_ms and budget_kb.
- * The lab has all of it. `latrctl verify` runs on machines that are in use, and so never runs
- * a test that needs SPARE_MACHINE or KNOWN_MACHINE.
+ * The lab has all of it, and `latrctl verify` looks for it.
  */
 enum need {
 	NOTHING		= 0,
@@ -26,12 +25,8 @@ enum need {
 	OWN_CGROUP	= 1 << 2,
 	/* Room in swap for a few of its own pages. */
 	SWAP		= 1 << 3,
-	/* It changes something that other processes feel, or may bring the OOM killer. */
-	SPARE_MACHINE	= 1 << 4,
-	/* Its verdict holds only with nothing else running, or on the lab's nodes or filesystem. */
-	KNOWN_MACHINE	= 1 << 5,
-	/* Its fault does no harm that a program can see, but the lab's CPU reports it. */
-	LAB_CPU		= 1 << 6,
+	/* From here on, those of the tests that only the lab can run: see tests/c/coherence/lab.h. */
+	FIRST_LAB_NEED	= 1 << 4,
 };
 
 /**
@@ -42,6 +37,7 @@ enum need {
  * @needs: a set of enum need
  * @guards: without all of these it must fail; the last one alone must save it
  * @shows: counters that must rise, as proof that the path under test was taken
+ * @absence: for a @body that calls peer_leave()
  * @rounds: how often to run @body, if not the default
  */
 struct test {
@@ -51,6 +47,7 @@ struct test {
 	unsigned int needs;
 	const char *guards;
 	const char *shows;
+	const struct absence *absence;
 	int rounds;
 };
 
@@ -70,10 +67,33 @@ struct site {
 	bool in_use;
 };
 
+/**
+ * struct feature - what the tests know of one of the module's
+ * @name: as in sysfs. Counters that begin with it cannot rise without the feature
+ * @lazy: the counter that rises when it takes its lazy path
+ * @others: more counters that cannot rise without it
+ * @opt_in: whether "default" leaves it out
+ */
+struct feature {
+	const char *name;
+	const char *lazy;
+	const char *others;
+	bool opt_in;
+};
+
+#define NR_FEATURES 9
+extern const struct feature known_features[NR_FEATURES];
+
+/* A set of features has a bit for each index of known_features. */
+#define FEATURE_BIT(index)	(1U << (index))
+#define ALL_FEATURES		(FEATURE_BIT(NR_FEATURES) - 1)
+
 extern struct site site;
 extern struct test *all_tests;
 
 void add_test(struct test *test);
+bool proves(const struct test *test, const struct feature *feature);
+unsigned int features_needed(const struct test *test);
 void run_test(const char *name) __attribute__((noreturn));
 
 #endif /* CHECKER_TEST_H */

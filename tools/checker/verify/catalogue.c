@@ -7,18 +7,6 @@
 #include "util/util.h"
 #include "verify/catalogue.h"
 
-const struct feature known_features[NR_FEATURES] = {
-	[MUNMAP_FEATURE] = { "munmap", "munmap_deferred", "steered sweeps_precise fallback_shared_write", false },
-	{ "writeback", "writeback_cleaned", "", false },
-	{ "zeropage", "zeropage_given", "", false },
-	{ "protnone", "protnone_spared", "", false },
-	{ "numa", "numa_deferred", "", false },
-	{ "reclaim", "parking_deferred", "reclaim_parked_ahead pages_rescued", false },
-	{ "migrate", "migrate_parked", "", false },
-	[DONTNEED_FEATURE] = { "dontneed", "dontneed_zeroed", "forced_overlap", true },
-	{ "recycle", "recycle_deferred", "recycle_declined", true },
-};
-
 /* NULL if @set is empty. */
 const struct feature *first_feature(unsigned int set)
 {
@@ -40,38 +28,6 @@ unsigned int default_features(void)
 
 	for (int i = 0; i < NR_FEATURES; i++)
 		if (!known_features[i].opt_in)
-			set |= FEATURE_BIT(i);
-	return set;
-}
-
-bool is_harmless(const struct test *test)
-{
-	return !(test->needs & (SPARE_MACHINE | KNOWN_MACHINE));
-}
-
-static bool shows_any(const struct test *test, const char *counters)
-{
-	char *copy = text_of("%s", counters), *rest = copy, *counter;
-	bool found = false;
-
-	while ((counter = strsep(&rest, " ")))
-		found |= *counter && strstr(test->shows, counter);
-	free(copy);
-	return found;
-}
-
-/* Whether @test passes only if @feature took its lazy path. */
-bool proves(const struct test *test, const struct feature *feature)
-{
-	return shows_any(test, feature->lazy);
-}
-
-unsigned int features_needed(const struct test *test)
-{
-	unsigned int set = 0;
-
-	for (int i = 0; i < NR_FEATURES; i++)
-		if (proves(test, &known_features[i]) || shows_any(test, known_features[i].others))
 			set |= FEATURE_BIT(i);
 	return set;
 }
@@ -102,35 +58,30 @@ void choose_features(struct request *request, const struct features *names)
 	if (!names->count || has_feature(names, "default"))
 		request->asked |= default_features();
 	for (const struct test *test = all_tests; test && !names->count; test = test->next)
-		if (is_harmless(test) && matches(test, request))
+		if (matches(test, request))
 			request->asked |= features_needed(test);
 }
 
 static bool is_wanted(const struct test *test, const struct request *request)
 {
-	return is_harmless(test) && !(features_needed(test) & ~request->asked) &&
+	return !(features_needed(test) & ~request->asked) &&
 	       (!request->nr_patterns || matches(test, request));
 }
 
 static void require_match(const char *pattern, const struct request *request)
 {
 	const struct feature *lacking = NULL;
-	bool for_the_lab = false;
 
 	for (const struct test *test = all_tests; test; test = test->next) {
 		if (fnmatch(pattern, test->name, 0))
 			continue;
 		if (is_wanted(test, request))
 			return;
-		if (is_harmless(test))
-			lacking = first_feature(features_needed(test) & ~request->asked);
-		else
-			for_the_lab = true;
+		lacking = first_feature(features_needed(test) & ~request->asked);
 	}
 	if (lacking)
 		die(EXIT_USAGE, "'%s' needs the feature %s; add it to --features", pattern, lacking->name);
-	die(EXIT_USAGE, "%s '%s'; `latrctl verify --list` names the checks",
-	    for_the_lab ? "only the test suite's own guests can run" : "no check matches", pattern);
+	die(EXIT_USAGE, "no check matches '%s'; `latrctl verify --list` names the checks", pattern);
 }
 
 /* The list ends with NULL, and is the same in a guest as on its host. */

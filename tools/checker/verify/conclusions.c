@@ -79,10 +79,10 @@ enum outcome conclude(const char **summary)
 	return ALL_PASSED;
 }
 
-static bool has_harmless_check(const struct feature *feature)
+static bool has_check(const struct feature *feature)
 {
 	for (const struct test *test = all_tests; test; test = test->next)
-		if (is_harmless(test) && proves(test, feature))
+		if (proves(test, feature))
 			return true;
 	return false;
 }
@@ -97,7 +97,7 @@ struct feature_result conclude_feature(int index)
 		return (struct feature_result){ "unsupported", findings.features[index].refusal, 0 };
 	if (!was_on(index))
 		return (struct feature_result){ "unchecked", "it was off; --features can ask for it", 0 };
-	if (!has_harmless_check(feature))
+	if (!has_check(feature))
 		result.reason = "a check would have to change the whole machine";
 	for_each_check(check) {
 		if (!proves(check->test, feature))

@@ -2,16 +2,16 @@
 /*
  * Usage: coherence [TEST [broadcast|habit]]
  *
- * Run one of the tests in tools/checker/checks/, and exit with its verdict.
- * With no argument, list each test, its guards, its counters, and whether it needs the lab's CPU.
+ * Run one of the tests in checks/ or in tools/checker/checks/, and exit with its verdict.
+ * With no argument, list each test, its guards, the features that it needs, and whether it needs the lab's CPU.
  * `broadcast` first gets the process a global ASID, after which Linux flushes it with INVLPGB.
  * `habit` first shows the automatic policy a process whose reads of fresh pages are followed by writes.
  */
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "harness/harness.h"
-#include "program.h"
+#include "../program.h"
+#include "lab.h"
 
 /* Linux gives such an ASID to a process that it sees on so many CPUs. */
 #define CPUS 4
@@ -78,8 +78,18 @@ static void show_habit(void)
 	NEED(falls_to_zero("pending_states"));
 }
 
+static void describe(const struct test *test)
+{
+	printf("%s:%s:", test->name, test->guards ?: "");
+	for (int i = 0; i < NR_FEATURES; i++)
+		if (features_needed(test) & FEATURE_BIT(i))
+			printf("%s ", known_features[i].name);
+	printf(":%d\n", !!(test->needs & LAB_CPU));
+}
+
 int main(int argc, char **argv)
 {
+	add_hotplug_tests();
 	if (argc > 2 && !strcmp(argv[2], "broadcast"))
 		change_to_broadcasts();
 	else if (argc > 2)
@@ -87,7 +97,6 @@ int main(int argc, char **argv)
 	if (argc > 1)
 		run_test(argv[1]);
 	for (const struct test *test = all_tests; test; test = test->next)
-		printf("%s:%s:%s:%d\n", test->name, test->guards ?: "", test->shows,
-		       !!(test->needs & LAB_CPU));
+		describe(test);
 	return 0;
 }

@@ -4,7 +4,7 @@
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 
-#include "harness/harness.h"
+#include "lab.h"
 
 #define LIVES_ON	.guards = "LIVES_ON", .shows = "munmap_deferred fallback_page"
 #define REST		(HUGE - PAGE)

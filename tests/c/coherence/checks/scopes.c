@@ -2,7 +2,7 @@
 /* A scope decides whether lazy work begins, and nothing about how it ends. */
 #include <sys/stat.h>
 
-#include "harness/harness.h"
+#include "lab.h"
 
 #define INSIDE	"/sys/fs/cgroup/inside"
 #define OUTSIDE	"/sys/fs/cgroup/outside"

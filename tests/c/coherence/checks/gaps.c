@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Steering costs a process at most 63 mappings and 1 MiB of page tables, whatever it keeps. */
-#include "harness/harness.h"
+#include "lab.h"
 
 #define STEERED		"munmap_deferred steered fallback_map_count"
 #define MOST_MAPPINGS	63
@@ -153,4 +153,34 @@ TEST(pages_kept_beside_a_sparse_mapping_cost_few_page_tables, KNOWN_MACHINE, .gu
 		unmap(scratch, length);
 	}
 	CHECK(number_after("/proc/self/status", "VmPTE") <= before + 16 + MOST_TABLES_KIB);
+}
+
+#define IA32_MMAP2 192
+
+/* With the system call of a 32-bit process, and so in its part of the address space. */
+static char *map_as_32_bit(size_t length, int protection)
+{
+	unsigned int result = IA32_MMAP2;
+
+	asm volatile("int $0x80"
+		     : "+a" (result)
+		     : "b" (0), "c" (length), "d" (protection), "S" (PRIVATE | MAP_NORESERVE), "D" (-1)
+		     : "r8", "r9", "r10", "r11", "memory");
+	return result % PAGE ? MAP_FAILED : (char *)(unsigned long)result;
+}
+
+/* That has nearly 4 GiB, of which the program and its heap take up to the lowest one. */
+TEST(steering_never_splits_a_small_address_space, KNOWN_MACHINE, .guards = "SMALL_SPACE",
+	.shows = "munmap_deferred", .rounds = 5)
+{
+	char *first = map_as_32_bit(1536 * MIB, READ_WRITE), *kept, *large;
+
+	keep_pages_small(first, 1536 * MIB);
+	peer_write(first, OLD);
+	unmap(first, 1536 * MIB);
+	kept = map_as_32_bit(PAGE, READ_WRITE);
+	large = map_as_32_bit(2600 * MIB, PROT_NONE);
+	CHECK(large != MAP_FAILED);
+	unmap(large, 2600 * MIB);
+	unmap(kept, PAGE);
 }

@@ -6,9 +6,8 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
-#include "harness/harness.h"
+#include "lab.h"
 
-#define GIVEN	"zeropage_given"
 #define SIZE	(128 * PAGE)
 #define CPUSETS	"/sys/fs/cgroup/cpusets"
 #define ENTRIES	130
