@@ -26,7 +26,8 @@ BENCH_OPTIONS = --on "$(ON)" --kernels "$(KERNELS)" $(if $(filter 1,$(QUICK)),--
 
 # The files that have tests which need no lab.
 CHECKS := $(patsubst %,tests/%.py,module/test_structures project/test_counters project/test_kernels \
-	project/test_make latrctl/test_usage latrctl/test_manual latrctl/test_config latrctl/test_top)
+	project/test_links project/test_make latrctl/test_usage latrctl/test_manual latrctl/test_config \
+	latrctl/test_top)
 
 # Debian packages that the lab gets when a target first needs them.
 BOCHS_PACKAGES := bochs bochsbios bochs-term vgabios isolinux syslinux-common xorriso
@@ -74,6 +75,11 @@ test:
 	@$(if $(DEBIAN),lab/enter lab/debian-kernel $(DEBIAN))
 	@$(if $(IMAGE),LATR_HOST=1) lab/enter pytest -n $(JOBS) --kernels "$(KERNELS)" \
 		$(OTHER_KERNEL) $(ARGS)
+
+## Write the man page anew from docs/latrctl.md
+man:
+	@lab/add lowdown
+	@lab/enter packaging/write-man-page
 
 ## Check the Spin model
 model:
@@ -150,5 +156,5 @@ test-deb:
 	@lab/enter pytest tests/slow/packages.py $(ARGS)
 
 .PHONY: demo bench bench-page check lint test model test-debug test-rt test-upstream soak
-.PHONY: test-differential
+.PHONY: test-differential man
 .PHONY: test-limits test-scope-cost test-parsers test-guards test-kvm test-top test-bench test-deb

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The man page and the completion keep up with latrctl's own help."""
+"""The manual, the man page and the completion keep up with latrctl's own help."""
 
 import re
+from hashlib import sha256
 
 from lab import build
 from lab.build import run
 
 PACKAGING = build.SOURCE / "packaging"
+MANUAL = build.SOURCE / "docs/latrctl.md"
 
 
 def options_by_command():
@@ -25,9 +27,14 @@ def complete(*words):
     return set(run("bash", "-c", script, PACKAGING / "latrctl.bash", latrctl, *words).split())
 
 
+def test_man_page_was_made_from_the_present_manual():
+    checksum = sha256(MANUAL.read_bytes()).hexdigest()
+    assert checksum in (PACKAGING / "latrctl.8").read_text(), "run `make man`"
+
+
 def test_man_page_has_every_command_and_option():
     page = (PACKAGING / "latrctl.8").read_text().replace("\\-", "-")
-    sections = dict(re.findall(r'^\.SS "?(\w+)(.*?)(?=^\.S[SH])', page, re.MULTILINE | re.DOTALL))
+    sections = dict(re.findall(r"^\.SS\n(\w+)$(.*?)(?=^\.S[SH])", page, re.MULTILINE | re.DOTALL))
     for command, options in options_by_command().items():
         assert options <= set(re.findall(r"--[a-z][a-z-]*", sections[command])), command
 

@@ -1,5 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""An ordinary user's greedy processes against the budget, and against another user's process."""
+"""An ordinary user's greedy processes against the budget, and against another user's process.
+
+The crowd leaves latr with all that it can hold. What latr kept is measured from outside, as what
+the cgroup and the machine get back when it lets go. That must stay within the budget, and must
+exceed it once the budget's guards are removed.
+"""
 
 import pytest
 from machines import BALANCING, FAULTS, on, stats

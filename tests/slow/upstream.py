@@ -2,7 +2,12 @@
 """The kernel's mm selftests and stress-ng give the same results under latr as without it.
 
 Two equal guests run each program at once, and only one of them has the module.
-build/upstream/ keeps all output.
+That one has dontneed and the policy "always". latr leaves a single-threaded process alone, so a
+preloaded library gives each program a second thread. A case that differs is run again on stock,
+to see whether it varies there too.
+
+foreign.py says what is left out and why, and lab/selftests which sizes it reduces and which race
+it closes. build/upstream/ keeps all output.
 """
 
 import re

@@ -3,6 +3,11 @@
 
 Stock does not always agree with itself. So a seed that differs is run many more times on both
 sides, and a difference stands only if it keeps coming back under latr and never shows on stock.
+
+The sides must agree in errnos, contents, mincore(), pagemap, LazyFree, OOM events and kills, but
+latr may add 63 mappings and 1 MiB of page tables. About half of the seeds have memory limits, most
+of them 320 KiB above what stock cannot reclaim. Under a limit, the presence of the pages that
+reclaim may take is left out. So is, with dontneed, that of the pages which that feature may drop.
 """
 
 from collections import Counter, defaultdict

@@ -69,6 +69,11 @@ class Flavour:
     left_out: tuple[str, ...] = ()
 
 
+# This kernel has no BTF, so the prototypes go unchecked on it.
+#
+# A test with NUMA balancing can fail here on a fault of 6.12's own. The tick queues a scan under
+# the run queue's lock, and KASAN now and then allocates a page to record that call. Lockdep then
+# reports "Invalid wait context" beneath task_tick_fair(), with no frame of latr's. Run it again.
 DEBUG = Flavour(
     lambda wanted: [other_kernels.debug(series) for series in wanted.split() or ["6.12"]],
     supports("munmap", "dontneed", "numa", "reclaim", "migrate", *UNPARKED),
@@ -86,6 +91,7 @@ def just(kernel):
 
 FLAVOURS = {
     "stock": Flavour(build.kernels),
+    # This kernel has no NUMA balancing or huge pages, so the tests of those skip.
     "rt": Flavour(
         lambda _: [other_kernels.debian("rt-amd64")],
         f"grep -q PREEMPT_RT /proc/version {supports('munmap', 'dontneed', *UNPARKED)}",
