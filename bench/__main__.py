@@ -17,7 +17,8 @@ from bench.programs import part as programs
 from lab.build import SOURCE, Kernel, kernels, progress
 from lab.guest import GuestError, has_kvm
 
-TIMED_SERIES = "6.12"
+# Most parts run only on this series if it is among those chosen, and else on the oldest.
+MAIN_SERIES = "6.12"
 NO_KVM = (
     "ON=kvm needs a CPU with the vmx or svm flag, and access to /dev/kvm. Switch virtualisation on "
     "in the firmware, or nesting in the hypervisor, and join the group kvm; or use ON=emulator"
@@ -25,7 +26,7 @@ NO_KVM = (
 
 
 def demo(options: argparse.Namespace) -> None:
-    for kernel in kernels(options.kernels or TIMED_SERIES):
+    for kernel in kernels(options.kernels or MAIN_SERIES):
         show(programs.demo(Plan("kvm" if has_kvm() else "emulator", kernel, [kernel])))
     print("\nEach program's output was checked. latr ran with `--features default,dontneed`.")
     print("docs/performance.md has more programs, and what latr costs them.")
@@ -40,8 +41,8 @@ def make_plan(options: argparse.Namespace) -> Plan:
         sys.exit(f"bench: {NO_KVM}")
     else:
         chosen = kernels(options.kernels)
-    timed = next((kernel for kernel in chosen if kernel.series == TIMED_SERIES), chosen[0])
-    plan = Plan(options.on, timed, chosen, options.quick)
+    usual = next((kernel for kernel in chosen if kernel.series == MAIN_SERIES), chosen[0])
+    plan = Plan(options.on, usual, chosen, options.quick)
     if plan.on == "kvm" and plan.most_cpus < 2:
         sys.exit("bench: ON=kvm needs two CPUs; use ON=emulator")
     return plan
@@ -50,11 +51,11 @@ def make_plan(options: argparse.Namespace) -> Plan:
 def write_page(options: argparse.Namespace, record: Record | None = None) -> None:
     # `make demo` installs neither Jinja nor matplotlib.
     from bench.report import writing
-    from bench.report.page import DATA, PAGE
+    from bench.report.page import DATA, PAGE, results
 
     directory = writing.directory(options.on, options.quick, options.kernels)
-    writing.write(record or Record.load(directory / DATA), directory)
-    progress(f"wrote {(directory / PAGE).relative_to(SOURCE)}, with its plots and data")
+    writing.write(record or Record.load(results(directory) / DATA), directory)
+    progress(f"wrote {(directory / PAGE).relative_to(SOURCE)}, with its tables and data")
 
 
 def bench(options: argparse.Namespace) -> None:

@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""ON=hardware: measure with the module in the running kernel, once its owner has agreed."""
+"""ON=hardware: measure with the module in the running kernel, once its owner has agreed.
+
+The workloads run in namespaces of their own, and latr is on only for them. Their threads are
+pinned to CPU 0, 1 and so on, whichever cores and nodes those are.
+"""
 
 import os
 import subprocess

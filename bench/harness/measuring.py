@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Run parts, and save the data after each, so that a run can be taken up again."""
+"""Run parts, and save the data after each, so that a run can be taken up again.
+
+A change to the code in src/ or tools/ makes it another run, which starts from the beginning.
+"""
 
 import hashlib
 import os

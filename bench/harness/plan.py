@@ -16,11 +16,13 @@ from lab.guest import Guest, Machine
 PLACES = {"emulator": "emulated", "kvm": "under KVM", "hardware": "on hardware"}
 # QEMU needs an IOMMU for more.
 MOST_VCPUS = 255
+# The heading of a column of times, or of rates, starts in one of these ways.
+TIMES = ("µs", "Requests/s", "p99, ms", "Gone after, ms")
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Counts are taken on each of `kernels`, and times only on `kernel`, which is one of them."""
+    """A part runs on `kernel`, unless it compares all the `kernels`, of which that is one."""
 
     on: str
     kernel: Kernel
@@ -63,6 +65,15 @@ class Plan:
     def title(self, text: str) -> str:
         cores = f" on {len(os.sched_getaffinity(0))} cores" if self.emulated else ""
         return f"{text}; Linux {self.kernel.release}, {PLACES[self.on]}{cores}"
+
+    def reportable(self, table: Table) -> Table:
+        """The table without its times and their plots, if those are emulated.
+
+        QEMU underprices an IPI while each vCPU has a core, and overprices it once vCPUs wait for
+        one. It is also slow to translate an address that it has not seen, and latr uses more
+        addresses than stock. And the host's load can move a time by more than latr does.
+        """
+        return replace(table.without(*TIMES), plots=[]) if self.emulated else table
 
     def start(
         self, machine: Machine, files: dict[str, Path] | None = None

@@ -2,7 +2,7 @@
 """What a part of the benchmark returns: tables, which print as Markdown, and plots of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Self
 
@@ -38,7 +38,7 @@ class Plot:
 class Table:
     """The templates find a table by `name`, a row by its first cell and a column by its heading.
 
-    `plots` are drawn side by side. `facts` are for the prose, such as the number of runs.
+    `plots` are drawn side by side. `facts` say how it was measured, such as the number of runs.
     """
 
     name: str
@@ -50,6 +50,12 @@ class Table:
 
     def column(self, heading: str) -> list[Cell]:
         return [row[self.header.index(heading)] for row in self.rows]
+
+    def without(self, *starts: str) -> Self:
+        """Less the columns whose headings start in one of these ways."""
+        kept = [i for i, heading in enumerate(self.header) if not heading.startswith(starts)]
+        rows = [[row[i] for i in kept] for row in self.rows]
+        return replace(self, header=[self.header[i] for i in kept], rows=rows)
 
 
 def number(cell: Cell) -> float:

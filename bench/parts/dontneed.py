@@ -17,6 +17,7 @@ PURGE_STEPS = {
 
 
 def loops(plan: Plan) -> list[Table]:
+    """Write to some pages and purge them. The shootdowns include those of latr's own release."""
     calls = plan.calls(3000)
     workloads = {
         "4 pages, reused": loop("purge", "threads", calls),
@@ -36,10 +37,16 @@ def loops(plan: Plan) -> list[Table]:
         for name, sides in results.items()
     ]
     header = ["Per purge", *headings("Shootdowns", "µs"), "Gone after, ms"]
-    return [Table("purges", plan.title("Purges on 2 CPUs"), header, rows)]
+    return [plan.reportable(Table("purges", plan.title("Purges on 2 CPUs"), header, rows))]
 
 
 def programs(plan: Plan) -> list[Table]:
+    """Redis on each allocator, and Caddy.
+
+    Redis leaves many of the pages that it purges unused, so the policy hands some of its purges to
+    the kernel. Where stock sends only a few shootdowns a second, latr has little to save: its
+    release flushes up to four times a second for each CPU.
+    """
     requests = max(plan.calls(700), 50)
     workloads = {
         f"Redis, {name}": allocators.redis(name, requests) for name in allocators.ALLOCATORS
@@ -60,10 +67,15 @@ def programs(plan: Plan) -> list[Table]:
     header = ["Program", *headings("Shootdowns", "Requests/s", "p99, ms", "RSS, MiB")]
     title = plan.title("Programs that purge, on 2 CPUs, with shootdowns per 1,000 requests")
     facts: dict[str, str | float] = {"requests": requests, "keys": allocators.KEYS}
-    return [Table("purging-programs", title, header, rows, facts=facts)]
+    return [plan.reportable(Table("purging-programs", title, header, rows, facts=facts))]
 
 
 def costs_on_this_machine(plan: Plan) -> list[Table]:
+    """Time each step of a purge with purge_cost.c, which needs neither the module nor a guest.
+
+    Memory that is reused costs the kernel madvise and the refault, and latr the clearing. Memory
+    that never is costs the kernel only madvise, and latr the clearing and the scan.
+    """
     sizes: Sides = {}
     for _ in range(plan.runs):
         for sample in map(parse, build.run(build.programs()["bin/purge_cost"]).splitlines()):

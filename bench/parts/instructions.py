@@ -1,5 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
-"""latr's own cost, in instructions. Under QEMU's -icount the guest's clock counts them."""
+"""latr's own cost, in instructions. Under QEMU's -icount the guest's clock counts them.
+
+It counts those of all vCPUs, and each round of a `rep` as one. Spinners give up their turn at
+once, so a vCPU that works gets a billion instructions a second. *The limit* is a loop on the stock
+kernel with no sibling thread, and so no shootdown, while a process spins on each other vCPU.
+latr's side has a sibling thread there, and includes the sweeps and the freeing.
+
+Runs differ because their address spaces do. A mapping costs more where steering leads it into a
+block with no other mapping, because its page table is detached and put back each time.
+
+latr can come in below the limit. The stock kernel merges an anonymous page into a neighbouring
+mapping and splits it off again. A steered mapping is spared that, and its pages are freed many at
+a time.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,13 +21,15 @@ from statistics import mean
 
 from bench.harness.plan import Part, Plan
 from bench.harness.sample import Sample, Workload, boot, loop, parse
-from bench.harness.table import Cell, Plot, Spread, Table
+from bench.harness.table import Cell, Spread, Table
 from bench.parts.munmap import ONLINE, doubling
 from lab.build import Kernel, progress
 from lab.guest import Guest, Machine
 
 # Without RDRAND the kernel's random numbers stay unseeded, and add 5% to any loop.
 COUNTING = Machine(count_instructions=True, qemu_options=("-cpu", "qemu64,+rdrand"))
+# With 0 here, every run has the same address-space layout.
+RANDOM_LAYOUT = "/proc/sys/kernel/randomize_va_space"
 
 # Waiting for a clock costs a turn of every vCPU for each few instructions, so leave out the waits.
 MANY_CPUS = "maxcpus=2 norandmaps tsc=reliable cpu_init_udelay=0 lpj=4000000"
@@ -120,6 +135,7 @@ def costs(plan: Plan) -> list[Table]:
 
 
 def over_pages(plan: Plan) -> list[Table]:
+    """The mean call of the anonymous loop. A mapping of 512 pages can be one huge page."""
     progress("counting instructions for larger and larger mappings")
     sizes, runs = doubling(1, 512), plan.size(3, 1)
     calls = {pages: plan.size(max(12000 // (pages + 3), 40), 2) for pages in sizes}
@@ -138,14 +154,15 @@ def over_pages(plan: Plan) -> list[Table]:
         for n in limit
     ]
     header = ["Pages", "Limit", "latr", "% over the limit"]
-    plots = [
-        Plot("Instructions per call", ["Limit", "latr"], logarithmic=True),
-        Plot("% over the limit", ["% over the limit"]),
-    ]
-    return [Table("instruction-pages", "Instructions, emulated, by size", header, rows, plots)]
+    return [Table("instruction-pages", "Instructions, emulated, by size", header, rows)]
 
 
 def over_cpus(plan: Plan) -> list[Table]:
+    """The median call of the file loop, in one layout, with a sibling on each other vCPU.
+
+    That shows the cost of telling each of them about a deferred flush. They sweep once a tick,
+    however many flushes there are. The LATR paper's table 5 has 132.3 ns to save one.
+    """
     most, calls = plan.size(64, 4), plan.size(300, 20)
     rows: list[list[Cell]] = []
     machine = replace(COUNTING, cpus=most, memory_mib=2048, cmdline=MANY_CPUS)
@@ -159,8 +176,7 @@ def over_cpus(plan: Plan) -> list[Table]:
             ]
             rows.append([cpus, round(limit), round(lazy)])
     header = ["CPUs", "Limit", "latr"]
-    plots = [Plot("Instructions per call", ["Limit", "latr"])]
-    return [Table("instruction-cpus", "Instructions, emulated, by CPUs", header, rows, plots)]
+    return [Table("instruction-cpus", "Instructions, emulated, by CPUs", header, rows)]
 
 
 PARTS: dict[str, Part] = {

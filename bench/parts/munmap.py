@@ -1,5 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The munmap loops and Apache, stock against latr: IPIs, time and memory."""
+"""The munmap loops and Apache, stock against latr: IPIs, memory and real times.
+
+A loop maps, touches and unmaps, while a sibling thread spins on each other CPU or does the same.
+Its file is mapped read-only. The LATR paper instead times munmap alone, 250,000 times, of pages
+that the cores share, and gives the mean of five runs. Its kernel is patched, and has no hooks to
+pay for.
+"""
 
 from bench.harness.plan import Plan
 from bench.harness.sample import (
@@ -42,29 +48,25 @@ def loops(company: str, calls: int) -> dict[str, Workload]:
     return {title + suffix: loop(name, company, calls) for name, title in LOOPS.items()}
 
 
-def run(
-    plan: Plan, machine: Machine, workloads: dict[str, Workload], runs: int
-) -> dict[str, Sides]:
+def run(plan: Plan, machine: Machine, workloads: dict[str, Workload]) -> dict[str, Sides]:
     progress(f"{machine.cpus} CPUs: {'; '.join(workloads)}")
     with plan.start(machine, apache.files()) as guest:
         if "Apache" in workloads:
             apache.start(guest)
             apache.load(plan.size(2, 1))(guest)
-        return in_turns(guest, workloads, runs)
+        return in_turns(guest, workloads, plan.runs)
 
 
 def costs(sides: Sides) -> list[Cell]:
     return [*medians(sides, "shootdowns"), *medians(sides, "ipis"), *spreads(sides, "ns", 1e-3)]
 
 
-def one_machine(plan: Plan, machine: Machine, workloads: dict[str, Workload], name: str) -> Table:
-    results = run(plan, machine, workloads, plan.runs)
-    rows = [[title, *costs(sides)] for title, sides in results.items()]
-    title = plan.title(f"{machine.cpus} CPUs {machine.cmdline}".strip())
-    return Table(name, title, ["Per call or request", *COSTS], rows)
-
-
 def loops_and_apache(plan: Plan) -> list[Table]:
+    """When every thread unmaps, most IPIs that are not shootdowns are the scheduler's.
+
+    They wake threads that waited for the mmap lock, which latr does not change. Apache shares
+    its CPUs with wrk, whereas the LATR and ecoTLB papers give wrk cores of its own.
+    """
     rows: list[list[Cell]] = []
     for cpus in plan.cpu_counts:
         workloads = {
@@ -72,17 +74,19 @@ def loops_and_apache(plan: Plan) -> list[Table]:
             **loops("everyone", max(plan.calls(2000) // cpus, 5)),
             "Apache": apache.load(plan.size(2, 1)),
         }
-        results = run(plan, Machine(cpus=cpus), workloads, plan.runs)
+        results = run(plan, Machine(cpus=cpus), workloads)
         rows += [[name, cpus, *costs(sides)] for name, sides in results.items()]
     rows.sort(key=lambda row: list(workloads).index(str(row[0])))
-    return [Table("munmap", plan.title("munmap"), ["Per call or request", "CPUs", *COSTS], rows)]
+    header = ["Per call or request", "CPUs", *COSTS]
+    return [plan.reportable(Table("munmap", plan.title("munmap"), header, rows))]
 
 
 def tickless(plan: Plan) -> list[Table]:
-    workloads = loops("threads", plan.calls(1000))
-    table = one_machine(plan, Machine(cmdline=NOHZ_DEBUG), workloads, "tickless")
-    table.facts["cmdline"] = NOHZ_DEBUG
-    return [table]
+    """A sibling with no tick never flushes by itself, so latr interrupts it at each deadline."""
+    results = run(plan, Machine(cmdline=NOHZ_DEBUG), loops("threads", plan.calls(1000)))
+    rows = [[name, *costs(sides)] for name, sides in results.items()]
+    title = plan.title(f"2 CPUs {NOHZ_DEBUG}")
+    return [plan.reportable(Table("tickless", title, ["Per call or request", *COSTS], rows))]
 
 
 def beside(plan: Plan, operation: str, cpus: int) -> Workload:
@@ -112,6 +116,11 @@ def doubling(first: int, last: int) -> list[int]:
 
 
 def over_cpus(plan: Plan) -> list[Table]:
+    """As in the LATR paper's figures 6 and 7. One guest brings more vCPUs online for each row.
+
+    Where the vCPUs outnumber the cores they take turns, and one that misses latr's deadline for
+    that reason gets an IPI.
+    """
     most = plan.most_cpus
     results: dict[int, Sides] = {}
     with plan.start(Machine(cpus=most, cmdline=MANY_VCPUS)) as guest:
@@ -123,10 +132,16 @@ def over_cpus(plan: Plan) -> list[Table]:
             results |= in_turns(guest, {cpus: beside(plan, "anonymous", cpus)}, runs)
     rows = swept(results)
     title = plan.title("One page, with a thread on each CPU")
-    return [Table("over-cpus", title, ["CPUs", *SWEPT], rows, SWEEP_PLOTS, {"slow": SLOW})]
+    facts: dict[str, str | float] = {"one_run_from": SLOW} if plan.emulated else {}
+    return [plan.reportable(Table("over-cpus", title, ["CPUs", *SWEPT], rows, SWEEP_PLOTS, facts))]
 
 
 def over_pages(plan: Plan) -> list[Table]:
+    """As in the LATR paper's figure 8, the loop writes to every page of a larger mapping.
+
+    If the pages that latr holds reach `budget_kb` before the siblings have flushed, it interrupts
+    them after all. A mapping of 512 pages can be one huge page, which the paper had switched off.
+    """
     cpus = 2 if plan.emulated else min(plan.most_cpus, CPUS_FOR_SIZES)
     progress(f"{cpus} CPUs: larger and larger mappings")
     workloads = {
@@ -136,10 +151,16 @@ def over_pages(plan: Plan) -> list[Table]:
     with plan.start(Machine(cpus=cpus)) as guest:
         rows = swept(in_turns(guest, workloads, plan.runs))
     title = plan.title(f"{cpus} CPUs, by the size of the mapping")
-    return [Table("over-pages", title, ["Pages", *SWEPT], rows, SWEEP_PLOTS, {"cpus": cpus})]
+    table = Table("over-pages", title, ["Pages", *SWEPT], rows, SWEEP_PLOTS, {"cpus": cpus})
+    return [plan.reportable(table)]
 
 
 def memory(plan: Plan) -> list[Table]:
+    """What latr still holds after a loop's last munmap.
+
+    With up to 512 pages a call, the LATR paper's section 6.4 has 1.5 to 21 MB held for 2 ms, and
+    ecoTLB's section 6.6 has 45 to 630 MB for up to 30 ms.
+    """
     workloads = {
         "1 page": loop("anonymous", "threads", plan.calls(2000)),
         "256 KiB": loop("large", "threads", plan.calls(300)),
@@ -152,4 +173,4 @@ def memory(plan: Plan) -> list[Table]:
         for name, sides in results.items():
             rows.append([name + suffix, *spreads(sides, "held_kib"), *spreads(sides, "release_ms")])
     title = plan.title("Memory after the last munmap of a loop")
-    return [Table("memory", title, ["Loop", "Held, KiB", "Gone after, ms"], rows)]
+    return [plan.reportable(Table("memory", title, ["Loop", "Held, KiB", "Gone after, ms"], rows))]

@@ -1,5 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The chores of neighbour.c: what they cost a lazy loop, and what latr costs them."""
+"""The chores of neighbour.c: what they cost a lazy loop, and what latr costs them.
+
+The neighbour is a single-threaded process in a cgroup of its own, which repeats one chore and
+nothing else. It should take no saving from a loop beside it. It does pay for latr's hooks, and
+most in a short system call that passes several. Even the shortest of nine runs varies by a point
+or more, so that cost can come out negative.
+"""
 
 from dataclasses import replace
 

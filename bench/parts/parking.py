@@ -35,6 +35,7 @@ def on_lru(name: str, workload: Workload, guest: Guest) -> Sample:
 
 
 def pages(plan: Plan) -> list[Table]:
+    """The jobs of workloads/pressure.py on the first of two nodes, with a thread on the second."""
     swap_mib, reads, seconds = plan.size((24, 16000, 4), (4, 6000, 1))
     compact_mib, merge_mib = plan.size((64, 4), (2, 1))
     sizes = {
@@ -63,34 +64,37 @@ def pages(plan: Plan) -> list[Table]:
     def across(label: str, job: str, key: str, scale: float) -> list[Cell]:
         return [label, *(n for each in results.values() for n in medians(each[job], key, scale))]
 
+    counts = Table(
+        "reclaim",
+        f"2 CPUs, {PLACES[plan.on]}",
+        ["Shootdowns per 1,000 pages", *headings(*results)],
+        [
+            *(across(job, job, "shootdowns", 1000) for job in jobs),
+            across("*Pages that AutoNUMA moved*", "AutoNUMA", "pages", 1),
+        ],
+        facts={
+            "swap_mib": swap_mib,
+            "reads": reads,
+            "compact_mib": compact_mib,
+            "merge_mib": merge_mib,
+            "seconds": seconds,
+        },
+    )
+    if plan.emulated:
+        return [counts]
     timed = results[plan.kernel.series]
-    return [
-        Table(
-            "reclaim",
-            f"2 CPUs, {PLACES[plan.on]}",
-            ["Shootdowns per 1,000 pages", *headings(*results)],
-            [
-                *(across(job, job, "shootdowns", 1000) for job in jobs),
-                across("*Pages that AutoNUMA moved*", "AutoNUMA", "pages", 1),
-            ],
-            facts={
-                "swap_mib": swap_mib,
-                "reads": reads,
-                "compact_mib": compact_mib,
-                "merge_mib": merge_mib,
-                "seconds": seconds,
-            },
-        ),
-        Table(
-            "reclaim-time",
-            plan.title("Reclaim on 2 CPUs"),
-            ["Per page", *headings("µs")],
-            [[job, *spreads(timed[job], "ns", 1e-3)] for job in reclaim],
-        ),
-    ]
+    rows: list[list[Cell]] = [[job, *spreads(timed[job], "ns", 1e-3)] for job in reclaim]
+    header = ["Per page", *headings("µs")]
+    return [counts, Table("reclaim-time", plan.title("Reclaim on 2 CPUs"), header, rows)]
 
 
 def memcached(plan: Plan) -> list[Table]:
+    """Two threads serve 4,000-byte items to cache_load.c, whose keys are uniformly random.
+
+    The remote swap is NVMe over soft-RoCE to a RAM disk in the same guest, so its server shares
+    the vCPUs. The ecoTLB paper swaps to another machine over InfiniBand, with 5 million keys and
+    Facebook's ETC workload, and gives the mean of five runs.
+    """
     mib, requests = plan.size(swapping.WORKING_SET_MIB, 16), plan.calls(2000)
     load = swapping.load(mib, requests)
     rows: list[list[Cell]] = []
@@ -115,4 +119,4 @@ def memcached(plan: Plan) -> list[Table]:
     header = ["Shootdowns", "All IPIs", "Pages out", "Pages rescued", "Requests/s", "p99, ms"]
     title = plan.title("memcached on 2 CPUs, with counts per 1,000 requests")
     facts: dict[str, str | float] = {"mib": mib, "requests": requests}
-    return [Table("memcached", title, ["Swap", *header], rows, facts=facts)]
+    return [plan.reportable(Table("memcached", title, ["Swap", *header], rows, facts=facts))]

@@ -1,5 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The patterns of real programs, stock against latr: shootdowns, instructions and RSS."""
+"""The patterns of real programs, stock against latr: shootdowns, instructions and RSS.
+
+bench/c/patterns/ says which program each stands for. Each figure is one run. The shootdowns that
+stay are synchronous by design, or belong to a call so large that they do not matter, or are left
+to the kernel by the policy, as in `purge_cold`, `sparse_writes` and `mapped_reads`. The policy
+goes by the IPIs that it has timed, so those can go either way in one run.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +13,7 @@ from dataclasses import replace
 from bench.harness.plan import Part, Plan
 from bench.harness.sample import SIDES, Sample, boot, headings, parse
 from bench.harness.table import Cell, Table
-from bench.parts.instructions import COUNTING
+from bench.parts.instructions import COUNTING, RANDOM_LAYOUT
 from lab.build import progress
 from lab.guest import Guest, Machine
 
@@ -19,7 +25,7 @@ ON_DISK = Machine(modules=("brd", "ext4"), cmdline="brd.rd_size=262144 brd.rd_nr
 PREPARE = f"""
     mke2fs -b 4096 /dev/ram0; mount -t ext4 /dev/ram0 /mnt; echo madvise >{THP}
     # A mapping that straddles two page tables would add its own cost to some runs.
-    echo 0 >/proc/sys/kernel/randomize_va_space
+    echo 0 >{RANDOM_LAYOUT}
     mkdir {CGROUP}; echo 32M >{CGROUP}/memory.max"""
 
 # Each is the mode of transparent huge pages, and what the siblings do.
@@ -98,6 +104,11 @@ def shootdowns(plan: Plan) -> list[Table]:
 
 
 def instructions(plan: Plan) -> list[Table]:
+    """latr's instructions over stock's under each condition, and the same runs' shootdowns.
+
+    When both threads work, a shootdown is sent only while the other is not waiting for a lock, so
+    that count also shows how much the two overlap.
+    """
     progress("patterns: counting instructions")
     machine = replace(COUNTING, modules=ON_DISK.modules, cmdline=ON_DISK.cmdline)
     with boot(plan.kernel, machine) as guest:

@@ -1,5 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The workloads of the FPR paper: stock, under latr, and under latr with `recycle` too."""
+"""The workloads of the FPR paper: stock, under latr, and under latr with `recycle` too.
+
+The paper's mixes map a null block device, and its kernel reuses frames for other data without a
+flush. Ours map a cached file, and latr holds each page until a flush. The paper gives the mean of
+at least three runs.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -105,6 +110,12 @@ def traced(roles: str, workload: Workload) -> Workload:
 
 
 def mixes(plan: Plan) -> list[Table]:
+    """Each CPU has one thread of mixes.c. The large file is far larger than a bin.
+
+    Without `recycle`, a thread flushes once a tick, so its flushes for each read fall as the I/O
+    thread gets faster, down to one for each ringful of calls. With it, a thread flushes once for
+    each binful of up to 768 pages.
+    """
     milliseconds = plan.size(700, 100)
     counts: list[list[Cell]] = []
     reads: list[list[Cell]] = []
@@ -119,9 +130,7 @@ def mixes(plan: Plan) -> list[Table]:
             counted = in_turns(guest, counting, 1, SETTINGS)
             if guest.run("cat /sys/kernel/latr/stats/recycle_deferred") == "0":
                 raise GuestError("nothing was recycled; keep the lab's cache on a disk, not tmpfs")
-            # More vCPUs than cores would measure how the host shares them out.
-            worth_timing = cpus == 2 or not plan.emulated
-            timed = in_turns(guest, workloads, plan.runs, SETTINGS) if worth_timing else {}
+            timed = {} if plan.emulated else in_turns(guest, workloads, plan.runs, SETTINGS)
         counts += [[name, cpus, *medians(counted[name], "flushes", 1000)] for name in counted]
         for name, sides in timed.items():
             reads.append([name, cpus, *spreads(sides, "reads/s")])
@@ -133,15 +142,20 @@ def mixes(plan: Plan) -> list[Table]:
         rows.sort(key=lambda row: str(row[0]))
         return Table(name, plan.title("Thread mixes"), header, rows, facts={"ms": milliseconds})
 
-    return [
+    tables = [
         table("mix-flushes", "Flushes of a thread per 1,000 reads", counts),
         table("mix-reads", "Reads per second", reads),
         table("mix-computations", "Computations per second", computations),
     ]
+    return [each for each in tables if each.rows]
 
 
 def instructions(plan: Plan) -> list[Table]:
-    """The I/O thread alone, beside one that spins."""
+    """The I/O thread alone, beside one that spins.
+
+    Recycling adds the work of its bin: a lookup for each page, and with the large file also
+    putting the page in and taking it out.
+    """
     machine = replace(COUNTING, cmdline="brd.rd_size=196608", modules=("brd", "ext4"))
     files = {"32 MiB file": LARGE, "1 MiB file": SMALL}
     workloads = {name: mix("is", pages, plan.size(100, 2)) for name, pages in files.items()}
@@ -191,11 +205,10 @@ def with_sweeps(workload: Workload) -> Workload:
     return run
 
 
-def program_rows(sides: Sides, operations: str) -> list[list[Cell]]:
-    return [
-        [f"Shootdowns per 1,000 {operations}", *spreads(sides, "shootdowns", 1000)],
-        [f"{operations.capitalize()} per second", *rates(sides)],
-    ]
+def program_rows(plan: Plan, sides: Sides, operations: str) -> list[list[Cell]]:
+    count: list[Cell] = [f"Shootdowns per 1,000 {operations}", *spreads(sides, "shootdowns", 1000)]
+    rate: list[Cell] = [f"{operations.capitalize()} per second", *rates(sides)]
+    return [count] if plan.emulated else [count, rate]
 
 
 def web_server(plan: Plan) -> list[Table]:
@@ -205,20 +218,25 @@ def web_server(plan: Plan) -> list[Table]:
         apache.load(2)(guest)
         load = with_sweeps(apache.load(plan.size(2, 1)))
         sides = in_turns(guest, {"": load}, plan.runs, SETTINGS)[""]
-    rows = program_rows(sides, "requests")
+    rows = program_rows(plan, sides, "requests")
     rows.append(["Sweeps per 1,000 deferred calls", "", *medians(sides, "sweeps", 1000)[1:]])
     header = [f"Apache, {cpus} CPUs", *SETTINGS]
     return [Table("recycle-apache", plan.title("Recycling"), header, rows)]
 
 
 def lmdb(plan: Plan) -> list[Table]:
+    """Two threads look up and check uniformly random records of 1 KiB. The paper runs YCSB-C.
+
+    LMDB keeps one mapping for good, so `recycle` has no unmap to work on. Only `reclaim` could save
+    a shootdown, and with one other CPU the policy usually leaves clean pages to the kernel.
+    """
     lookups = plan.calls(6000)
     with start(plan, 2, lmdb_files()) as guest:
         guest.run(f"""
             lookups /mnt {RECORDS}
             mkdir /sys/fs/cgroup/lmdb; echo 16M >/sys/fs/cgroup/lmdb/memory.max""")
         sides = in_turns(guest, {"": partial(look_up, lookups=lookups)}, plan.runs, SETTINGS)[""]
-    header, rows = ["LMDB, 2 CPUs", *SETTINGS], program_rows(sides, "lookups")
+    header, rows = ["LMDB, 2 CPUs", *SETTINGS], program_rows(plan, sides, "lookups")
     return [
         Table("recycle-lmdb", plan.title("Recycling"), header, rows, facts={"records": RECORDS})
     ]

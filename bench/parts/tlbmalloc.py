@@ -1,5 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
-"""libtlbmalloc.so beside glibc, tuned and not, and three other allocators, with no guest."""
+"""libtlbmalloc.so beside glibc, tuned and not, and three other allocators, with no guest.
+
+The other allocators are trixie's, with their defaults. Shootdowns are the whole machine's, and
+sizes are RSS. The ptlbmalloc2 paper runs PARSEC, natively and under KVM, and its library changes
+glibc's own structures. We run Debian's programs, and use only glibc's interface. On glibc, the
+paper's Listing 1 sends 230 million shootdown IPIs, with 16 threads and 1,000 rounds that write
+nothing.
+"""
 
 import hashlib
 import os
@@ -99,7 +106,11 @@ def loop(arguments: str, allocator: str) -> Sample:
 
 
 def listing(plan: Plan, blocks: int, rounds: int) -> list[list[Cell]]:
-    """One more run of each then idles, to show what stays resident and what the release costs."""
+    """Each thread allocates blocks of 127 KiB, writes to every page, and frees them in reverse.
+
+    With 1,000 blocks an arena spans two of glibc's 64 MiB heaps. One more run of each allocator
+    then idles, to show what stays resident and what the release costs.
+    """
     arguments = f"listing {THREADS} {blocks} {rounds}"
     busy = in_turns(partial(loop, f"{arguments} 0"), ALLOCATORS, plan.runs)
     idle = in_turns(partial(loop, f"{arguments} {plan.size(IDLE_SECONDS, 0)}"), ALLOCATORS, 1)
@@ -114,6 +125,7 @@ def listing(plan: Plan, blocks: int, rounds: int) -> list[list[Cell]]:
 
 
 def taking_turns(plan: Plan) -> Table:
+    """The listing's round, one thread at a time. If each keeps its memory, their needs add up."""
     rounds = plan.size(3, 1)
     sides = in_turns(partial(loop, f"turns {POOL} {POOL_BLOCKS} {rounds}"), ALLOCATORS, plan.runs)
     return Table(
@@ -192,6 +204,7 @@ def loops(plan: Plan) -> list[Table]:
 
 
 def write_inputs(directory: Path, shrink: int) -> None:
+    """An image of 19 MB, 8 MB to sort and 3.5 MB to compress, the same each time."""
     seeded = random.Random(1)
     words = [seeded.randbytes(seeded.randint(1, 5)).hex() for _ in range(20000 // shrink)]
     lines = [" ".join(seeded.choices(words, k=4)) + "\n" for _ in range(300000 // shrink)]
@@ -265,6 +278,7 @@ def side_by_side(root: str, directory: Path, name: str, pairs: int) -> Spread:
 
 
 def programs(plan: Plan) -> list[Table]:
+    """The library cannot help a program with few shootdowns on glibc, so those show its cost."""
     runs, few, pairs = plan.size((TURNS, TURNS_OF_OTHERS, PAIRS), (1, 1, 1))
     ours: list[list[Cell]] = []
     others: list[list[Cell]] = []

@@ -19,7 +19,10 @@ def write_lines(path: Path, lines: list[str]) -> dict[str, Path]:
 
 
 class MariaDB(Program):
-    """Each transaction inserts a row into an InnoDB table, reads it and changes it."""
+    """Each transaction inserts a row into an InnoDB table, reads it and changes it.
+
+    The server keeps its buffer pool and its threads, and maps no table.
+    """
 
     name = "MariaDB"
     unit = "transactions"
@@ -69,7 +72,11 @@ class MariaDB(Program):
 
 
 class RedisSaving(Program):
-    """Every key is overwritten just after BGSAVE has forked the child that saves the old values."""
+    """Every key is overwritten just after BGSAVE has forked the child that saves the old values.
+
+    latr must leave copy-on-write after fork() to the kernel. Only a second running thread would
+    need an IPI for it, and Redis executes its commands in one.
+    """
 
     name = "Redis, BGSAVE"
     unit = "writes"

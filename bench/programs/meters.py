@@ -48,7 +48,11 @@ class Instructions:
 
 
 def measured(program: Program, meter: Meter) -> Workload:
-    """Its sample has the meter's counts for 1,000 units, and `rss_mib`."""
+    """Its sample has the meter's counts for 1,000 units, and `rss_mib`.
+
+    A command is counted from its start to its end, and a server only under its load. RSS is the
+    sum of the peaks of the program's processes, without its clients and without Redis's child.
+    """
 
     def run(guest: Guest) -> Sample:
         progress(f"{program.name}: {program.amount}")

@@ -81,6 +81,10 @@ def compare(
 
 
 def count_instructions(plan: Plan, programs: Sequence[Program]) -> dict[str, Sides]:
+    """All that the guest executes: the program, its clients and the kernel.
+
+    The runs are short, so the start of a command or of a client is a large share.
+    """
     progress("counting instructions")
     with TemporaryDirectory() as scratch:
         meter = meters.Instructions(Path(scratch))

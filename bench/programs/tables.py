@@ -55,6 +55,7 @@ def largest(counts: Sample, prefix: str) -> str:
 
 
 def causes(results: Results, where: str) -> Table:
+    """The kernel's shootdowns by cause, latr's own flushes, and the calls left to the kernel."""
     prefixes = ("kernel_", "forced_", "fallback_")
     rows: list[list[Cell]] = [
         [name, *(largest(average(sides["latr"]), prefix) for prefix in prefixes)]
@@ -65,7 +66,13 @@ def causes(results: Results, where: str) -> Table:
 
 
 def claims(results: Results, where: str) -> Table:
-    """The saving by the module's counters, against the saving by the kernel's."""
+    """The saving by the module's counters, against the saving by the kernel's.
+
+    They can differ because a flush reaches only the CPUs that run the process at that moment, and
+    threads overlap differently once they no longer wait for each other's IPIs. A busy host widens
+    the gap. While it has descheduled a vCPU, a stock thread waits for its first IPI to be answered,
+    but under latr the thread goes on, and each of its calls counts as an IPI avoided.
+    """
     rows: list[list[Cell]] = []
     for name, sides in results.items():
         stock, lazy = average(sides["stock"]), average(sides["latr"])

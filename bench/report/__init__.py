@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The performance page and its plots, made from the record of a run."""
+"""The performance page, its tables and its plots, made from the record of a run."""

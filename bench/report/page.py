@@ -1,37 +1,37 @@
 # SPDX-License-Identifier: GPL-2.0
 """Fill the templates in bench/report/templates/ with the data of a run."""
 
-import hashlib
 import os
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bench.harness.record import Record
-from bench.harness.table import Cell, Spread, Table, figure, markdown, number
+from bench.harness.table import Cell, Spread, figure, markdown, number
 from lab.build import SOURCE
 
 DOCS = SOURCE / "docs"
-# Relative to the directory of a report. The plots stand beside the data.
-PAGE, DATA = Path("performance.md"), Path("performance/data.json")
+PAGE = "performance.md"
+# These are in a report's results(), with any plots.
+DATA, TABLES = "data.json", "tables.md"
 
 type Row = Cell | list[Cell]
 """A row's first cell, or as many as tell it from the others."""
 
 
-def plot_path(table: Table) -> Path:
-    return DATA.with_name(f"{table.name}.svg")
-
-
-def plot_stamp(table: Table) -> str:
-    """Each plot carries this, so that one can tell without matplotlib that it shows the data."""
-    return hashlib.sha256(repr(table).encode()).hexdigest()[:16]
+def results(directory: Path) -> Path:
+    """Where the page in `directory` has its data. The project's own is no part of the manual."""
+    return SOURCE / "bench/results" if directory == DOCS else directory / "performance"
 
 
 def change(before: Cell, after: Cell) -> str:
     return f"{number(after) / number(before) - 1:+.0%}"
+
+
+def excess(ratio: float) -> str:
+    """A ratio of counts in words, such as "10% more" for 1.1."""
+    return f"{abs(ratio - 1):.0%} {'fewer' if ratio < 1 else 'more'}"
 
 
 class Figures:
@@ -43,17 +43,8 @@ class Figures:
     def has(self, name: str) -> bool:
         return name in self._tables
 
-    def table(self, name: str, *headings: str) -> str:
-        """All of it, or its first column and those whose headings start in one of these ways."""
-        whole = self._tables[name]
-        kept = [i for i, h in enumerate(whole.header) if not i or h.startswith(headings or "")]
-        rows = [[row[i] for i in kept] for row in whole.rows]
-        return markdown(replace(whole, header=[whole.header[i] for i in kept], rows=rows))
-
-    def plot(self, name: str) -> str:
-        table = self._tables[name]
-        labels = " and ".join(plot.label for plot in table.plots)
-        return f"![{labels}, over {table.header[0]}]({plot_path(table)})"
+    def table(self, name: str) -> str:
+        return markdown(self._tables[name])
 
     def facts(self, name: str) -> dict[str, str | float]:
         return self._tables[name].facts
@@ -62,6 +53,20 @@ class Figures:
         """Without its gaps, and with the middle of each spread."""
         cells = self._tables[name].column(heading)
         return [cell.middle if isinstance(cell, Spread) else cell for cell in cells if cell != ""]
+
+    def cells(self, name: str) -> list[Cell]:
+        """Every column but the first."""
+        headings = self._tables[name].header[1:]
+        return [cell for heading in headings for cell in self.column(name, heading)]
+
+    def across(self, name: str, row: Row) -> list[Cell]:
+        """A row without its first cell."""
+        return [self.cell(name, row, heading) for heading in self._tables[name].header[1:]]
+
+    def ratios(self, name: str, heading: str, base: str) -> list[float]:
+        """One column over another."""
+        pairs = zip(self.column(name, heading), self.column(name, base), strict=True)
+        return [number(cell) / number(other) for cell, other in pairs]
 
     def cell(self, name: str, row: Row, heading: str) -> Cell:
         """Of several rows that match, the last."""
@@ -82,8 +87,8 @@ class Figures:
         ]
 
 
-def render(record: Record, directory: Path) -> str:
-    """The text of the page. `directory` decides only how it links to the manual."""
+def render(record: Record, directory: Path, template: str = PAGE) -> str:
+    """The text of PAGE or TABLES. The page's `directory` decides only how it links."""
     environment = Environment(
         loader=FileSystemLoader(SOURCE / "bench/report/templates"),
         undefined=StrictUndefined,
@@ -92,7 +97,7 @@ def render(record: Record, directory: Path) -> str:
         keep_trailing_newline=True,
     )
     figures = Figures(record)
-    environment.filters |= {"figure": figure}
+    environment.filters |= {"figure": figure, "excess": excess}
     environment.globals |= {name: getattr(figures, name) for name in dir(Figures) if name[0] != "_"}
     environment.globals |= {
         "change": change,
@@ -100,6 +105,7 @@ def render(record: Record, directory: Path) -> str:
         "setup": record.setup,
         "emulated": record.setup.on == "emulator",
         "docs": "" if directory == DOCS else f"{os.path.relpath(DOCS, directory)}/",
+        "results": os.path.relpath(results(directory), directory),
     }
-    text = environment.get_template("performance.md").render()
+    text = environment.get_template(template).render()
     return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"

@@ -61,11 +61,11 @@ def _panel(axes: Axes, table: Table, plot: Plot) -> None:
     axes.legend(frameon=False)
 
 
-def draw(table: Table, path: Path, stamp: str) -> None:
-    """The title goes along, as it says whether the figures are emulated."""
+def draw(table: Table, path: Path) -> None:
+    """The title goes along, as it says where the figures come from."""
     with matplotlib.rc_context(STYLE):
         figure = Figure(figsize=(max(4 * len(table.plots), 6), 3.2), layout="constrained")
         figure.suptitle(table.title, fontsize=9, wrap=True)
         for place, plot in enumerate(table.plots, 1):
             _panel(figure.add_subplot(1, len(table.plots), place), table, plot)
-        figure.savefig(path, metadata={"Date": None, "Creator": None, "Identifier": stamp})
+        figure.savefig(path, metadata={"Date": None, "Creator": None})

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A report is a directory with the page, its plots and its data."""
+"""A report is the page and its results: the data, all the tables, and plots of real times."""
 
 from pathlib import Path
 from shutil import copytree
@@ -23,13 +23,15 @@ def write(record: Record, report: Path) -> None:
     from bench.report import plots
 
     with TemporaryDirectory() as name:
-        draft = Path(name, "report")
+        draft = Path(name, "results")
         record.save(draft / page.DATA)
         saved = Record.load(draft / page.DATA)
-        (draft / page.PAGE).write_text(page.render(saved, report))
+        text = page.render(saved, report)
+        (draft / page.TABLES).write_text(page.render(saved, report, page.TABLES))
         for table in saved.tables.values():
             if table.plots:
-                plots.draw(table, draft / page.plot_path(table), page.plot_stamp(table))
-        for old in (report / page.DATA.parent).glob("*.svg"):
+                plots.draw(table, draft / f"{table.name}.svg")
+        for old in page.results(report).glob("*.svg"):
             old.unlink()
-        copytree(draft, report, dirs_exist_ok=True)
+        copytree(draft, page.results(report), dirs_exist_ok=True)
+        (report / page.PAGE).write_text(text)

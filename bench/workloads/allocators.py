@@ -11,6 +11,7 @@ from lab.guest import Guest
 from lab.initramfs import with_libraries
 
 KEYS = 350
+# Redis calls jemalloc's mallocx(), which glibc_mallocx.so sends on to malloc().
 ALLOCATORS = {
     "jemalloc, immediate": "MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0",
     "jemalloc, 10 s decay": "MALLOC_CONF=dirty_decay_ms:10000,muzzy_decay_ms:0",

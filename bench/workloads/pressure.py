@@ -43,7 +43,7 @@ def per_page(script: str, counter: str, pages: int = 0) -> Workload:
 
 
 def swap(mib: int) -> Workload:
-    """The guest needs swap space."""
+    """Write `mib` twice, in a cgroup of half that. The guest needs swap space."""
     return per_page(in_cgroup(mib // 2, f"pressure swap {mib}"), "pswpout")
 
 
@@ -54,6 +54,7 @@ def evict(file: str, mib: int, reads: int) -> Workload:
 
 
 def compact(mib: int) -> Workload:
+    """Free every other page of `mib`, and compact the machine. Unmapped pages move too."""
     job = f"echo 1 >/proc/sys/vm/compact_memory; pressure compact {mib}"
     return per_page(job, "pgmigrate_success")
 
@@ -66,7 +67,10 @@ def merge(mib: int) -> Workload:
 
 
 def numa(seconds: int) -> Workload:
-    """The guest needs a node for each CPU."""
+    """Use 2,000 mappings of four pages from both nodes. The guest needs a node for each CPU.
+
+    The 4,000 pages of the second thread start on the wrong one.
+    """
     switch = "/proc/sys/kernel/numa_balancing"
     job = f"echo 1 >{switch}; pressure numa {seconds}; echo 0 >{switch}"
     return per_page(job, "numa_pages_migrated")

@@ -4,48 +4,119 @@
 import io
 import json
 import os
+import re
 from argparse import Namespace
+from collections import defaultdict
 from dataclasses import replace
+from unittest.mock import MagicMock
 
 import pytest
 
 from bench import __main__ as command
 from bench.harness import hardware, measuring
+from bench.harness.plan import Plan
 from bench.harness.record import Record
-from bench.harness.table import Plot, Spread, Table
-from bench.parts.catalogue import left_out_on_hardware
+from bench.harness.sample import SIDES
+from bench.harness.table import Plot, Spread, Table, markdown
+from bench.parts import dontneed, munmap, parking, recycle
+from bench.parts.catalogue import PARTS, left_out_on_hardware
 from bench.report import page, writing
+from bench.workloads import allocators, apache, swapping
+from lab.build import Kernel
 from lab.guest import GuestError
 
 TABLE = Table("t", "µs", ["N", "A"], [[1, Spread(2.0, 1.0, 3.0)], [2, ""]], [Plot("y", ["A"])])
+RESULTS = page.results(page.DOCS)
+# The parts that read a guest's clock for its time, and how a time or a rate would show.
+TIMED = ["ipis", "tickless", "over-pages", "over-cpus", "memory", "purges", "allocators", "pages"]
+TIMED += ["memcached", "recycle-mixes", "recycle-apache", "recycle-lmdb"]
+TIME = re.compile(r"µs|, ms|/s\b|per second")
 
 
 @pytest.fixture
 def record():
-    if not (page.DOCS / page.DATA).exists():
+    if not (RESULTS / page.DATA).exists():
         pytest.skip("no run has been published")
-    return Record.load(page.DOCS / page.DATA)
+    return Record.load(RESULTS / page.DATA)
 
 
 def test_the_committed_page_is_what_the_committed_data_renders_to(record):
     cure = "edit bench/report/templates/, and run `make bench-page`"
     assert (page.DOCS / page.PAGE).read_text() == page.render(record, page.DOCS), cure
+    assert (RESULTS / page.TABLES).read_text() == page.render(record, page.DOCS, page.TABLES), cure
     assert not record.setup.quick
-    for table in record.tables.values():
-        if table.plots:
-            assert page.plot_stamp(table) in (page.DOCS / page.plot_path(table)).read_text(), cure
 
 
-@pytest.mark.parametrize("on", ["kvm", "hardware"])
-def test_a_users_report_renders_without_the_parts_that_were_left_out(record, on, tmp_path):
-    record.setup = replace(record.setup, on=on)
-    if on == "hardware":
+@pytest.fixture
+def measure(monkeypatch):
+    """Runs the real parts with no guest. Every figure is 1 on stock, and 2 under latr."""
+
+    def in_turns(guest, workloads, runs, settings=SIDES):
+        sides = {
+            side: [defaultdict(lambda side=side: 1.0 if side == "stock" else 2.0)] * runs
+            for side in settings
+        }
+        return dict.fromkeys(workloads, sides)
+
+    monkeypatch.setattr(Plan, "start", MagicMock())
+    monkeypatch.setattr(Plan, "most_cpus", 4)
+    for module in (dontneed, munmap, parking, recycle):
+        monkeypatch.setattr(module, "in_turns", in_turns)
+    for module in (allocators, apache, swapping):
+        monkeypatch.setattr(module, "files", dict)
+    monkeypatch.setattr(recycle, "lmdb_files", dict)
+    monkeypatch.setattr(swapping, "load", MagicMock())
+    monkeypatch.setattr(apache, "load", MagicMock())
+
+    def run(record):
+        kernel = Kernel(record.setup.kernel, page.SOURCE)
+        plan = Plan(record.setup.on, kernel, [kernel])
+        for name in record.parts.keys() & TIMED:
+            record.parts[name] = replace(record.parts[name], tables=PARTS[name](plan))
+
+    return run
+
+
+def shows_time(table):
+    return table.plots or TIME.search(markdown(table))
+
+
+def test_no_emulated_time_is_recorded_or_measured(record, measure):
+    def timed():
+        return [
+            each.name for name in TIMED for each in record.parts[name].tables if shows_time(each)
+        ]
+
+    assert not timed()
+    measure(record)
+    assert not timed()
+
+
+@pytest.fixture(params=["kvm", "hardware"])
+def users_record(request, record, measure):
+    record.setup = replace(record.setup, on=request.param)
+    if request.param == "hardware":
         record.left_out = left_out_on_hardware({"recycle": "it is unsupported"})
+        record.parts["programs"].tables.remove(record.tables["program-instructions"])
     for name in record.left_out:
         record.parts.pop(name, None)
-    text = page.render(record, tmp_path)
+    measure(record)
+    return record
+
+
+def test_a_users_report_renders_without_the_parts_that_were_left_out(users_record, tmp_path):
+    text = page.render(users_record, tmp_path)
     assert "QEMU's emulation (TCG)" not in text and ". Time " in text
-    assert text.count("Left out:") == len(record.left_out)
+    assert text.count("Left out:") == len(users_record.left_out)
+
+
+def test_a_users_report_has_every_real_time_and_names_the_losses(users_record, tmp_path):
+    text = page.render(users_record, tmp_path)
+    for name in users_record.parts.keys() & TIMED:
+        timed = [table for table in users_record.parts[name].tables if shows_time(table)]
+        assert timed and all(markdown(table) in text for table in timed), name
+    assert "under latr was slower than every stock run" in text
+    assert "](performance/over-cpus.svg)" in text
 
 
 class Bench:
