@@ -11,6 +11,8 @@ License:        GPL-2.0-only
 Source0:        latr-%{version}.tar.gz
 ExclusiveArch:  x86_64
 BuildRequires:  gcc
+BuildRequires:  json-c-devel
+BuildRequires:  kmod-devel
 BuildRequires:  make
 BuildRequires:  systemd-rpm-macros
 
