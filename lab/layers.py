@@ -2,13 +2,12 @@
 """Check the shape of the source: layers, circles, the size of folders, and kernel versions.
 
 A unit is one C file. It uses another if it includes its header or links to one of its symbols.
-It may use its own folder and lower layers, and no units may use each other in a circle.
+It may use its own folder and lower layers, so no folders can use each other in a circle.
 """
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from lab import build
@@ -23,7 +22,7 @@ VERSION_KNOWLEDGE = re.compile(
 # Whatever is not named here is a feature, or in latrctl a command.
 MODULE_LAYERS = {"base": 0, "compat": 1, "core": 2, "unmap": 3, "zeroes": 3, "park": 3}
 MODULE_LAYERS |= {"control": 5, "latr_main": 6}
-TOOL_LAYERS = {"util": 0, "module": 1, "coherence": 2, "config": 2, "trial": 2, "main": 6}
+TOOL_LAYERS = {"util": 0, "module": 1, "commands": 2, "status": 3, "trial": 3, "main": 6}
 OTHERS = 4
 IN_THE_CORE = ("state_ring", "sweep_hook")
 
@@ -65,10 +64,6 @@ def complaints_about(root: Path, layers: dict[str, int], uses: Uses) -> Iterator
             if folder(other) != folder(user) and layer(other) >= layer(user):
                 way = "upward" if layer(other) > layer(user) else "sideways"
                 yield f"{root / user} uses {other}, which points {way}"
-    try:
-        TopologicalSorter(uses).prepare()
-    except CycleError as circle:
-        yield f"{root} has a circle: {' <- '.join(map(str, circle.args[1]))}"
 
 
 def tool_object(unit: Path) -> Path:

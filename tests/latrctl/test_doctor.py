@@ -5,13 +5,16 @@ import json
 import re
 import shutil
 import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
 
 import pytest
 from listed_kernels import ROWS
 from machines import on
 
 from lab import build
-from lab.initramfs import libraries
+from lab.initramfs import libraries, with_libraries
 
 RELEASE = next(row.release for row in ROWS if row.form == "binary")
 DKMS_CONF = (build.SOURCE / "dkms.conf").read_text()
@@ -20,7 +23,7 @@ VERSION = re.search(r'PACKAGE_VERSION="(.*)"', DKMS_CONF)[1]
 OSRELEASE = "proc/sys/kernel/osrelease"
 CONFIG = f"boot/config-{RELEASE}"
 HEADERS = f"lib/modules/{RELEASE}/build/Makefile"
-INDEX = f"lib/modules/{RELEASE}/modules.dep"
+INDEX = f"lib/modules/{RELEASE}/modules.dep.bin"
 LOCKDOWN = "sys/kernel/security/lockdown"
 BTF = "sys/kernel/btf/vmlinux"
 EFI = "sys/firmware/efi"
@@ -33,7 +36,8 @@ HEALTHY = {
     CONFIG: OPTIONS,
     HEADERS: "",
     BTF: "",
-    INDEX: "updates/dkms/latr.ko.xz:\n",
+    "dev/null": "",
+    INDEX: "latr",
     # Keeps the CPUID of a Hyper-V host out of it: with the module loaded, that decides.
     "sys/kernel/latr/enabled": "0\n",
     "sys/kernel/latr/version": f"{VERSION}\n",
@@ -76,18 +80,32 @@ def patched(function):
     return {f"sys/kernel/livepatch/fix/vmlinux/{function},1/x": ""}
 
 
+@cache
+def index_of(module):
+    """What depmod writes for a kernel that has this one module."""
+    with tempfile.TemporaryDirectory() as root:
+        path = Path(root, INDEX).with_name("updates") / f"{module}.ko"
+        path.parent.mkdir(parents=True)
+        build.run("cc", "-c", "-o", path, "-xc", "/dev/null")
+        build.run("depmod", "-b", root, RELEASE)
+        return Path(root, INDEX).read_bytes()
+
+
 @pytest.fixture
 def doctor(tmp_path):
     def examine(changes, *options):
         latrctl = build.programs()["bin/latrctl"]
-        for name, source in (libraries(latrctl) | {"latrctl": latrctl}).items():
+        programs = libraries(latrctl) | {"latrctl": latrctl}
+        if any(name.startswith(FRAMEWORK) for name in changes):
+            programs |= with_libraries("/bin/sh", "/usr/bin/bash")
+        for name, source in programs.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, tmp_path / name)
         (tmp_path / "sys/kernel").mkdir(parents=True, exist_ok=True)
         for name, text in (HEALTHY | changes).items():
             if text is not None:
                 (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-                (tmp_path / name).write_text(text)
+                (tmp_path / name).write_bytes(index_of(text) if name == INDEX else text.encode())
         command = ["chroot", tmp_path, "/latrctl", "doctor", *options]
         return subprocess.run(command, capture_output=True, text=True, check=False)
 
@@ -119,6 +137,7 @@ CASES = {
     "6.10": (UNLOADED | {OSRELEASE: "6.10.1\n"}, "kernel", "failure", "allow_untested=1"),
     "allowed": ({OSRELEASE: "6.11.0\n"}, "kernel", "warning", "latrctl verify"),
     "no_headers": (UNLOADED | {HEADERS: None, INDEX: None}, "headers", "failure", RELEASE),
+    "other_module": (UNLOADED | {INDEX: "latr_other"}, "module", "warning", "not installed"),
     "no_headers_loaded": ({HEADERS: None, INDEX: None}, "headers", "warning", "apt install"),
     "no_kprobes": (
         UNLOADED | {CONFIG: OPTIONS.replace("KPROBES", "X")},
@@ -185,6 +204,7 @@ DKMS_SETTINGS = {
     "crlf": {".d/a.conf": f'mok_certificate="{KEY}"\r\n'},
     "kernelver": {".d/a.conf": "mok_certificate=/keys/$kernelver.der\n"},
     "variables": {".d/a.conf": 'top=/keys\nmok_certificate="$top/${kernelver}".der;\n'},
+    "computed": {".d/a.conf": f"echo reading; mok_certificate=$(echo {KEY})\n"},
     "known_at_last": {"": "mok_certificate=$(find-key)", ".d/a.conf": f"mok_certificate={KEY}"},
 }
 
@@ -197,7 +217,7 @@ def test_key_is_the_one_that_dkms_is_set_to_use(doctor, files):
 
 
 @pytest.mark.parametrize("value", ["$(find-key)", "`find-key`", "$UNSET/key", '"/key'])
-def test_key_that_only_a_shell_could_find_is_not_guessed(doctor, value):
+def test_key_that_bash_cannot_work_out_is_not_guessed(doctor, value):
     settings = {f"{FRAMEWORK}.d/a.conf": f"mok_certificate={value}\n", ENROLLED: "our\0key"}
     found = finding(doctor(SECURE_BOOT | settings, "--json").stdout, "signing")
     assert found["status"] == "warning"

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import struct
 import subprocess
 import termios
 
@@ -14,7 +15,7 @@ from lab import build
 
 # A name that tries to end its entry, and to clear the screen.
 HOSTILE = ']: 9\n\033[2J"'
-# The hints of top/cause.h, and the flags of a mapping.
+# The hints of top/top.h, and the flags of a mapping.
 UNMAP, PURGE, FREE, LARGE, NOTIFIER, ZERO_PAGE, REFUSED, KTHREAD, WATCHED, REPROTECTS, HUGE = (
     1 << bit for bit in range(11)
 )
@@ -23,19 +24,24 @@ READ, WRITE, SHARED, OTHER_FLAGS, DRIVER, FILE = 0x1, 0x2, 0x8, 0x70, 0x400, 1 <
 GONE = 4194305  # No process has this ID.
 
 
-def entries(pid, hints, name, functions, count, flags=WRITE):
+def message(kind, data):
+    return json.dumps({"type": kind, "data": data}) + "\n"
+
+
+READY, END = message("printf", "ready\n"), message("printf", "end\n")
+
+
+def entries(pid, hints, name, functions, count, flags=WRITE, newline="\n    "):
     """`count` shootdowns that each reached 3 CPUs and took 2 microseconds."""
-    stack = "".join(f"    {function}+12\n" for function in functions.split())
-    padded = name.encode().ljust(16, b"\0")
-    printed = "".join(chr(byte) if 32 <= byte < 127 else f"\\x{byte:02x}" for byte in padded)
-    key = f"{pid << 16 | hints}, {flags | OTHER_FLAGS}, 0, {printed}, \n{stack}"
-    return "".join(
-        f"@odd[{measure}, {key}]: {count * each}\n" for measure, each in enumerate((1, 3, 2000))
-    )
+    stack = newline + "".join(f"{function}+12{newline}" for function in functions.split())
+    head, tail = struct.unpack("2q", name.encode(errors="surrogateescape").ljust(16, b"\0"))
+    key = f"{pid << 16 | hints},{flags | OTHER_FLAGS},0,{head},{tail},{stack}"
+    values = {f"{measure},{key}": count * each for measure, each in enumerate((1, 3, 2000))}
+    return message("map", {"@odd": values})
 
 
 def fallbacks(pid, reason, count):
-    return f"@why_odd[{pid}, fallback_{reason}]: {count}\n"
+    return message("map", {"@why_odd": {f"{pid},fallback_{reason}": count}})
 
 
 SAMPLE = "".join(
@@ -56,7 +62,7 @@ def top(tmp_path):
 
     def start(*arguments, sample=SAMPLE, script=None, module=None, **streams):
         """`module` has the files of /sys/kernel/latr."""
-        (tmp_path / "output").write_text(f"ready\nend\n{sample}\nend\n")
+        (tmp_path / "output").write_text(READY + END + sample + END)
         script = f"/bin/cat {tmp_path}/output; exec /bin/sleep 60" if script is None else script
         if script:
             (tmp_path / "bpftrace").write_text(f"#!/bin/sh\n{script}\n")
@@ -108,6 +114,31 @@ def test_table_shows_names_as_text(top):
 def test_name_is_shown_as_it_is(top, name):
     sample = entries(7, UNMAP, name, "__vm_munmap", 1)
     assert report_of(top, sample)["processes"][0]["name"] == name
+
+
+def test_json_is_valid_and_harmless_whatever_the_name(top):
+    sample = entries(7, UNMAP, "a\udcff\x9b\u202e/\udcc3", "__vm_munmap", 1)
+    out = top("--json", "0.01", sample=sample).communicate()[0]
+    assert out.isascii()
+    assert json.loads(out)["processes"][0]["name"] == "a\ufffd\x9b\u202e/\ufffd"
+
+
+@pytest.mark.parametrize("newline", ["\n    ", r"\n        ", "\n"], ids=["0.17", "0.23", "0.24"])
+def test_stack_is_read_as_each_bpftrace_prints_it(top, newline):
+    sample = entries(7, UNMAP, "web", "tlb_finish_mmu __vm_munmap", 1, newline=newline)
+    assert list(report_of(top, sample)["causes"]) == ["munmap"]
+
+
+def test_other_messages_are_passed_over(top):
+    noise = message("lost_events", {"events": 1}) + "\n" + message("map", {"@turn": 1})
+    assert report_of(top, noise + SAMPLE)["shootdowns"] == 100
+
+
+@pytest.mark.parametrize("sample", ['{"type": "map", \n', message("map", {"@odd": {"0,x": 1}})])
+def test_output_that_cannot_be_read_is_an_error(top, sample):
+    out, err = top("--json", "0.01", sample=sample).communicate()
+    assert not out
+    assert "cannot read this bpftrace's output" in err
 
 
 @pytest.mark.parametrize(

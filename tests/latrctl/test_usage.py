@@ -74,3 +74,10 @@ def test_bad_usage_is_named(line, complaint):
     result = latrctl(*line.split())
     assert (result.returncode, result.stdout) == (2, "")
     assert complaint in result.stderr
+
+
+def test_build_without_the_headers_names_their_packages(tmp_path):
+    options = ("-sC", "tools/latrctl", f"O={tmp_path}", "CPPFLAGS=-nostdinc")
+    result = latrctl(*options, program="make")
+    assert result.returncode
+    assert "install libjson-c-dev and libkmod-dev" in result.stderr

@@ -2,27 +2,13 @@
 /*
  * latrctl: find the command that was named, and run it.
  *
- * The source has these layers. A file includes headers of its own folder and of lower layers.
+ * A command is one file, or a folder with one header. It may use what is listed below it here.
  *
- *   4  main.c                        The table of commands
- *   3  ab/, control/, doctor/,       The commands
- *      stats/, top/, verify.c
- *   2  config/, trial/               The configuration file; starting a command
- *   1  module/                       The module's settings, counters, scopes and leases
- *   0  util/                         Options, messages and files
+ *   status.c, trial.c   What commands print after a change; what run and ab give a command
+ *   module/             The module's settings, counters, scopes and leases
+ *   util/               Options, messages, files, JSON and child processes
  */
-#include <string.h>
-
-#include "ab/ab.h"
-#include "control/apply.h"
-#include "control/enable.h"
-#include "control/rings.h"
-#include "control/run.h"
-#include "control/status.h"
-#include "doctor/doctor.h"
-#include "stats/stats.h"
-#include "top/top.h"
-#include "util/util.h"
+#include "commands.h"
 #include "verify.h"
 
 static const struct command *const commands[] = {
@@ -43,7 +29,9 @@ static const struct command *const commands[] = {
 /* The index of the command's name, or argc. Only these options may come before it. */
 static int skip_leading_options(int argc, char **argv)
 {
-	while (next_option(argc, argv, "+" PACE_LETTERS, pace_options) != -1)
+	static const struct option names[] = { PACE_OPTIONS, {} };
+
+	while (next_option(argc, argv, "+" PACE_LETTERS, names) != -1)
 		;
 	return optind;
 }

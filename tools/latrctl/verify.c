@@ -1,38 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* latrctl verify: become the checker, which reads the options. It links this file for the help. */
-#include <errno.h>
-#include <libgen.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
-#include "util/util.h"
 #include "verify.h"
-
-/* Beside us, in the source tree, or where `make install` puts it. */
-static const char *find_checker(const char *self)
-{
-	const char *const places[] = { ".", "../checker", "../lib/latr" };
-	const char *home = dirname(text_of("%s", self)), *path = NULL;
-
-	for (size_t i = 0; i < ARRAY_SIZE(places) && !path; i++)
-		path = realpath(text_of("%s/%s/" CHECKER, home, places[i]), NULL);
-	if (!path)
-		die(EXIT_FAILED, CHECKER " is not in %s, %s/%s or %s/%s; " CHECKER_CURE,
-		    home, home, places[1], home, places[2]);
-	return path;
-}
 
 static int verify(int argc, char **argv)
 {
 	char **words = must(calloc(argc + 2, sizeof(*words)));
-	const char *checker;
+	const char *checker = find_companion(CHECKER, "checker", CHECKER_CURE);
 
-	words[0] = realpath("/proc/self/exe", NULL);
-	if (!words[0])
-		die(EXIT_FAILED, "procfs is not mounted; run `mount -t proc proc /proc`");
+	words[0] = must(realpath("/proc/self/exe", NULL));
 	memcpy(words + 1, argv, argc * sizeof(*argv));
-	checker = find_checker(words[0]);
 	setenv(VERSION_VARIABLE, VERSION, 1);
 	execv(checker, words);
 	die(EXIT_FAILED, "cannot run %s: %s; " CHECKER_CURE, checker, strerror(errno));

@@ -1,20 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* latrctl ab: the order of the runs, and when to stop. experiment.h defines the terms. */
+/* latrctl ab: the order of the runs, and when to stop. ab.h defines the terms. */
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "ab/ab.h"
-#include "ab/experiment.h"
-#include "ab/html.h"
-#include "ab/measure.h"
-#include "ab/options.h"
-#include "ab/print.h"
-#include "ab/statistics.h"
-#include "ab/words.h"
-#include "module/module.h"
-#include "trial/trial.h"
+#include "commands.h"
 
 /* Attaching and detaching hooks sends IPIs of its own, some of them late. */
 #define SETTLE_SECONDS	0.1
@@ -127,9 +116,9 @@ static bool needs_another_pair(struct experiment *ab, double seconds_so_far)
 static void run_all(struct experiment *ab, int lease)
 {
 	enum side current = NR_SIDES;
-	double start = now();
+	double start = monotonic_seconds();
 
-	for (long pair = -(long)ab->warmups; needs_another_pair(ab, now() - start); pair++) {
+	for (long pair = -(long)ab->warmups; needs_another_pair(ab, monotonic_seconds() - start); pair++) {
 		for (int turn = 0; turn < NR_SIDES; turn++) {
 			enum side side = side_at(pair, turn);
 
@@ -140,7 +129,7 @@ static void run_all(struct experiment *ab, int lease)
 				return;
 		}
 		ab->pairs += pair >= 0;
-		ab->pair_seconds = (now() - start) / (pair + ab->warmups + 1);
+		ab->pair_seconds = (monotonic_seconds() - start) / (pair + ab->warmups + 1);
 	}
 }
 

@@ -1,14 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What an experiment means, in sentences. The first speaks only of the goals. */
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "ab/conclusions.h"
-#include "ab/experiment.h"
-#include "ab/statistics.h"
-#include "ab/words.h"
-#include "module/module.h"
+#include "ab/ab.h"
 
 #define MAX_SENTENCES	12
 #define ANY_CHANGE	(1 << CHANGED | 1 << BETTER | 1 << WORSE)

@@ -1,18 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The report of latrctl ab: one HTML file, with no script and nothing to fetch. */
-#include <string.h>
 #include <sys/utsname.h>
 #include <time.h>
-#include <unistd.h>
 
-#include "ab/conclusions.h"
-#include "ab/escape.h"
-#include "ab/experiment.h"
-#include "ab/html.h"
-#include "ab/plot.h"
-#include "ab/statistics.h"
-#include "ab/words.h"
-#include "module/module.h"
+#include "ab/ab.h"
 
 static const char head[] =
 	"<!DOCTYPE html>\n<html lang='en'>\n<meta charset='utf-8'>\n"
@@ -51,6 +42,17 @@ static const char head[] =
 	".stock { color: var(--stock) } .latr, svg .changed { color: var(--latr) }\n"
 	"svg .same, svg .inconclusive { color: var(--faint) } line.bar { stroke-width: 2.5 }\n"
 	"</style>\n";
+
+/* A name that anyone may have chosen, made safe between tags and in a quoted attribute. */
+char *html_text(const char *text)
+{
+	struct buffer html;
+
+	open_buffer(&html);
+	for (text = terminal_text(text); *text; text++)
+		fprintf(html.file, strchr("<>&'\"", *text) ? "&#%d;" : "%c", *text);
+	return close_buffer(&html);
+}
 
 static void print_table(FILE *file, const struct experiment *ab)
 {

@@ -1,27 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
-/* One run of latrctl ab: a command from start to end, or a fixed period. */
-#include <errno.h>
+/* One run of latrctl ab: a command from start to end, or a fixed period of a running service. */
+#include <dirent.h>
 #include <fcntl.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
 
-#include "ab/experiment.h"
-#include "ab/measure.h"
-#include "ab/output.h"
-#include "ab/service.h"
-#include "ab/words.h"
-#include "trial/trial.h"
-#include "util/util.h"
+#include "ab/ab.h"
 
 #define RSS_SECONDS	0.1	/* between two looks at a service's memory */
 #define GRACE_SECONDS	2	/* for an interrupted command to clean up */
 
 static sigset_t watched;
+
+/* The processes of a running service. */
+struct members {
+	pid_t *pids;
+	size_t count;
+};
 
 struct run {
 	pid_t child;		/* 0 for a fixed period */
@@ -31,6 +27,76 @@ struct run {
 	double service_rss;
 	bool was_stopped;
 };
+
+/* Kernel threads and zombies, which have no memory, are left out. So are we. */
+static void list_members(const struct target *target, struct members *members)
+{
+	DIR *directory = opendir("/proc");
+	struct dirent *entry;
+
+	if (!directory)
+		die(EXIT_FAILED, "cannot list /proc: %s", strerror(errno));
+	members->count = 0;
+	while ((entry = readdir(directory))) {
+		struct target candidate = { PROCESS, .pid = atoi(entry->d_name) };
+		struct process process;
+
+		if (!candidate.pid || candidate.pid == getpid() || !read_process(candidate.pid, &process) ||
+		    !process.rss_bytes || !covers(target, &candidate))
+			continue;
+		members->pids = must(reallocarray(members->pids, members->count + 1, sizeof(pid_t)));
+		members->pids[members->count++] = candidate.pid;
+	}
+	closedir(directory);
+	if (!members->count)
+		die(EXIT_FAILED, "nothing is running in %s, so there is nothing to measure",
+		    describe_target(target));
+}
+
+static struct process sum_of(const struct members *members)
+{
+	struct process sum = {}, process;
+
+	for (size_t i = 0; i < members->count; i++) {
+		if (read_process(members->pids[i], &process)) {
+			sum.cpu_seconds += process.cpu_seconds;
+			sum.rss_bytes += process.rss_bytes;
+		}
+	}
+	return sum;
+}
+
+static double cgroup_cpu_seconds(const char *cgroup)
+{
+	char *path = text_of("%s%s/cpu.stat", cgroup_mount(), cgroup);
+	char *text = read_text_file(path, NULL);
+	double microseconds;
+
+	if (!text || sscanf(text, "usage_usec %lf", &microseconds) != 1)
+		die(EXIT_FAILED, "cannot read the CPU time in %s", path);
+	free(text);
+	free(path);
+	return microseconds / 1e6;
+}
+
+static double system_cpu_seconds(void)
+{
+	char *text = read_text_file("/proc/stat", NULL);
+	double user, nice, system, irq, softirq;
+
+	if (!text || sscanf(text, "cpu %lf %lf %lf %*f %*f %lf %lf", &user, &nice, &system, &irq,
+			    &softirq) != 5)
+		die(EXIT_FAILED, "cannot read the CPU time in /proc/stat");
+	free(text);
+	return (user + nice + system + irq + softirq) / sysconf(_SC_CLK_TCK);
+}
+
+static double service_cpu_seconds(const struct target *target, const struct members *members)
+{
+	if (target->kind == CGROUP && !target->pattern)
+		return cgroup_cpu_seconds(target->cgroup);
+	return target->kind == WHOLE_SYSTEM ? system_cpu_seconds() : sum_of(members).cpu_seconds;
+}
 
 void watch_interruptions(void)
 {
@@ -46,26 +112,16 @@ void watch_interruptions(void)
 	watch_signals(&watched);
 }
 
-/* Seconds, on a clock that never jumps. */
-double now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec + time.tv_nsec / 1e9;
-}
-
 /* Returns a watched signal, or -1 once @deadline has come. Notes an interruption. */
 static int await_signal(struct experiment *ab, double deadline)
 {
 	int number;
 
 	do {
-		double left = fmin(fmax(deadline - now(), 0), 1e6);
-		struct timespec timeout = { left, (left - floor(left)) * 1e9 };
+		struct timespec timeout = timespec_of(fmin(fmax(deadline - monotonic_seconds(), 0), 1e6));
 
 		number = sigtimedwait(&watched, NULL, &timeout);
-	} while (number < 0 && (errno == EINTR || now() < deadline));
+	} while (number < 0 && (errno == EINTR || monotonic_seconds() < deadline));
 	if (number > 0 && number != SIGCHLD && number != SIGCONT)
 		ab->interrupted_by = number;
 	return number;
@@ -74,7 +130,7 @@ static int await_signal(struct experiment *ab, double deadline)
 /* Returns false if we were interrupted. */
 bool settle(struct experiment *ab, double seconds)
 {
-	double deadline = now() + seconds;
+	double deadline = monotonic_seconds() + seconds;
 
 	while (await_signal(ab, deadline) > 0 && !ab->interrupted_by)
 		;
@@ -104,7 +160,7 @@ static void start_command(const struct experiment *ab, enum side side, struct ru
 
 static void end_command(struct experiment *ab, struct run *run)
 {
-	double deadline = now() + GRACE_SECONDS;
+	double deadline = monotonic_seconds() + GRACE_SECONDS;
 	bool ended = false;
 
 	/* It may not have made its own group yet. */
@@ -122,14 +178,15 @@ static void await_end(struct experiment *ab, struct run *run, double start)
 {
 	double end = run->child ? INFINITY : start + ab->period;
 
-	while (now() < end && !ab->interrupted_by) {
-		int number = await_signal(ab, ab->has_service ? fmin(now() + RSS_SECONDS, end) : end);
+	while (monotonic_seconds() < end && !ab->interrupted_by) {
+		double next_look = ab->has_service ? monotonic_seconds() + RSS_SECONDS : end;
+		int number = await_signal(ab, fmin(next_look, end));
 
 		run->was_stopped |= number == SIGCONT;
 		if (number == SIGCHLD && reap(run->child, &run->ending))
 			return;
 		if (ab->has_service)
-			run->service_rss = fmax(run->service_rss, service_rss_bytes(&run->members));
+			run->service_rss = fmax(run->service_rss, sum_of(&run->members).rss_bytes);
 	}
 	if (run->child)
 		end_command(ab, run);
@@ -151,7 +208,7 @@ static void require_success(const struct experiment *ab, enum side side, const s
 static double look_at_service(const struct experiment *ab, struct run *run)
 {
 	list_members(&ab->target, &run->members);
-	run->service_rss = fmax(run->service_rss, service_rss_bytes(&run->members));
+	run->service_rss = fmax(run->service_rss, sum_of(&run->members).rss_bytes);
 	return service_cpu_seconds(&ab->target, &run->members);
 }
 
@@ -162,11 +219,11 @@ static void take_values(struct experiment *ab, enum side side, struct run *run,
 	struct interrupts before = read_interrupts(), after;
 	int number;
 
-	start = now();
+	start = monotonic_seconds();
 	if (ab->command)
 		start_command(ab, side, run);
 	await_end(ab, run, start);
-	values[TIME] = now() - start;
+	values[TIME] = monotonic_seconds() - start;
 	after = read_interrupts();
 	values[IPIS] = interrupts_between(&before, &after, CALL_ROW);
 	values[SHOOTDOWNS] = interrupts_between(&before, &after, TLB_ROW);

@@ -1,15 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The command line of latrctl ab. A mistake ends the program. */
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "ab/experiment.h"
-#include "ab/options.h"
-#include "ab/output.h"
-#include "module/module.h"
-#include "trial/trial.h"
+#include "ab/ab.h"
 
 #define DEFAULT_PERIOD	10
 #define DEFAULT_MARGIN	5
@@ -39,9 +32,7 @@ static const struct option names[] = {
 	{ "margin", required_argument, NULL, MARGIN },
 	{ "json", no_argument, NULL, 'j' },
 	{ "html", required_argument, NULL, HTML },
-	{ "features", required_argument, NULL, TRIAL_FEATURES },
-	{ "recycle", required_argument, NULL, TRIAL_RECYCLE },
-	{ "malloc", no_argument, NULL, TRIAL_MALLOC },
+	TRIAL_OPTIONS,
 	{}
 };
 
@@ -135,7 +126,7 @@ static void take_option(struct experiment *ab, int option)
 		choose_service(ab, parse_pid(optarg));
 		break;
 	case SYSTEM:
-		choose_service(ab, (struct target){ WHOLE_SYSTEM });
+		choose_service(ab, whole_system);
 		break;
 	case PERIOD:
 		ab->period = parse_seconds("the period", optarg);

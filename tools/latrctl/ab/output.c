@@ -1,15 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a command under latrctl ab has printed, and the metric in it. */
 #include <ctype.h>
-#include <errno.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "ab/experiment.h"
-#include "ab/output.h"
-#include "util/util.h"
+#include "ab/ab.h"
 
 /* Only this much of the end of the output is searched, and shown after a failure. */
 #define SEARCHED_BYTES	(16 << 20)

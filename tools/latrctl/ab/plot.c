@@ -2,12 +2,7 @@
 /* The plots of latrctl ab's report, as SVG. html.c has their styles. */
 #include <math.h>
 
-#include "ab/escape.h"
-#include "ab/experiment.h"
-#include "ab/plot.h"
-#include "ab/statistics.h"
-#include "ab/words.h"
-#include "util/util.h"
+#include "ab/ab.h"
 
 /* Maps the values from @low to @high onto the pixels from @from to @to. */
 struct axis {

@@ -1,16 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The result of latrctl ab on standard output: a table, or JSON. */
 #include <math.h>
-#include <string.h>
 
-#include "ab/conclusions.h"
-#include "ab/experiment.h"
-#include "ab/print.h"
-#include "ab/statistics.h"
-#include "ab/words.h"
-#include "module/module.h"
+#include "ab/ab.h"
+#include "util/json.h"
 
-#define COLUMNS 5
+#define COLUMNS	5
+#define DIGITS	"%.12g"
 
 void print_ab_table(const struct experiment *ab)
 {
@@ -42,104 +38,85 @@ void print_ab_table(const struct experiment *ab)
 		puts(wrap_text(terminal_text(*sentence), LINE_WIDTH));
 }
 
-/* @before is the JSON that comes before it. */
-static void print_number(const char *before, double value)
+static struct json_object *add_interval(struct json_object *parent, const char *key, struct interval interval)
 {
-	fputs(before, stdout);
-	if (isfinite(value))
-		printf("%.12g", value);
-	else
-		fputs("null", stdout);
+	struct json_object *object = json_add_object(parent, key);
+
+	json_add_number(object, "mean", DIGITS, interval.mean);
+	json_add_number(object, "low", DIGITS, interval.low);
+	json_add_number(object, "high", DIGITS, interval.high);
+	return object;
 }
 
-static void print_strings(const char *key, char **strings)
+static void add_metric(struct json_object *parent, const struct metric *metric, size_t pairs)
 {
-	printf(", \"%s\": [", key);
-	for (char **string = strings; string && *string; string++) {
-		fputs(string == strings ? "" : ", ", stdout);
-		print_json_string(*string);
+	struct json_object *object = json_add_object(parent, metric->key);
+
+	json_add_text(object, "unit", metric->unit);
+	json_add_text(object, "name", metric->label);
+	json_add_text(object, "better", metric->better ? verdict_names[metric->better] : NULL);
+	for (int side = 0; side < NR_SIDES; side++) {
+		struct json_object *of = add_interval(object, side_names[side], interval_of(metric->of[side]));
+		struct json_object *samples = json_add_array(of, "samples");
+
+		for (size_t i = 0; i < pairs; i++)
+			json_add_number(samples, NULL, DIGITS, metric->samples[side][i]);
 	}
-	putchar(']');
+	add_interval(object, "difference", interval_of(metric->difference));
+	add_interval(object, "percent", metric->percent);
+	json_add_text(object, "verdict", verdict_names[metric->verdict]);
+	json_add_text(object, "outcome", outcome_names[metric->outcome]);
 }
 
-static void print_interval(const char *key, struct interval interval, const double *samples,
-			   size_t count)
+static void add_texts(struct json_object *parent, const char *key, char **texts)
 {
-	printf(", \"%s\": ", key);
-	print_number("{\"mean\": ", interval.mean);
-	print_number(", \"low\": ", interval.low);
-	print_number(", \"high\": ", interval.high);
-	for (size_t i = 0; i < count; i++)
-		print_number(i ? ", " : ", \"samples\": [", samples[i]);
-	fputs(count ? "]}" : "}", stdout);
+	struct json_object *array = json_add_array(parent, key);
+
+	while (texts && *texts)
+		json_add_text(array, NULL, *texts++);
 }
 
-static void print_metrics(const struct experiment *ab)
+static void add_features(struct json_object *parent, const char *key, const char *joined)
 {
-	const char *before = "{";
+	struct json_object *array = json_add_array(parent, key);
 
-	for_each_metric(metric, ab) {
-		printf("%s\"%s\": {\"unit\": ", before, metric->key);
-		print_json_string(metric->unit);
-		fputs(", \"name\": ", stdout);
-		print_json_string(metric->label);
-		printf(", \"better\": %s",
-		       metric->better ? text_of("\"%s\"", verdict_names[metric->better]) : "null");
-		for (int side = 0; side < NR_SIDES; side++)
-			print_interval(side_names[side], interval_of(metric->of[side]),
-				       metric->samples[side], ab->pairs);
-		print_interval("difference", interval_of(metric->difference), NULL, 0);
-		print_interval("percent", metric->percent, NULL, 0);
-		printf(", \"verdict\": \"%s\", \"outcome\": \"%s\"}", verdict_names[metric->verdict],
-		       outcome_names[metric->outcome]);
-		before = ", ";
-	}
-	putchar('}');
-}
-
-static void print_features(const char *key, const char *joined)
-{
-	char *rest = text_of("%s", joined ?: ""), *names[MAX_FEATURES + 1];
-	size_t count = 0;
-
-	while ((names[count] = strsep(&rest, ", ")))
-		count += !!*names[count];
-	print_strings(key, names);
+	for (char *name = strtok(text_of("%s", joined ?: ""), ", "); name; name = strtok(NULL, ", "))
+		json_add_text(array, NULL, name);
 }
 
 void print_ab_json(const struct experiment *ab)
 {
-	const char *comma = "";
+	struct json_object *report = json_add_object(NULL, NULL), *part;
 	bool changed = false;
 
 	for_each_metric(metric, ab)
 		changed |= is_change(metric);
-	printf("{\"verdict\": \"%s\"", changed ? "changed" : "unchanged");
-	printf(", \"outcome\": \"%s\", \"decided\": %s", outcome_names[ab->outcome],
-	       ab->runs_needed ? "false" : "true");
-	print_number(", \"runs_needed\": ",
-		     ab->runs_needed && ab->runs_needed <= MAX_RUNS ? (double)ab->runs_needed : NAN);
-	print_strings("summary", conclusions(ab));
-	fputs(", \"subject\": ", stdout);
-	print_json_string(ab->subject);
-	print_strings("command", ab->command);
-	print_number(", \"period\": ", ab->period ?: NAN);
-	printf(", \"runs\": %lu, \"warmup\": %lu, \"confidence\": %g, \"threshold\": %g", ab->pairs,
-	       ab->warmups, ab->confidence, ab->threshold);
-	print_number(", \"margin\": ", ab->margin);
-	print_number(", \"time_limit\": ", ab->time_limit ?: NAN);
-	printf(", \"interrupted\": %s", ab->interrupted_by ? "true" : "false");
-	print_features("features", ab->features[LATR]);
-	print_features("features_on_for_others", ab->features[STOCK]);
-	fputs(", \"metrics\": ", stdout);
-	print_metrics(ab);
+	json_add_text(report, "verdict", changed ? "changed" : "unchanged");
+	json_add_text(report, "outcome", outcome_names[ab->outcome]);
+	json_add_bool(report, "decided", !ab->runs_needed);
+	json_add_number(report, "runs_needed", DIGITS,
+			ab->runs_needed && ab->runs_needed <= MAX_RUNS ? (double)ab->runs_needed : NAN);
+	add_texts(report, "summary", conclusions(ab));
 
-	fputs(", \"counters\": {", stdout);
-	for (const struct counter *counter = ab->counters; counter && counter->name; counter++) {
-		if (is_gauge(counter->name))
-			continue;
-		printf("%s\"%s\": %llu", comma, counter->name, counter->total);
-		comma = ", ";
-	}
-	puts("}}");
+	json_add_text(report, "subject", ab->subject);
+	add_texts(report, "command", ab->command);
+	json_add_number(report, "period", DIGITS, ab->period ?: NAN);
+	json_add_count(report, "runs", ab->pairs);
+	json_add_count(report, "warmup", ab->warmups);
+	json_add_number(report, "confidence", "%g", ab->confidence);
+	json_add_number(report, "threshold", "%g", ab->threshold);
+	json_add_number(report, "margin", DIGITS, ab->margin);
+	json_add_number(report, "time_limit", DIGITS, ab->time_limit ?: NAN);
+	json_add_bool(report, "interrupted", ab->interrupted_by);
+	add_features(report, "features", ab->features[LATR]);
+	add_features(report, "features_on_for_others", ab->features[STOCK]);
+
+	part = json_add_object(report, "metrics");
+	for_each_metric(metric, ab)
+		add_metric(part, metric, ab->pairs);
+	part = json_add_object(report, "counters");
+	for (const struct counter *counter = ab->counters; counter && counter->name; counter++)
+		if (!is_gauge(counter->name))
+			json_add_count(part, counter->name, counter->total);
+	print_json(report, 0);
 }

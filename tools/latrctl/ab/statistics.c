@@ -7,11 +7,8 @@
  * Otherwise it is inconclusive.
  */
 #include <math.h>
-#include <stdlib.h>
 
-#include "ab/experiment.h"
-#include "ab/statistics.h"
-#include "util/util.h"
+#include "ab/ab.h"
 
 /* An idle machine's own IPIs, and the steps in which the kernel counts time and memory. */
 #define STRAY_IPIS_PER_SECOND	20

@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The result of latrctl ab in words and rounded numbers, for the table and the report alike. */
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "ab/experiment.h"
-#include "ab/words.h"
-#include "module/module.h"
+#include "ab/ab.h"
 
 const char *const side_names[NR_SIDES] = { "stock", "latr" };
 const char *const verdict_names[] = {

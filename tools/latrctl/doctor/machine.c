@@ -2,12 +2,8 @@
 /* The doctor's checks of the CPUs and the hypervisor. */
 #include <cpuid.h>
 #include <ctype.h>
-#include <string.h>
 
-#include "doctor/machine.h"
-#include "doctor/patient.h"
-#include "doctor/report.h"
-#include "util/util.h"
+#include "doctor/doctor.h"
 
 #define HYPERVISOR_PRESENT	(1U << 31)	/* leaf 1, ECX */
 #define HYPERV_FLUSHES		(1U << 2)	/* leaf 0x40000004, EAX */
@@ -20,9 +16,7 @@
 
 static bool cpu_has_flag(const char *flag)
 {
-	char *flags = strstr(read_text_file("/proc/cpuinfo", NULL) ?: "", "\nflags");
-
-	return flags && strstr(text_of("%s ", strtok(flags, "\n")), text_of(" %s ", flag));
+	return strstr(text_of("%s ", read_field("/proc/cpuinfo", "flags") ?: ""), text_of(" %s ", flag));
 }
 
 /* The kernel lists the flag only if it enforces IBT itself. */

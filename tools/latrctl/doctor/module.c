@@ -1,12 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The doctor's checks of the module itself. */
-#include <string.h>
+#include <glob.h>
 
-#include "doctor/dkms.h"
-#include "doctor/module.h"
-#include "doctor/patient.h"
-#include "doctor/report.h"
-#include "module/module.h"
+#include "doctor/doctor.h"
+
+/* The log of a failed build for this kernel, or NULL. DKMS moves the log of any other away. */
+static const char *dkms_failure_log(const struct patient *patient)
+{
+	glob_t logs;
+
+	if (glob("/var/lib/dkms/latr/*/build/make.log", 0, NULL, &logs))
+		return NULL;
+	for (size_t i = 0; i < logs.gl_pathc; i++)
+		if (strstr(read_first_line(logs.gl_pathv[i]), text_of(" for kernel %s (", patient->release)))
+			return logs.gl_pathv[i];
+	return NULL;
+}
 
 static void check_module(const struct patient *patient)
 {
@@ -40,27 +49,20 @@ static void check_version(void)
 		       "install the same version of both, then run `rmmod latr` and `modprobe latr`");
 }
 
-static void check_features(const struct patient *patient)
+static void check_features(void)
 {
-	char **features = sysfs_list("features"), *supported = NULL;
+	struct features supported = supported_features(), others = features_in_state("unsupported");
 
-	if (!patient->usable) {
+	if (!supported.count) {
 		report("features", FAILURE, "the module supports no feature here",
-		       text_of("%s", *features ? sysfs_read("features/%s/reason", *features).text :
-						 "reinstall latr"));
+		       others.count ? feature_reason(others.at[0]) : "reinstall latr");
 		return;
 	}
-	for (char **feature = features; *feature; feature++)
-		if (feature_is_supported(*feature))
-			supported = text_of("%s%s%s", supported ?: "supported: ", supported ? ", " : "",
-					    *feature);
-	report("features", FINE, supported, NULL);
-	for (char **feature = features; *feature; feature++)
-		if (!feature_is_supported(*feature))
-			report("features", NOTE,
-			       text_of("%s is unsupported: %s", *feature,
-				       sysfs_read("features/%s/reason", *feature).text),
-			       "`latrctl enable` leaves it out; the other features work without it");
+	report("features", FINE, text_of("supported: %s", join_features(&supported)), NULL);
+	for (size_t i = 0; i < others.count; i++)
+		report("features", NOTE,
+		       text_of("%s is unsupported: %s", others.at[i], feature_reason(others.at[i])),
+		       "`latrctl enable` leaves it out; the other features work without it");
 }
 
 void examine_module(const struct patient *patient)
@@ -68,6 +70,6 @@ void examine_module(const struct patient *patient)
 	check_module(patient);
 	if (patient->loaded) {
 		check_version();
-		check_features(patient);
+		check_features();
 	}
 }

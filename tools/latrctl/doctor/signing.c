@@ -1,19 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The doctor's checks of whether the kernel would accept a module that DKMS has signed. */
-#include <errno.h>
-#include <string.h>
-#include <unistd.h>
+#include <glob.h>
+#include <limits.h>
 
-#include "doctor/dkms.h"
-#include "doctor/patient.h"
-#include "doctor/report.h"
-#include "doctor/signing.h"
-#include "util/util.h"
+#include "doctor/doctor.h"
 
 #define EFI		"/sys/firmware/efi/"
 #define GLOBAL(name)	EFI "efivars/" name "-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 #define SHIM(name)	EFI "efivars/" name "-605dab50-e046-4300-abb6-3dd810dd8b23"
 #define FIRMWARE_KEYS	EFI "efivars/db-d719b2cb-3d3a-4596-a3bc-dad00e67656f"
+#define DKMS_SETTINGS	"/etc/dkms/framework.conf"
+#define UBUNTU_KEY	"/var/lib/shim-signed/mok/MOK.der"
 
 /* Four bytes of attributes come before the value. */
 static bool secure_boot_is_on(void)
@@ -69,6 +66,49 @@ static void check_key(const char *path)
 		report("signing", FAILURE,
 		       "the kernel takes only signed modules, and DKMS's key is not enrolled",
 		       access(EFI, F_OK) ? "sign latr.ko with a key that is built into the kernel" : enrol);
+}
+
+/*
+ * DKMS's settings are bash scripts, so bash reads @file for us. The answer is "" if the file does
+ * not set mok_certificate, "=VALUE" if it does, and otherwise bash's complaint.
+ */
+static const char *ask_bash(const char *file, const char *release)
+{
+	static const char script[] =
+		"exec 2>&1; kernelver=$1; unset mok_certificate; text=$(<\"$0\");"
+		"eval \"${text//$'\\r'}\" </dev/null >/dev/null; echo \"${mok_certificate+=$mok_certificate}\"";
+	FILE *bash = popen(text_of("LC_ALL=C bash --norc -uc %s %s %s", shell_word(script),
+				   shell_word(file), shell_word(release)), "re");
+	char answer[PATH_MAX];
+	bool answered = bash && fgets(answer, sizeof(answer), bash);
+
+	if (bash)
+		pclose(bash);
+	return answered ? must(strndup(answer, strcspn(answer, "\n"))) : "it gave no answer";
+}
+
+/* The certificate of the key that DKMS signs modules with. Sets @doubt if that is unknown. */
+static const char *dkms_certificate(const struct patient *patient, const char **doubt)
+{
+	const char *answer = "";
+	glob_t files;
+
+	glob(DKMS_SETTINGS, GLOB_NOCHECK, NULL, &files);
+	glob(DKMS_SETTINGS ".d/*.conf", GLOB_APPEND, NULL, &files);
+	/* DKMS reads them in this order, so the last that has an answer decides. */
+	for (size_t i = files.gl_pathc; i-- && !*answer;) {
+		const char *file = files.gl_pathv[i];
+
+		if (!access(file, R_OK))
+			answer = ask_bash(file, patient->release);
+		else if (errno == EACCES)
+			*doubt = text_of("only root can read %s", file);
+		if (*answer && *answer != '=')
+			*doubt = text_of("bash could not evaluate %s: %s", file, answer);
+	}
+	if (*answer == '=' && answer[1])
+		return answer + 1;
+	return access(UBUNTU_KEY, F_OK) ? "/var/lib/dkms/mok.pub" : UBUNTU_KEY;
 }
 
 static void check_signing(const struct patient *patient)

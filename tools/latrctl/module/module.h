@@ -100,6 +100,8 @@ struct target {
 	bool pattern;		/* whether @cgroup has wildcards, and so may name many */
 };
 
+extern const struct target whole_system;
+
 static inline struct cgroup_path path_of(const struct target *target)
 {
 	return (struct cgroup_path){ target->cgroup, target->pattern };
@@ -154,6 +156,8 @@ char *join_features(const struct features *features);
 char *parse_features(struct features *features, const char *list);
 void parse_features_option(struct features *features, const char *list);
 struct features features_in_state(const char *state);
+struct features supported_features(void);
+const char *feature_reason(const char *name);
 void add_target(struct targets *list, const struct target *target);
 bool remove_target(struct targets *list, const struct target *target);
 const struct target *find_cover(const struct targets *list, const struct target *target);

@@ -63,14 +63,30 @@ void parse_features_option(struct features *features, const char *list)
 		die(EXIT_USAGE, "%s", complaint);
 }
 
-struct features features_in_state(const char *state)
+static struct features filter_features(const char *state, bool in_it)
 {
 	struct features features = {};
 
 	for (char **name = sysfs_list("features"); *name; name++)
-		if (!strcmp(sysfs_read("features/%s/state", *name).text, state))
+		if (in_it == !strcmp(sysfs_read("features/%s/state", *name).text, state))
 			add_feature(&features, *name);
 	return features;
+}
+
+struct features features_in_state(const char *state)
+{
+	return filter_features(state, true);
+}
+
+struct features supported_features(void)
+{
+	return filter_features("unsupported", false);
+}
+
+/* Why the module cannot offer it here, or "". */
+const char *feature_reason(const char *name)
+{
+	return text_of("%s", sysfs_read("features/%s/reason", name).text);
 }
 
 static bool same_target(const struct target *a, const struct target *b)

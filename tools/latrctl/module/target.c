@@ -4,6 +4,8 @@
 
 #include "module/module.h"
 
+const struct target whole_system = { WHOLE_SYSTEM };
+
 /* An option's value, which may also be relative to a working directory in the hierarchy. */
 struct target parse_cgroup(const char *text)
 {
@@ -16,20 +18,6 @@ struct target parse_cgroup(const char *text)
 	return (struct target){ CGROUP, .cgroup = path.text, .pattern = path.pattern };
 }
 
-/* The rest of the line of /proc/PID/@name that starts with @key, or NULL. */
-static char *process_line(pid_t pid, const char *name, const char *key)
-{
-	char path[64], *text, *rest, *line, *value = NULL;
-
-	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	text = read_text_file(path, NULL);
-	for (rest = text; !value && (line = strsep(&rest, "\n"));)
-		if (!strncmp(line, key, strlen(key)))
-			value = must(strdup(line + strlen(key)));
-	free(text);
-	return value;
-}
-
 /* The ID of a thread stands for its process. */
 struct target parse_pid(const char *text)
 {
@@ -38,7 +26,7 @@ struct target parse_pid(const char *text)
 
 	if (pid > INT_MAX)
 		die(EXIT_USAGE, "%s is too large for a process ID", text);
-	process = process_line(pid, "status", "Tgid:");
+	process = read_field(text_of("/proc/%lu/status", pid), "Tgid:");
 	return (struct target){ PROCESS, .pid = process ? atoi(process) : (pid_t)pid };
 }
 
@@ -95,7 +83,7 @@ static bool descends_from(pid_t pid, pid_t ancestor)
 /* Whether all of @inner lies in @outer at this moment. */
 bool covers(const struct target *outer, const struct target *inner)
 {
-	char *cgroup;
+	char path[64], *cgroup;
 	bool inside;
 
 	if (outer->kind == WHOLE_SYSTEM || inner->kind == WHOLE_SYSTEM)
@@ -105,7 +93,8 @@ bool covers(const struct target *outer, const struct target *inner)
 	if (inner->kind == CGROUP)
 		return path_covers(path_of(outer), path_of(inner));
 
-	cgroup = process_line(inner->pid, "cgroup", "0::");
+	snprintf(path, sizeof(path), "/proc/%d/cgroup", inner->pid);
+	cgroup = read_field(path, "0::");
 	inside = cgroup && path_covers(path_of(outer), (struct cgroup_path){ cgroup, false });
 	free(cgroup);
 	return inside;

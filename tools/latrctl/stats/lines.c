@@ -6,13 +6,9 @@
  * needs no change here.
  */
 #include <fnmatch.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
-#include "module/module.h"
-#include "stats/lines.h"
+#include "stats/stats.h"
 
 #define FALLBACK "fallback_"
 

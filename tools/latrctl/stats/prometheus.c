@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The module's counters and settings, in Prometheus's text format. */
-#include <stdlib.h>
-#include <string.h>
-
-#include "module/module.h"
-#include "stats/prometheus.h"
+#include "stats/stats.h"
 
 /* The counters whose names start alike make one metric, with the rest as a label. */
 static const struct family {

@@ -1,38 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0
 /* latrctl stats: every counter that the module has, in total or for each interval. */
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
-
-#include "module/module.h"
-#include "stats/lines.h"
-#include "stats/prometheus.h"
+#include "commands.h"
 #include "stats/stats.h"
+#include "util/json.h"
 
-#define NSEC_PER_SEC 1000000000L
-
-static void report(const struct counter *first, bool json)
+static void report(const struct counter *counter, bool json)
 {
-	for (const struct counter *counter = first; counter->name; counter++) {
+	struct json_object *all = json ? json_add_object(NULL, NULL) : NULL;
+
+	for (; counter->name; counter++) {
 		if (json)
-			printf("%s\"%s\": %llu", counter == first ? "{" : ", ", counter->name,
-			       counter->shown);
+			json_add_count(all, counter->name, counter->shown);
 		else
 			printf("%-24s %12llu\n", counter->name, counter->shown);
 	}
 	if (json)
-		puts("}");
+		print_json(all, 0);
 }
 
-static void sleep_past(struct timespec *time, double seconds)
+static void sleep_until(double seconds)
 {
-	long long nsec = time->tv_nsec + (long long)(seconds * NSEC_PER_SEC);
+	struct timespec time = timespec_of(seconds);
 
-	time->tv_sec += nsec / NSEC_PER_SEC;
-	time->tv_nsec = nsec % NSEC_PER_SEC;
-	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, time, NULL) == EINTR)
+	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL) == EINTR)
 		;
 }
 
@@ -53,9 +43,8 @@ static void watch(const struct pace *pace)
 {
 	struct counter *counters = list_counters();
 	bool one_line = !pace->json && isatty(STDOUT_FILENO);
-	struct timespec time;
+	double start = monotonic_seconds();
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
 	sample_counters(counters);
 	if (!pace->interval) {
 		report(counters, pace->json);
@@ -64,7 +53,7 @@ static void watch(const struct pace *pace)
 	if (one_line)
 		new_shootdowns();
 	for (unsigned long done = 0; !pace->count || done < pace->count; done++) {
-		sleep_past(&time, pace->interval);
+		sleep_until(start + (done + 1) * pace->interval);
 		sample_counters(counters);
 		if (one_line) {
 			print_line(counters, new_shootdowns(), pace->interval);
@@ -94,9 +83,7 @@ static void export(const char *path)
 static int show_stats(int argc, char **argv)
 {
 	static const struct option names[] = {
-		{ "json", no_argument, NULL, 'j' },
-		{ "interval", required_argument, NULL, 'i' },
-		{ "count", required_argument, NULL, 'c' },
+		PACE_OPTIONS,
 		{ "prometheus", no_argument, NULL, 'p' },
 		{ "output", required_argument, NULL, 'o' },
 		{}

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* latrctl stats. */
-#ifndef LATRCTL_STATS_STATS_H
-#define LATRCTL_STATS_STATS_H
+/* The forms of latrctl stats that have a file of their own. */
+#ifndef LATRCTL_STATS_H
+#define LATRCTL_STATS_H
 
-#include "util/util.h"
+#include "module/module.h"
 
-extern const struct command stats_command;
+void print_line(const struct counter *counters, unsigned long long shootdowns, double seconds);
+void print_prometheus(FILE *file);
 
-#endif /* LATRCTL_STATS_STATS_H */
+#endif /* LATRCTL_STATS_H */

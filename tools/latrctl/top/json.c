@@ -1,91 +1,78 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A survey as one line of JSON. */
-#include <stdlib.h>
+#include "top/top.h"
+#include "util/json.h"
 
-#include "top/advice.h"
-#include "top/cause.h"
-#include "top/json.h"
-#include "top/reasons.h"
-#include "top/settings.h"
-#include "top/survey.h"
-#include "util/util.h"
-
-static void print_tally_json(const struct tally *tally, double seconds)
+static void put_tally(struct json_object *object, const struct tally *tally, double seconds)
 {
-	printf("\"shootdowns\": %llu, \"shootdowns_per_second\": %.1f, ", tally->shootdowns,
-	       tally->shootdowns / seconds);
-	printf("\"ipis\": %llu, \"ipis_per_second\": %.1f, ", tally->ipis, tally->ipis / seconds);
-	printf("\"wait_seconds\": %.6f, \"removable_share\": %.3f", tally->wait_ns / 1e9,
-	       share(tally->removable, tally->shootdowns));
-	printf(", \"opt_in_share\": %.3f", share(tally->opt_in, tally->shootdowns));
+	json_add_count(object, "shootdowns", tally->shootdowns);
+	json_add_number(object, "shootdowns_per_second", "%.1f", tally->shootdowns / seconds);
+	json_add_count(object, "ipis", tally->ipis);
+	json_add_number(object, "ipis_per_second", "%.1f", tally->ipis / seconds);
+	json_add_number(object, "wait_seconds", "%.6f", tally->wait_ns / 1e9);
+	json_add_number(object, "removable_share", "%.3f", share(tally->removable, tally->shootdowns));
+	json_add_number(object, "opt_in_share", "%.3f", share(tally->opt_in, tally->shootdowns));
 }
 
-static void print_breakdown_json(const struct breakdown *counts, double seconds)
+static void put_breakdown(struct json_object *object, const struct breakdown *counts, double seconds)
 {
 	enum cause order[NR_CAUSES];
 	int found = rank_causes(counts, order);
+	struct json_object *causes;
 
-	print_tally_json(&counts->all, seconds);
-	fputs(", \"causes\": {", stdout);
-	for (int i = 0; i < found; i++) {
-		printf("%s\"%s\": {", i ? ", " : "", cause_names[order[i]]);
-		print_tally_json(&counts->by_cause[order[i]], seconds);
-		putchar('}');
-	}
-	putchar('}');
+	put_tally(object, &counts->all, seconds);
+	causes = json_add_object(object, "causes");
+	for (int i = 0; i < found; i++)
+		put_tally(json_add_object(causes, cause_names[order[i]]), &counts->by_cause[order[i]],
+			  seconds);
 }
 
-/* @before is the JSON that comes before it. @text may be NULL. */
-static void print_text(const char *before, const char *text)
+static void put_fallback(struct json_object *object, const struct fallback *fallback)
 {
-	fputs(before, stdout);
-	if (text)
-		print_json_string(text);
-	else
-		fputs("null", stdout);
+	const struct reason *words = find_reason(fallback->reason);
+
+	json_add_text(object, "reason", fallback->reason);
+	json_add_count(object, "count", fallback->count);
+	json_add_bool(object, "observed", fallback->observed);
+	json_add_text(object, "why", words ? words->why : NULL);
+	json_add_text(object, "cure", words ? words->cure : NULL);
 }
 
-static void print_sender_json(const struct sender *sender, double seconds)
+static void put_sender(struct json_object *object, const struct sender *sender, double seconds)
 {
-	printf("{\"pid\": %u", sender->pid);
-	print_text(", \"name\": ", sender->name);
-	print_text(", \"cgroup\": ", sender->cgroup);
-	printf(", \"excluded\": %s, ", sender->is_excluded ? "true" : "false");
-	print_breakdown_json(&sender->counts, seconds);
-	fputs(", \"fallbacks\": [", stdout);
-	for (size_t i = 0; i < sender->nr_fallbacks; i++) {
-		const struct fallback *fallback = &sender->fallbacks[i];
-		const struct reason *words = find_reason(fallback->reason);
+	struct json_object *fallbacks;
 
-		print_text(i ? ", {\"reason\": " : "{\"reason\": ", fallback->reason);
-		printf(", \"count\": %llu, \"observed\": %s", fallback->count,
-		       fallback->observed ? "true" : "false");
-		print_text(", \"why\": ", words ? words->why : NULL);
-		print_text(", \"cure\": ", words ? words->cure : NULL);
-		putchar('}');
-	}
-	fputs("]}", stdout);
+	json_add_count(object, "pid", sender->pid);
+	json_add_text(object, "name", sender->name);
+	json_add_text(object, "cgroup", sender->cgroup);
+	json_add_bool(object, "excluded", sender->is_excluded);
+	put_breakdown(object, &sender->counts, seconds);
+	fallbacks = json_add_array(object, "fallbacks");
+	for (size_t i = 0; i < sender->nr_fallbacks; i++)
+		put_fallback(json_add_object(fallbacks, NULL), &sender->fallbacks[i]);
 }
 
 void print_survey_json(const struct survey *survey)
 {
+	struct json_object *report = json_add_object(NULL, NULL), *part;
 	struct advice advice = advise(survey);
 
-	printf("{\"seconds\": %.3f, ", survey->seconds);
-	print_breakdown_json(&survey->counts, survey->seconds);
-	fputs(", \"processes\": [", stdout);
-	for (size_t i = 0; i < survey->nr_senders; i++) {
-		fputs(i ? ", " : "", stdout);
-		print_sender_json(&survey->senders[i], survey->seconds);
-	}
-	printf("], \"latr\": {\"loaded\": %s, \"enabled\": %s, ",
-	       survey->settings->state != LATR_ABSENT ? "true" : "false",
-	       survey->settings->state == LATR_ON ? "true" : "false");
-	printf("\"ipis_avoided\": %llu, \"ipis_sent\": %llu}", survey->latr_avoided,
-	       survey->latr_sent);
-	print_text(", \"advice\": {\"finding\": ", advice.finding);
-	print_text(", \"command\": ", advice.command);
-	puts("}}");
+	json_add_number(report, "seconds", "%.3f", survey->seconds);
+	put_breakdown(report, &survey->counts, survey->seconds);
+	part = json_add_array(report, "processes");
+	for (size_t i = 0; i < survey->nr_senders; i++)
+		put_sender(json_add_object(part, NULL), &survey->senders[i], survey->seconds);
+
+	part = json_add_object(report, "latr");
+	json_add_bool(part, "loaded", survey->settings->state != LATR_ABSENT);
+	json_add_bool(part, "enabled", survey->settings->state == LATR_ON);
+	json_add_count(part, "ipis_avoided", survey->latr_avoided);
+	json_add_count(part, "ipis_sent", survey->latr_sent);
+
+	part = json_add_object(report, "advice");
+	json_add_text(part, "finding", advice.finding);
+	json_add_text(part, "command", advice.command);
+	print_json(report, 0);
 	free(advice.finding);
 	free(advice.command);
 }

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* How latr is set up at this moment, as far as that decides what it would remove. */
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "module/module.h"
-#include "top/settings.h"
+#include "top/top.h"
 
 /* As in the module. */
 #define LARGEST_UNMAP (16 << 20)

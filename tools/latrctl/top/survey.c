@@ -1,18 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Add up the entries of the tracer's maps. top.bt describes their keys. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <fcntl.h>
+#include <limits.h>
 
-#include "module/module.h"
-#include "top/cause.h"
-#include "top/cgroup_id.h"
-#include "top/name.h"
-#include "top/predict.h"
-#include "top/settings.h"
-#include "top/survey.h"
+#include "top/top.h"
+
+/* FILEID_KERNFS: a file handle that is nothing but the number. */
+#define HANDLE_TYPE 0xfe
 
 enum measure { SHOOTDOWNS, IPIS, NANOSECONDS };
+
+/*
+ * The path of the cgroup that the kernel knows by @id, in a new allocation; or NULL if it is gone.
+ * /proc/PID/cgroup would not do: many senders have ended by the time of the report.
+ */
+static char *cgroup_with_id(unsigned long long id)
+{
+	union {
+		struct file_handle head;
+		char room[sizeof(struct file_handle) + sizeof(id)];
+	} handle = { .head = { .handle_bytes = sizeof(id), .handle_type = HANDLE_TYPE } };
+	const char *mount = cgroup_mount();
+	char link[32], path[PATH_MAX] = "";
+	int root, directory;
+
+	if (!mount)
+		return NULL;
+	memcpy(handle.head.f_handle, &id, sizeof(id));
+	root = open(mount, O_RDONLY | O_CLOEXEC);
+	directory = open_by_handle_at(root, &handle.head, O_PATH | O_CLOEXEC);
+	close(root);
+	if (directory < 0)
+		return NULL;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", directory);
+	if (readlink(link, path, sizeof(path) - 1) < 0)
+		*path = '\0';
+	close(directory);
+	if (strncmp(path, mount, strlen(mount)))
+		return NULL;
+	return must(strdup(path[strlen(mount)] ? path + strlen(mount) : "/"));
+}
 
 double share(unsigned long long part, unsigned long long whole)
 {
@@ -129,42 +156,43 @@ void add_tally(struct tally *sum, const struct tally *more)
 	sum->opt_in += more->opt_in;
 }
 
+static void __attribute__((noreturn)) refuse_key(const char *key)
+{
+	die(EXIT_FAILED, "cannot read this bpftrace's output: %s", key);
+}
+
 /* The tracer prints the fallbacks last. Those of a process that sent no shootdown did no harm. */
-static bool take_fallbacks(struct survey *survey, const char *entry, unsigned long long count)
+void add_fallbacks(struct survey *survey, const char *key, unsigned long long count)
 {
 	struct sender *owner = NULL;
 	unsigned int pid;
 	char reason[32];
 
-	if (sscanf(entry, "@why_%*[a-z][%u, fallback_%31[a-z0-9_]", &pid, reason) != 2)
-		return false;
+	if (sscanf(key, "%u,fallback_%31[a-z0-9_]", &pid, reason) != 2)
+		refuse_key(key);
 	/* A process that changes its name or cgroup, as at exec(), is several senders. */
 	for (struct sender *each = survey->senders; each < survey->senders + survey->nr_senders; each++)
 		if (each->pid == pid && (!owner || each->counts.all.shootdowns > owner->counts.all.shootdowns))
 			owner = each;
 	if (owner)
 		add_fallback(owner, reason, true, count);
-	return true;
 }
 
-/* @entry is "@MAP[KEY, ...]: VALUE". A stack in its key starts on a new line. */
-void add_to_survey(struct survey *survey, const char *entry, unsigned long long value)
+/* @key has commas between its parts, and the stack comes last. */
+void add_to_survey(struct survey *survey, const char *key, unsigned long long value)
 {
-	struct shootdown shootdown = { .stack = strchr(entry, '\n') };
-	unsigned long long measure, who;
+	unsigned long long measure, who, name[2];
 	struct sender wanted = {}, *sender;
+	struct shootdown shootdown = {};
 	struct tally tally = {};
-	int name = 0;
+	int stack = 0;
 
-	if (take_fallbacks(survey, entry, value))
-		return;
-	if (sscanf(entry, "@%*[a-z][%llu, %llu, %llu, %llu,%n", &measure, &who, &shootdown.flags,
-		   &wanted.cgroup_id, &name) != 4 ||
-	    !name || shootdown.stack - (entry + name) < 3)
-		die(EXIT_FAILED, "cannot read this bpftrace's output: %s", entry);
+	if (sscanf(key, "%llu,%llu,%llu,%llu,%llu,%llu,%n", &measure, &who, &shootdown.flags,
+		   &wanted.cgroup_id, &name[0], &name[1], &stack) != 6 || !stack)
+		refuse_key(key);
 	wanted.pid = who >> HINT_BITS;
-	/* A comma and a space stand on each side of the name. */
-	unescape_name(entry + name + 1, shootdown.stack - 2, wanted.name);
+	memcpy(wanted.name, name, NAME_BYTES);
+	shootdown.stack = key + stack;
 	shootdown.hints = who & ((1 << HINT_BITS) - 1);
 	if (survey->settings->lazy_at_any_cost)
 		shootdown.hints &= ~HINT_WASTEFUL;

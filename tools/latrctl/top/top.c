@@ -1,23 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* latrctl top: the arguments, the terminal, and the pace of the intervals. */
 #include <poll.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/timerfd.h>
 #include <termios.h>
-#include <unistd.h>
 
-#include "module/module.h"
-#include "top/json.h"
-#include "top/page.h"
-#include "top/settings.h"
-#include "top/survey.h"
+#include "commands.h"
 #include "top/top.h"
-#include "top/trace.h"
-#include "top/view.h"
 
 /* The alternate screen, with no cursor and no wrapping. */
 #define ENTER_SCREEN	"\033[?1049h\033[?25l\033[?7l\033[2J"
@@ -78,18 +68,11 @@ static void catch_signals(void)
 	sigemptyset(&set);
 	for (size_t i = 0; i < ARRAY_SIZE(caught); i++)
 		sigaddset(&set, caught[i]);
-	sigprocmask(SIG_BLOCK, &set, NULL);
+	watch_signals(&set);
 	signals = signalfd(-1, &set, SFD_CLOEXEC);
 	timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	if (signals < 0 || timer < 0)
 		die(EXIT_FAILED, "cannot wait for signals or time: %m");
-}
-
-static void start_timer(double seconds)
-{
-	struct timespec span = { seconds, (seconds - (time_t)seconds) * 1e9 };
-
-	timerfd_settime(timer, 0, &(struct itimerspec){ span, span }, NULL);
 }
 
 static enum event take_signal(void)
@@ -172,9 +155,7 @@ static struct request parse_request(int argc, char **argv)
 {
 	enum { CGROUP_OPTION = 256, PID_OPTION };
 	static const struct option names[] = {
-		{ "json", no_argument, NULL, 'j' },
-		{ "interval", required_argument, NULL, 'i' },
-		{ "count", required_argument, NULL, 'c' },
+		PACE_OPTIONS,
 		{ "cgroup", required_argument, NULL, CGROUP_OPTION },
 		{ "pid", required_argument, NULL, PID_OPTION },
 		{}
@@ -203,6 +184,7 @@ static struct request parse_request(int argc, char **argv)
 /* Starts the tracer afresh, and with it an interval. Returns false if we were told to quit first. */
 static bool begin_tracing(const struct request *request)
 {
+	struct timespec interval = timespec_of(request->pace.interval);
 	struct survey unused = {};
 	enum event event;
 
@@ -218,7 +200,7 @@ static bool begin_tracing(const struct request *request)
 	/* Drop what was counted while only some probes were attached. */
 	take_survey(&unused);
 	clear_survey(&unused);
-	start_timer(request->pace.interval);
+	timerfd_settime(timer, 0, &(struct itimerspec){ interval, interval }, NULL);
 	return true;
 }
 

@@ -1,18 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A survey as tables: a summary, the causes, the processes with their fallbacks, and the advice. */
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "module/module.h"
-#include "top/advice.h"
-#include "top/cause.h"
-#include "top/page.h"
-#include "top/predict.h"
-#include "top/reasons.h"
-#include "top/settings.h"
-#include "top/survey.h"
-#include "top/view.h"
+#include "top/top.h"
+
+#define PLAIN	""
+#define BOLD	"1"
+#define INVERSE	"7"
 
 #define LABEL_WIDTH	23
 #define NAME_WIDTH	15
@@ -21,6 +15,56 @@
 #define MOST_NOTES	3
 /* A terminal with fewer columns gets only a process's main figures and its first cause. */
 #define WIDE		120
+
+/* The text must be safe for a terminal. */
+static PRINTF_LIKE(3) void put_line(struct page *page, const char *style, const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	text = text_of_list(format, args);
+	va_end(args);
+	if (!page->live) {
+		puts(text);
+	} else if (page->rows_left > page->rows_kept) {
+		int spare = cut_text(text, page->columns);
+
+		page->rows_left--;
+		printf("\033[K\033[%sm%s%*s\033[m%s", style, text, strcmp(style, INVERSE) ? 0 : spare,
+		       "", page->rows_left ? "\n" : "");
+	}
+	free(text);
+}
+
+static char *wrap_for(const struct page *page, int indent, const char *text)
+{
+	char *safe = terminal_text(text), *lines = wrap_text(safe, (page->columns ?: LINE_WIDTH) - indent);
+
+	free(safe);
+	return lines;
+}
+
+/* @text is raw. */
+static void put_paragraph(struct page *page, const char *style, int indent, const char *text)
+{
+	char *lines = wrap_for(page, indent, text), *rest = lines;
+
+	while (rest)
+		put_line(page, style, "%*s%s", indent, "", strsep(&rest, "\n"));
+	free(lines);
+}
+
+static int paragraph_rows(const struct page *page, int indent, const char *text)
+{
+	char *lines = wrap_for(page, indent, text);
+	int rows = 1;
+
+	for (const char *letter = lines; *letter; letter++)
+		rows += *letter == '\n';
+	free(lines);
+	return rows;
+}
 
 struct view {
 	const struct survey *survey;
@@ -225,7 +269,9 @@ void print_survey(const struct survey *survey, struct page *page)
 	struct advice advice = advise(survey);
 	char *command = advice.command ? terminal_text(advice.command) : NULL;
 
-	begin_page(page);
+	/* A live screen is overwritten in place, so that it does not flicker. */
+	if (page->live)
+		fputs("\033[H", stdout);
 	put_summary(page, survey);
 	page->rows_kept = 1 + paragraph_rows(page, 0, advice.finding) +
 			  (command ? paragraph_rows(page, 2, command) : 0);
@@ -242,7 +288,8 @@ void print_survey(const struct survey *survey, struct page *page)
 		put_paragraph(page, BOLD, 2, command);
 	else if (command)
 		put_line(page, PLAIN, "  %s", command);
-	end_page(page);
+	if (page->live && page->rows_left > 0)
+		fputs("\033[J", stdout);
 	free(command);
 	free(advice.finding);
 	free(advice.command);

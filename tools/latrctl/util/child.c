@@ -15,7 +15,7 @@
 static sigset_t callers_mask;
 static sighandler_t callers_child_action;
 
-/* Keeps @signals, which must have SIGCHLD, pending for sigwaitinfo(). */
+/* Keeps @signals pending, for sigwaitinfo() or a signalfd. */
 void watch_signals(const sigset_t *signals)
 {
 	sigprocmask(SIG_BLOCK, signals, &callers_mask);

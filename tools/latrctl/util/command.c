@@ -132,12 +132,6 @@ bool parse_json_only(int argc, char **argv)
 	return json;
 }
 
-void parse_nothing(int argc, char **argv)
-{
-	next_option(argc, argv, "", NULL);
-	no_more_arguments(argc, argv);
-}
-
 /* @what names the value in the complaint, such as "the interval". */
 double parse_seconds(const char *what, const char *text)
 {
@@ -161,14 +155,7 @@ unsigned long parse_count(const char *what, const char *text, unsigned long leas
 	return count;
 }
 
-const struct option pace_options[] = {
-	{ "json", no_argument, NULL, 'j' },
-	{ "interval", required_argument, NULL, 'i' },
-	{ "count", required_argument, NULL, 'c' },
-	{}
-};
-
-/* @option is one of those. */
+/* @option is one of PACE_OPTIONS. */
 void take_pace_option(struct pace *pace, int option, const char *value)
 {
 	if (option == 'j')

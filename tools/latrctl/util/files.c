@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Read a file whole, or replace it in one step. */
+/* Find a file, read it whole, or replace it in one step. */
 #include <fcntl.h>
 #include <libgen.h>
 #include <sys/stat.h>
@@ -9,8 +9,8 @@
 /* Far more than /proc/interrupts on the largest machine. It stops a read of /dev/zero. */
 #define MAX_FILE_BYTES (64 << 20)
 
-/* A new allocation with a NUL added, or NULL with errno set. @length may be NULL. */
-char *read_text_file(const char *path, size_t *length)
+/* As read_text_file(). It reads little more than @limit bytes, and then fails with EFBIG. */
+char *read_small_file(const char *path, long limit, size_t *length)
 {
 	FILE *file = fopen(path, "re");
 	struct buffer buffer;
@@ -21,9 +21,9 @@ char *read_text_file(const char *path, size_t *length)
 	if (!file)
 		return NULL;
 	open_buffer(&buffer);
-	while (ftell(buffer.file) < MAX_FILE_BYTES && (got = fread(chunk, 1, sizeof(chunk), file)))
+	while (ftell(buffer.file) <= limit && (got = fread(chunk, 1, sizeof(chunk), file)))
 		fwrite(chunk, 1, got, buffer.file);
-	error = ferror(file) ? errno : feof(file) ? 0 : EFBIG;
+	error = ferror(file) ? errno : ftell(buffer.file) > limit ? EFBIG : 0;
 	fclose(file);
 	close_buffer(&buffer);
 	if (length)
@@ -35,6 +35,12 @@ char *read_text_file(const char *path, size_t *length)
 	return NULL;
 }
 
+/* A new allocation with a NUL added, or NULL with errno set. @length may be NULL. */
+char *read_text_file(const char *path, size_t *length)
+{
+	return read_small_file(path, MAX_FILE_BYTES, length);
+}
+
 /* The first line, which is empty if the file cannot be read. */
 char *read_first_line(const char *path)
 {
@@ -42,6 +48,38 @@ char *read_first_line(const char *path)
 
 	text[strcspn(text, "\n")] = '\0';
 	return text;
+}
+
+/* The rest of the first line that starts with @key, in a new allocation; or NULL. */
+char *read_field(const char *path, const char *key)
+{
+	char *text = read_text_file(path, NULL), *rest = text, *line, *value = NULL;
+
+	while (!value && (line = strsep(&rest, "\n")))
+		if (!strncmp(line, key, strlen(key)))
+			value = must(strdup(line + strlen(key)));
+	free(text);
+	return value;
+}
+
+/*
+ * A file that is installed with latrctl: beside it, in tools/@folder of a source tree, or where
+ * `make install` puts it. Exits with @cure if there is none.
+ */
+char *find_companion(const char *name, const char *folder, const char *cure)
+{
+	const char *const places[] = { ".", text_of("../%s", folder), "../lib/latr" };
+	char *home = realpath("/proc/self/exe", NULL), *path = NULL;
+
+	if (!home)
+		die(EXIT_FAILED, "procfs is not mounted; run `mount -t proc proc /proc`");
+	home = dirname(home);
+	for (size_t i = 0; i < ARRAY_SIZE(places) && !path; i++)
+		path = realpath(text_of("%s/%s/%s", home, places[i], name), NULL);
+	if (!path)
+		die(EXIT_FAILED, "%s is not in %s, %s/%s or %s/%s; %s", name, home, home, places[1],
+		    home, places[2], cure);
+	return path;
 }
 
 static void __attribute__((noreturn)) die_writing(const char *path, int error)

@@ -4,7 +4,7 @@
 
 #include "util/json.h"
 
-static json_object *add(json_object *parent, const char *key, json_object *value)
+static struct json_object *add(struct json_object *parent, const char *key, struct json_object *value)
 {
 	if (parent && (key ? json_object_object_add(parent, key, value) :
 			     json_object_array_add(parent, value)))
@@ -12,33 +12,33 @@ static json_object *add(json_object *parent, const char *key, json_object *value
 	return value;
 }
 
-json_object *json_add_object(json_object *parent, const char *key)
+struct json_object *json_add_object(struct json_object *parent, const char *key)
 {
 	return add(parent, key, must(json_object_new_object()));
 }
 
-json_object *json_add_array(json_object *parent, const char *key)
+struct json_object *json_add_array(struct json_object *parent, const char *key)
 {
 	return add(parent, key, must(json_object_new_array()));
 }
 
-void json_add_null(json_object *parent, const char *key)
+void json_add_null(struct json_object *parent, const char *key)
 {
 	add(parent, key, NULL);
 }
 
-void json_add_bool(json_object *parent, const char *key, bool value)
+void json_add_bool(struct json_object *parent, const char *key, bool value)
 {
 	add(parent, key, must(json_object_new_boolean(value)));
 }
 
-void json_add_count(json_object *parent, const char *key, unsigned long long value)
+void json_add_count(struct json_object *parent, const char *key, unsigned long long value)
 {
 	add(parent, key, must(json_object_new_uint64(value)));
 }
 
 /* With the digits that @format gives, such as "%.3f". Null if @value is not finite. */
-void json_add_number(json_object *parent, const char *key, const char *format, double value)
+void json_add_number(struct json_object *parent, const char *key, const char *format, double value)
 {
 	char *digits = text_of(format, value);
 
@@ -47,7 +47,7 @@ void json_add_number(json_object *parent, const char *key, const char *format, d
 }
 
 /* Any bytes will do. Null if @text is NULL. */
-void json_add_text(json_object *parent, const char *key, const char *text)
+void json_add_text(struct json_object *parent, const char *key, const char *text)
 {
 	add(parent, key, text ? must(json_object_new_string(text)) : NULL);
 }
@@ -58,7 +58,7 @@ void json_add_text(json_object *parent, const char *key, const char *text)
  * json-c escapes only ASCII's controls, and copies every other byte of a string. So we escape
  * the other controls, which a terminal would obey, and replace what is not UTF-8 by U+FFFD.
  */
-void print_json(json_object *document, int flags)
+void print_json(struct json_object *document, int flags)
 {
 	const char *text;
 	int length;

@@ -12,13 +12,13 @@
 
 #include "util/util.h"
 
-json_object *json_add_object(json_object *parent, const char *key);
-json_object *json_add_array(json_object *parent, const char *key);
-void json_add_null(json_object *parent, const char *key);
-void json_add_bool(json_object *parent, const char *key, bool value);
-void json_add_count(json_object *parent, const char *key, unsigned long long value);
-void json_add_number(json_object *parent, const char *key, const char *format, double value);
-void json_add_text(json_object *parent, const char *key, const char *text);
-void print_json(json_object *document, int flags);
+struct json_object *json_add_object(struct json_object *parent, const char *key);
+struct json_object *json_add_array(struct json_object *parent, const char *key);
+void json_add_null(struct json_object *parent, const char *key);
+void json_add_bool(struct json_object *parent, const char *key, bool value);
+void json_add_count(struct json_object *parent, const char *key, unsigned long long value);
+void json_add_number(struct json_object *parent, const char *key, const char *format, double value);
+void json_add_text(struct json_object *parent, const char *key, const char *text);
+void print_json(struct json_object *document, int flags);
 
 #endif /* LATRCTL_JSON_H */

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -62,7 +63,10 @@ char *shell_word(const char *word);
 /* files.c. A failure to write exits. */
 
 char *read_text_file(const char *path, size_t *length);
+char *read_small_file(const char *path, long limit, size_t *length);
 char *read_first_line(const char *path);
+char *read_field(const char *path, const char *key);
+char *find_companion(const char *name, const char *folder, const char *cure);
 void require_writable(const char *path);
 void save_file(const char *path, const char *text);
 
@@ -91,13 +95,15 @@ struct pace {
 };
 
 #define PACE_LETTERS "ji:c:"
+#define PACE_OPTIONS \
+	{ "json", no_argument, NULL, 'j' }, \
+	{ "interval", required_argument, NULL, 'i' }, \
+	{ "count", required_argument, NULL, 'c' }
 
-extern const struct option pace_options[];
 void take_pace_option(struct pace *pace, int option, const char *value);
 void take_pace_arguments(struct pace *pace, int argc, char **argv);
 void no_more_arguments(int argc, char **argv);
 bool parse_json_only(int argc, char **argv);
-void parse_nothing(int argc, char **argv);
 double parse_seconds(const char *what, const char *text);
 unsigned long parse_count(const char *what, const char *text, unsigned long least);
 
@@ -115,6 +121,11 @@ pid_t fork_child(void);
 void execute(char **command) __attribute__((noreturn));
 bool reap(pid_t child, struct ending *ending);
 void die_of(int signal_number) __attribute__((noreturn));
+
+/* clock.c */
+
+double monotonic_seconds(void);
+struct timespec timespec_of(double seconds);
 
 /* interrupts.c */
 

@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The configuration file: lines of `key = value`. */
 #include <limits.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "config/config.h"
-#include "config/text.h"
-#include "module/module.h"
+#include "apply/config.h"
 
 #define MAX_MISTAKES 20
 
@@ -166,6 +162,7 @@ static const char *take_line(struct config *config, char *text, unsigned int lin
 	return bare_value(&value) ?: take_setting(config, trim(text), value, line);
 }
 
+/* Reports every mistake, and then exits if there was one. */
 void read_config(struct config *config, const char *path)
 {
 	unsigned int line = 0, mistakes = 0;

@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* latrctl apply: make the module's settings those of the configuration file. */
-#include <signal.h>
-#include <string.h>
-
-#include "config/config.h"
-#include "control/apply.h"
-#include "control/status.h"
-#include "module/module.h"
+#include "apply/config.h"
+#include "commands.h"
 
 #define DEFAULT_PATH	"/etc/latr.conf"
 #define ACTION		"apply the configuration"
@@ -27,7 +22,7 @@ static void require_support(const struct config *config)
 		if (has_feature(&config->scope.features, unsupported.at[i]))
 			die(EXIT_FAILED, "%s:%u: %s is unsupported here, so nothing was changed: %s",
 			    config->path, config->features_line, unsupported.at[i],
-			    sysfs_read("features/%s/reason", unsupported.at[i]).text);
+			    feature_reason(unsupported.at[i]));
 }
 
 /* Exclusions hold even while the file leaves latr off, for a later `enable` or `run`. */
@@ -41,7 +36,7 @@ static struct scope scope_of(const struct config *config)
 	if (!scope.features.count)
 		add_feature(&scope.features, "default");
 	if (!scope.included.count)
-		add_target(&scope.included, &(struct target){ WHOLE_SYSTEM });
+		add_target(&scope.included, &whole_system);
 	return scope;
 }
 

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* latrctl enable and disable. Each works out the whole new scope, and writes it once. */
-#include <string.h>
-
-#include "control/enable.h"
-#include "control/status.h"
+#include "commands.h"
 #include "module/module.h"
 
 enum { CGROUP_OPTION = 256, PID_OPTION, FEATURES_OPTION, NOT_CGROUP, NOT_PID, ONLY };
@@ -19,7 +16,6 @@ static const struct option enable_options[] = {
 };
 
 static const struct option *const disable_options = &enable_options[3];
-static const struct target whole_system = { WHOLE_SYSTEM };
 
 /* Returns whether there was any option. */
 static bool parse(int argc, char **argv, const struct option *names, struct scope *asked, bool *only)

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* latrctl run: hold a lease on our own descendants, and stand in for the command. */
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "control/run.h"
-#include "module/module.h"
-#include "trial/trial.h"
+#include "commands.h"
+#include "trial.h"
 
 static void make_descendants_lazy(int lease, const struct trial *trial)
 {
@@ -84,12 +82,7 @@ static int relay_signals(const sigset_t *signals, pid_t child)
 
 static int run(int argc, char **argv)
 {
-	static const struct option names[] = {
-		{ "features", required_argument, NULL, TRIAL_FEATURES },
-		{ "recycle", required_argument, NULL, TRIAL_RECYCLE },
-		{ "malloc", no_argument, NULL, TRIAL_MALLOC },
-		{}
-	};
+	static const struct option names[] = { TRIAL_OPTIONS, {} };
 	struct trial trial = {};
 	int option, lease, status;
 	sigset_t all;

@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The configuration file. */
-#ifndef LATRCTL_CONFIG_CONFIG_H
-#define LATRCTL_CONFIG_CONFIG_H
-
-#include <stdbool.h>
-#include <stddef.h>
+#ifndef LATRCTL_CONFIG_H
+#define LATRCTL_CONFIG_H
 
 #include "module/module.h"
 
@@ -18,8 +15,12 @@ struct config {
 	size_t path_bytes;
 };
 
-/* Reports every mistake, and then exits if there was one. */
+/* config.c */
 void read_config(struct config *config, const char *path);
 const char *quoted_value(const char *value);
 
-#endif /* LATRCTL_CONFIG_CONFIG_H */
+/* text.c */
+char *load_config_text(const char *path);
+char *trim(char *text);
+
+#endif /* LATRCTL_CONFIG_H */

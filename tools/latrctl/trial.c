@@ -1,13 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The options of run and ab that say what a lazy command gets: features and libraries. */
-#include <errno.h>
-#include <libgen.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
-#include "module/module.h"
-#include "trial/trial.h"
+#include "trial.h"
 
 #define RECYCLE_PATHS	"LATR_RECYCLE_PATHS"
 
@@ -35,20 +28,11 @@ void take_trial_option(struct trial *trial, int option, const char *value)
 	}
 }
 
-/* Beside us, in the source tree, or where `make install` puts it. */
 static char *find_library(const char *name)
 {
-	const char *const places[] = { ".", text_of("../%s", name), "../lib/latr" };
-	char *home = realpath("/proc/self/exe", NULL), *path = NULL;
+	char *path = find_companion(text_of("lib%s.so", name), name,
+				    text_of("build it with `make -C tools/%s`", name));
 
-	if (!home)
-		die(EXIT_FAILED, "cannot find lib%s.so: /proc/self/exe: %s", name, strerror(errno));
-	home = dirname(home);
-	for (size_t i = 0; i < ARRAY_SIZE(places) && !path; i++)
-		path = realpath(text_of("%s/%s/lib%s.so", home, places[i], name), NULL);
-	if (!path)
-		die(EXIT_FAILED, "lib%s.so is not in %s, %s/%s or %s/%s; build it with `make -C tools/%s`",
-		    name, home, home, places[1], home, places[2], name);
 	if (strpbrk(path, " :"))
 		die(EXIT_FAILED, "LD_PRELOAD cannot name %s; move it to a path without spaces or colons",
 		    path);
@@ -68,16 +52,11 @@ void find_libraries(struct trial *trial)
 /* Why no lease can give a command anything, or NULL. */
 static const char *why_no_lease(void)
 {
-	char **names;
-
 	if (!module_loaded())
 		return "the latr module is not loaded";
 	if (!may_lease())
 		return "only root can switch latr on";
-	names = sysfs_list("features");
-	if (features_in_state("on").count || features_in_state("off").count)
-		return NULL;
-	return text_of("%s", sysfs_read("features/%s/reason", *names).text);
+	return supported_features().count ? NULL : feature_reason(*sysfs_list("features"));
 }
 
 /* Returns -1 if --malloc is all that was asked for, and all that can be had. */

@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* A trial is what `latrctl run` and `latrctl ab` give a command: features and libraries. */
-#ifndef LATRCTL_TRIAL_TRIAL_H
-#define LATRCTL_TRIAL_TRIAL_H
-
-#include <stdbool.h>
+#ifndef LATRCTL_TRIAL_H
+#define LATRCTL_TRIAL_H
 
 #include "module/module.h"
 
 /* A command's own long options are numbered from FIRST_OWN_OPTION. */
 enum { TRIAL_FEATURES = 256, TRIAL_RECYCLE, TRIAL_MALLOC, FIRST_OWN_OPTION };
+
+#define TRIAL_OPTIONS \
+	{ "features", required_argument, NULL, TRIAL_FEATURES }, \
+	{ "recycle", required_argument, NULL, TRIAL_RECYCLE }, \
+	{ "malloc", no_argument, NULL, TRIAL_MALLOC }
 
 #define TRIAL_HELP									\
 	"  --features LIST    These features rather than the default ones\n"		\
@@ -30,4 +33,4 @@ struct scope trial_scope(const struct trial *trial, const struct target *target)
 void warn_of_other_features(const struct trial *trial);
 void set_trial_environment(const struct trial *trial);
 
-#endif /* LATRCTL_TRIAL_TRIAL_H */
+#endif /* LATRCTL_TRIAL_H */
