@@ -68,7 +68,7 @@ def test_promtool_accepts_the_metrics(guest):
 def test_works_with_nothing_but_proc_sys_and_cgroup2(guest):
     out = guest.run(f"""
         mkdir -p /tmp/bare/proc /tmp/bare/sys /tmp/bare/cg {CGROUPS}/a; cd /tmp/bare
-        cp /bin/latrctl .; echo enabled = yes >conf
+        cp -R /bin/latrctl /lib /lib64 .; echo enabled = yes >conf
         unshare -m sh -ec '
             mount -t proc proc proc; mount -t sysfs sys sys; mount -t cgroup2 cg cg
             bare() {{ chroot . /latrctl "$@"; }}
