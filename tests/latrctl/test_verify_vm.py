@@ -13,7 +13,7 @@ from lab import build
 
 CHECK = "stale_read_never_sees_a_reused_file_page"
 RELEASE = os.uname().release
-ELF = b"\x7fELF and so on"
+MODINFO = 'const char name[] __attribute__((section(".modinfo"))) = "name=latr";'
 
 # It keeps its arguments and the guest's files, says that it has booted, prints $CONSOLE, and
 # with $ENDS says that it has ended. An event is 32 bytes, and starts with its kind.
@@ -36,11 +36,13 @@ def verify_in(kernel, module, *arguments, **options):
 
 
 @one_kernel
-def test_checks_pass_in_a_guest(kernel, request):
+def test_checks_pass_in_a_guest(kernel, request, tmp_path):
+    # The kernel itself cannot unpack a file with xz's default checksum.
+    build.run("xz", shutil.copy(build.module(kernel), tmp_path / "latr.ko"))
     some = ("--only", "stale_*", "--only", "every_thread_*", "--only", "truncation_*")
     some = () if request.config.getoption("long") else some
     some += ("--features", "default,dontneed,recycle")
-    result = verify_in(kernel, build.module(kernel), "--json", "--seconds", "1", *some)
+    result = verify_in(kernel, tmp_path / "latr.ko.xz", "--json", "--seconds", "1", *some)
     assert result.returncode == 0, result.stdout + result.stderr
     found = json.loads(result.stdout)
     assert (found["outcome"], found["kernel"]["release"]) == ("passed", kernel.release)
@@ -71,11 +73,13 @@ def machine(tmp_path):
     qemu = tmp_path / "qemu-system-x86_64"
     qemu.write_text(FAKE_QEMU)
     qemu.chmod(0o755)
-    (tmp_path / RELEASE).mkdir()
     (tmp_path / f"vmlinuz-{RELEASE}").touch()
-    (tmp_path / RELEASE / "modules.dep").write_text("kernel/a.ko: kernel/b.ko\nupdates/latr.ko:\n")
-    (tmp_path / RELEASE / "updates").mkdir()
-    (tmp_path / RELEASE / "updates/latr.ko").write_bytes(ELF)
+    module = tmp_path / RELEASE / "updates/latr.ko"
+    module.parent.mkdir(parents=True)
+    subprocess.run(["cc", "-xc", "-c", "-o", module, "-"], input=MODINFO, text=True, check=True)
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/modules").symlink_to(tmp_path)
+    build.run("depmod", "-b", tmp_path, RELEASE)
 
     def run(*arguments, path=f"{tmp_path}:/usr/bin", **variables):
         mounts = f"mount --bind {tmp_path} /boot; mount --bind {tmp_path} /lib/modules; PATH={path}"
@@ -88,15 +92,18 @@ def machine(tmp_path):
 def test_guest_gets_the_installed_files_and_no_network(machine, tmp_path, program):
     if not shutil.which(program):
         pytest.skip(f"there is no {program}")
-    packed = subprocess.run(program, input=ELF, capture_output=True, check=True).stdout
-    (tmp_path / RELEASE / "updates/latr.ko").write_bytes(packed)
-    machine()
+    module = tmp_path / RELEASE / "updates/latr.ko"
+    module.write_bytes(subprocess.check_output(program, input=module.read_bytes()))
+    result = machine()
+    if program == "gzip" and "-ZLIB" in build.run("kmod", "--version"):
+        assert "libkmod cannot unpack it" in result.stderr
+        return
     arguments = (tmp_path / "qemu-system-x86_64.arguments").read_text()
     assert f"-kernel /boot/vmlinuz-{RELEASE} " in arguments
     assert "-nodefaults" in arguments and "-nic none" in arguments and "-drive" not in arguments
     archive = tmp_path / "qemu-system-x86_64.initramfs"
-    module = build.run("cpio", "--quiet", "-i", "--to-stdout", "-F", archive, "latr.ko")
-    assert module == ELF.decode()
+    unpack = ["cpio", "--quiet", "-i", "--to-stdout", "-F", archive, "latr.ko"]
+    assert subprocess.check_output(unpack) == module.read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -123,10 +130,9 @@ def test_each_missing_piece_is_named(machine, tmp_path):
     check(machine("--module", image), 1, "is not a kernel module")
     check(machine("--kernel", "/boot"), 1, "/boot is not a file")
     check(machine(path="/usr/bin"), 1, "did not boot")
-    (tmp_path / RELEASE / "updates/latr.ko").write_bytes(b"\x1f\x8b cut short")
-    check(machine(), 1, "gzip cannot unpack")
-    check(machine(path=tmp_path), 1, "install gzip")
-    (tmp_path / RELEASE / "modules.dep").unlink()
+    (tmp_path / RELEASE / "updates/latr.ko").write_bytes(b"\xfd7zXZ\0 cut short")
+    check(machine(), 1, "libkmod cannot unpack it")
+    (tmp_path / RELEASE / "modules.dep.bin").unlink()
     check(machine(), 3, f"no latr.ko for Linux {RELEASE}")
     image.unlink()
     check(machine(), 1, "name one with --kernel")

@@ -1,25 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * latrctl verify: run the coherence tests that are harmless, here or in a guest.
+ * latr-check: the program behind `latrctl verify`. It runs coherence checks, here or in a guest.
  *
- *   examine.c      One run, in a session (session.c) and at a site (site.c)
- *   worker.c       The process for each check, and for each probe (probes.c)
- *   vm/            The same run in a QEMU guest
- *   findings.c     What either has found, for conclusions.c, report.c and json.c
+ * A file includes headers of its own folder and of those below it, and latrctl's util/ and module/.
+ *
+ *   vm/         The same run as examine/, in a QEMU guest
+ *   examine/    One run on this kernel, with a process for each check
+ *   findings/   What was asked and what was found, and the report
+ *   checks/     The checks, by the rule or the feature that they are about
+ *   harness/    What the checks are written with. tests/c/coherence links it, and them, too
  */
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 
-#include "util/util.h"
 #include "verify.h"
-#include "verify/conclusions.h"
-#include "verify/examine.h"
-#include "verify/progress.h"
-#include "verify/report.h"
-#include "verify/worker.h"
-#include "vm/guest.h"
-#include "vm/host.h"
+#include "vm/vm.h"
 
 #define DEFAULT_SECONDS 50
 

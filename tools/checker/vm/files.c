@@ -1,31 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Find what the guest is made of. The module is only ever read here, never loaded. */
-#include <elf.h>
-#include <errno.h>
+/* Find what the guest is made of. The host only ever reads the module, and never loads it. */
 #include <fcntl.h>
 #include <libgen.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
+#include <libkmod.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "util/util.h"
-#include "vm/files.h"
+#include "vm/vm.h"
 
 #define RHEL_QEMU "/usr/libexec/qemu-kvm"
-
-/* Children inherit it. With these in place of temporary files, nothing is left however we end. */
-int new_memory_file(void)
-{
-	int file = memfd_create("verify", 0);
-
-	if (file < 0)
-		die(EXIT_FAILED, "cannot make a file in memory: %s", strerror(errno));
-	return file;
-}
 
 /* For us, and for a child that has inherited @file. */
 const char *path_of_file(int file)
@@ -33,24 +16,20 @@ const char *path_of_file(int file)
 	return text_of("/proc/self/fd/%d", file);
 }
 
-static const char *find_program(const char *name)
+const char *find_qemu(void)
 {
 	char *rest = text_of("%s", getenv("PATH") ?: "/usr/bin:/bin"), *directory;
 
-	while ((directory = strsep(&rest, ":")))
-		if (*directory && !access(text_of("%s/%s", directory, name), X_OK))
-			return text_of("%s/%s", directory, name);
-	return NULL;
-}
+	while ((directory = strsep(&rest, ":"))) {
+		const char *path = text_of("%s/qemu-system-x86_64", directory);
 
-const char *find_qemu(void)
-{
-	const char *path = find_program("qemu-system-x86_64");
-
-	if (!path && access(RHEL_QEMU, X_OK))
+		if (*directory && !access(path, X_OK))
+			return path;
+	}
+	if (access(RHEL_QEMU, X_OK))
 		die(EXIT_FAILED, "--vm needs QEMU; run `apt install qemu-system-x86` on Debian or Ubuntu, %s",
 		    "or `dnf install qemu-kvm-core` on RHEL");
-	return path ?: RHEL_QEMU;
+	return RHEL_QEMU;
 }
 
 static const char *running_release(void)
@@ -96,21 +75,21 @@ const char *find_image(const char *named)
 	return require_readable(named, "kernel image", "--kernel");
 }
 
-/* The one that modprobe would load. Its line in modules.dep is "updates/dkms/latr.ko.xz:". */
-static const char *installed_module(void)
+/* It reads nothing from modprobe.d. */
+static struct kmod_ctx *new_kmod(void)
 {
-	const char *directory = text_of("/lib/modules/%s", running_release());
-	char *rest = read_text_file(text_of("%s/modules.dep", directory), NULL), *line;
-
-	while ((line = strsep(&rest, "\n"))) {
-		line = strsep(&line, ":");
-		if (strstr(line, "/latr.ko"))
-			return *line == '/' ? line : text_of("%s/%s", directory, line);
-	}
-	return NULL;
+	return must(kmod_new(NULL, (const char *[]){ NULL }));
 }
 
-/* Beside us, or at the top of the source tree that we were built in. */
+/* The one that modprobe would load. */
+static const char *installed_module(void)
+{
+	struct kmod_module *module;
+
+	return kmod_module_new_from_name(new_kmod(), "latr", &module) ? NULL : kmod_module_get_path(module);
+}
+
+/* Beside latrctl, or at the top of the source tree that it was built in. */
 static const char *module_nearby(const char *latrctl)
 {
 	char *home = dirname(text_of("%s", latrctl));
@@ -130,40 +109,15 @@ const char *find_module(const char *named, const char *latrctl)
 	return require_readable(path, "module", "--module");
 }
 
-/* Not every kernel can do this for itself. Returns the path of the result. */
-static const char *decompress(const char *path, const char *program)
+/* The file may be compressed. */
+struct kmod_module *open_module(const char *path)
 {
-	int plain = new_memory_file(), status = -1;
-	pid_t child;
+	struct kmod_list *information = NULL;
+	struct kmod_module *module;
 
-	if (!find_program(program))
-		die(EXIT_FAILED, "%s is compressed; install %s, which unpacks it", path, program);
-	child = fork_child();
-	if (!child) {
-		dup2(open(path, O_RDONLY), STDIN_FILENO);
-		dup2(plain, STDOUT_FILENO);
-		execute((char *[]){ (char *)program, "-dc", NULL });
-	}
-	waitpid(child, &status, 0);
-	if (status)
-		die(EXIT_FAILED, "%s cannot unpack %s; install the module again", program, path);
-	return path_of_file(plain);
-}
-
-/* Its ELF file, however it is stored. */
-char *read_module(const char *path, size_t *length)
-{
-	static const char *const formats[][2] = {
-		{ "\3757zXZ", "xz" }, { "\x28\xb5\x2f\xfd", "zstd" }, { "\x1f\x8b", "gzip" },
-	};
-	char *data = read_text_file(path, length);
-
-	for (size_t i = 0; data && i < ARRAY_SIZE(formats); i++)
-		if (!strncmp(data, formats[i][0], strlen(formats[i][0])))
-			data = read_text_file(decompress(path, formats[i][1]), length);
-	if (!data)
-		die(EXIT_FAILED, "cannot read the module %s: %s", path, strerror(errno));
-	if (strncmp(data, ELFMAG, SELFMAG))
-		die(EXIT_FAILED, "%s is not a kernel module; give --module a latr.ko", path);
-	return data;
+	if (kmod_module_new_from_path(new_kmod(), path, &module) ||
+	    kmod_module_get_info(module, &information) <= 0)
+		die(EXIT_FAILED, "%s is not a kernel module, or libkmod cannot unpack it; %s", path,
+		    "give --module a latr.ko, or install the module again");
+	return module;
 }

@@ -3,21 +3,15 @@
  * Process 1 of the guest: load the module, run verify, and unload it. Events go to the second
  * serial port, and messages to the console. The host ends the guest once it has GUEST_ENDED.
  */
-#include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
+#include <libkmod.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <termios.h>
-#include <unistd.h>
 
-#include "util/util.h"
-#include "verify/examine.h"
-#include "verify/findings.h"
-#include "vm/guest.h"
+#include "vm/vm.h"
 
 #define FILES_PATH "/files"
 
@@ -41,13 +35,13 @@ static int open_line_to_host(void)
 	return line;
 }
 
-static _Noreturn void load_and_examine(void)
+static _Noreturn void load_and_examine(struct kmod_module *module)
 {
 	struct request *request = must(read_text_file(REQUEST_PATH, NULL));
+	int error = kmod_module_insert_module(module, 0, must(read_text_file(PARAMETERS_PATH, NULL)));
 
-	if (syscall(SYS_finit_module, open(MODULE_PATH, O_RDONLY | O_CLOEXEC),
-		    must(read_text_file(PARAMETERS_PATH, NULL)), 0))
-		die(EXIT_FAILED, "the guest cannot load the module: %s; %s", strerror(errno),
+	if (error)
+		die(EXIT_FAILED, "the guest cannot load the module: %s; %s", strerror(-error),
 		    "check that it was built for this kernel, and any --parameter");
 	memcpy(request->directory, FILES_PATH, sizeof(FILES_PATH));
 	begin_findings(request);
@@ -57,6 +51,7 @@ static _Noreturn void load_and_examine(void)
 
 void be_guest_init(void)
 {
+	struct kmod_module *module;
 	int status = -1;
 	pid_t child;
 
@@ -64,6 +59,8 @@ void be_guest_init(void)
 		die(EXIT_USAGE, "only the guest of `latrctl verify --vm` starts " INIT_PATH);
 	mount_new("devtmpfs", "/dev");
 	mount_new("proc", "/proc");
+	/* With sysfs there, libkmod would leave the unpacking to the kernel, which refuses a plain xz. */
+	module = open_module(MODULE_PATH);
 	mount_new("sysfs", "/sys");
 	mount_new("ramfs", FILES_PATH);
 	relay_events(open_line_to_host());
@@ -72,7 +69,7 @@ void be_guest_init(void)
 	/* In a child, since the kernel panics if this process exits. */
 	child = fork();
 	if (!child)
-		load_and_examine();
+		load_and_examine(module);
 	waitpid(child, &status, 0);
 	if (!status && syscall(SYS_delete_module, "latr", 0))
 		tell_failure(text_of("the module does not unload: %s", strerror(errno)));

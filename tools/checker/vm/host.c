@@ -5,27 +5,15 @@
  * The guest has passed only if it says that it has ended, and its console shows no complaint of
  * the kernel's. One that dies or falls silent has failed, in the check that it had begun.
  */
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stddef.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "util/util.h"
-#include "verify/findings.h"
-#include "verify/kernel_log.h"
-#include "verify/machine.h"
-#include "verify/progress.h"
-#include "verify/site.h"
-#include "vm/files.h"
-#include "vm/guest.h"
-#include "vm/host.h"
-#include "vm/initramfs.h"
+#include "vm/vm.h"
 
-#define CMDLINE	"console=ttyS0 loglevel=5 panic=-1 panic_on_warn=1 oops=panic no_timer_check rdinit=" INIT_PATH
+#define CMDLINE	"console=ttyS0 loglevel=5 panic=-1 panic_on_warn=1 oops=panic no_timer_check " \
+		"LD_LIBRARY_PATH=" LIBRARIES_PATH " rdinit=" INIT_PATH
 
 #define KVM_BOOT_SECONDS	30
 #define TCG_BOOT_SECONDS	120
@@ -171,7 +159,7 @@ static bool follow(struct guest *guest, struct event *event)
 	return false;
 }
 
-/* The guest's latrctl has refused to go on. Its last message becomes ours. */
+/* The guest's checker has refused to go on. Its last message becomes ours. */
 static _Noreturn void repeat_refusal(const struct guest *guest)
 {
 	static const char prefix[] = "latrctl: ";

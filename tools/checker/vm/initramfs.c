@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Pack this program, the module and the request into a cpio archive of the "newc" format. */
-#include <errno.h>
+/* Pack this program with its libraries, the module and the request into a cpio archive of the "newc" format. */
 #include <link.h>
-#include <stdlib.h>
-#include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 
-#include "util/util.h"
-#include "vm/files.h"
-#include "vm/guest.h"
-#include "vm/initramfs.h"
+#include "vm/vm.h"
 
 static void pad(FILE *archive)
 {
@@ -46,33 +41,36 @@ static void add_copy(FILE *archive, const char *path, const char *source)
 	free(data);
 }
 
-/* A distribution's build of latrctl may be linked dynamically. */
+/* The guest has no ld.so.cache. Only the dynamic linker, which is found by its path, keeps that. */
 static int add_library(struct dl_phdr_info *library, size_t size, void *archive)
 {
+	const char *path = library->dlpi_name;
+
 	(void)size;
-	if (*library->dlpi_name == '/')
-		add_copy(archive, library->dlpi_name, library->dlpi_name);
+	if (library->dlpi_addr == getauxval(AT_BASE) && *path)
+		add_copy(archive, path, path);
+	else if (strchr(path, '/'))
+		add_copy(archive, text_of(LIBRARIES_PATH "%s", strrchr(path, '/')), path);
 	return 0;
 }
 
 /* Returns a file in memory. */
 int pack_initramfs(const struct request *request, const char *module, const char *parameters)
 {
-	size_t length;
-	char *code = read_module(module, &length);
 	int file = new_memory_file();
 	FILE *archive = fopen(path_of_file(file), "we");
 
 	if (!archive)
 		die(EXIT_FAILED, "procfs is not mounted; run `mount -t proc proc /proc`");
+	/* libkmod may load the library that unpacks the module only now, and the guest needs it too. */
+	open_module(module);
 	add_copy(archive, INIT_PATH, "/proc/self/exe");
 	dl_iterate_phdr(add_library, archive);
-	add_file(archive, MODULE_PATH, code, length);
+	add_copy(archive, MODULE_PATH, module);
 	add_file(archive, PARAMETERS_PATH, parameters, strlen(parameters));
 	add_file(archive, REQUEST_PATH, request, sizeof(*request));
 	add(archive, "TRAILER!!!", 0, "", 0);
 	if (ferror(archive) || fclose(archive))
 		die(EXIT_FAILED, "cannot pack the guest's files: %s", strerror(errno));
-	free(code);
 	return file;
 }

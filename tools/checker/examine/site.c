@@ -1,20 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Choose two CPUs, a directory and a cgroup for the checks. Nothing here changes a setting. */
 #include <ctype.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sched.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
-#include "harness/test.h"
-#include "module/module.h"
-#include "verify/site.h"
+#include "examine/examine.h"
 
 #define CPU_DIRECTORY	"/sys/devices/system/cpu"
 #define ROOM_BYTES	(8ULL << 20)

@@ -7,18 +7,8 @@
  * is not ours.
  */
 #include <math.h>
-#include <string.h>
 
-#include "module/module.h"
-#include "verify/examine.h"
-#include "verify/findings.h"
-#include "verify/kernel_log.h"
-#include "verify/machine.h"
-#include "verify/probes.h"
-#include "verify/progress.h"
-#include "verify/session.h"
-#include "verify/site.h"
-#include "verify/worker.h"
+#include "examine/examine.h"
 
 /* How often a check may run in a row without meeting its race. */
 #define MOST_TRIES	8
@@ -145,9 +135,9 @@ static void time_loops(void)
 		return;
 	show_step("timing the loops under latr");
 	use_own_settings();
-	if (was_on(MUNMAP_FEATURE))
+	if (was_on("munmap"))
 		run_probe(MUNMAP_LOOP, LOOP_TIMED, MUNMAP_LATR);
-	if (was_on(DONTNEED_FEATURE))
+	if (was_on("dontneed"))
 		run_probe(PURGE_LOOP, LOOP_TIMED, PURGE_LATR);
 	show_step("timing the loops on the stock kernel");
 	switch_off();
@@ -176,7 +166,8 @@ static struct features features_to_switch_on(void)
 		die(EXIT_FAILED, "cannot verify %s, which is unsupported here: %s", refused->name,
 		    findings.features[refused - known_features].refusal);
 	if (!supported)
-		die(EXIT_FAILED, "latr cannot be switched on: %s", findings.features[MUNMAP_FEATURE].refusal);
+		die(EXIT_FAILED, "latr cannot be switched on: %s",
+		    findings.features[first_feature(findings.asked) - known_features].refusal);
 	return names_of(supported);
 }
 
@@ -196,7 +187,7 @@ int examine(const struct request *request)
 	begin_session(&features);
 	show_step("latr is on for the checks alone");
 	use_test_settings();
-	run_probe(was_on(MUNMAP_FEATURE) ? UNMAPPED_PROBE : AGED_PROBE, STALE_PROBED, 0);
+	run_probe(was_on("munmap") ? UNMAPPED_PROBE : AGED_PROBE, STALE_PROBED, 0);
 	run_checks(request->seconds);
 	time_loops();
 	end_session();

@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The findings, for a person. */
-#include <string.h>
-
-#include "util/util.h"
-#include "verify/conclusions.h"
-#include "verify/report.h"
+#include "findings/findings.h"
 
 #define LABEL_WIDTH 13
 
@@ -63,7 +59,7 @@ static void print_checks(void)
 		if (check->standing == UNPROVEN)
 			print_row("  unproven", text_of("%s: %s", check->test->name, check->reason));
 	if (findings.all_reads)
-		stale = text_of(was_on(MUNMAP_FEATURE) ?
+		stale = text_of(was_on("munmap") ?
 				"%s: another CPU could still read %.0f of %.0f pages after munmap" :
 				"%s: another CPU used its old entry for %.0f of %.0f pages after clear_refs",
 				findings.stale_reads ? "kept" : "not seen", findings.stale_reads,

@@ -1,25 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Run one check or probe in a worker: a new process of this very program, so that it has a fresh
- * address space and nothing else must be installed. A worker leads a process group, which ends
- * with it. It leaves its reason, or a probe's numbers, on stderr.
+ * address space. A worker leads a process group, which ends with it. It leaves its reason, or a
+ * probe's numbers, on stderr.
  */
-#include <errno.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
-#include <unistd.h>
 
-#include "util/util.h"
-#include "verify/findings.h"
-#include "verify/machine.h"
-#include "verify/probes.h"
-#include "verify/session.h"
-#include "verify/worker.h"
+#include "examine/examine.h"
 
 #define LIMIT_SECONDS		20
 #define EMULATED_LIMIT_SECONDS	90
@@ -36,6 +26,16 @@ double seconds_now(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
 	return time.tv_sec + time.tv_nsec / 1e9;
+}
+
+/* Children inherit it. With these in place of temporary files, nothing is left however we end. */
+int new_memory_file(void)
+{
+	int file = memfd_create("verify", 0);
+
+	if (file < 0)
+		die(EXIT_FAILED, "cannot make a file in memory: %s", strerror(errno));
+	return file;
 }
 
 /* Ctrl-Z waits until we exit: a stopped verify would keep the settings changed and locked. */
@@ -146,13 +146,11 @@ static void read_verdict(struct work *work, int status, int output)
 
 struct work run_worker(const char *name)
 {
-	int output = memfd_create("worker", 0), status;
+	int output = new_memory_file(), status;
 	struct work work = { .verdict = NOT_SHOWN };
 	pid_t worker;
 	bool ended;
 
-	if (output < 0)
-		die(EXIT_FAILED, "cannot make a file in memory: %s", strerror(errno));
 	worker = fork_child();
 	if (!worker)
 		become_worker(name, output);

@@ -8,19 +8,12 @@
  * we exit. The tunables we must put back ourselves. In case we are killed, a second process,
  * the keeper, waits for our end and does so too.
  */
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "harness/test.h"
-#include "module/module.h"
-#include "verify/session.h"
+#include "examine/examine.h"
 
 #define ACTION		"verify latr on this machine"
 #define OR_A_GUEST	"or use `latrctl verify --vm`"

@@ -1,14 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Turn events into findings and progress, or in a guest, pass them on as well. */
-#include <errno.h>
 #include <stddef.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "util/util.h"
-#include "verify/findings.h"
-#include "verify/progress.h"
+#include "findings/findings.h"
 
 struct findings findings;
 static int relay = -1;
@@ -28,9 +22,9 @@ void begin_findings(const struct request *request)
 }
 
 /* Whether the checks run with this feature on. */
-bool was_on(int feature)
+bool was_on(const char *feature)
 {
-	return findings.asked & ~findings.unsupported & FEATURE_BIT(feature);
+	return findings.asked & ~findings.unsupported & feature_bit(feature);
 }
 
 /* Whoever reads @file shows the progress from now on. */

@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A terminal gets one line that is rewritten. A log gets a line for each result and each pass. */
-#include <stdbool.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
-#include "util/util.h"
-#include "verify/progress.h"
+#include "findings/findings.h"
 
 static bool hidden, line_is_open;
 

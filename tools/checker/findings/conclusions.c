@@ -4,11 +4,7 @@
  * path, and the machine has kept a stale TLB entry for them to catch. A feature counts as checked
  * once a check has passed on its lazy path. At least one must be, and each that the user has named.
  */
-#include <string.h>
-
-#include "util/util.h"
-#include "verify/conclusions.h"
-#include "verify/machine.h"
+#include "findings/findings.h"
 
 unsigned int count_checks(enum standing standing)
 {
@@ -95,7 +91,7 @@ struct feature_result conclude_feature(int index)
 
 	if (findings.unsupported & FEATURE_BIT(index))
 		return (struct feature_result){ "unsupported", findings.features[index].refusal, 0 };
-	if (!was_on(index))
+	if (!was_on(feature->name))
 		return (struct feature_result){ "unchecked", "it was off; --features can ask for it", 0 };
 	if (!has_check(feature))
 		result.reason = "a check would have to change the whole machine";

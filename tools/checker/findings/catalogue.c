@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Which coherence tests verify runs. The counters that a test must raise tell its features. */
+/* Which features verify switches on, and which coherence tests it runs. It calls those checks. */
 #include <fnmatch.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "util/util.h"
-#include "verify/catalogue.h"
+#include "findings/findings.h"
 
 /* NULL if @set is empty. */
 const struct feature *first_feature(unsigned int set)
@@ -40,7 +37,7 @@ static bool matches(const struct test *test, const struct request *request)
 	return false;
 }
 
-static unsigned int bit_of(const char *name)
+unsigned int feature_bit(const char *name)
 {
 	for (int i = 0; i < NR_FEATURES; i++)
 		if (!strcmp(name, known_features[i].name))
@@ -53,7 +50,7 @@ void choose_features(struct request *request, const struct features *names)
 {
 	for (size_t i = 0; i < names->count; i++)
 		if (strcmp(names->at[i], "default"))
-			request->named |= bit_of(names->at[i]);
+			request->named |= feature_bit(names->at[i]);
 	request->asked = request->named;
 	if (!names->count || has_feature(names, "default"))
 		request->asked |= default_features();

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Measurements with the two threads of the coherence tests, each in a process of its own. */
+#include "examine/examine.h"
 #include "harness/harness.h"
-#include "util/util.h"
-#include "verify/probes.h"
 
 #define STALE_TRIES	200
 /* Further than a CPU fetches translations ahead, or merges them into one entry. */
