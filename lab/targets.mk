@@ -27,8 +27,7 @@ BENCH_OPTIONS = --on "$(ON)" --kernels "$(KERNELS)" $(if $(filter 1,$(QUICK)),--
 # The files that have tests which need no lab.
 CHECKS := $(patsubst %,tests/%.py,module/test_structures project/test_counters project/test_kernels \
 	project/test_links project/test_make latrctl/test_usage latrctl/test_manual latrctl/test_config \
-	latrctl/test_top \
-	latrctl/test_verify_checker)
+	latrctl/test_top latrctl/test_verify_checker)
 
 # Debian packages that the lab gets when a target first needs them.
 BOCHS_PACKAGES := bochs bochsbios bochs-term vgabios isolinux syslinux-common xorriso

@@ -93,7 +93,8 @@ def test_guest_gets_the_installed_files_and_no_network(machine, tmp_path, progra
     if not shutil.which(program):
         pytest.skip(f"there is no {program}")
     module = tmp_path / RELEASE / "updates/latr.ko"
-    module.write_bytes(subprocess.check_output(program, input=module.read_bytes()))
+    if program != "cat":
+        module.write_bytes(subprocess.check_output([program, "-c", module]))
     result = machine()
     if program == "gzip" and "-ZLIB" in build.run("kmod", "--version"):
         assert "libkmod cannot unpack it" in result.stderr

@@ -19,6 +19,7 @@ TEST(every_thread_reads_zeroes_at_once, NOTHING, .guards = "ZERO", .shows = ZERO
 TEST(purge_across_holes_clears_each_mapping_and_reports_them, NOTHING, .guards = "ZERO",
 	.shows = ZEROED)
 {
+	static int round;
 	/* Across two page tables, with a page never touched and one only read. */
 	char *start = map_fresh(ARENA + HUGE - 3 * PAGE, 6 * PAGE);
 
@@ -26,6 +27,9 @@ TEST(purge_across_holes_clears_each_mapping_and_reports_them, NOTHING, .guards =
 	map_used(start + 5 * PAGE, PAGE);
 	unmap(start + 2 * PAGE, PAGE);
 	NEED(peer_read(start + 4 * PAGE) == 0);
+	/* A page that zeropage has given sends the purge to the kernel. This puts the zero page back. */
+	if (round++ % 2)
+		NEED(resident(start + 4 * PAGE));
 	CHECK(madvise(start, 6 * PAGE, MADV_DONTNEED) == -1 && errno == ENOMEM);
 	check_reads_zeroes(start, 2 * PAGE);
 	check_reads_zeroes(start + 3 * PAGE, 3 * PAGE);

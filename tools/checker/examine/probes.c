@@ -38,8 +38,9 @@ static long accessed_pages(void)
 	char *text = read_text_file("/proc/self/smaps", NULL), *at, start[32];
 	long kib;
 
+	/* In a position-independent program, that mapping is the first. */
 	snprintf(start, sizeof(start), "\n%lx-", (unsigned long)ARENA);
-	at = text ? strstr(text, start) : NULL;
+	at = text && strstr(text, start + 1) != text ? strstr(text, start) : text;
 	at = at ? strstr(at, "Referenced:") : NULL;
 	NEED(at && sscanf(at, "Referenced: %ld", &kib) == 1);
 	free(text);
