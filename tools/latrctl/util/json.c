@@ -76,20 +76,3 @@ void print_json(struct json_object *document, int flags)
 	putchar('\n');
 	json_object_put(document);
 }
-
-/* Only for the commands that do not build a document yet. */
-void print_json_string(const char *text)
-{
-	int length;
-
-	putchar('"');
-	for (; *text; text += length) {
-		int code = decode_utf8(text, &length);
-
-		if (is_control(code) || code == '"' || code == '\\')
-			printf("\\u%04x", code == NOT_UTF8 ? 0xfffd : code);
-		else
-			fwrite(text, 1, length, stdout);
-	}
-	putchar('"');
-}

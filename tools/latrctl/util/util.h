@@ -40,7 +40,6 @@ struct buffer {
 void die(enum exit_code code, const char *format, ...) __attribute__((noreturn)) PRINTF_LIKE(2);
 void notice(const char *format, ...) PRINTF_LIKE(1);
 void flush_output(void);
-void print_json_string(const char *text);
 void *must(void *allocation);
 char *text_of(const char *format, ...) PRINTF_LIKE(1);
 char *text_of_list(const char *format, va_list args);
