@@ -23,6 +23,7 @@ VERSION_KNOWLEDGE = re.compile(
 MODULE_LAYERS = {"base": 0, "compat": 1, "core": 2, "unmap": 3, "zeroes": 3, "park": 3}
 MODULE_LAYERS |= {"control": 5, "latr_main": 6}
 TOOL_LAYERS = {"util": 0, "module": 1, "commands": 2, "status": 3, "trial": 3, "main": 6}
+CHECKER_LAYERS = {"harness": 0, "checks": 1, "findings": 2, "examine": 3, "vm": 4, "main": 6}
 OTHERS = 4
 IN_THE_CORE = ("state_ring", "sweep_hook")
 
@@ -93,6 +94,8 @@ def complaints(objects: Path, sources: list[Path]) -> Iterator[str]:
         yield from complaints_about(module, MODULE_LAYERS, uses)
     for uses in (included(tool), linked(tool, tool_object)):
         yield from complaints_about(tool, TOOL_LAYERS, uses)
+    checker = Path("tools/checker")
+    yield from complaints_about(checker, CHECKER_LAYERS, included(checker))
 
     for directory, count in Counter(path.parent for path in sources if path.suffix == ".c").items():
         if count > MOST_FILES:

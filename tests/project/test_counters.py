@@ -15,9 +15,7 @@ def text_of(*patterns):
     return "".join(path.read_text() for pattern in patterns for path in SOURCE.glob(pattern))
 
 
-@pytest.mark.parametrize(
-    "places", [("tests/**/*.py", "t*/**/checks/*.c"), ("docs/*.md",)]
-)
+@pytest.mark.parametrize("places", [("tests/**/*.py", "t*/**/checks/*.c"), ("docs/*.md",)])
 def test_every_counter_is_named_in(places):
     shared = re.findall(r"\tX\(\w+, (\w+)\)", text_of("src/base/stats.h"))
     own = re.findall(r"^LATR_\w*COUNTER\((\w+)\)", text_of("src/**/*.c"), re.M)

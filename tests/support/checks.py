@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Run the coherence checks of tools/checker and tests/c/coherence, with their guards and without."""
+"""Run the coherence checks, with their guards and without."""
 
 from dataclasses import dataclass
 from functools import cache
