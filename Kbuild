@@ -2,7 +2,7 @@
 obj-m := latr.o
 
 latr-sources := $(sort $(wildcard $(addprefix $(src)/src/,*.c */*.c */*/*.c)))
-latr-y := $(filter-out src/base/guards.o,$(latr-sources:$(src)/%.c=%.o))
+latr-y := $(latr-sources:$(src)/%.c=%.o)
 
 latr-version := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' $(src)/dkms.conf)
 latr-series := $(shell awk '/ (binary|source) / && /^[0-9R]/ && !seen[$$1]++ { print $$1 }' $(src)/dkms.conf)
@@ -12,7 +12,6 @@ include $(src)/src/compat/probes.mk
 
 ifeq ($(LATR_TEST),y)
 ccflags-y += -DLATR_TEST
-latr-y += src/base/guards.o
 endif
 
 always-y := calls.checked

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Check the shape of the source: layers, circles, the size of folders, and kernel versions.
+"""Check the shape of the source: layers, circles, the size of folders, and who may know what.
 
 A unit is one C file. It uses another if it includes its header or links to one of its symbols.
 It may use its own folder and lower layers, so no folders can use each other in a circle.
@@ -13,25 +13,27 @@ from pathlib import Path
 from lab import build
 
 MOST_FILES = 20
-VERSION_KNOWLEDGE = re.compile(
-    r"LINUX_VERSION|KERNEL_VERSION|RHEL_RELEASE|LATR_(HAVE_|SINCE)|"
-    r"latr_arg_at|get_(kernel_)?argument|"
-    r"\b(ma_state|maple_tree|mas_\w+|mt_find|VMA_ITERATOR|vma_iterator)\b"
-)
+# What only some folders of the module may know.
+KNOWLEDGE = {
+    ("compat", "hooks"): r"LINUX_VERSION|KERNEL_VERSION|RHEL_RELEASE|LATR_(HAVE_|SINCE)|"
+    r"\b(ma_state|maple_tree|mas_\w+|mt_find|VMA_ITERATOR|vma_iterator)\b",
+    ("hooks",): r"(?i:ftrace_|ftrace\.h)|pt_regs|hooks/hook\.h|latr_\w+_calls\b",
+}
 
 # Whatever is not named here is a feature, or in latrctl a command.
-MODULE_LAYERS = {"base": 0, "compat": 1, "core": 2, "unmap": 3, "zeroes": 3, "park": 3}
-MODULE_LAYERS |= {"control": 5, "latr_main": 6}
+MODULE_LAYERS = {"base": 0, "compat": 1, "hooks": 2, "core": 3, "unmap": 4, "zeroes": 4, "park": 4}
+MODULE_LAYERS |= {"control": 6, "latr_main": 7}
 TOOL_LAYERS = {"util": 0, "module": 1, "commands": 2, "status": 3, "trial": 3, "main": 6}
 CHECKER_LAYERS = {"harness": 0, "checks": 1, "findings": 2, "examine": 3, "vm": 4, "main": 6}
-OTHERS = 4
+OTHERS = 5
 IN_THE_CORE = ("state_ring", "sweep_hook")
 
 type Uses = dict[Path, set[Path]]
 
 
 def folder(path: Path) -> str:
-    name = path.parts[0].partition(".")[0]
+    """Each file or folder in features/ counts as a folder."""
+    name = path.parts[path.parts[0] == "features"].partition(".")[0]
     return "core" if name in IN_THE_CORE else name
 
 
@@ -100,7 +102,7 @@ def complaints(objects: Path, sources: list[Path]) -> Iterator[str]:
     for directory, count in Counter(path.parent for path in sources if path.suffix == ".c").items():
         if count > MOST_FILES:
             yield f"{directory} has {count} C files; split it"
-    for path in sources:
-        above = path.is_relative_to(module) and not path.is_relative_to(module / "compat")
-        if above and (found := VERSION_KNOWLEDGE.search(path.read_text())):
-            yield f"{path} has {found[0]}, which belongs in src/compat/"
+    for path in (path for path in sources if path.is_relative_to(module)):
+        for places, pattern in KNOWLEDGE.items():
+            if path.parts[1] not in places and (found := re.search(pattern, path.read_text())):
+                yield f"{path} has {found[0]}, which belongs in {' or '.join(places)}"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* dontneed/, zeropage.c and zeroes/, with a program that uses address 1. */
+/* features/dontneed.c, features/zeropage.c and zeroes/, with a program that uses address 1. */
 
 /* Sets of values. A purge counts as a store of zeroes. */
 #define ZEROES		1

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* lazy_free.c, sweep_hook.c and unmap/: munmap(), and mmap() after it. */
+/* lazy_free.c and unmap/: munmap(), and mmap() after it. */
 
 #define PRIVATE		0
 #define SHARED_FILE	1	/* writable */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The retiring side of a ring, as in ring_retire.c. */
+/* The retiring side of state_ring.c. */
 
 #define owed(r, c)	MAX(ring[r].peers[c].acked, ring[r].peers[c].first)
 #define may_reap(r)	(!ring[r].reaper && !ring[r].lock)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* latr_main.c and hook.c: the order of rmmod. It may begin at any time. */
+/* latr_main.c and hooks/engine.c: the order of rmmod. It may begin at any time. */
 
 #define no_sweeps	(!cpu[0].irqs_off && !cpu[1].irqs_off && !cpu[2].irqs_off)
 #define no_workers	(!ring[0].working && !ring[1].working)

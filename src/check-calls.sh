@@ -11,10 +11,9 @@ shift
 status=0
 for object; do
 	case /$object in
-	*/base/trace.o | */compat/hooks/hook.o | */sweep_hook.o) continue ;;
-	*/core/part.o | */core/mm_record.o | */core/ring_retire.o | */core/selftest.o) continue ;;
-	*/core/drain/drain.o | */core/drain/frames.o | */unmap/mark.o | */unmap/backstops.o) continue ;;
-	*/compat/mm/cgroup.o | */control/sysfs.o | */control/debugfs.o) continue ;;
+	*/base/stats.o | */hooks/engine.o | */hooks/escort.o | */state_ring.o) continue ;;
+	*/core/part.o | */core/mm_record.o | */core/selftest.o | */core/drain.o) continue ;;
+	*/compat/cgroup.o | */control/sysfs.o | */control/debugfs.o) continue ;;
 	esac
 	listing=$("$objdump" -dr --no-show-raw-insn "$object") || exit 1
 	printf '%s\n' "$listing" | awk -v object="$object" '

@@ -2,26 +2,154 @@
 /*
  * The munmap feature: hold the pages until every CPU has flushed by itself.
  *
- * unmap/mark.c brings us the last flush of each munmap() that is safe to defer. publish()
- * does this CPU's share of it, and moves the pages from the kernel's gather to a state in
- * this CPU's ring. Once each other CPU has swept, core/ring_retire.c calls release_states(),
- * which frees the pages and lets their addresses out of quarantine.
+ * A munmap() raises three events, and this file follows it through them from top to bottom.
+ * unmap/mark.c judges whether deferring is safe, and keeps the addresses from being reused.
+ * state_ring.c keeps the pages until each other CPU has swept, and then calls release_states().
  */
 #include "base/latr.h"
 
-#include "compat/tlb/tlb.h"
-#include "core/drain/books.h"
+#include "compat/tlb.h"
+#include "core/drain.h"
 #include "core/policy.h"
 #include "core/state_ring.h"
-#include "unmap/client.h"
-#include "unmap/spare_table.h"
+#include "unmap/unmaps.h"
 
 /* A state is freed with preemption off. A larger unmap would not notice its IPIs. */
 #define LARGEST_STATE SZ_16M
 
 LATR_FEATURE(munmap);
-LATR_COUNTER(munmap_deferred);
 
+static const struct latr_state_kind munmap_kind;
+
+/* The current process's share, if the current task is inside a munmap() that we have claimed. */
+static __always_inline struct latr_unmaps *own_unmap(void)
+{
+	struct latr_unmaps *unmaps = latr_unmaps_marked();
+
+	return unmaps && unmaps->mark.feature == &latr_munmap_feature ? unmaps : NULL;
+}
+
+/* First event: the VMAs are detached. Claim the call if it is likely to cause a shootdown. */
+static bool claim_unmap(const struct latr_unmap *unmap)
+{
+	struct latr_unmaps *unmaps = latr_unmaps_unclaimed();
+	struct mm_struct *mm = current->mm;
+
+	if (unmaps && latr_policy_admits(&latr_munmap_feature, mm) && latr_policy_expects_shootdown(mm) &&
+	    latr_policy_expects_steering())
+		latr_mark_claim(unmaps, &latr_munmap_feature, unmap);
+	return false;
+}
+
+/* Second event: the pages are collected. Make room for them, and let the kernel go on to its flush. */
+static bool gather_is_ours(const struct latr_on_gather *call)
+{
+	struct latr_unmaps *unmaps = own_unmap();
+
+	return unmaps && unmaps->mark.gather == call->gather;
+}
+
+static enum latr_fallback make_room(unsigned long bytes)
+{
+	if (!latr_guard(BUDGET))
+		return LATR_GO_AHEAD;
+	if (bytes > latr_budget() || (bytes > LARGEST_STATE && latr_guard(STATE_CAP)))
+		return LATR_FALLBACK_TOO_LARGE;
+	latr_ring_make_room(bytes);
+	return LATR_GO_AHEAD;
+}
+
+static void finish_unmap(struct latr_on_gather *call)
+{
+	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
+
+	latr_mark_arm(unmaps, latr_mark_weigh(unmaps) ?: make_room(unmaps->mark.cost.bytes));
+	latr_proceed(last_flush, call);
+	latr_mark_settle(unmaps);
+	latr_mark_end(unmaps);
+}
+
+/* Third event, inside the second: the kernel would now send its IPIs. Publish a state instead. */
+static bool shootdown_is_ours(const struct latr_shootdown *shootdown)
+{
+	return in_task() && own_unmap();
+}
+
+/* Do this CPU's share of the flush, and move the pages from the kernel's gather to this CPU's ring. */
+static enum latr_fallback publish(struct latr_unmaps *unmaps, const struct latr_shootdown *shootdown,
+				  struct latr_flush flush)
+{
+	struct latr_mark *mark = &unmaps->mark;
+	unsigned long bytes = mark->cost.bytes;
+	struct latr_state *state = latr_ring_reserve(latr_guard(BUDGET) ? bytes : 0);
+
+	if (state)
+		latr_mark_list_pages(mark, &state->held);
+	/* Under the ring's lock, so that no drain can miss us. */
+	if (!state || !latr_book_unmap(&state->held, mark->mapping)) {
+		latr_ring_cancel();
+		return state ? LATR_FALLBACK_PAUSED : LATR_FALLBACK_NO_ROOM;
+	}
+
+	latr_tlb_flush_here(shootdown->info);
+	state->targets = latr_tlb_targets(latr_ring_targets(), shootdown->cpus, shootdown->info);
+	if (!state->targets) {
+		latr_ring_cancel();
+		return LATR_GO_AHEAD;
+	}
+
+	state->kind = &munmap_kind;
+	state->mm = flush.mm;
+	state->owner = unmaps;
+	state->start = mark->start;
+	state->end = mark->end;
+	state->bytes = bytes;
+	state->generation = flush.generation;
+	state->frees_tables = flush.frees_tables;
+	state->of_file = mark->mapping;
+	latr_mark_take_pages(mark);
+	latr_mm_note_cpu(unmaps->share.record, smp_processor_id());
+	mark->generation = flush.generation;
+	latr_ring_publish();
+	return LATR_GO_AHEAD;
+}
+
+/* Deferring a flush must not defer the kernel's upkeep of mm_cpumask(). */
+static noinline void trim(struct latr_shootdown *shootdown)
+{
+	unsigned int ipis = latr_tlb_departed(latr_ring_targets(), shootdown->cpus, shootdown->info);
+
+	if (!ipis)
+		return;
+	latr_count_force(LATR_FORCED_TRIM, ipis);
+	*shootdown = (struct latr_shootdown){ latr_ring_targets(), latr_tlb_trimming(shootdown->info), true };
+	latr_proceed(shootdown, shootdown);
+}
+
+static void defer_flush(struct latr_shootdown *shootdown)
+{
+	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
+	struct latr_flush flush = latr_tlb_describe(shootdown->info);
+	struct latr_mark *mark = &unmaps->mark;
+	enum latr_fallback fallback = LATR_NOT_OURS;
+
+	preempt_disable();
+	if (likely(flush.mm == unmaps->share.mm && !flush.is_own)) {
+		if (likely(mark->armed && mark->fallback == LATR_GO_AHEAD))
+			mark->fallback = publish(unmaps, shootdown, flush);
+		fallback = mark->armed ? mark->fallback : LATR_FALLBACK_MID_UNMAP;
+		mark->armed = false;
+	}
+	if (unlikely(fallback != LATR_GO_AHEAD)) {
+		latr_fall_back(fallback);
+		latr_proceed(shootdown, shootdown);
+	} else if (unlikely(flush.trims) && latr_guard(TRIM)) {
+		trim(shootdown);
+	}
+	preempt_enable();
+}
+
+/* At last every target has swept. Free the pages, and let their addresses out of quarantine. */
 static void release_states(struct latr_state *states, unsigned int nr)
 {
 	struct latr_state *state, *end = states + nr;
@@ -44,118 +172,21 @@ static void release_states(struct latr_state *states, unsigned int nr)
 
 static const struct latr_state_kind munmap_kind = {
 	.name = "munmap",
-	.counter = &latr_munmap_deferred,
+	.counter = LATR_MUNMAP_DEFERRED,
 	.release = release_states,
 };
 
-static enum latr_stat make_room(struct latr_unmaps *unmaps)
-{
-	unsigned long bytes = unmaps->mark.cost.bytes;
-
-	if (!latr_guard(BUDGET))
-		return LATR_GO_AHEAD;
-	if (bytes > latr_budget() || (bytes > LARGEST_STATE && latr_guard(STATE_CAP)))
-		return LATR_FALLBACK_TOO_LARGE;
-	latr_ring_make_room(bytes);
-	return LATR_GO_AHEAD;
-}
-
-/*
- * Our state will also prove any earlier unmap whose flush another client has withheld, and
- * a flush of our range would miss that one. Then flush everything, and keep our range out of
- * the flush log, so that each target does the same.
- */
-static void flush_here(struct latr_unmaps *unmaps, const struct flush_tlb_info *info)
-{
-	unsigned long flags;
-
-	if (likely(unmaps->withheld <= latr_quarantine_proven(&unmaps->quarantine)) ||
-	    !latr_guard(RECYCLE_PROOF)) {
-		latr_tlb_flush_here(info);
-		return;
-	}
-	local_irq_save(flags);
-	latr_tlb_catch_up(smp_processor_id());
-	local_irq_restore(flags);
-}
-
-static enum latr_stat publish(struct latr_unmaps *unmaps, const struct cpumask *cpus,
-			      const struct flush_tlb_info *info)
-{
-	struct latr_flush flush = latr_tlb_describe(info);
-	struct latr_mark *mark = &unmaps->mark;
-	unsigned long bytes = mark->cost.bytes;
-	struct latr_state *state = latr_ring_reserve(latr_guard(BUDGET) ? bytes : 0);
-
-	if (state)
-		latr_mark_list_pages(mark, &state->held);
-	/* Under the ring's lock, so that no drain can miss us. */
-	if (!state || !latr_book_unmap(&state->held, mark->mapping)) {
-		latr_ring_cancel();
-		return state ? LATR_FALLBACK_PAUSED : LATR_FALLBACK_NO_ROOM;
-	}
-
-	flush_here(unmaps, info);
-	state->targets = latr_tlb_targets(latr_ring_targets(), cpus, info);
-	if (!state->targets) {
-		latr_ring_cancel();
-		/* Every other CPU flushes before it runs the mm, so the next flush may be small. */
-		if (unlikely(unmaps->withheld))
-			latr_quarantine_prove(&unmaps->quarantine, flush.generation);
-		return LATR_GO_AHEAD;
-	}
-
-	state->kind = &munmap_kind;
-	state->mm = flush.mm;
-	state->owner = unmaps;
-	state->start = mark->start;
-	state->end = mark->end;
-	state->bytes = bytes;
-	state->generation = flush.generation;
-	state->frees_tables = flush.frees_tables;
-	state->of_file = mark->mapping;
-	latr_mark_take_pages(mark);
-	latr_mm_note_cpu(unmaps->share.record, smp_processor_id());
-	mark->generation = flush.generation;
-	latr_ring_publish();
-	return LATR_GO_AHEAD;
-}
-
-static enum latr_stat take_flush(struct latr_mm *record, const struct cpumask *cpus,
-				 const struct flush_tlb_info *info)
-{
-	struct latr_unmaps *unmaps = latr_share_of(record, &latr_unmaps_kind);
-	enum latr_stat fallback = latr_mark_disarm(&unmaps->mark);
-
-	if (fallback == LATR_GO_AHEAD) {
-		preempt_disable();
-		fallback = publish(unmaps, cpus, info);
-		preempt_enable();
-	}
-	return fallback;
-}
-
-static bool accepts(struct mm_struct *mm, const struct latr_unmap *unmap)
-{
-	return latr_policy_admits(&latr_munmap_feature, mm) && latr_policy_expects_shootdown(mm) &&
-	       latr_policy_expects_steering();
-}
-
-static struct latr_unmap_client client = {
-	.accepts = accepts,
-	.make_room = make_room,
-	.take_flush = take_flush,
+/* Another feature may have a better use for a munmap(), so we take those that are left. */
+static struct latr_subscriber subscribers[] = {
+	LATR_HANDLE(unmap, claim_unmap, NULL, .last = true),
+	LATR_HANDLE(last_flush, gather_is_ours, finish_unmap, .last = true),
+	LATR_HANDLE(shootdown, shootdown_is_ours, defer_flush),
+	{}
 };
-
-static int start_munmap(void)
-{
-	latr_unmap_client_add(&client);
-	return 0;
-}
 
 static void stop_munmap(void)
 {
-	latr_unmap_client_remove(&client);
+	latr_marks_wait(&latr_munmap_feature);
 	latr_rings_drain(&(struct latr_drain){ LATR_EVERYBODY });
 }
 
@@ -163,8 +194,8 @@ struct latr_feature latr_munmap_feature = {
 	.name = "munmap",
 	.part = {
 		.needs = LATR_NEEDS(&latr_unmap_part),
-		.counters = LATR_COUNTERS(&latr_munmap_deferred),
-		.start = start_munmap,
+		.hooks.subscribers = LATR_SUBSCRIBERS(subscribers),
+		.checks = latr_mark_checks,
 		.stop = stop_munmap,
 	},
 };

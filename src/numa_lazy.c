@@ -14,8 +14,8 @@
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
-#include "compat/mm/page_table.h"
-#include "compat/mm/parking.h"
+#include "compat/page_table.h"
+#include "compat/parking.h"
 #include "core/epoch.h"
 #include "core/policy.h"
 #include "park/park.h"
@@ -54,7 +54,6 @@ struct job {
 };
 
 LATR_FEATURE(numa);
-LATR_COUNTER(numa_deferred);
 
 static DEFINE_SPINLOCK(jobs_lock);	/* protects the next two */
 static LIST_HEAD(open_jobs);
@@ -64,7 +63,7 @@ static struct workqueue_struct *walkers;
 
 static const struct latr_state_kind numa_kind = {
 	.name = "numa",
-	.counter = &latr_numa_deferred,
+	.counter = LATR_NUMA_DEFERRED,
 	.release = latr_epoch_release,
 };
 
@@ -196,28 +195,21 @@ static bool seems_in_use(struct mm_struct *mm, unsigned long start, unsigned lon
 	return false;
 }
 
-LATR_ORIGINAL(change_prot_numa);
-
-static unsigned long scan_later(struct vm_area_struct *vma, unsigned long start, unsigned long end)
+static unsigned long scan_later(struct latr_numa_scan *scan)
 {
-	unsigned long changed = seems_in_use(vma->vm_mm, start, end);
+	bool in_use = seems_in_use(scan->vma->vm_mm, scan->start, scan->end);
 
-	if (!hand_over(vma->vm_mm, start, end))
-		changed = latr_original(change_prot_numa)(vma, start, end);
-	latr_wrapper_done();
-	return changed;
+	return hand_over(scan->vma->vm_mm, scan->start, scan->end) ? in_use : latr_proceed(numa_scan, scan);
 }
 
 /* With one thread there is no shootdown, and the walk depends on that thread's node. */
-static bool scan_concerns_us(struct ftrace_regs *regs)
+static bool scan_concerns_us(const struct latr_numa_scan *scan)
 {
-	const struct vm_area_struct *vma = latr_arg(regs, change_prot_numa, vma);
+	const struct vm_area_struct *vma = scan->vma;
 
 	return vma->vm_mm == current->mm && latr_policy_admits(&latr_numa_feature, vma->vm_mm) &&
 	       latr_park_suits(&latr_numa_feature, vma);
 }
-
-LATR_WRAPPER(change_prot_numa, scan_concerns_us, scan_later);
 
 static int start_numa(void)
 {
@@ -235,14 +227,14 @@ static void stop_numa(void)
 	latr_epochs_drain();
 }
 
-static struct latr_symbol *const numa_symbols[] = { &latr_hook(change_prot_numa), NULL };
+static struct latr_subscriber subscribers[] = { LATR_HANDLE(numa_scan, scan_concerns_us, scan_later), {} };
 
 struct latr_feature latr_numa_feature = {
 	.name = "numa",
 	.part = {
 		.needs = LATR_NEEDS(&latr_park_part),
-		.hooks = LATR_TABLES(numa_symbols, latr_scanner_symbols),
-		.counters = LATR_COUNTERS(&latr_numa_deferred),
+		.hooks.subscribers = LATR_SUBSCRIBERS(subscribers),
+		.hooks.imports = LATR_IMPORTS(latr_scanner_symbols),
 		.start = start_numa,
 		.stop = stop_numa,
 	},

@@ -1,13 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Event counters since load. Each is a file in /sys/kernel/latr/stats, and
- * docs/usage.md explains it.
+ * Event counters since load. Each is a file in /sys/kernel/latr/stats, which the manual explains.
  *
- * The list below is the vocabulary that all features share. A "forced" counter
- * is a reason why latr interrupted other CPUs after all. A "fallback" counter is
- * a reason why it left a call to the kernel. A "kernel" counter is a cause of the
- * shootdowns that the kernel then sent. What only one feature or mechanism counts
- * is a struct latr_counter in its own file. Tracepoints show these numbers, so a new one goes last.
+ * A "forced" counter is a reason why latr interrupted other CPUs after all. A "kernel" counter is
+ * a cause of the shootdowns that the kernel sent. Tracepoints show a counter's place in the list,
+ * so a new one goes last.
  */
 #ifndef LATR_STATS_H
 #define LATR_STATS_H
@@ -15,7 +12,8 @@
 #include <linux/mutex.h>
 #include <linux/percpu.h>
 
-#define LATR_STATS(X) \
+/* FALLBACK marks a reason to fall back, which means to leave a call to the kernel. */
+#define LATR_STATS(X, FALLBACK) \
 	X(IPIS_AVOIDED, ipis_avoided) \
 	X(IPIS_SENT, ipis_sent) \
 	X(SWEEPS, sweeps) \
@@ -32,20 +30,20 @@
 	X(FORCED_RECYCLE, forced_recycle) \
 	X(FORCED_BATCH, forced_batch) \
 	X(FORCED_TRIM, forced_trim) \
-	X(FALLBACK_BUSY, fallback_busy) \
-	X(FALLBACK_SHARED_WRITE, fallback_shared_write) \
-	X(FALLBACK_MAPPING, fallback_mapping) \
-	X(FALLBACK_PAGE, fallback_page) \
-	X(FALLBACK_NOTIFIER, fallback_notifier) \
-	X(FALLBACK_WATCHED, fallback_watched) \
-	X(FALLBACK_STACK, fallback_stack) \
-	X(FALLBACK_MAP_COUNT, fallback_map_count) \
-	X(FALLBACK_MID_UNMAP, fallback_mid_unmap) \
-	X(FALLBACK_TOO_LARGE, fallback_too_large) \
-	X(FALLBACK_NO_ROOM, fallback_no_room) \
-	X(FALLBACK_NO_MEMORY, fallback_no_memory) \
-	X(FALLBACK_PAUSED, fallback_paused) \
-	X(FALLBACK_POLICY, fallback_policy) \
+	FALLBACK(FALLBACK_BUSY, fallback_busy) \
+	FALLBACK(FALLBACK_SHARED_WRITE, fallback_shared_write) \
+	FALLBACK(FALLBACK_MAPPING, fallback_mapping) \
+	FALLBACK(FALLBACK_PAGE, fallback_page) \
+	FALLBACK(FALLBACK_NOTIFIER, fallback_notifier) \
+	FALLBACK(FALLBACK_WATCHED, fallback_watched) \
+	FALLBACK(FALLBACK_STACK, fallback_stack) \
+	FALLBACK(FALLBACK_MAP_COUNT, fallback_map_count) \
+	FALLBACK(FALLBACK_MID_UNMAP, fallback_mid_unmap) \
+	FALLBACK(FALLBACK_TOO_LARGE, fallback_too_large) \
+	FALLBACK(FALLBACK_NO_ROOM, fallback_no_room) \
+	FALLBACK(FALLBACK_NO_MEMORY, fallback_no_memory) \
+	FALLBACK(FALLBACK_PAUSED, fallback_paused) \
+	FALLBACK(FALLBACK_POLICY, fallback_policy) \
 	X(KERNEL_MUNMAP, kernel_munmap) \
 	X(KERNEL_MADVISE, kernel_madvise) \
 	X(KERNEL_MPROTECT, kernel_mprotect) \
@@ -57,20 +55,47 @@
 	X(KERNEL_WRITEBACK, kernel_writeback) \
 	X(KERNEL_RECLAIM, kernel_reclaim) \
 	X(KERNEL_OTHER, kernel_other) \
-	X(FORCED_MEMBARRIER, forced_membarrier)
+	X(FORCED_MEMBARRIER, forced_membarrier) \
+	X(MUNMAP_DEFERRED, munmap_deferred) \
+	X(STEERED, steered) \
+	X(TABLES_REUSED, tables_reused) \
+	X(RECYCLE_DEFERRED, recycle_deferred) \
+	X(RECYCLE_REUSED, recycle_reused) \
+	X(RECYCLE_DECLINED, recycle_declined) \
+	X(DONTNEED_ZEROED, dontneed_zeroed) \
+	X(DONTNEED_RELEASED, dontneed_released) \
+	X(ZEROPAGE_GIVEN, zeropage_given) \
+	X(ZEROPAGE_RETURNED, zeropage_returned) \
+	X(PROTNONE_SPARED, protnone_spared) \
+	X(WRITEBACK_CLEANED, writeback_cleaned) \
+	X(PARKING_DEFERRED, parking_deferred) \
+	X(PAGES_RESCUED, pages_rescued) \
+	X(PAGES_UNPARKED, pages_unparked) \
+	X(NUMA_PUT_OFF, numa_put_off) \
+	X(NUMA_DEFERRED, numa_deferred) \
+	X(RECLAIM_PARKED, reclaim_parked) \
+	X(RECLAIM_PARKED_AHEAD, reclaim_parked_ahead) \
+	X(MIGRATE_PARKED, migrate_parked)
 
-#define LATR_STAT_ID(id, name) LATR_##id,
+#define LATR_ID(id, name)		LATR_##id,
+#define LATR_COUNTER_OF(id, name)	LATR_COUNTER_OF_##id,
+#define LATR_SKIP(id, name)
 
 enum latr_stat {
-	LATR_STATS(LATR_STAT_ID)
+	LATR_STATS(LATR_ID, LATR_COUNTER_OF)
 	LATR_NR_STATS,
-	/* Where a function returns its reason to fall back: there is none. */
-	LATR_GO_AHEAD = LATR_NR_STATS,
-	/* Likewise: the call is none of latr's business, so nothing is counted. */
-	LATR_NOT_OURS,
+	/* A counter that has no file, for work that a self-test does. */
+	LATR_UNSEEN = LATR_NR_STATS,
 };
 
-DECLARE_PER_CPU(u64 [LATR_NR_STATS], latr_stats);
+/* The answer to whether a call may be lazy: one of these two, or a reason to fall back. */
+enum latr_fallback {
+	LATR_GO_AHEAD,
+	LATR_NOT_OURS,	/* the call is none of latr's business, so nothing is counted */
+	LATR_STATS(LATR_SKIP, LATR_ID)
+};
+
+DECLARE_PER_CPU(u64 [LATR_UNSEEN + 1], latr_stats);
 extern const char *const latr_stat_names[LATR_NR_STATS];
 
 static inline void latr_count_many(enum latr_stat stat, u64 count)
@@ -83,33 +108,12 @@ static inline void latr_count(enum latr_stat stat)
 	latr_count_many(stat, 1);
 }
 
-void latr_fall_back(enum latr_stat reason);
+void latr_fall_back(enum latr_fallback reason);
 void latr_count_force(enum latr_stat reason, unsigned int ipis);
 
-/* A counter of one feature or mechanism, which lists it in its struct latr_part. */
-struct latr_counter {
-	const char *name;
-	u64 __percpu *count;
-};
-
-/* Defines latr_@id. */
-#define LATR_SHARED_COUNTER(id) \
-	static DEFINE_PER_CPU(u64, latr_count_##id); \
-	struct latr_counter latr_##id = { #id, &latr_count_##id }
-
-/* The same, for one file alone. */
-#define LATR_COUNTER(id) \
-	static DEFINE_PER_CPU(u64, latr_count_##id); \
-	static struct latr_counter latr_##id = { #id, &latr_count_##id }
-
-static inline void latr_counter_add(const struct latr_counter *counter, u64 count)
-{
-	this_cpu_add(*counter->count, count);
-}
-
-/* Readers wait for this while a self-test runs, whose counts are then taken back. */
+/* Readers wait for this while a self-test runs, which takes back what it has counted. */
 extern struct mutex latr_counters_lock;
 
-u64 latr_counter_sum(u64 __percpu *count);
+u64 latr_stat_sum(enum latr_stat stat);
 
 #endif /* LATR_STATS_H */

@@ -9,15 +9,6 @@
 
 #include "base/stats.h"
 
-#undef LATR_STAT_EXPORT
-#define LATR_STAT_EXPORT(id, name) TRACE_DEFINE_ENUM(LATR_##id);
-LATR_STATS(LATR_STAT_EXPORT)
-
-#define LATR_STAT_SYMBOL(id, name) { LATR_##id, #name },
-#define latr_show_reason(reason) \
-	__print_symbolic(reason, LATR_STATS(LATR_STAT_SYMBOL) { LATR_GO_AHEAD, "none" })
-TRACE_DEFINE_ENUM(LATR_GO_AHEAD);
-
 TRACE_EVENT(latr_publish,
 	TP_PROTO(u64 seq, unsigned long start, unsigned long end, unsigned int bytes,
 		 unsigned int targets),
@@ -69,14 +60,13 @@ DECLARE_EVENT_CLASS(latr_reason,
 	TP_ARGS(reason),
 	TP_STRUCT__entry(
 		__field(int, reason)
-		/* For bpftrace, which cannot read the enum. */
 		__array(char, name, 32)
 	),
 	TP_fast_assign(
 		__entry->reason = reason;
 		strscpy_pad(__entry->name, latr_stat_names[reason], sizeof(__entry->name));
 	),
-	TP_printk("reason=%s", latr_show_reason(__entry->reason))
+	TP_printk("reason=%s", __entry->name)
 );
 
 DEFINE_EVENT(latr_reason, latr_force,

@@ -8,7 +8,7 @@
 #include <asm/paravirt.h>
 
 #include "compat/compat.h"
-#include "compat/hooks/symbols.h"
+#include "compat/symbols.h"
 
 /* This kernel's name in the list of dkms.conf. RHEL's version of Linux says little about its code. */
 #ifdef RHEL_RELEASE_CODE

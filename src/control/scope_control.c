@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Change a holder's scope, and start or stop features to suit. A holder is the
- * operator or a lease; core/scope_rules.h defines these terms.
+ * operator or a lease; core/scope.h defines these terms.
  *
  * After each change, the features that run are those that the holders want. A
  * default feature serves every process in scope, whoever asked for it. An opt-in
@@ -13,8 +13,8 @@
 
 #include <linux/rculist.h>
 
-#include "control/scope_control.h"
-#include "core/drain/drain.h"
+#include "control/control.h"
+#include "core/drain.h"
 
 struct latr_holder latr_operator;
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A lease is an open /proc/latr_lease. It holds a scope (see core/scope_rules.h)
+ * A lease is an open /proc/latr_lease. It holds a scope (see core/scope.h)
  * until the file is closed, so a tool that switches latr on for a while leaves
  * nothing behind, even if it is killed. A write replaces the scope. A read gives
  * the reason why the last write failed or the lease has ended, if there is one.
@@ -15,7 +15,7 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "control/scope_control.h"
+#include "control/control.h"
 
 #define REVOKED "latr was disabled meanwhile"
 

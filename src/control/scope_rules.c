@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Make, copy and print scopes, which core/scope_rules.h defines. Their text is
+ * Make, copy and print scopes, which core/scope.h defines. Their text is
  * what /sys/kernel/latr/scope and /proc/latr_lease take. Each line is one of:
  *
  *	feature NAME|default
@@ -19,8 +19,7 @@
 #include <linux/slab.h>
 #include <linux/sysfs.h>
 
-#include "core/scope_cgroup.h"
-#include "core/scope_rules.h"
+#include "control/control.h"
 
 /* @scope may be NULL, which is the empty scope. */
 struct latr_scope *latr_scope_copy(const struct latr_scope *scope)

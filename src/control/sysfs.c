@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * /sys/kernel/latr. docs/usage.md and docs/latrctl.md describe each file.
+ * /sys/kernel/latr. The manual describes each file.
  *
- * The files of features, tunables and counters come from the tables of the parts. Every write
+ * The files of features and tunables come from the tables of the parts. Every write
  * runs under latr_control_lock, and one that is refused changes nothing.
  */
 #include "base/latr.h"
@@ -12,8 +12,7 @@
 #include <linux/sysfs.h>
 
 #include "control/control.h"
-#include "control/scope_control.h"
-#include "core/drain/drain.h"
+#include "core/drain.h"
 #include "core/state_ring.h"
 
 typedef int latr_show(const void *data, char *page);
@@ -72,7 +71,7 @@ static int show_text(const void *text, char *page)
 
 static int show_hooks(const void *unused, char *page)
 {
-	return latr_symbols_show_hooks(page);
+	return latr_hooks_show(page);
 }
 
 static int show_enabled(const void *unused, char *page)
@@ -178,13 +177,13 @@ static int store_tunable(const void *data, const char *text)
 	return 0;
 }
 
-static int show_counter(const void *count, char *page)
+static int show_counter(const void *stat, char *page)
 {
 	u64 sum;
 
 	if (mutex_lock_killable(&latr_counters_lock))
 		return -EINTR;
-	sum = latr_counter_sum((u64 __force __percpu *)(unsigned long)count);
+	sum = latr_stat_sum((unsigned long)stat);
 	mutex_unlock(&latr_counters_lock);
 	return sysfs_emit(page, "%llu\n", sum);
 }
@@ -239,18 +238,13 @@ static void add(struct latr_files *to, const char *name, latr_show *show,
 
 static void describe_parts(void)
 {
-	struct latr_counter *const *counter;
 	const struct latr_tunable *tunable;
 	struct latr_part *part;
-	unsigned int stat;
+	unsigned long stat;
 
-	latr_for_each_part(part) {
+	latr_for_each_part(part)
 		for (tunable = part->tunables; tunable && tunable->name; tunable++)
 			add(settings, tunable->name, show_tunable, store_tunable, tunable);
-		for (counter = part->counters; counter && *counter; counter++)
-			add(stats, (*counter)->name, show_counter, NULL,
-			    (void *)(__force unsigned long)(*counter)->count);
-	}
 	add(settings, "version", show_text, NULL, LATR_VERSION);
 	add(settings, "hooks", show_hooks, NULL, NULL);
 	add(settings, "error", show_text, NULL, latr_error);
@@ -260,8 +254,7 @@ static void describe_parts(void)
 
 	stats->group.name = "stats";
 	for (stat = 0; stat < LATR_NR_STATS; stat++)
-		add(stats, latr_stat_names[stat], show_counter, NULL,
-		    (void *)(__force unsigned long)&latr_stats[stat]);
+		add(stats, latr_stat_names[stat], show_counter, NULL, (void *)stat);
 	add(stats, "pending_states", show_gauge, NULL, latr_gauge_pending_states);
 	add(stats, "held_bytes", show_gauge, NULL, latr_gauge_held_bytes);
 	add(stats, "retained_bytes", show_gauge, NULL, latr_gauge_retained_bytes);

@@ -1,26 +1,97 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The core as a part: rings, sweeps, drains, epochs and the records of processes.
- * It runs while any feature does, and only ties those pieces together.
+ * It runs while any feature does. It ties those pieces together, and drains them for what is
+ * about to end: a process, a CPU, or the machine's waking hours.
  */
 #include "base/latr.h"
 
-#include "compat/mm/anon.h"
-#include "compat/tlb/tlb.h"
-#include "core/budget.h"
-#include "core/core.h"
-#include "core/drain/triggers.h"
+#include <linux/cpuhotplug.h>
+#include <linux/suspend.h>
+
+#include "compat/anon.h"
+#include "compat/compat.h"
+#include "compat/tlb.h"
+#include "core/drain.h"
 #include "core/epoch.h"
 #include "core/mm_record.h"
+#include "core/part.h"
 #include "core/policy.h"
-#include "core/selftest.h"
 #include "core/state_ring.h"
-#include "core/sweep_hook.h"
+
+static bool has_record(const struct latr_on_space *exit)
+{
+	return latr_mm_find(exit->mm) && latr_guard(EXIT);
+}
+
+/* What the parts hold points to the record, and a parent expects a dead child's memory back. */
+static void before_exit(const struct latr_on_space *exit)
+{
+	struct latr_mm *record = latr_mm_find(exit->mm);
+
+	latr_drain(&(struct latr_drain){ LATR_PROCESS, .mm = exit->mm, .cpus = latr_mm_cpus(record) });
+	/* A later address space may get the same mm_struct. */
+	if (latr_guard(RECORD))
+		latr_mm_destroy(record);
+}
+
+static struct latr_subscriber subscribers[] = { LATR_HANDLE(exit, has_record, before_exit), {} };
+
+static bool paused_for_suspend;
+
+/* The kernel serialises these events, but we may have missed the first of a pair. */
+static void pause_for_suspend(bool pause)
+{
+	if (pause && !paused_for_suspend) {
+		latr_pause(LATR_ALL_KEYS);
+		latr_drain_everybody();
+	} else if (!pause && paused_for_suspend) {
+		latr_resume(LATR_ALL_KEYS);
+	}
+	paused_for_suspend = pause;
+}
+
+static int on_power_event(struct notifier_block *block, unsigned long event, void *data)
+{
+	pause_for_suspend(event == PM_SUSPEND_PREPARE || event == PM_HIBERNATION_PREPARE ||
+			  event == PM_RESTORE_PREPARE);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block power_notifier = { .notifier_call = on_power_event };
+
+/* A dead CPU never sweeps, and would keep its publishers waiting for the deadline. */
+static int on_cpu_dead(unsigned int cpu)
+{
+	latr_rings_drain(&(struct latr_drain){ LATR_EVERYBODY });
+	return 0;
+}
+
+static enum cpuhp_state hotplug_state;
+
+static int watch_machine(void)
+{
+	int result = cpuhp_setup_state_nocalls(CPUHP_BP_PREPARE_DYN, "mm/latr:dead", NULL,
+					       on_cpu_dead);
+
+	if (result < 0)
+		return latr_fail(result, "cannot watch CPU hotplug (error %d)", result);
+	hotplug_state = result;
+	register_pm_notifier(&power_notifier);
+	return 0;
+}
+
+static void unwatch_machine(void)
+{
+	unregister_pm_notifier(&power_notifier);
+	pause_for_suspend(false);
+	cpuhp_remove_state_nocalls(hotplug_state);
+}
 
 static int init_core(void)
 {
 	latr_epochs_init();
-	return latr_rings_init(latr_ring_deadline_work);
+	return latr_rings_init();
 }
 
 static int start_core(void)
@@ -29,7 +100,7 @@ static int start_core(void)
 
 	if (error)
 		return error;
-	error = latr_machine_events_watch();
+	error = watch_machine();
 	if (error)
 		latr_sweeps_stop();
 	else
@@ -39,7 +110,7 @@ static int start_core(void)
 
 static void stop_core(void)
 {
-	latr_machine_events_unwatch();
+	unwatch_machine();
 	latr_sweeps_stop();
 }
 
@@ -58,9 +129,9 @@ static const struct latr_tunable tunables[] = {
 };
 
 struct latr_part latr_core_part = {
-	.hooks = LATR_TABLES(latr_hook_symbols, latr_platform_symbols, latr_tlb_symbols,
-			     latr_mapcount_symbols, latr_selftest_symbols, latr_sweep_symbols,
-			     latr_exit_symbols),
+	.hooks.subscribers = LATR_SUBSCRIBERS(latr_sweep_subscribers, subscribers),
+	.hooks.imports = LATR_IMPORTS(latr_platform_symbols, latr_tlb_symbols, latr_mapcount_symbols,
+				      latr_selftest_symbols),
 	.tunables = tunables,
 	.init = init_core,
 	.exit = latr_rings_exit,

@@ -17,8 +17,8 @@
 #include <linux/mm_inline.h>
 #include <linux/sched/mm.h>
 
-#include "compat/tlb/tlb.h"
-#include "core/drain/drain.h"
+#include "compat/tlb.h"
+#include "core/drain.h"
 #include "core/epoch.h"
 
 #define SLOT_BITS 10
@@ -89,12 +89,15 @@ static void prove_and_put(struct latr_epoch *epoch, u64 generation)
 	bool last;
 
 	raw_spin_lock(&epoch->lock);
+	latr_assert(epoch->users > epoch->parkers);
 	epoch->proven = max(epoch->proven, generation);
 	if (epoch->open && !epoch->parkers && epoch->proven >= epoch->owed) {
 		dec_tlb_flush_pending(mm);
 		WRITE_ONCE(epoch->open, false);
 	}
 	last = !--epoch->users;
+	/* Whoever is owed a flush keeps a use of the slot, so the last has closed the epoch. */
+	latr_assert(!last || !epoch->open);
 	raw_spin_unlock(&epoch->lock);
 	if (last)
 		mmdrop(mm);
@@ -104,6 +107,7 @@ static void stop_parking(struct latr_epoch *epoch, u64 owed)
 {
 	raw_spin_lock(&epoch->lock);
 	epoch->owed = max(epoch->owed, owed);
+	latr_assert(epoch->parkers);
 	epoch->parkers--;
 	raw_spin_unlock(&epoch->lock);
 }
@@ -134,7 +138,8 @@ void latr_epoch_publish(struct latr_epoch *epoch, const struct latr_state_kind *
 	generation = latr_tlb_begin_flush(epoch->mm);
 	stop_parking(epoch, generation);
 	state = latr_ring_reserve(0);
-	nr_targets = latr_tlb_page_targets(latr_ring_targets(), epoch->mm);
+	cpumask_clear(latr_ring_targets());
+	nr_targets = latr_tlb_add_targets(latr_ring_targets(), epoch->mm, false);
 	if (state && nr_targets) {
 		*state = (struct latr_state){
 			.kind = kind, .mm = epoch->mm, .owner = epoch,

@@ -18,19 +18,10 @@
 
 #define LATR_MAX_SHARES 6
 
-struct latr_mm;
-
-/* Does a flush in place of the kernel. Returns LATR_GO_AHEAD, or why the kernel must do it. */
-typedef enum latr_stat latr_flush_taker(struct latr_mm *record, const struct cpumask *cpus,
-					const struct flush_tlb_info *info);
-
 /**
  * struct latr_mm - the record of an address space
  * @node: in its bucket
  * @mm: the address space; its exit_mmap() ends the record
- * @deferring: the task whose flushes of @mm go to @take_flush, or NULL. At most one
- *	task sets this, as it must hold the mmap write lock
- * @take_flush: see @deferring
  * @shares: by the slots of their kinds
  * @rcu: for freeing
  * @cpus: see latr_mm_cpus()
@@ -38,8 +29,6 @@ typedef enum latr_stat latr_flush_taker(struct latr_mm *record, const struct cpu
 struct latr_mm {
 	struct hlist_node node;
 	struct mm_struct *mm;
-	struct task_struct *deferring;
-	latr_flush_taker *take_flush;
 	struct latr_share *shares[LATR_MAX_SHARES];
 	struct rcu_head rcu;
 	unsigned long cpus[];
@@ -128,14 +117,6 @@ static __always_inline struct latr_mm *latr_mm_find(const struct mm_struct *mm)
 	if (likely(smp_load_acquire(&bucket->mm) == mm))
 		return READ_ONCE(bucket->record);
 	return likely(hlist_empty(&bucket->records)) ? NULL : latr_mm_search(mm);
-}
-
-/* The current task's record, if that task has asked for its flushes. */
-static __always_inline struct latr_mm *latr_mm_deferring(void)
-{
-	struct latr_mm *record = latr_mm_find(current->mm);
-
-	return record && READ_ONCE(record->deferring) == current ? record : NULL;
 }
 
 /* The share of @kind in @record, if there is one. @record may be NULL. */

@@ -10,13 +10,12 @@
 
 #include "core/mm_record.h"
 #include "core/part.h"
-#include "core/selftest.h"
 
 DEFINE_MUTEX(latr_control_lock);
 LIST_HEAD(latr_parts);
 struct latr_feature *const *latr_features;
 
-static struct latr_part *core;
+static struct latr_part *const core = &latr_core_part;
 
 #define for_each_feature(feature) \
 	for (struct latr_feature *const *__next = latr_features; ((feature) = *__next); __next++)
@@ -47,6 +46,7 @@ static void detach(struct latr_part *part)
 
 static void put_part(struct latr_part *part)
 {
+	latr_assert(part->users);
 	if (part->users == 1) {
 		if (part->stop)
 			part->stop();
@@ -185,7 +185,6 @@ int latr_run_features(unsigned long wanted)
 
 static int add_part(struct latr_part *part)
 {
-	static struct latr_symbol *const *const no_tables[] = { NULL };
 	unsigned int i;
 	int error = 0;
 
@@ -198,18 +197,16 @@ static int add_part(struct latr_part *part)
 	if (error)
 		return error;
 
-	part->hooks.tables = part->hooks.tables ?: no_tables;
 	list_add_tail(&part->node, &latr_parts);
 	return part->share ? latr_share_register(part->share) : 0;
 }
 
 /* Learn of every part, and call its @init. latr_parts_exit() must follow, even after an error. */
-int latr_parts_init(struct latr_part *core_part, struct latr_feature *const *features)
+int latr_parts_init(struct latr_feature *const *features)
 {
 	struct latr_feature *feature;
 	int error;
 
-	core = core_part;
 	latr_features = features;
 	error = add_part(core);
 	for_each_feature(feature)
@@ -221,17 +218,21 @@ void latr_parts_exit(void)
 {
 	struct latr_part *part;
 
-	list_for_each_entry_reverse(part, &latr_parts, node)
+	list_for_each_entry_reverse(part, &latr_parts, node) {
+		latr_assert(!part->users);
 		if (part->exit)
 			part->exit();
+	}
 }
 
-void latr_parts_want_symbols(void)
+int latr_parts_want_symbols(void)
 {
 	struct latr_part *part;
+	int error = 0;
 
 	latr_for_each_part(part)
-		latr_symbols_want(part->hooks.tables);
+		error = error ?: latr_hooks_want(&part->hooks);
+	return error;
 }
 
 /* Bind the symbols of @part and of all that it needs, unless one of them cannot work here. */
@@ -245,7 +246,7 @@ static int bind_part(struct latr_part *part)
 		return latr_fail(-EOPNOTSUPP, "%s", bypass);
 	for (i = 0; i < count_needs(part) && !error; i++)
 		error = bind_part(part->needs[i]);
-	return error ?: latr_symbols_bind(part->hooks.tables);
+	return error ?: latr_hooks_bind(&part->hooks);
 }
 
 int latr_parts_bind_core(void)

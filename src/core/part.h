@@ -11,12 +11,13 @@
 #ifndef LATR_PART_H
 #define LATR_PART_H
 
+#include <linux/mman.h>
 #include <linux/mutex.h>
+#include <linux/sizes.h>
 
 #include "base/stats.h"
-#include "compat/hooks/hook.h"
+#include "hooks/hooks.h"
 
-struct latr_check;
 struct latr_drain;
 struct latr_share_kind;
 struct seq_file;
@@ -37,11 +38,23 @@ struct latr_tunable {
 };
 
 /**
+ * struct latr_check - one check of a part's self-test. selftest.c says why there is one
+ * @subject: what the hook is for, as the message of a failure names it
+ * @passes: gets the part's share for the scratch address space, which is the current one,
+ *	and the start of a gigabyte of addresses that no other check uses
+ *
+ * A part's checks end with one that has no subject.
+ */
+struct latr_check {
+	const char *subject;
+	bool (*passes)(void *share, unsigned long area);
+};
+
+/**
  * struct latr_part - what the core must know of a part
  * @needs: the parts that must run while this one does. The core goes without saying
- * @hooks: its hooks and imports
+ * @hooks: its subscribers and imports
  * @tunables: its settings, ending with one that has no name
- * @counters: its counters
  * @checks: its self-test, which runs after @start and before anybody relies on it
  * @share: what it keeps for each process. See core/mm_record.h
  * @bypass: says why it cannot work on this machine, or returns NULL
@@ -63,7 +76,6 @@ struct latr_part {
 	struct latr_part *const *needs;
 	struct latr_hooks hooks;
 	const struct latr_tunable *tunables;
-	struct latr_counter *const *counters;
 	const struct latr_check *checks;
 	struct latr_share_kind *share;
 
@@ -82,8 +94,8 @@ struct latr_part {
 };
 
 #define LATR_NEEDS(...)		((struct latr_part *const[]){ __VA_ARGS__, NULL })
-#define LATR_COUNTERS(...)	((struct latr_counter *const[]){ __VA_ARGS__, NULL })
-#define LATR_TABLES(...)	{ (struct latr_symbol *const *const[]){ __VA_ARGS__, NULL } }
+#define LATR_SUBSCRIBERS(...)	((struct latr_subscriber *const[]){ __VA_ARGS__, NULL })
+#define LATR_IMPORTS(...)	((struct latr_symbol *const *const[]){ __VA_ARGS__, NULL })
 
 /**
  * struct latr_feature - one kind of shootdown that latr can avoid
@@ -116,8 +128,11 @@ extern struct list_head latr_parts;
 /* Serialises every change of settings. */
 extern struct mutex latr_control_lock;
 
-int latr_parts_init(struct latr_part *core, struct latr_feature *const *features);
-void latr_parts_want_symbols(void);
+/* The part that every feature needs. */
+extern struct latr_part latr_core_part;
+
+int latr_parts_init(struct latr_feature *const *features);
+int latr_parts_want_symbols(void);
 int latr_parts_bind_core(void);
 void latr_parts_check_support(int error);
 void latr_parts_exit(void);
@@ -126,5 +141,27 @@ bool latr_enabled(void);
 unsigned long latr_feature_bit(const struct latr_feature *feature);
 unsigned long latr_running_features(void);
 int latr_run_features(unsigned long wanted);
+
+/* selftest.c */
+
+#define LATR_PRIVATE	(MAP_PRIVATE | MAP_ANONYMOUS)
+
+int latr_selftest(const struct latr_part *part);
+
+/*
+ * The calls of a check. Each returns whether it worked, or a nonzero address. If one fails,
+ * the check says nothing about its hook, and the self-test asks the user to try again.
+ */
+bool latr_try(bool success);
+unsigned long latr_try_map(unsigned long address, unsigned long flags);
+bool latr_try_touch(unsigned long address);
+bool latr_try_unmap(unsigned long address, unsigned long length);
+bool latr_try_remap(unsigned long address, unsigned long length, unsigned long flags,
+		    unsigned long target);
+void *latr_try_share(const struct latr_share_kind *kind);
+bool latr_try_advice(unsigned long address, int advice);
+
+extern const struct latr_part *latr_part_under_test;
+extern struct latr_symbol *const latr_selftest_symbols[];
 
 #endif /* LATR_PART_H */

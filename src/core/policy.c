@@ -75,7 +75,7 @@ bool latr_policy_flush_outweighs(struct mm_struct *mm, unsigned int clears)
 }
 
 /* Refuse for @reason, except for one call in @sample. */
-static enum latr_stat refuse_most(struct latr_habit *habit, enum latr_stat reason, unsigned int sample)
+static enum latr_fallback refuse_most(struct latr_habit *habit, enum latr_fallback reason, unsigned int sample)
 {
 	unsigned int refused = READ_ONCE(habit->refused) + 1;
 
@@ -83,7 +83,7 @@ static enum latr_stat refuse_most(struct latr_habit *habit, enum latr_stat reaso
 	return refused % sample ? reason : LATR_GO_AHEAD;
 }
 
-enum latr_stat latr_policy_weigh(struct mm_struct *mm, struct latr_habit *habit)
+enum latr_fallback latr_policy_weigh(struct mm_struct *mm, struct latr_habit *habit)
 {
 	s64 waste;
 

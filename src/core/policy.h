@@ -10,7 +10,7 @@
 
 #include <linux/compat.h>
 
-#include "compat/tlb/tlb.h"
+#include "compat/tlb.h"
 #include "core/part.h"
 #include "core/scope.h"
 
@@ -35,7 +35,7 @@ extern const char *const latr_policy_names[];
  */
 struct latr_habit {
 	unsigned int unused, pages, refused, misses;
-	enum latr_stat missed_for;
+	enum latr_fallback missed_for;
 	bool spares_no_fault;
 	struct latr_audience audience;
 	unsigned long looked;
@@ -43,7 +43,7 @@ struct latr_habit {
 
 #define LATR_ALL_PAGES 1024U
 
-enum latr_stat latr_policy_weigh(struct mm_struct *mm, struct latr_habit *habit);
+enum latr_fallback latr_policy_weigh(struct mm_struct *mm, struct latr_habit *habit);
 
 /* The switch and the scope alone, for work that the kernel does to a process from outside. */
 static __always_inline bool latr_policy_allows(const struct latr_feature *feature,
@@ -60,7 +60,7 @@ static __always_inline bool latr_policy_allows(const struct latr_feature *featur
  * This takes no lock. Its answer can change at any time, so nothing that only
  * finishes lazy work may ask.
  */
-static __always_inline enum latr_stat latr_policy_decide(const struct latr_feature *feature,
+static __always_inline enum latr_fallback latr_policy_decide(const struct latr_feature *feature,
 							 struct mm_struct *mm,
 							 struct latr_habit *habit)
 {
@@ -97,7 +97,7 @@ static __always_inline bool latr_policy_expects_steering(void)
  */
 struct latr_outcome {
 	unsigned int prepared, used, unused;
-	enum latr_stat miss;
+	enum latr_fallback miss;
 };
 
 void latr_policy_hear(struct latr_habit *habit, struct latr_outcome outcome);

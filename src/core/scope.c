@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Decide whether an address space is in scope: whether some holder's rules
- * include its process, and no holder's exclude it. scope_rules.h defines these terms.
+ * include its process, and no holder's exclude it. scope.h defines these terms.
  *
  * Each question is answered from the parents and the cgroup that the process has
  * at that moment. Nothing is stored in the process and no cgroup is pinned, so
@@ -9,12 +9,12 @@
  */
 #include "base/latr.h"
 
+#include <linux/cgroup.h>
+#include <linux/hash.h>
 #include <linux/rculist.h>
 #include <linux/sched/signal.h>
 
 #include "core/scope.h"
-#include "core/scope_cgroup.h"
-#include "core/scope_rules.h"
 
 /* Anyone can build a long chain of processes, and our callers may hold spinlocks. */
 #define MAX_GENERATIONS 128
@@ -55,6 +55,26 @@ static bool descends_from(struct task_struct *task, const struct latr_rule *rule
 	return rule->exclude;
 }
 
+#ifdef CONFIG_CGROUPS
+/* The caller holds the RCU read lock. It may change CPUs here, as a slot is one word. */
+static unsigned int cgroup_verdict(const struct latr_scope *scope, struct task_struct *task)
+{
+	struct cgroup *cgroup = task_dfl_cgroup(task);
+	u64 id = cgroup_id(cgroup);
+	unsigned int index = hash_64(id, LATR_MEMO_BITS);
+	u64 slot = this_cpu_read(scope->memo->slots[index]);
+
+	if (unlikely(slot >> LATR_VERDICT_BITS != id)) {
+		slot = id << LATR_VERDICT_BITS | latr_judge_cgroup(scope, cgroup);
+		this_cpu_write(scope->memo->slots[index], slot);
+	}
+	return slot & (LATR_INCLUDED | LATR_EXCLUDED);
+}
+#else
+/* Such a kernel refuses every cgroup rule. */
+#define cgroup_verdict(scope, task) 0
+#endif
+
 static unsigned int verdict_on(const struct latr_scope *scope, struct task_struct *task)
 {
 	unsigned int verdict = (scope->include_system ? LATR_INCLUDED : 0) |
@@ -63,7 +83,7 @@ static unsigned int verdict_on(const struct latr_scope *scope, struct task_struc
 	const struct latr_rule *rule;
 
 	if (scope->nr_rules > pid_rules)
-		verdict |= latr_cgroup_verdict(scope, task);
+		verdict |= cgroup_verdict(scope, task);
 	for (rule = scope->rules; pid_rules && !(verdict & LATR_EXCLUDED); rule++) {
 		if (!rule->pid)
 			continue;

@@ -16,9 +16,10 @@
  */
 #include "base/latr.h"
 
+#include <linux/cgroup.h>
 #include <linux/string.h>
 
-#include "core/scope_cgroup.h"
+#include "core/scope.h"
 
 static bool negates(char letter)
 {
@@ -118,7 +119,7 @@ static bool covers(const char *path, bool pattern, struct cgroup *cgroup)
 	return !*path;
 }
 
-/* The verdict of @scope's cgroup rules. Callers use latr_cgroup_verdict(), which remembers it. */
+/* The verdict of @scope's cgroup rules. scope.c remembers it. */
 unsigned int latr_judge_cgroup(const struct latr_scope *scope, struct cgroup *cgroup)
 {
 	const struct latr_rule *rule;

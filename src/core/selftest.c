@@ -20,11 +20,10 @@
 #include <linux/workqueue.h>
 
 #include "core/mm_record.h"
-#include "core/selftest.h"
-#include "core/syscall.h"
+#include "core/part.h"
+#include "hooks/syscall.h"
 
 #define SHARE_TRIES	10
-#define MAX_COUNTERS	8
 
 LATR_IMPORT(mm_alloc, struct mm_struct *, void);
 LATR_IMPORT(arch_pick_mmap_layout, void, struct mm_struct *, struct rlimit *);
@@ -74,13 +73,10 @@ bool latr_try_touch(unsigned long address)
 
 bool latr_try_unmap(unsigned long address, unsigned long length)
 {
-	struct pt_regs *own = task_pt_regs(current);
-	unsigned long syscall = own->orig_ax;
-	long result;
+	unsigned long before = latr_syscall_pretend(__NR_munmap);
+	long result = latr_syscall(munmap, address, length);
 
-	own->orig_ax = __NR_munmap;
-	result = latr_syscall(munmap, address, length);
-	own->orig_ax = syscall;
+	latr_syscall_pretend(before);
 	return latr_try(!result);
 }
 
@@ -98,13 +94,14 @@ bool latr_try_advice(unsigned long address, int advice)
 }
 
 /* latr_share_get() only wakes kswapd. We can afford to wait for that. */
-static void *get_share(struct mm_struct *mm, const struct latr_part *part)
+void *latr_try_share(const struct latr_share_kind *kind)
 {
 	unsigned int tries;
 	void *share;
 
-	for (tries = 1; !(share = latr_share_get(mm, part->share)) && tries < SHARE_TRIES; tries++)
+	for (tries = 1; !(share = latr_share_get(current->mm, kind)) && tries < SHARE_TRIES; tries++)
 		msleep(20);
+	latr_try(share);
 	return share;
 }
 
@@ -122,16 +119,16 @@ static void run_checks(struct work_struct *work)
 	mm->task_size = TASK_SIZE;
 	latr_call(arch_pick_mmap_layout)(mm, &current->signal->rlim[RLIMIT_STACK]);
 
+	kthread_use_mm(mm);
 	if (test->part->share)
-		share = get_share(mm, test->part);
+		share = latr_try_share(test->part->share);
 	if (share || !test->part->share) {
 		test->error = 0;
-		kthread_use_mm(mm);
 		for (; check->subject && check->passes(share, area); check++)
 			area += SZ_1G;
 		test->failed = check->subject;
-		kthread_unuse_mm(mm);
 	}
+	kthread_unuse_mm(mm);
 
 	/* Our count keeps the address from being reused while we look for it. */
 	mmgrab(mm);
@@ -139,23 +136,6 @@ static void run_checks(struct work_struct *work)
 	if (!test->failed && !atomic_read(&mm->mm_users) && latr_mm_find(mm))
 		test->failed = "exit";
 	mmdrop(mm);
-}
-
-/* No process uses the part yet, so whatever its counters gain meanwhile is the checks' doing. */
-static void run_uncounted(struct selftest *test)
-{
-	struct latr_counter *const *counters = test->part->counters;
-	u64 before[MAX_COUNTERS];
-	unsigned int nr;
-
-	mutex_lock(&latr_counters_lock);
-	for (nr = 0; counters && counters[nr] && !WARN_ON(nr == MAX_COUNTERS); nr++)
-		before[nr] = latr_counter_sum(counters[nr]->count);
-	schedule_work(&test->work);
-	flush_work(&test->work);
-	while (nr--)
-		latr_counter_add(counters[nr], before[nr] - latr_counter_sum(counters[nr]->count));
-	mutex_unlock(&latr_counters_lock);
 }
 
 int latr_selftest(const struct latr_part *part)
@@ -168,7 +148,11 @@ int latr_selftest(const struct latr_part *part)
 	call_failed = false;
 	latr_part_under_test = part;
 	INIT_WORK_ONSTACK(&test.work, run_checks);
-	run_uncounted(&test);
+	/* A check takes back what it has counted, and nobody must see that meanwhile. */
+	mutex_lock(&latr_counters_lock);
+	schedule_work(&test.work);
+	flush_work(&test.work);
+	mutex_unlock(&latr_counters_lock);
 	destroy_work_on_stack(&test.work);
 
 	if (test.error)

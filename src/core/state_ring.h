@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Publishing a state, and getting its memory back. state_ring.c defines the terms. */
+/* Publishing a state, getting its memory back, and the budget. state_ring.c defines the terms. */
 #ifndef LATR_STATE_RING_H
 #define LATR_STATE_RING_H
 
@@ -8,7 +8,8 @@
 #include <linux/workqueue.h>
 
 #include "base/stats.h"
-#include "compat/tlb/gather.h"
+#include "compat/gather.h"
+#include "hooks/hooks.h"
 
 struct latr_drain;
 struct latr_state;
@@ -22,7 +23,7 @@ struct seq_file;
  */
 struct latr_state_kind {
 	const char *name;
-	const struct latr_counter *counter;
+	enum latr_stat counter;
 	void (*release)(struct latr_state *states, unsigned int nr);
 };
 
@@ -70,7 +71,7 @@ static inline struct cpumask *latr_ring_targets(void)
 	return this_cpu_cpumask_var_ptr(latr_targets);
 }
 
-int latr_rings_init(work_func_t at_deadline);
+int latr_rings_init(void);
 void latr_rings_exit(void);
 
 void latr_ring_make_room(unsigned long bytes);
@@ -80,10 +81,51 @@ void latr_ring_cancel(void);
 
 void latr_ring_sweep(void);
 
+/* sweep_hook.c */
+int latr_sweeps_start(void);
+void latr_sweeps_stop(void);
+extern struct latr_subscriber latr_sweep_subscribers[];
+
 unsigned long latr_rings_hold(const struct latr_drain *drain);
 unsigned long latr_rings_drain(const struct latr_drain *drain);
-void latr_ring_deadline_work(struct work_struct *work);
 void latr_rings_reset_deadlines(void);
 void latr_ring_show(struct seq_file *out, int cpu);
+
+/*
+ * The budget is the most memory that latr keeps for one CPU.
+ *
+ * The states in that CPU's ring may use all of it. Parts that keep pages outside the
+ * ring draw on one of two accounts, each limited to a fraction of the budget, so that
+ * no use can shut out another.
+ */
+enum latr_account {
+	LATR_MAPPED_PAGES,	/* still mapped, where the kernel would have no page */
+	LATR_UNMAPPED_PAGES,	/* unmapped, and with no state that would retire them */
+	LATR_NR_ACCOUNTS
+};
+
+extern unsigned int latr_budget_kb;
+
+/* Every CPU whose budget is in use, and some whose budget was. Drains visit no others. */
+extern struct cpumask latr_busy_cpus;
+
+static inline unsigned long latr_budget(void)
+{
+	return READ_ONCE(latr_budget_kb) * 1024UL;
+}
+
+/* Unmapped pages may stay for good, so their limit leaves a quarter to the other account. */
+static inline unsigned long latr_account_limit(enum latr_account account)
+{
+	return latr_budget() / 4 * (account == LATR_MAPPED_PAGES ? 2 : 3);
+}
+
+bool latr_budget_take(int cpu, enum latr_account account, unsigned long bytes);
+void latr_budget_give_back(int cpu, enum latr_account account, unsigned long bytes);
+
+/* Sums over the machine. */
+u64 latr_gauge_pending_states(void);
+u64 latr_gauge_held_bytes(void);
+u64 latr_gauge_retained_bytes(void);
 
 #endif /* LATR_STATE_RING_H */

@@ -17,24 +17,20 @@
 #include <linux/srcu.h>
 #include <linux/swap.h>
 
-#include "compat/hooks/hint.h"
-#include "compat/mm/anon.h"
-#include "core/drain/drain.h"
+#include "compat/anon.h"
+#include "compat/page_table.h"
+#include "compat/parking.h"
+#include "core/drain.h"
 #include "core/epoch.h"
 #include "core/policy.h"
 #include "park/park.h"
 #include "park/parked_set.h"
-#include "park/unpark.h"
 
 DEFINE_STATIC_SRCU(rounds);
 
-LATR_COUNTER(parking_deferred);
-LATR_COUNTER(pages_rescued);
-LATR_COUNTER(numa_put_off);
-
 static const struct latr_state_kind parking_kind = {
 	.name = "parking",
-	.counter = &latr_parking_deferred,
+	.counter = LATR_PARKING_DEFERRED,
 	.release = latr_epoch_release,
 };
 
@@ -135,7 +131,7 @@ static bool park_locked(struct latr_parking *parking, struct folio *folio)
 
 	latr_rmap_walk(folio, &control);
 	if (visit.ptes) {
-		latr_counter_add(parking->counter, visit.ptes);
+		latr_count_many(parking->counter, visit.ptes);
 		latr_unpark_later();
 	} else if (before == LATR_NOT_PARKED) {
 		latr_parked_remove(folio_pfn(folio));
@@ -175,7 +171,7 @@ void latr_park_pfn(struct latr_parking *parking, unsigned long pfn)
 
 /* Begin a round, unless @feature has stopped. */
 bool latr_parking_begin(struct latr_parking *parking, const struct latr_feature *feature,
-			const struct latr_counter *counter, bool young_too)
+			enum latr_stat counter, bool young_too)
 {
 	parking->gate = srcu_read_lock(&rounds);
 	if (!READ_ONCE(feature->on)) {
@@ -199,6 +195,7 @@ void latr_parking_publish(struct latr_parking *parking)
 	for (i = 0; i < parking->nr; i++) {
 		struct latr_epoch *epoch = parking->spaces[i].epoch;
 
+		latr_assert(epoch || !parking->spaces[i].parked);
 		if (parking->spaces[i].parked)
 			latr_epoch_publish(epoch, &parking_kind, 0, 0);
 		else if (epoch)
@@ -268,7 +265,7 @@ static bool rescue(struct folio *folio, pte_t pte)
 {
 	if (!latr_pte_is_parked(pte))
 		return false;
-	latr_counter_add(&latr_pages_rescued, 1);
+	latr_count(LATR_PAGES_RESCUED);
 	latr_parked_touch(folio);
 	return latr_guard(RESCUE);
 }
@@ -281,17 +278,71 @@ static int allow_move(struct mm_struct *mm, int node)
 {
 	if (node == NUMA_NO_NODE || latr_epoch_settle(mm))
 		return node;
-	latr_counter_add(&latr_numa_put_off, 1);
+	latr_count(LATR_NUMA_PUT_OFF);
 	return NUMA_NO_NODE;
 }
 
-static struct latr_symbol *const hint_symbols[] = { LATR_HINT_HOOKS, NULL };
+static int choose_node(struct latr_hint_fault *fault)
+{
+	fault->no_sample = rescue(fault->folio, fault->pte);
+	return allow_move(fault->mm, latr_proceed(hint_fault, fault));
+}
+
+static bool leads_to_parked(const struct latr_page_lookup *lookup)
+{
+	return latr_pte_is_parked(latr_peek_pte(lookup->mm, lookup->address));
+}
+
+/* A parked page is no missing one. */
+static struct page *look_up_parked(struct latr_page_lookup *lookup)
+{
+	lookup->even_prot_none = true;
+	return latr_proceed(page_lookup, lookup);
+}
+
+static struct latr_subscriber subscribers[] = {
+	LATR_HANDLE(hint_fault, NULL, choose_node),
+	LATR_HANDLE(page_lookup, leads_to_parked, look_up_parked),
+	{}
+};
+
+static bool park_by_hand(unsigned long address)
+{
+	struct page_vma_mapped_walk walk = { .address = address };
+	struct latr_leaf leaf;
+	bool parked = false;
+
+	mmap_read_lock(current->mm);
+	walk.vma = vma_lookup(current->mm, address);
+	if (latr_leaf_lock(&leaf, current->mm, address)) {
+		walk.pte = latr_leaf_pte(&leaf, address);
+		parked = pte_flags(ptep_get(walk.pte)) & _PAGE_PRESENT;
+		if (parked) {
+			latr_pte_toggle(&walk);
+			latr_tlb_flush_mm(current->mm);
+		}
+		latr_leaf_unlock(&leaf);
+	}
+	mmap_read_unlock(current->mm);
+	return latr_try(parked);
+}
+
+/* The self-test: a touch of a parked page must pass the hook that keeps it in place. */
+static bool touch_is_seen(void *unused, unsigned long area)
+{
+	if (!latr_try_map(area, LATR_PRIVATE) || !latr_try_touch(area) || !park_by_hand(area) ||
+	    !latr_raises(hint_fault, latr_try_touch(area)))
+		return false;
+	latr_count_many(LATR_PAGES_RESCUED, -1);
+	return true;
+}
+
+static const struct latr_check checks[] = { { "a NUMA hinting fault", touch_is_seen }, {} };
 
 struct latr_part latr_park_part = {
-	.hooks = LATR_TABLES(hint_symbols, latr_rmap_symbols, latr_unpark_symbols),
-	.counters = LATR_COUNTERS(&latr_parking_deferred, &latr_pages_rescued, &latr_pages_unparked,
-				  &latr_numa_put_off),
-	.checks = latr_park_checks,
+	.hooks.subscribers = LATR_SUBSCRIBERS(subscribers),
+	.hooks.imports = LATR_IMPORTS(latr_rmap_symbols, latr_unpark_symbols),
+	.checks = checks,
 	.bypass = latr_parking_bypass,
 	.init = latr_parked_init,
 	.exit = latr_parked_exit,

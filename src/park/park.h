@@ -34,14 +34,14 @@ struct latr_parking {
 		bool parked;
 	} spaces[LATR_PARKING_MMS];
 	const struct latr_feature *feature;
-	const struct latr_counter *counter;
+	enum latr_stat counter;
 	bool young_too, pointless;
 	unsigned long address;
 	int gate;
 };
 
 bool latr_parking_begin(struct latr_parking *parking, const struct latr_feature *feature,
-			const struct latr_counter *counter, bool young_too);
+			enum latr_stat counter, bool young_too);
 bool latr_park_folio(struct latr_parking *parking, struct folio *folio);
 void latr_park_pfn(struct latr_parking *parking, unsigned long pfn);
 void latr_parking_publish(struct latr_parking *parking);
@@ -53,5 +53,15 @@ bool latr_park_suits(const struct latr_feature *feature, const struct vm_area_st
 bool latr_parked_is_unreachable(struct folio *folio);
 
 extern struct latr_part latr_park_part;
+
+/* unpark.c */
+struct folio *latr_lru_folio_get(unsigned long pfn);
+
+void latr_unpark_later(void);
+bool latr_unpark_folio(struct folio *folio);
+void latr_unpark_list(struct list_head *folios);
+void latr_unpark_all(void);
+
+extern struct latr_symbol *const latr_unpark_symbols[];
 
 #endif /* LATR_PARK_H */

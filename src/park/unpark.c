@@ -13,17 +13,16 @@
 #include <linux/memory_hotplug.h>
 #include <linux/pagemap.h>
 
-#include "compat/mm/parking.h"
+#include "compat/parking.h"
 #include "core/state_ring.h"
+#include "park/park.h"
 #include "park/parked_set.h"
-#include "park/unpark.h"
 
 #define PERIOD		HZ
 /* How often to come back to a PFN that is mapped and on no LRU list. */
 #define PATIENCE	10
 #define STOP_TRIES	100
 
-LATR_SHARED_COUNTER(pages_unparked);
 LATR_IMPORT(lru_add_drain_all, void, void);
 
 struct latr_symbol *const latr_unpark_symbols[] = { &latr_symbol(lru_add_drain_all), NULL };
@@ -36,7 +35,7 @@ static bool unpark_mapping(struct folio *folio, struct vm_area_struct *vma, unsi
 	while (latr_next_mapping(&walk)) {
 		if (walk.pte && latr_pte_is_parked(ptep_get(walk.pte))) {
 			latr_pte_toggle(&walk);
-			latr_counter_add(&latr_pages_unparked, 1);
+			latr_count(LATR_PAGES_UNPARKED);
 		}
 	}
 	return true;

@@ -2,7 +2,7 @@
 /*
  * Keep quarantined addresses from getting new translations.
  *
- * A backstop is a hook on a function that creates or grows a VMA. If the new addresses
+ * A backstop comes before whatever creates or grows a VMA. If the new addresses
  * overlap the quarantine, it does the deferred flush now, for real. Each runs under the
  * mmap write lock, which keeps out the next munmap() until the VMA is in place.
  *
@@ -15,12 +15,9 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
-#include "compat/tlb/tlb.h"
-#include "core/syscall.h"
-#include "unmap/backstops.h"
-#include "unmap/client.h"
-#include "unmap/pieces.h"
-#include "unmap/spare_table.h"
+#include "compat/tlb.h"
+#include "hooks/syscall.h"
+#include "unmap/unmaps.h"
 
 static noinline void backstop(struct latr_unmaps *unmaps, unsigned long start, unsigned long end)
 {
@@ -37,13 +34,16 @@ static noinline void backstop(struct latr_unmaps *unmaps, unsigned long start, u
 	latr_quarantine_clear(quarantine);
 }
 
-static __always_inline void backstop_vma(struct latr_unmaps *unmaps, unsigned long start,
-					 unsigned long length, unsigned long flags)
+static __always_inline void backstop_vma(const struct latr_new_range *vma)
 {
-	if (unlikely(flags & VM_GROWSDOWN) && latr_guard(STACK_REACH))
-		backstop(unmaps, 0, start + length);
-	else if (unlikely(!latr_quarantine_is_clear(&unmaps->quarantine, start, start + length)))
-		backstop(unmaps, start, start + length);
+	struct latr_unmaps *unmaps = latr_unmaps_quarantined(vma->mm);
+
+	if (!unmaps)
+		return;
+	if (unlikely(vma->flags & VM_GROWSDOWN) && latr_guard(STACK_REACH))
+		backstop(unmaps, 0, vma->end);
+	else if (unlikely(!latr_quarantine_is_clear(&unmaps->quarantine, vma->start, vma->end)))
+		backstop(unmaps, vma->start, vma->end);
 }
 
 /* The lowest address that a stack which begins at @start can grow to, however it is split. */
@@ -65,7 +65,7 @@ static void set_fence(struct latr_unmaps *unmaps, unsigned long address)
 	}
 }
 
-/* For latr_stack_may_reach(), when the fence does not settle it. */
+/* For stack_may_reach(), when the fence does not settle it. */
 bool latr_stack_is_near(struct latr_unmaps *unmaps, unsigned long end)
 {
 	struct vm_area_struct *next = find_vma(unmaps->share.mm, end);
@@ -83,103 +83,45 @@ bool latr_stack_is_near(struct latr_unmaps *unmaps, unsigned long end)
 	return true;
 }
 
-static unsigned long clients_flags_for(const struct file *file)
+static bool before_mmap(const struct latr_new_range *vma)
 {
-	const struct latr_unmap_client *client;
-	unsigned long flags = 0;
-
-	rcu_read_lock_sched();
-	list_for_each_entry_rcu(client, &latr_unmap_clients, node)
-		if (unlikely(client->flags_for))
-			flags |= client->flags_for(file);
-	rcu_read_unlock_sched();
-	return flags;
+	if (latr_guard(MMAP))
+		backstop_vma(vma);
+	return false;
 }
 
-LATR_ORIGINAL(mmap_region);
-
-static unsigned long map_region(struct file *file, unsigned long start, unsigned long length,
-				unsigned long flags, unsigned long offset, struct list_head *events)
+static void before_brk(const struct latr_new_range *growth)
 {
-	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
-	unsigned long result;
-
-	if (file && READ_ONCE(latr_flagging_clients))
-		flags |= clients_flags_for(file);
-	result = latr_original(mmap_region)(file, start, length, flags, offset, events);
-	if (result == start && unmaps && latr_spare_fits(&unmaps->spare, start, length))
-		latr_spare_install(unmaps, start);
-	latr_wrapper_done();
-	return result;
+	if (latr_guard(BRK))
+		backstop_vma(growth);
 }
 
-/* The backstop of mmap() and shmat(). Only a spare table and a client's flags need the wrapper. */
-static bool before_mmap(struct ftrace_regs *regs)
+static void before_mremap_move(const struct latr_new_range *vma)
 {
-	struct latr_unmaps *unmaps = latr_unmaps_quarantined(current->mm);
-	unsigned long start = latr_arg(regs, mmap_region, start);
-	unsigned long length = latr_arg(regs, mmap_region, length);
-	struct file *file = latr_arg(regs, mmap_region, file);
-
-	if (unmaps) {
-		if (latr_guard(MMAP))
-			backstop_vma(unmaps, start, length, latr_arg(regs, mmap_region, flags));
-		if (latr_spare_fits(&unmaps->spare, start, length))
-			return true;
-	}
-	return file && READ_ONCE(latr_flagging_clients) && clients_flags_for(file);
+	if (latr_guard(MREMAP_MOVE))
+		backstop_vma(vma);
 }
 
-LATR_WRAPPER(mmap_region, before_mmap, map_region, .hot = true);
-
-static void before_brk(struct ftrace_regs *regs)
+static void before_mremap_growth(const struct latr_new_range *growth)
 {
-	struct latr_unmaps *unmaps = latr_unmaps_quarantined(current->mm);
-
-	if (unmaps && latr_guard(BRK))
-		backstop_vma(unmaps, latr_arg(regs, do_brk_flags, start),
-			     latr_arg(regs, do_brk_flags, length), 0);
+	if (latr_guard(MREMAP_GROW))
+		backstop_vma(growth);
 }
 
-LATR_OBSERVER(do_brk_flags, before_brk, .called_locally = true);
-
-static void before_mremap_move(struct ftrace_regs *regs)
+static void before_special_mapping(const struct latr_new_range *vma)
 {
-	struct vm_area_struct *vma = *latr_arg(regs, copy_vma, vma);
-	struct latr_unmaps *unmaps = latr_unmaps_quarantined(vma->vm_mm);
-
-	if (unmaps && latr_guard(MREMAP_MOVE))
-		backstop_vma(unmaps, latr_arg(regs, copy_vma, start), latr_arg(regs, copy_vma, length),
-			     vma->vm_flags);
+	if (latr_guard(SPECIAL))
+		backstop_vma(vma);
 }
 
-LATR_OBSERVER(copy_vma, before_mremap_move);
-
-static void before_mremap_growth(struct ftrace_regs *regs)
+/* A stack's reach grows with it. */
+static void before_stack_growth(const struct latr_new_range *growth)
 {
-	struct latr_unmaps *unmaps = latr_unmaps_quarantined(current->mm);
-	unsigned long start, end;
-
-	if (unmaps && latr_guard(MREMAP_GROW)) {
-		latr_mremap_growth(regs, &start, &end);
-		backstop(unmaps, start, end);
-	}
-}
-
-LATR_OBSERVER(mremap_grow, before_mremap_growth);
-
-/* A stack's reach grows with it. A debugger can grow the stack of another process. */
-static void before_stack_growth(struct ftrace_regs *regs)
-{
-	struct vm_area_struct *vma = latr_arg(regs, expand_downwards, vma);
-	unsigned long start = latr_arg(regs, expand_downwards, address) & PAGE_MASK;
-	struct latr_unmaps *unmaps = latr_unmaps_quarantined(vma->vm_mm);
+	struct latr_unmaps *unmaps = latr_unmaps_quarantined(growth->mm);
 
 	if (unmaps && latr_guard(STACK_GROW))
-		backstop(unmaps, reach_of(start), vma->vm_start);
+		backstop(unmaps, reach_of(growth->start), growth->end);
 }
-
-LATR_OBSERVER(expand_downwards, before_stack_growth, .called_locally = true);
 
 /* So does it with a higher limit. The mmap lock waits out a munmap() that saw the old one. */
 static void after_stack_limit(struct task_struct *task)
@@ -197,89 +139,42 @@ static void after_stack_limit(struct task_struct *task)
 		mmput(mm);
 }
 
-LATR_ORIGINAL(do_prlimit);
-
-static int set_own_limit(struct task_struct *task, unsigned int resource, struct rlimit *new,
-			 struct rlimit *old)
+static long set_stack_limit(struct latr_on_process *process)
 {
-	int error = latr_original(do_prlimit)(task, resource, new, old);
-
-	if (!error)
-		after_stack_limit(current);
-	latr_wrapper_done();
-	return error;
-}
-
-static bool own_limit_changes(struct ftrace_regs *regs)
-{
-	const struct rlimit *new = latr_arg(regs, do_prlimit, new);
-
-	return latr_arg(regs, do_prlimit, resource) == RLIMIT_STACK && new &&
-	       same_thread_group(latr_arg(regs, do_prlimit, task), current) && latr_guard(STACK_LIMIT);
-}
-
-LATR_WRAPPER(do_prlimit, own_limit_changes, set_own_limit, .called_locally = true);
-
-/* For another process do_prlimit() runs under tasklist_lock, so we wrap the system call. */
-static long after_prlimit(const struct pt_regs *call, long result)
-{
-	struct task_struct *task = result ? NULL : latr_task_named(latr_limit_change(call).pid);
+	long error = latr_proceed(stack_limit, process);
+	struct task_struct *task = !error && latr_guard(STACK_LIMIT) ? latr_task_named(process->pid) : NULL;
 
 	if (task) {
 		after_stack_limit(task);
 		put_task_struct(task);
 	}
-	latr_wrapper_done();
-	return result;
+	return error;
 }
 
-static bool other_limit_changes(struct ftrace_regs *regs)
+/*
+ * Until a deferred flush is done, another thread may still use the unmapped pages. A program that
+ * must rule that out calls membarrier(), which promises to have reached every thread. So it
+ * flushes too, if an unmap of that process is not yet proven.
+ */
+static void before_membarrier(const struct latr_on_nothing *barrier)
 {
-	const struct latr_limit_change change = latr_limit_change(latr_arg(regs, prlimit, call));
+	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
+	u64 generation = unmaps ? READ_ONCE(unmaps->deferred) : 0;
 
-	return change.pid && change.resource == RLIMIT_STACK && change.sets && latr_guard(STACK_LIMIT);
+	if (!generation || generation <= latr_quarantine_proven(&unmaps->quarantine) || !latr_guard(MEMBARRIER))
+		return;
+	latr_count_force(LATR_FORCED_MEMBARRIER, latr_tlb_flush_mm(current->mm));
+	latr_quarantine_prove(&unmaps->quarantine, generation);
 }
 
-LATR_ORIGINAL(prlimit);
-
-static long set_other_limit(const struct pt_regs *call)
-{
-	return after_prlimit(call, latr_original(prlimit)(call));
-}
-
-LATR_WRAPPER(prlimit, other_limit_changes, set_other_limit);
-
-LATR_ORIGINAL(prlimit_ia32);
-
-static long set_other_limit_ia32(const struct pt_regs *call)
-{
-	return after_prlimit(call, latr_original(prlimit_ia32)(call));
-}
-
-LATR_WRAPPER(prlimit_ia32, other_limit_changes, set_other_limit_ia32,
-	     .optional = !IS_ENABLED(CONFIG_IA32_EMULATION));
-
-/* The kernel's own mappings, such as the vDSO and the area for uprobes. */
-static void before_special_mapping(struct ftrace_regs *regs)
-{
-	struct latr_unmaps *unmaps = latr_unmaps_quarantined(latr_arg(regs, insert_vm_struct, mm));
-	struct vm_area_struct *vma = latr_arg(regs, insert_vm_struct, vma);
-
-	if (unmaps && latr_guard(SPECIAL))
-		backstop_vma(unmaps, vma->vm_start, vma->vm_end - vma->vm_start, vma->vm_flags);
-}
-
-LATR_OBSERVER(insert_vm_struct, before_special_mapping);
-
-struct latr_symbol *const latr_backstop_symbols[] = {
-	&latr_hook(mmap_region),
-	&latr_hook(do_brk_flags),
-	&latr_hook(copy_vma),
-	&latr_hook(mremap_grow),
-	&latr_hook(expand_downwards),
-	&latr_hook(do_prlimit),
-	&latr_hook(prlimit),
-	&latr_hook(prlimit_ia32),
-	&latr_hook(insert_vm_struct),
-	NULL
+struct latr_subscriber latr_backstop_subscribers[] = {
+	LATR_HANDLE(mmap, before_mmap, NULL),
+	LATR_OBSERVE(brk, before_brk),
+	LATR_OBSERVE(remap_move, before_mremap_move),
+	LATR_OBSERVE(remap_growth, before_mremap_growth),
+	LATR_OBSERVE(special_mapping, before_special_mapping),
+	LATR_OBSERVE(stack_growth, before_stack_growth),
+	LATR_HANDLE(stack_limit, NULL, set_stack_limit),
+	LATR_OBSERVE(barrier, before_membarrier),
+	{}
 };

@@ -22,9 +22,8 @@
 #include <linux/slab.h>
 #include <linux/sort.h>
 
-#include "compat/mm/vmas.h"
-#include "unmap/gaps.h"
-#include "unmap/pieces.h"
+#include "compat/space.h"
+#include "unmap/unmaps.h"
 
 /* A process with a low limit gets only one of our mappings for so many of its own. */
 #define LIMIT_PER_VMA	1024U
@@ -128,6 +127,7 @@ static unsigned int sift(struct latr_gaps *gaps, struct mm_struct *mm, unsigned 
 		dropped = cost ? (struct latr_answer){} : answer;
 		vmas += cost;
 	}
+	latr_assert(gaps->nr <= MOST_VMAS);
 	gaps->nr = kept;
 	return vmas;
 }

@@ -1,33 +1,87 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Recognise a munmap() whose flush may be deferred, and lead it to a client.
+ * Recognise a munmap() whose flush may be deferred, and see it through for a feature.
  *
- * By the time the kernel flushes, it no longer says what for. So we mark the call
- * earlier, in unmap_vmas(), where its VMAs are still in view. The mark claims the task's
- * flushes for a client. tlb_finish_mmu() then arms it, because only the last flush comes
- * after all pages and tables have been collected. If the client defers that one, the
- * addresses enter quarantine before the mmap lock is dropped.
+ * By the time the kernel flushes, it no longer says what for. So we mark the call earlier, and the
+ * feature calls in here at each step:
+ *
+ *  1. At the event `unmap` the VMAs are still in view. We open a mark, and a feature that wants the
+ *     call claims it. The claim is granted if deferring is safe.
+ *  2. At `last_flush`, all pages and tables have been collected. The feature has them weighed,
+ *     arms the mark, and proceeds. If it defers the flush that follows, it takes the pages and
+ *     notes the generation.
+ *  3. It settles the mark, which puts the addresses in quarantine before the mmap lock is dropped,
+ *     and ends it. Once every CPU has flushed, it frees the pages and proves the quarantine.
  *
  * The invariant: an unmap is deferred only if a stale translation can reach nothing but
- * the pages that the client holds, and cannot write to a file. No anonymous folio among
+ * the pages that the feature holds, and cannot write to a file. No anonymous folio among
  * them has any other use.
  */
 #include "base/latr.h"
 
+#include <linux/delay.h>
 #include <linux/mmu_notifier.h>
 
-#include "compat/hooks/unmap.h"
+#include "compat/compat.h"
 #include "core/scope.h"
-#include "core/syscall.h"
-#include "unmap/backstops.h"
-#include "unmap/client.h"
-#include "unmap/pieces.h"
-#include "unmap/spare_table.h"
+#include "hooks/syscall.h"
+#include "unmap/unmaps.h"
 
 /* Steering around a ringful of such ranges moves a mapping about as far as randomisation does. */
 #define LONGEST_UNMAP (4UL * SZ_4G)
 
-static __always_inline enum latr_stat judge_vma(struct latr_mark *mark, struct vm_area_struct *vma)
+/*
+ * An unmap that ends at @end may put its own addresses, or those of an earlier one, within
+ * reach of a stack. If so, flush, and return true: this unmap must not be deferred.
+ */
+static __always_inline bool stack_may_reach(struct latr_unmaps *unmaps, unsigned long end)
+{
+	/* A new or grown stack changes the count. Taking the fence's VMA away ends above the fence. */
+	if (likely(end <= unmaps->fence && unmaps->share.mm->stack_vm == unmaps->stack_pages))
+		return false;
+	return latr_stack_is_near(unmaps, end);
+}
+
+static __always_inline void open_mark(struct latr_unmaps *unmaps, const struct latr_unmap *unmap)
+{
+	struct latr_mark *mark = &unmaps->mark;
+
+	latr_assert(!mark->task);
+	mark->fallback = stack_may_reach(unmaps, unmap->end) ? LATR_FALLBACK_STACK : LATR_GO_AHEAD;
+	/* mremap(), brk() and MAP_FIXED unmap too, and stay synchronous. */
+	mark->gather = latr_in_syscall(munmap) || !latr_guard(ONLY_MUNMAP) ? unmap->gather : NULL;
+	mark->start = unmap->start;
+	mark->end = unmap->end;
+	WRITE_ONCE(mark->feature, NULL);
+	if (unlikely(unmaps->on_trial))
+		latr_mark_claim(unmaps, unmaps->on_trial, unmap);
+}
+
+/* Asks for the handler only if the process needs a share first. */
+static bool begin_unmap(const struct latr_unmap *unmap)
+{
+	struct mm_struct *mm = current->mm;
+	struct latr_unmaps *unmaps = latr_unmaps_of(mm);
+
+	if (unlikely(!unmaps))
+		return atomic_read(&mm->mm_users) > 1 && latr_in_syscall(munmap) && latr_in_scope(mm);
+	open_mark(unmaps, unmap);
+	return false;
+}
+
+/* Making a share may sleep on PREEMPT_RT, which a filter cannot. */
+static void first_munmap(const struct latr_unmap *unmap)
+{
+	if (latr_share_get(current->mm, &latr_unmaps_kind))
+		begin_unmap(unmap);
+	else
+		latr_fall_back(LATR_FALLBACK_NO_MEMORY);
+}
+
+/* The features need this part, and so are asked after it. */
+struct latr_subscriber latr_mark_subscribers[] = { LATR_HANDLE(unmap, begin_unmap, first_munmap), {} };
+
+static __always_inline enum latr_fallback judge_vma(struct latr_mark *mark, struct vm_area_struct *vma)
 {
 	if ((vma->vm_flags & ~LATR_PLAIN_VM_FLAGS) && latr_guard(RECOGNISE))
 		return LATR_FALLBACK_MAPPING;
@@ -45,12 +99,12 @@ static __always_inline enum latr_stat judge_vma(struct latr_mark *mark, struct v
 	return LATR_GO_AHEAD;
 }
 
-static noinline enum latr_stat judge_each(struct latr_mark *mark, const struct latr_unmap *unmap)
+static noinline enum latr_fallback judge_each(struct latr_mark *mark, const struct latr_unmap *unmap)
 {
 	struct vm_area_struct *vma;
 
 	latr_for_each_unmapped(vma, unmap) {
-		enum latr_stat fallback = judge_vma(mark, vma);
+		enum latr_fallback fallback = judge_vma(mark, vma);
 
 		if (fallback != LATR_GO_AHEAD)
 			return fallback;
@@ -58,7 +112,7 @@ static noinline enum latr_stat judge_each(struct latr_mark *mark, const struct l
 	return LATR_GO_AHEAD;
 }
 
-static __always_inline enum latr_stat judge(struct latr_unmaps *unmaps, const struct latr_unmap *unmap)
+static __always_inline enum latr_fallback judge(struct latr_unmaps *unmaps, const struct latr_unmap *unmap)
 {
 	/* Devices and virtual machines have TLBs that our flushes do not reach. */
 	if (mm_has_notifiers(unmaps->share.mm) && latr_guard(NOTIFIER))
@@ -71,126 +125,75 @@ static __always_inline enum latr_stat judge(struct latr_unmaps *unmaps, const st
 						 judge_each(&unmaps->mark, unmap);
 }
 
-static __always_inline void mark_munmap(struct latr_unmaps *unmaps, struct mmu_gather *tlb,
-					const struct latr_unmap *unmap)
+/* Step 1, for a filter that has found its feature on. latr_unmaps_marked() then says if it is granted. */
+void latr_mark_claim(struct latr_unmaps *unmaps, const struct latr_feature *feature,
+		     const struct latr_unmap *unmap)
 {
-	struct latr_mm *record = unmaps->share.record;
 	struct latr_mark *mark = &unmaps->mark;
-	const struct latr_unmap_client *client;
-	bool stack;
 
-	if (!unmap->first || unmap->first->vm_mm != record->mm)
-		return;
-	stack = latr_stack_may_reach(unmaps, unmap->end);
-	/* mremap(), brk() and MAP_FIXED unmap too, and stay synchronous. */
-	if (!latr_in_syscall(munmap) && latr_guard(ONLY_MUNMAP))
-		return;
-
-	/* Pairs with synchronize_rcu() in latr_unmap_client_remove(). */
-	rcu_read_lock_sched();
-	list_for_each_entry_rcu(client, &latr_unmap_clients, node) {
-		if (!client->accepts(record->mm, unmap))
-			continue;
-		WRITE_ONCE(mark->client, client);
-		mark->gather = tlb;
-		mark->start = unmap->start;
-		mark->end = unmap->end;
-		mark->mapping = NULL;
-		mark->armed = false;
-		mark->generation = 0;
-		record->take_flush = client->take_flush;
-		WRITE_ONCE(record->deferring, current);
-		rcu_read_unlock_sched();
-
-		mark->fallback = stack ? LATR_FALLBACK_STACK : judge(unmaps, unmap);
-		if (mark->fallback != LATR_GO_AHEAD) {
-			latr_fall_back(mark->fallback);
-			WRITE_ONCE(record->deferring, NULL);
-		}
-		return;
-	}
-	rcu_read_unlock_sched();
-}
-
-LATR_ORIGINAL(unmap_vmas);
-
-/* Making a share may sleep on PREEMPT_RT, which only a wrapper can. */
-static void first_munmap(LATR_UNMAP_PARAMS)
-{
-	struct latr_unmaps *unmaps = latr_share_get(current->mm, &latr_unmaps_kind);
-	const struct latr_unmap unmap = latr_unmap_from_params();
-
-	if (unmaps)
-		mark_munmap(unmaps, tlb, &unmap);
+	WRITE_ONCE(mark->feature, feature);
+	mark->mapping = NULL;
+	mark->armed = false;
+	mark->withheld = false;
+	mark->generation = 0;
+	if (likely(mark->fallback == LATR_GO_AHEAD))
+		mark->fallback = judge(unmaps, unmap);
+	if (likely(mark->fallback == LATR_GO_AHEAD))
+		WRITE_ONCE(mark->task, current);
 	else
-		latr_fall_back(LATR_FALLBACK_NO_MEMORY);
-	latr_original(unmap_vmas)(LATR_UNMAP_ARGS);
-	latr_wrapper_done();
+		latr_fall_back(mark->fallback);
 }
 
-static noinline void mark_from_regs(struct latr_unmaps *unmaps, struct ftrace_regs *regs)
+/* Step 2: find what holding the pages would cost, and whether that is safe. */
+enum latr_fallback latr_mark_weigh(struct latr_unmaps *unmaps)
 {
-	const struct latr_unmap unmap = latr_unmap_from_regs(regs);
-
-	mark_munmap(unmaps, latr_arg(regs, unmap_vmas, tlb), &unmap);
-}
-
-/* Marks the call by itself, and asks for the wrapper only if a share is needed. */
-static bool begin_unmap(struct ftrace_regs *regs)
-{
-	struct mm_struct *mm = current->mm;
-	struct latr_unmaps *unmaps = latr_unmaps_of(mm);
-
-	if (!unmaps)
-		return mm && atomic_read(&mm->mm_users) > 1 && latr_in_syscall(munmap) &&
-		       latr_in_scope(mm);
-	mark_from_regs(unmaps, regs);
-	return false;
-}
-
-LATR_WRAPPER(unmap_vmas, begin_unmap, first_munmap, .hot = true, .layout = LATR_UNMAP_LAYOUT);
-
-LATR_ORIGINAL(tlb_finish_mmu);
-
-static void finish_unmap(struct mmu_gather *tlb)
-{
-	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
 	struct latr_mark *mark = &unmaps->mark;
 
-	latr_gather_cost(&mark->cost, tlb, mark->end - mark->start);
+	latr_gather_cost(&mark->cost, mark->gather, mark->end - mark->start);
 	mark->cost.bytes += unmaps->spare.taken ? PAGE_SIZE : 0;
-	mark->fallback = unlikely(mark->cost.lives_on) && latr_guard(LIVES_ON) ?
-			 LATR_FALLBACK_PAGE : mark->client->make_room(unmaps);
-	mark->armed = true;
-	latr_original(tlb_finish_mmu)(tlb);
+	return unlikely(mark->cost.lives_on) && latr_guard(LIVES_ON) ? LATR_FALLBACK_PAGE : LATR_GO_AHEAD;
+}
+
+/* Step 3. */
+void latr_mark_settle(struct latr_unmaps *unmaps)
+{
+	struct latr_mark *mark = &unmaps->mark;
 
 	/* With the mmap lock held, nobody has been able to take the addresses. */
 	mmap_assert_locked(unmaps->share.mm);
 	if (mark->generation) {
+		latr_assert(mark->generation >= unmaps->deferred);
 		latr_quarantine_add(&unmaps->quarantine, mark->start, mark->end, mark->generation);
 		WRITE_ONCE(unmaps->deferred, mark->generation);
 	}
 	latr_gaps_note_unmap(&unmaps->gaps, mark->start, mark->end);
 	if (unmaps->spare.taken)
 		latr_spare_keep(unmaps);
-	if (mark->generation && mark->client->finish)
-		mark->client->finish(unmaps);
-	/* Pairs with any_marked(). */
-	smp_store_release(&unmaps->share.record->deferring, NULL);
-	latr_wrapper_done();
 }
 
-static bool gather_is_marked(struct ftrace_regs *regs)
+static bool any_marked(const struct latr_feature *feature)
 {
-	struct latr_unmaps *unmaps = latr_unmaps_marked();
+	struct latr_mm *record;
+	bool marked = false;
 
-	return unmaps && unmaps->mark.gather == latr_arg(regs, tlb_finish_mmu, tlb);
+	rcu_read_lock();
+	latr_for_each_record(record) {
+		struct latr_unmaps *unmaps = latr_share_of(record, &latr_unmaps_kind);
+
+		/* Pairs with latr_mark_end(). */
+		marked |= unmaps && smp_load_acquire(&unmaps->mark.task) &&
+			  READ_ONCE(unmaps->mark.feature) == feature;
+	}
+	rcu_read_unlock();
+	return marked;
 }
 
-LATR_WRAPPER(tlb_finish_mmu, gather_is_marked, finish_unmap, .hot = true);
-
-struct latr_symbol *const latr_mark_symbols[] = {
-	&latr_hook(unmap_vmas),
-	&latr_hook(tlb_finish_mmu),
-	NULL
-};
+/* @feature is no longer on. On return it has finished its last munmap(), and can drain for good. */
+void latr_marks_wait(const struct latr_feature *feature)
+{
+	latr_assert(!feature->on);
+	/* A filter never sleeps, so this waits for one that has seen the feature on. */
+	synchronize_rcu_tasks();
+	while (any_marked(feature))
+		msleep(20);
+}

@@ -68,6 +68,7 @@ static noinline void add_anywhere(struct latr_quarantine *quarantine, unsigned l
 	set = quarantine->old.nr ? &quarantine->young : &quarantine->old;
 	set->generation = generation;
 	set->last = insert(set, start, end);
+	latr_assert(start < end && set->last < set->nr && set->nr <= LATR_SET_RANGES);
 	/* A join may have covered any gap. */
 	if (latr_guard(CLEAR))
 		quarantine->clear.start = quarantine->clear.end;

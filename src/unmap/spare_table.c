@@ -13,56 +13,56 @@
  */
 #include "base/latr.h"
 
-#include "compat/mm/page_table.h"
-#include "unmap/pieces.h"
-#include "unmap/spare_table.h"
+#include "compat/page_table.h"
+#include "unmap/unmaps.h"
 
-LATR_SHARED_COUNTER(tables_reused);
 LATR_IMPORT(pmd_install, void, struct mm_struct *, pmd_t *, struct page **);
-LATR_ORIGINAL(___pte_free_tlb);
+
+struct latr_symbol *const latr_spare_symbols[] = { &latr_symbol(pmd_install), NULL };
+
+/* Whether one PTE table covers the range. A huge page fills a block, so is ruled out. */
+static bool inside_block(unsigned long start, unsigned long length)
+{
+	return length < PMD_SIZE && !((start ^ (start + length - 1)) & PMD_MASK);
+}
+
+static bool fits(const struct latr_spare *spare, unsigned long start, unsigned long length)
+{
+	return READ_ONCE(spare->table) && spare->block == (start & PMD_MASK) &&
+	       inside_block(start, length);
+}
 
 static struct page *remove_spare(struct latr_spare *spare)
 {
 	return READ_ONCE(spare->table) ? xchg(&spare->table, NULL) : NULL;
 }
 
-/* Take the new table. An older spare goes in its place, behind the same flush. */
-static void take_table(struct mmu_gather *tlb, struct page *table)
-{
-	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
-	struct latr_spare *spare = &unmaps->spare;
-
-	spare->taken = table;
-	table = remove_spare(spare);
-	if (table) {
-		/*
-		 * Its block is outside this flush's range. Normally its own generation
-		 * makes each CPU flush that too, but a withheld flush has none.
-		 */
-		if (spare->generation <= unmaps->withheld)
-			latr_gather_flush_all(tlb);
-		latr_original(___pte_free_tlb)(tlb, table);
-	}
-	latr_wrapper_done();
-}
-
-static bool table_is_worth_keeping(struct ftrace_regs *regs)
+static bool table_is_worth_keeping(const struct latr_on_gather *detached)
 {
 	struct latr_unmaps *unmaps = latr_unmaps_marked();
 
-	return unmaps && unmaps->mark.gather == latr_arg(regs, ___pte_free_tlb, tlb) &&
-	       !unmaps->spare.taken &&
-	       latr_inside_block(unmaps->mark.start, unmaps->mark.end - unmaps->mark.start) &&
+	return unmaps && unmaps->mark.gather == detached->gather && !unmaps->spare.taken &&
+	       inside_block(unmaps->mark.start, unmaps->mark.end - unmaps->mark.start) &&
 	       !latr_quarantine_empty(&unmaps->quarantine);
 }
 
-LATR_WRAPPER(___pte_free_tlb, table_is_worth_keeping, take_table, .hot = true);
+/* Take the new table. An older spare goes in its place, behind the same flush. */
+static void take_table(struct latr_on_gather *detached)
+{
+	struct latr_spare *spare = &latr_unmaps_of(current->mm)->spare;
 
-struct latr_symbol *const latr_spare_symbols[] = {
-	&latr_hook(___pte_free_tlb),
-	&latr_symbol(pmd_install),
-	NULL
-};
+	spare->taken = detached->table;
+	detached->table = remove_spare(spare);
+	if (!detached->table)
+		return;
+	/*
+	 * Its block is outside this flush's range. Normally its own generation
+	 * makes each CPU flush that too, but a withheld flush has none.
+	 */
+	if (spare->withheld)
+		latr_gather_flush_all(detached->gather);
+	latr_proceed(table_free, detached);
+}
 
 /* Keep @table while the state of @generation is pending. Generation 0 is a real flush. */
 static void keep(struct latr_unmaps *unmaps, struct page *table, unsigned long address, u64 generation)
@@ -70,6 +70,7 @@ static void keep(struct latr_unmaps *unmaps, struct page *table, unsigned long a
 	struct latr_spare *spare = &unmaps->spare;
 
 	raw_spin_lock(&spare->lock);
+	latr_assert(!spare->table);
 	if (generation > spare->proven) {
 		spare->block = address & PMD_MASK;
 		spare->generation = generation;
@@ -84,12 +85,13 @@ static void keep(struct latr_unmaps *unmaps, struct page *table, unsigned long a
 /* Call after the flush of a munmap() that took a table. */
 void latr_spare_keep(struct latr_unmaps *unmaps)
 {
+	unmaps->spare.withheld = unmaps->mark.withheld;
 	keep(unmaps, unmaps->spare.taken, unmaps->mark.start, unmaps->mark.generation);
 	unmaps->spare.taken = NULL;
 }
 
 /* A new VMA lies in the spare's block. */
-void latr_spare_install(struct latr_unmaps *unmaps, unsigned long address)
+static void install(struct latr_unmaps *unmaps, unsigned long address)
 {
 	pmd_t *pmd = latr_find_pmd(unmaps->share.mm, address);
 	struct latr_spare *spare = &unmaps->spare;
@@ -107,8 +109,32 @@ void latr_spare_install(struct latr_unmaps *unmaps, unsigned long address)
 	if (table)
 		keep(unmaps, table, address, spare->generation);
 	else
-		latr_counter_add(&latr_tables_reused, 1);
+		latr_count(LATR_TABLES_REUSED);
 }
+
+static bool mmap_can_use_spare(const struct latr_new_range *vma)
+{
+	struct latr_unmaps *unmaps = latr_unmaps_of(vma->mm);
+
+	return unmaps && fits(&unmaps->spare, vma->start, vma->end - vma->start);
+}
+
+/* The spare may be freed meanwhile. */
+static unsigned long map_then_install(struct latr_new_range *vma)
+{
+	struct latr_unmaps *unmaps = latr_unmaps_of(vma->mm);
+	unsigned long result = latr_proceed(mmap, vma);
+
+	if (result == vma->start && fits(&unmaps->spare, vma->start, vma->end - vma->start))
+		install(unmaps, vma->start);
+	return result;
+}
+
+struct latr_subscriber latr_spare_subscribers[] = {
+	LATR_HANDLE(table_free, table_is_worth_keeping, take_table),
+	LATR_HANDLE(mmap, mmap_can_use_spare, map_then_install),
+	{}
+};
 
 /* Whether no CPU can reach a table that was detached up to @generation. */
 bool latr_tables_proven(struct latr_unmaps *unmaps, u64 generation)

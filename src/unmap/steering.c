@@ -8,12 +8,9 @@
  */
 #include "base/latr.h"
 
-#include "compat/mm/vmas.h"
-#include "unmap/pieces.h"
+#include "compat/compat.h"
+#include "compat/space.h"
 #include "unmap/unmaps.h"
-
-LATR_SHARED_COUNTER(steered);
-LATR_ORIGINAL(vm_unmapped_area);
 
 /*
  * Carry on just below the last answer, so that one search is enough and
@@ -58,11 +55,17 @@ static bool take_next(struct latr_answer *answer, const struct latr_quarantine *
 	       !latr_quarantine_may_expire(quarantine) && take_top(answer, info, top);
 }
 
-static bool ask_kernel(struct latr_answer *answer, struct vm_unmapped_area_info *search)
+/* Let the kernel make @search in place of its own. */
+static bool ask_kernel(struct latr_answer *answer, struct latr_area_search *call,
+		       struct vm_unmapped_area_info *search)
 {
-	unsigned long start = latr_original(vm_unmapped_area)(search);
+	struct vm_unmapped_area_info *own = call->info;
 	struct vm_area_struct *above;
+	unsigned long start;
 
+	call->info = search;
+	start = latr_proceed(area_search, call);
+	call->info = own;
 	if (IS_ERR_VALUE(start))
 		return false;
 	above = find_vma(current->mm, start);
@@ -72,8 +75,9 @@ static bool ask_kernel(struct latr_answer *answer, struct vm_unmapped_area_info 
 
 /* The best free area outside the quarantine. Each range costs at most one retry. */
 static noinline bool search_around(struct latr_answer *answer, struct latr_quarantine *quarantine,
-				   const struct vm_unmapped_area_info *info)
+				   struct latr_area_search *call)
 {
+	const struct vm_unmapped_area_info *info = call->info;
 	struct vm_unmapped_area_info search = *info;
 	bool resumed;
 
@@ -85,7 +89,8 @@ static noinline bool search_around(struct latr_answer *answer, struct latr_quara
 	       search.high_limit - search.low_limit >= search.length) {
 		const struct latr_range *range;
 
-		if (!(resumed && take_top(answer, &search, search.high_limit)) && !ask_kernel(answer, &search))
+		if (!(resumed && take_top(answer, &search, search.high_limit)) &&
+		    !ask_kernel(answer, call, &search))
 			break;
 		range = latr_quarantine_find(quarantine, answer->start, answer->end);
 		if (!range) {
@@ -98,37 +103,33 @@ static noinline bool search_around(struct latr_answer *answer, struct latr_quara
 	return false;
 }
 
-static unsigned long steer(struct vm_unmapped_area_info *info)
+static unsigned long steer(struct latr_area_search *call)
 {
 	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
 	struct latr_answer answer LATR_UNINITIALIZED;
 
 	if (likely(latr_gaps_allow_another(&unmaps->gaps)) &&
-	    (likely(take_next(&answer, &unmaps->quarantine, info)) ||
-	     search_around(&answer, &unmaps->quarantine, info))) {
+	    (likely(take_next(&answer, &unmaps->quarantine, call->info)) ||
+	     search_around(&answer, &unmaps->quarantine, call))) {
 		latr_gaps_note_answer(&unmaps->gaps, answer);
-		latr_counter_add(&latr_steered, 1);
-	} else {
-		/* If the kernel's answer is in quarantine, a backstop will flush. */
-		answer.start = latr_original(vm_unmapped_area)(info);
+		latr_count(LATR_STEERED);
+		return answer.start;
 	}
-	latr_wrapper_done();
-	return answer.start;
+	/* If the kernel's answer is in quarantine, a backstop will flush. */
+	return latr_proceed(area_search, call);
 }
 
 /*
  * In a 32-bit address space, one gap can leave no room for a large mapping. In the legacy layout,
  * which grows upwards, the gaps would lie where gaps.c does not look.
  */
-static bool needs_steering(struct ftrace_regs *regs)
+static bool needs_steering(const struct latr_area_search *call)
 {
-	const struct vm_unmapped_area_info *info = latr_arg(regs, vm_unmapped_area, info);
+	const struct vm_unmapped_area_info *info = call->info;
 
 	return latr_unmaps_quarantined(current->mm) && latr_guard(STEER) &&
 	       (info->flags & VM_UNMAPPED_AREA_TOPDOWN) &&
 	       (info->high_limit > SZ_4G || !latr_guard(SMALL_SPACE));
 }
 
-LATR_WRAPPER(vm_unmapped_area, needs_steering, steer, .hot = true);
-
-struct latr_symbol *const latr_steering_symbols[] = { &latr_hook(vm_unmapped_area), NULL };
+struct latr_subscriber latr_steering_subscribers[] = { LATR_HANDLE(area_search, needs_steering, steer), {} };

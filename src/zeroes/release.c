@@ -13,10 +13,9 @@
 
 #include <linux/delay.h>
 
-#include "compat/mm/anon.h"
+#include "compat/anon.h"
 #include "core/state_ring.h"
-#include "zeroes/pieces.h"
-#include "zeroes/release.h"
+#include "zeroes/table.h"
 
 /*
  * A page with a stray reference three times in a row is in a pipe or a socket, which is a

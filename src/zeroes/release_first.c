@@ -3,58 +3,35 @@
  * Release retained pages before anything can tell them from what the kernel would have had,
  * change their state, or carry them out of the release's reach.
  *
- * These hooks serve events that are over once they return. watchers.c has those that change
+ * These events are over once they return. watchers.c has those that change
  * a process for good. docs/design.md goes through every interface that reads or sets the state
- * of a page, and says which hook covers it.
+ * of a page, and says what covers it.
  */
 #include "base/latr.h"
 
-#include <linux/pagewalk.h>
 #include <linux/ptrace.h>
 #include <linux/sched/mm.h>
 
-#include "compat/mm/anon.h"
-#include "core/syscall.h"
-#include "zeroes/pieces.h"
+#include "hooks/syscall.h"
+#include "zeroes/table.h"
 
-/* A walk is known by its callback. Other walks only count memory, and some may not sleep. */
-LATR_DATA(mincore_pte_range);
-LATR_DATA(mlock_pte_range);
-LATR_DATA(madvise_cold_or_pageout_pte_range);
-LATR_DATA(madvise_free_pte_range);
-LATR_DATA_IF(clear_refs_pte_range, IS_ENABLED(CONFIG_PROC_PAGE_MONITOR));
-LATR_DATA_IF(pagemap_pmd_range, IS_ENABLED(CONFIG_PROC_PAGE_MONITOR));
-LATR_OPTIONAL(pagemap_scan_pmd_entry);
-LATR_OPTIONAL(queue_folios_pte_range);
-LATR_OPTIONAL(queue_pages_pte_range);
+LATR_IMPORT(ptrace_may_access, bool, struct task_struct *, unsigned int);
 
-#define walk_is(ops, callback) \
-	((ops)->pmd_entry && (unsigned long)(ops)->pmd_entry == latr_symbol(callback).address)
+struct latr_symbol *const latr_release_first_symbols[] = { &latr_symbol(ptrace_may_access), NULL };
 
-static bool walk_looks(const struct mm_walk_ops *ops)
+static bool walk_concerns_us(const struct latr_walk *walk)
 {
-	return ((walk_is(ops, mincore_pte_range) || walk_is(ops, pagemap_pmd_range) ||
-		 walk_is(ops, pagemap_scan_pmd_entry) || walk_is(ops, queue_folios_pte_range) ||
-		 walk_is(ops, queue_pages_pte_range) ||
-		 walk_is(ops, madvise_cold_or_pageout_pte_range)) && latr_guard(LOOK)) ||
-	       (walk_is(ops, mlock_pte_range) && latr_guard(MLOCK));
-}
-
-static bool walk_frees(const struct mm_walk_ops *ops)
-{
-	return walk_is(ops, madvise_free_pte_range) && latr_guard(LAZY_FREE);
-}
-
-static bool walk_tracks(const struct mm_walk_ops *ops)
-{
-	return walk_is(ops, clear_refs_pte_range) && latr_guard(CLEAR_REFS);
-}
-
-static bool walk_concerns_us(struct mm_struct *mm, const struct mm_walk_ops *ops)
-{
-	if (walk_frees(ops))
-		return atomic_read(&mm->mm_users) > 1 || latr_mm_retains(mm);
-	return walk_tracks(ops) || (walk_looks(ops) && latr_mm_retains(mm));
+	switch (walk->purpose) {
+	case LATR_WALK_FREES:
+		return (atomic_read(&walk->mm->mm_users) > 1 || latr_mm_retains(walk->mm)) &&
+		       latr_guard(LAZY_FREE);
+	case LATR_WALK_TRACKS:
+		return latr_guard(CLEAR_REFS);
+	case LATR_WALK_LOCKS:
+		return latr_mm_retains(walk->mm) && latr_guard(MLOCK);
+	default:
+		return latr_mm_retains(walk->mm) && latr_guard(LOOK);
+	}
 }
 
 /*
@@ -62,98 +39,56 @@ static bool walk_concerns_us(struct mm_struct *mm, const struct mm_walk_ops *ops
  * pinned page dirties none. So MADV_FREE must not mark a retained page, not even one that
  * another thread retains meanwhile: hence the pause.
  */
-static void begin_walk(struct mm_struct *mm, unsigned long start, unsigned long end,
-		       const struct mm_walk_ops *ops)
+static int release_then_walk(struct latr_walk *walk)
 {
-	latr_pause(mm);
-	if (walk_tracks(ops))
-		latr_watch(mm);
-	else if (!walk_frees(ops))
-		latr_release_process(mm);
-	else
-		latr_release_range(mm, start, end);
-}
+	int result;
 
-static int end_walk(struct mm_struct *mm, int result)
-{
-	latr_resume(mm);
-	latr_wrapper_done();
+	latr_pause(walk->mm);
+	if (walk->purpose == LATR_WALK_TRACKS)
+		latr_watch(walk->mm);
+	else if (walk->purpose == LATR_WALK_FREES)
+		latr_release_range(walk->mm, walk->start, walk->end);
+	else
+		latr_release_process(walk->mm);
+	result = latr_proceed(walk, walk);
+	latr_resume(walk->mm);
 	return result;
 }
 
-LATR_ORIGINAL(walk_page_range);
-
-static int release_then_walk(struct mm_struct *mm, unsigned long start, unsigned long end,
-			     const struct mm_walk_ops *ops, void *private)
+static void release_space(const struct latr_on_space *space)
 {
-	begin_walk(mm, start, end, ops);
-	return end_walk(mm, latr_original(walk_page_range)(mm, start, end, ops, private));
+	latr_release_process(space->mm);
 }
 
-static bool walk_needs_release(struct ftrace_regs *regs)
+/* The VMA's lock keeps out a new claim, here and for mremap(). */
+static bool fork_needs_release(const struct latr_on_space *parent)
 {
-	return walk_concerns_us(latr_arg(regs, walk_page_range, mm), latr_arg(regs, walk_page_range, ops));
+	return latr_mm_retains(parent->mm) && latr_guard(FORK);
 }
 
-LATR_WRAPPER(walk_page_range, walk_needs_release, release_then_walk);
-
-LATR_ORIGINAL(walk_page_range_vma);
-
-static int release_then_walk_vma(struct vm_area_struct *vma, unsigned long start,
-				 unsigned long end, const struct mm_walk_ops *ops, void *private)
+/* A chunk names its pages by address. */
+static bool remap_needs_release(const struct latr_on_space *space)
 {
-	struct mm_struct *mm = vma->vm_mm;
-
-	begin_walk(mm, start, end, ops);
-	return end_walk(mm, latr_original(walk_page_range_vma)(vma, start, end, ops, private));
+	return latr_mm_retains(space->mm) && latr_guard(MOVE);
 }
 
-static bool vma_walk_needs_release(struct ftrace_regs *regs)
+/* A core file has a hole for a missing page or the zero page, and RLIMIT_CORE counts only the rest. */
+static bool dump_needs_release(const struct latr_on_space *space)
 {
-	return walk_concerns_us(latr_arg(regs, walk_page_range_vma, vma)->vm_mm,
-				latr_arg(regs, walk_page_range_vma, ops));
+	return latr_mm_retains(space->mm) && latr_guard(CORE_DUMP);
 }
-
-/* A kernel that lacks this function has all its walks in the other. */
-LATR_WRAPPER(walk_page_range_vma, vma_walk_needs_release, release_then_walk_vma, .optional = true);
-
-/* fork() has this VMA locked against a new claim. */
-static void before_fork(const struct latr_args_copy_page_range *args)
-{
-	latr_release_process(args->parent->vm_mm);
-}
-
-static bool fork_needs_release(struct ftrace_regs *regs)
-{
-	return latr_mm_retains(latr_arg(regs, copy_page_range, parent)->vm_mm) && latr_guard(FORK);
-}
-
-LATR_PRELUDE(copy_page_range, fork_needs_release, before_fork);
-
-/* So has mremap(). A chunk names its pages by address. */
-static void before_move(const void *args)
-{
-	latr_release_process(current->mm);
-}
-
-static bool move_needs_release(struct ftrace_regs *regs)
-{
-	return latr_mm_retains(current->mm) && latr_guard(MOVE);
-}
-
-LATR_PRELUDE(move_page_tables_body, move_needs_release, before_move, .optional = true);
-LATR_PRELUDE(move_page_tables, move_needs_release, before_move,
-	     .unless = &latr_hook(move_page_tables_body));
-
-LATR_IMPORT(ptrace_may_access, bool, struct task_struct *, unsigned int);
 
 /* move_pages() says which pages are missing, and where the others are. */
-static void before_move_pages(const struct latr_args_kernel_move_pages *args)
+static bool query_needs_release(const struct latr_on_process *process)
 {
-	struct task_struct *task = latr_task_named(args->pid);
+	return (process->pid || latr_mm_retains(current->mm)) && latr_guard(LOOK);
+}
+
+static void before_query(const struct latr_on_process *process)
+{
+	struct task_struct *task = latr_task_named(process->pid);
 	struct mm_struct *mm = task ? get_task_mm(task) : NULL;
 
-	/* The kernel has yet to check that the caller may look at this process. */
 	if (mm && latr_mm_retains(mm) && latr_call(ptrace_may_access)(task, PTRACE_MODE_READ_REALCREDS))
 		latr_release_process(mm);
 	if (mm)
@@ -162,129 +97,110 @@ static void before_move_pages(const struct latr_args_kernel_move_pages *args)
 		put_task_struct(task);
 }
 
-static bool move_pages_needs_release(struct ftrace_regs *regs)
-{
-	return (latr_arg(regs, kernel_move_pages, pid) || latr_mm_retains(current->mm)) &&
-	       latr_guard(LOOK);
-}
-
-LATR_PRELUDE(kernel_move_pages, move_pages_needs_release, before_move_pages,
-	     .optional = !LATR_MOVES_PAGES);
-
 /* A page that the program has asked for must not vanish in a later release. */
-static void before_populating(const struct latr_args_populate_vma_page_range *args)
+static bool populating_needs_release(const struct latr_on_range *range)
 {
-	latr_release_range(args->vma->vm_mm, args->start, args->end);
+	return latr_may_retain_in(range->mm, range->start, range->end) && latr_guard(POPULATE);
 }
 
-static bool populating_needs_release(struct ftrace_regs *regs)
+static void before_populating(const struct latr_on_range *range)
 {
-	return latr_may_retain_in(latr_arg(regs, populate_vma_page_range, vma)->vm_mm,
-				  latr_arg(regs, populate_vma_page_range, start),
-				  latr_arg(regs, populate_vma_page_range, end)) && latr_guard(POPULATE);
+	latr_release_range(range->mm, range->start, range->end);
 }
 
-LATR_PRELUDE(populate_vma_page_range, populating_needs_release, before_populating);
-
-/* The same for MADV_POPULATE_READ and MADV_POPULATE_WRITE, which a process gives only itself. */
-#define HOOK_FAULTING_IN(id, ...) \
-	static void before_##id(const struct latr_args_##id *args) \
-	{ \
-		latr_release_range(current->mm, args->start, args->end); \
-	} \
-	static bool id##_needs_release(struct ftrace_regs *regs) \
-	{ \
-		return latr_may_retain_in(current->mm, latr_arg(regs, id, start), \
-					  latr_arg(regs, id, end)) && latr_guard(POPULATE); \
-	} \
-	LATR_PRELUDE(id, id##_needs_release, before_##id, __VA_ARGS__)
-
-HOOK_FAULTING_IN(faultin_page_range, .optional = true);
-HOOK_FAULTING_IN(faultin_vma_page_range, .unless = &latr_hook(faultin_page_range));
-
-/*
- * The collapse counts the missing pages again, and gives up if there are too many.
- * khugepaged is no user of the address space, and may hold the lock that its exit takes.
- */
-static void before_collapse(const struct latr_args_collapse_huge_page *args)
+/* The collapse counts the missing pages again, and gives up if there are too many. */
+static bool collapse_needs_release(const struct latr_on_range *range)
 {
-	if (mmget_not_zero(args->mm)) {
-		latr_release_range(args->mm, args->address, args->address + PMD_SIZE);
-		mmput_async(args->mm);
+	return latr_range_may_be_retained(range->start, range->end);
+}
+
+/* khugepaged is no user of the address space, and may hold the lock that its exit takes. */
+static void before_collapse(const struct latr_on_range *range)
+{
+	if (mmget_not_zero(range->mm)) {
+		latr_release_range(range->mm, range->start, range->end);
+		mmput_async(range->mm);
 	}
 }
 
-static bool collapse_needs_release(struct ftrace_regs *regs)
+static bool swap_may_meet_one(const struct latr_swap_entry *entry)
 {
-	unsigned long start = latr_arg(regs, collapse_huge_page, address);
-
-	return latr_range_may_be_retained(start, start + PMD_SIZE);
+	return folio_test_anon(entry->folio) && !folio_test_large(entry->folio) &&
+	       latr_index_may_be_retained(entry->folio->index) && latr_guard(NO_SWAP);
 }
-
-/* Without this hook, khugepaged only collapses what it would by default. */
-LATR_PRELUDE(collapse_huge_page, collapse_needs_release, before_collapse, .optional = true);
-
-/* A core file has a hole for a missing page or the zero page, and RLIMIT_CORE counts only the rest. */
-static void before_dump(const struct latr_args_dump_user_range *args)
-{
-	latr_release_process(current->mm);
-}
-
-static bool dump_needs_release(struct ftrace_regs *regs)
-{
-	return latr_mm_retains(current->mm) && latr_guard(CORE_DUMP);
-}
-
-LATR_PRELUDE(dump_user_range, dump_needs_release, before_dump, .optional = !IS_ENABLED(CONFIG_ELF_CORE));
-
-LATR_ORIGINAL(enter_swap);
 
 /*
  * A release cannot see into swap, so a retained page that went there would stay for good.
  * Reclaim keeps a page for which swap has no place, and the release soon frees it.
  */
-static latr_swap_result keep_out_of_swap(struct folio *folio, latr_word gfp)
+static long keep_out_of_swap(struct latr_swap_entry *entry)
 {
-	latr_swap_result result = LATR_SWAP_REFUSED;
-
-	if (!latr_page_is_zero(&folio->page) || !latr_folio_is_retained(folio))
-		result = latr_original(enter_swap)(folio, gfp);
-	latr_wrapper_done();
-	return result;
+	entry->refused = latr_page_is_zero(&entry->folio->page) && latr_folio_is_retained(entry->folio);
+	return latr_proceed(swap_entry, entry);
 }
 
-static bool swap_may_meet_one(struct ftrace_regs *regs)
+/*
+ * A pipe, a socket or a device that takes a missing page for reading gets the shared zero page,
+ * and never sees a later store. One that pins a missing page for writing gets a new, dirty one. A
+ * retained page would differ in both, and its release could not free it while they hold it.
+ *
+ * A short write, as by O_DIRECT or a shared futex, needs no release: it only puts the page to use.
+ * But it must leave a mark even if it changes no byte, or the release would map the zero page again.
+ */
+static bool is_short_write(unsigned int flags)
 {
-	struct folio *folio = latr_arg(regs, enter_swap, folio);
-
-	return folio_test_anon(folio) && !folio_test_large(folio) &&
-	       latr_index_may_be_retained(folio->index) && latr_guard(NO_SWAP);
+	return (flags & (FOLL_WRITE | FOLL_LONGTERM)) == FOLL_WRITE;
 }
 
-LATR_WRAPPER(enter_swap, swap_may_meet_one, keep_out_of_swap, .optional = !IS_ENABLED(CONFIG_SWAP));
+static bool taking_concerns_us(const struct latr_taking *taking)
+{
+	return latr_may_retain_in(taking->mm, taking->start, taking->end) && latr_guard(TAKE);
+}
 
-struct latr_symbol *const latr_release_first_symbols[] = {
-	&latr_hook(copy_page_range),
-	&latr_hook(walk_page_range),
-	&latr_hook(walk_page_range_vma),
-	&latr_hook(enter_swap),
-	&latr_hook(populate_vma_page_range),
-	&latr_hook(move_page_tables_body),
-	&latr_hook(move_page_tables),
-	&latr_hook(faultin_page_range),
-	&latr_hook(faultin_vma_page_range),
-	&latr_hook(kernel_move_pages),
-	&latr_hook(collapse_huge_page),
-	&latr_hook(dump_user_range),
-	&latr_symbol(ptrace_may_access),
-	&latr_symbol(mincore_pte_range),
-	&latr_symbol(mlock_pte_range),
-	&latr_symbol(madvise_cold_or_pageout_pte_range),
-	&latr_symbol(madvise_free_pte_range),
-	&latr_symbol(clear_refs_pte_range),
-	&latr_symbol(pagemap_pmd_range),
-	&latr_symbol(pagemap_scan_pmd_entry),
-	&latr_symbol(queue_folios_pte_range),
-	&latr_symbol(queue_pages_pte_range),
-	NULL
+static bool pinning_needs_release(const struct latr_taking *taking)
+{
+	return !is_short_write(taking->flags) && taking_concerns_us(taking);
+}
+
+static void release_taken(const struct latr_taking *taking)
+{
+	latr_release_range(taking->mm, taking->start, taking->end);
+}
+
+/* A write fault would have left each of these dirty. One that is lazy-free takes no such fault. */
+static void mark_written(struct page **pages, int nr)
+{
+	while (nr-- > 0 && latr_guard(TAKEN_TO_WRITE)) {
+		struct folio *folio = page_folio(pages[nr]);
+
+		if (folio_test_anon(folio) && folio_test_swapbacked(folio) && !folio_test_dirty(folio))
+			folio_set_dirty(folio);
+	}
+}
+
+/* The fast way dirties nothing by itself. */
+static int release_then_take(struct latr_taking *taking)
+{
+	int taken;
+
+	if (!is_short_write(taking->flags))
+		release_taken(taking);
+	taken = latr_proceed(fast_taking, taking);
+	if (taking->flags & FOLL_WRITE)
+		mark_written(taking->pages, taken);
+	return taken;
+}
+
+struct latr_subscriber latr_release_first_subscribers[] = {
+	LATR_HANDLE(walk, walk_concerns_us, release_then_walk),
+	LATR_HANDLE(fork, fork_needs_release, release_space),
+	LATR_HANDLE(remap, remap_needs_release, release_space),
+	LATR_HANDLE(core_dump, dump_needs_release, release_space),
+	LATR_HANDLE(page_query, query_needs_release, before_query),
+	LATR_HANDLE(populate, populating_needs_release, before_populating),
+	LATR_HANDLE(collapse, collapse_needs_release, before_collapse),
+	LATR_HANDLE(swap_entry, swap_may_meet_one, keep_out_of_swap),
+	LATR_HANDLE(pinning, pinning_needs_release, release_taken),
+	LATR_HANDLE(fast_taking, taking_concerns_us, release_then_take),
+	{}
 };

@@ -8,16 +8,14 @@
 #include "base/latr.h"
 
 #include <linux/cpuset.h>
-#include <linux/slab.h>
 
-#include "compat/mm/cgroup.h"
-#include "core/drain/books.h"
+#include "compat/cgroup.h"
+#include "core/drain.h"
 #include "core/state_ring.h"
-#include "zeroes/pieces.h"
-#include "zeroes/release.h"
+#include "zeroes/table.h"
 
 /* Whoever forbids retaining says so first, and then takes the lock of each table in the mask. */
-static enum latr_stat join_table(struct latr_retained *table, const struct latr_chunk *key)
+static enum latr_fallback join_table(struct latr_retained *table, const struct latr_chunk *key)
 {
 	struct latr_zeroes *zeroes = key->zeroes;
 
@@ -34,10 +32,10 @@ static enum latr_stat join_table(struct latr_retained *table, const struct latr_
 	return latr_is_paused_for(zeroes->share.mm) ? LATR_FALLBACK_PAUSED : LATR_GO_AHEAD;
 }
 
-static enum latr_stat enter_chunk(struct latr_claim *claim, struct latr_chunk *key, unsigned long pages)
+static enum latr_fallback enter_chunk(struct latr_claim *claim, struct latr_chunk *key, unsigned long pages)
 {
 	struct latr_retained *table = claim->table;
-	enum latr_stat fallback = join_table(table, key);
+	enum latr_fallback fallback = join_table(table, key);
 
 	if (fallback != LATR_GO_AHEAD)
 		return fallback;
@@ -53,10 +51,10 @@ static enum latr_stat enter_chunk(struct latr_claim *claim, struct latr_chunk *k
 }
 
 /* After LATR_GO_AHEAD the table stays locked, which sparse cannot follow. */
-static enum latr_stat try_claim(struct latr_claim *claim, struct latr_chunk *key, unsigned long pages)
+static enum latr_fallback try_claim(struct latr_claim *claim, struct latr_chunk *key, unsigned long pages)
 {
 	spinlock_t *lock = &claim->table->lock;
-	enum latr_stat fallback;
+	enum latr_fallback fallback;
 
 	spin_lock(lock);
 	fallback = enter_chunk(claim, key, pages);
@@ -72,14 +70,14 @@ static enum latr_stat try_claim(struct latr_claim *claim, struct latr_chunk *key
  * latr_may_retain() has accepted it. After LATR_GO_AHEAD the caller must not sleep until it has
  * called latr_claim_end().
  */
-enum latr_stat latr_claim_begin(struct latr_claim *claim, const struct latr_retention *retention,
+enum latr_fallback latr_claim_begin(struct latr_claim *claim, const struct latr_retention *retention,
 				struct latr_zeroes *zeroes, struct vm_area_struct *vma,
 				unsigned long address, unsigned long pages)
 {
 	struct latr_chunk key = {
 		zeroes, retention, vma->anon_vma, .index = round_down(PHYS_PFN(address), LATR_CHUNK_PAGES)
 	};
-	enum latr_stat fallback;
+	enum latr_fallback fallback;
 
 	latr_assert_may_sleep();
 	claim->table = raw_cpu_ptr(&latr_tables);
@@ -121,61 +119,12 @@ bool latr_claim_admits(struct latr_claim *claim, struct folio *folio)
 void latr_claim_end(struct latr_claim *claim, unsigned long retained, unsigned long fresh)
 {
 	__acquire(&claim->table->lock);
+	/* The budget has paid for each page of a chunk. */
+	latr_assert(!(retained & ~(claim->chunk->pages | claim->added)));
 	claim->chunk->pages |= retained;
 	claim->chunk->fresh |= fresh;
 	if (claim->added & ~retained)
 		latr_budget_give_back(claim->table->cpu, LATR_MAPPED_PAGES,
 				      latr_bytes_of(claim->added & ~retained));
 	spin_unlock(&claim->table->lock);
-}
-
-static void set_store(struct latr_retained *table, struct latr_store *store)
-{
-	spin_lock(&table->lock);
-	swap(table->store, store);
-	spin_unlock(&table->lock);
-	WARN_ON(store && !bitmap_empty(store->used, LATR_MAX_CHUNKS));
-	kvfree(store);
-}
-
-int latr_retained_start(void)
-{
-	int cpu;
-
-	for_each_possible_cpu(cpu) {
-		struct latr_store *store = kvzalloc_node(sizeof(*store), GFP_KERNEL, cpu_to_node(cpu));
-
-		if (!store) {
-			latr_retained_stop();
-			return latr_fail(-ENOMEM, "no memory for the tables of retained pages");
-		}
-		set_store(per_cpu_ptr(&latr_tables, cpu), store);
-	}
-	return 0;
-}
-
-/* No feature that retains is on any more, so every claim fails. */
-void latr_retained_stop(void)
-{
-	int cpu;
-
-	latr_release_everything();
-	for_each_possible_cpu(cpu) {
-		set_store(per_cpu_ptr(&latr_tables, cpu), NULL);
-		cancel_delayed_work_sync(&per_cpu(latr_tables, cpu).ageing);
-	}
-}
-
-int latr_retained_init(void)
-{
-	int cpu;
-
-	for_each_possible_cpu(cpu) {
-		struct latr_retained *table = per_cpu_ptr(&latr_tables, cpu);
-
-		spin_lock_init(&table->lock);
-		INIT_DELAYED_WORK(&table->ageing, latr_release_by_age);
-		table->cpu = cpu;
-	}
-	return 0;
 }

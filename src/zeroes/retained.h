@@ -9,7 +9,7 @@
  * otherwise forgets it, as it is the program's page by then.
  *
  * retained.c admits the pages, and table.c remembers them. release.c decides when they go, and
- * zero_release.c frees them. release_first.c, takers.c, watchers.c and moves.c see to it that no
+ * zero_release.c frees them. release_first.c and watchers.c see to it that no
  * program can tell them from what the kernel would have had.
  */
 #ifndef LATR_RETAINED_H
@@ -40,7 +40,7 @@ enum latr_stand_in {
 struct latr_retention {
 	const struct latr_feature *feature;
 	enum latr_stand_in stands_in;
-	const struct latr_counter *released;
+	enum latr_stat released;
 };
 
 /**
@@ -81,8 +81,8 @@ struct latr_claim {
 	int booked;
 };
 
-enum latr_stat latr_may_retain(struct latr_zeroes *zeroes, struct vm_area_struct *vma);
-enum latr_stat latr_claim_begin(struct latr_claim *claim, const struct latr_retention *retention,
+enum latr_fallback latr_may_retain(struct latr_zeroes *zeroes, struct vm_area_struct *vma);
+enum latr_fallback latr_claim_begin(struct latr_claim *claim, const struct latr_retention *retention,
 				struct latr_zeroes *zeroes, struct vm_area_struct *vma,
 				unsigned long address, unsigned long pages);
 bool latr_claim_admits(struct latr_claim *claim, struct folio *folio);

@@ -12,10 +12,11 @@
  */
 #include "base/latr.h"
 
-#include "compat/mm/anon.h"
-#include "compat/mm/cgroup.h"
+#include <linux/slab.h>
+
+#include "compat/anon.h"
+#include "compat/cgroup.h"
 #include "core/state_ring.h"
-#include "zeroes/pieces.h"
 #include "zeroes/table.h"
 
 #define INDEX_BITS	13
@@ -67,6 +68,7 @@ struct latr_chunk *latr_table_get(struct latr_retained *table, const struct latr
 /* The caller sees to the chunk's anon_vma. */
 static void remove_chunk(struct latr_store *store, struct latr_chunk *chunk)
 {
+	latr_assert(!chunk->pages);
 	hash_del(&chunk->node);
 	__clear_bit(chunk - store->chunks, store->used);
 	atomic_dec(count_for(chunk->index));
@@ -153,4 +155,55 @@ bool latr_folio_is_retained(struct folio *folio)
 		spin_unlock(&table->lock);
 	}
 	return found;
+}
+
+static void set_store(struct latr_retained *table, struct latr_store *store)
+{
+	spin_lock(&table->lock);
+	swap(table->store, store);
+	spin_unlock(&table->lock);
+	latr_assert(!store || bitmap_empty(store->used, LATR_MAX_CHUNKS));
+	kvfree(store);
+}
+
+int latr_tables_start(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct latr_store *store = kvzalloc_node(sizeof(*store), GFP_KERNEL, cpu_to_node(cpu));
+
+		if (!store) {
+			latr_tables_stop();
+			return latr_fail(-ENOMEM, "no memory for the tables of retained pages");
+		}
+		set_store(per_cpu_ptr(&latr_tables, cpu), store);
+	}
+	return 0;
+}
+
+/* No feature that retains is on any more, so every claim fails. */
+void latr_tables_stop(void)
+{
+	int cpu;
+
+	latr_release_everything();
+	for_each_possible_cpu(cpu) {
+		set_store(per_cpu_ptr(&latr_tables, cpu), NULL);
+		cancel_delayed_work_sync(&per_cpu(latr_tables, cpu).ageing);
+	}
+}
+
+int latr_tables_init(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct latr_retained *table = per_cpu_ptr(&latr_tables, cpu);
+
+		spin_lock_init(&table->lock);
+		INIT_DELAYED_WORK(&table->ageing, latr_release_by_age);
+		table->cpu = cpu;
+	}
+	return 0;
 }

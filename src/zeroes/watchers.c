@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Which processes and VMAs may have retained pages at all.
+ * Which processes and VMAs may have retained pages at all, and the events that change that.
  *
  * A watcher is something that keeps following the state of a process's pages: a userfaultfd,
  * soft-dirty tracking, a memory policy, or an MMU notifier. Releasing before each of its
@@ -16,10 +16,13 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
-#include "compat/mm/marks.h"
-#include "zeroes/pieces.h"
+#include "compat/compat.h"
+#include "compat/space.h"
+#include "zeroes/table.h"
 
 LATR_DATA_IF(userfaultfd_fops, IS_ENABLED(CONFIG_USERFAULTFD));
+
+struct latr_symbol *const latr_watcher_symbols[] = { &latr_symbol(userfaultfd_fops), NULL };
 
 void latr_watch(struct mm_struct *mm)
 {
@@ -80,7 +83,7 @@ static noinline void survey(struct latr_zeroes *zeroes)
 }
 
 /* For a locked VMA of the current process: LATR_GO_AHEAD, or why it cannot have retained pages. */
-enum latr_stat latr_may_retain(struct latr_zeroes *zeroes, struct vm_area_struct *vma)
+enum latr_fallback latr_may_retain(struct latr_zeroes *zeroes, struct vm_area_struct *vma)
 {
 	const unsigned long allowed = LATR_PLAIN_VM_FLAGS & ~(VM_SHARED | VM_LOCKED | VM_LOCKONFAULT);
 
@@ -108,105 +111,118 @@ static bool is_unwatched(const struct mm_struct *mm)
 	return mm && (!latr_mm_has(mm, LATR_MM_WATCHED) || latr_mm_retains(mm));
 }
 
-static void before_userfaultfd(const struct latr_args_new_userfaultfd *args)
+static void watch_space(const struct latr_on_space *space)
 {
-	latr_watch(current->mm);
+	latr_watch(space->mm);
 }
 
-static bool userfaultfd_is_news(struct ftrace_regs *regs)
+static bool userfaultfd_is_news(const struct latr_on_space *space)
 {
-	return is_unwatched(current->mm) && latr_guard(USERFAULT);
+	return is_unwatched(space->mm) && latr_guard(USERFAULT);
 }
 
-LATR_PRELUDE(new_userfaultfd, userfaultfd_is_news, before_userfaultfd,
-	     .optional = !IS_ENABLED(CONFIG_USERFAULTFD), .called_locally = true);
-
-/* A userfaultfd that is older than our hooks may be open only in another process. */
-static struct mm_struct *served_by(const struct file *file)
+/* A policy applies to the next page that a fault brings, and a retained page takes no fault. */
+static bool policy_is_news(const struct latr_on_space *space)
 {
-	struct latr_mm *record = latr_mm_search(latr_userfaultfd_mm(file));
-
-	return record ? record->mm : NULL;
+	return nr_node_ids > 1 && is_unwatched(space->mm) && latr_guard(MEMORY_POLICY);
 }
 
-static void before_ioctl(const struct latr_args_userfaultfd_ioctl *args)
+/* Once the process has an MMU notifier, a release leaves its pages alone. */
+static bool notifier_is_news(const struct latr_on_space *space)
 {
-	struct mm_struct *mm;
+	return is_unwatched(space->mm) && latr_guard(NEW_NOTIFIER);
+}
+
+/* Having a record shows that the key is an address space. The userfaultfd keeps its mm_struct. */
+static bool has_record(const struct mm_struct *key)
+{
+	bool found;
 
 	rcu_read_lock();
-	mm = served_by(args->file);
+	found = latr_mm_search(key);
 	rcu_read_unlock();
-	/* The userfaultfd keeps the mm_struct. */
-	if (mm && mmget_not_zero(mm)) {
-		latr_watch(mm);
-		mmput(mm);
+	return found;
+}
+
+/* A userfaultfd that is older than our hooks may be open only in another process. */
+static bool ioctl_is_news(const struct latr_on_space *served)
+{
+	return has_record(served->mm) && !latr_mm_has(served->mm, LATR_MM_WATCHED) &&
+	       latr_guard(FOREIGN_USERFAULT);
+}
+
+static void before_ioctl(const struct latr_on_space *served)
+{
+	if (mmget_not_zero(served->mm)) {
+		latr_watch(served->mm);
+		mmput(served->mm);
 	}
 }
 
-static bool ioctl_is_news(struct ftrace_regs *regs)
+/*
+ * A write to a retained page takes no fault, so the page stays with the cgroup and on the node that
+ * it had. That is what the kernel would choose only until a thread moves to another cgroup, or its
+ * cpuset changes. So we release after such a change, and before whoever made it goes on.
+ */
+static void after_move(struct mm_struct *mm)
 {
-	struct mm_struct *mm;
+	struct latr_zeroes *zeroes = latr_zeroes_of(mm);
+
+	if (zeroes && latr_guard(CGROUP_MOVE)) {
+		latr_survey_again(zeroes);
+		latr_release_process(mm);
+	}
+}
+
+/* The first thread may have ended, and then has no address space. */
+static void after_task_move(struct task_struct *task)
+{
+	struct task_struct *thread;
+	struct mm_struct *mm = NULL;
 
 	rcu_read_lock();
-	mm = served_by(latr_arg(regs, userfaultfd_ioctl, file));
+	for_each_thread(task, thread)
+		mm = mm ?: get_task_mm(thread);
 	rcu_read_unlock();
-	return mm && !latr_mm_has(mm, LATR_MM_WATCHED) && latr_guard(FOREIGN_USERFAULT);
+	if (mm) {
+		after_move(mm);
+		/* An exit would run under the caller's cgroup locks. */
+		mmput_async(mm);
+	}
 }
 
-LATR_PRELUDE(userfaultfd_ioctl, ioctl_is_news, before_ioctl, .layout = LATR_USERFAULTFD_LAYOUT,
-	     .optional = !IS_ENABLED(CONFIG_USERFAULTFD));
-
-/* A policy applies to the next page that a fault brings, and a retained page takes no fault. */
-static bool policy_is_news(unsigned short mode)
+static int move_then_release(struct latr_cgroup_move *move)
 {
-	return mode != MPOL_DEFAULT && nr_node_ids > 1 && is_unwatched(current->mm) &&
-	       latr_guard(MEMORY_POLICY);
+	int error = latr_proceed(cgroup_move, move);
+
+	if (!error)
+		after_task_move(move->task);
+	return error;
 }
 
-static void before_task_policy(const struct latr_args_do_set_mempolicy *args)
+static void place_then_release(struct latr_on_nothing *placement)
 {
-	latr_watch(current->mm);
+	latr_proceed(thread_placement, placement);
+	after_move(current->mm);
 }
 
-static bool task_policy_is_news(struct ftrace_regs *regs)
+static bool rebinding_is_news(const struct latr_on_space *space)
 {
-	return policy_is_news(latr_arg(regs, do_set_mempolicy, mode));
+	return nr_node_ids > 1 && latr_zeroes_of(space->mm);
 }
 
-LATR_PRELUDE(do_set_mempolicy, task_policy_is_news, before_task_policy,
-	     .optional = !IS_ENABLED(CONFIG_NUMA));
-
-static void before_range_policy(const struct latr_args_do_mbind *args)
+static void before_rebinding(const struct latr_on_space *space)
 {
-	latr_watch(current->mm);
+	after_move(space->mm);
 }
 
-static bool range_policy_is_news(struct ftrace_regs *regs)
-{
-	return policy_is_news(latr_arg(regs, do_mbind, mode));
-}
-
-LATR_PRELUDE(do_mbind, range_policy_is_news, before_range_policy, .optional = !IS_ENABLED(CONFIG_NUMA));
-
-/* The process is about to get an MMU notifier, after which a release leaves its pages alone. */
-static void before_notifier(const struct latr_args_mm_take_all_locks *args)
-{
-	latr_watch(args->mm);
-}
-
-static bool notifier_is_news(struct ftrace_regs *regs)
-{
-	return is_unwatched(latr_arg(regs, mm_take_all_locks, mm)) && latr_guard(NEW_NOTIFIER);
-}
-
-LATR_PRELUDE(mm_take_all_locks, notifier_is_news, before_notifier);
-
-struct latr_symbol *const latr_watcher_symbols[] = {
-	&latr_hook(userfaultfd_ioctl),
-	&latr_hook(new_userfaultfd),
-	&latr_hook(do_set_mempolicy),
-	&latr_hook(do_mbind),
-	&latr_hook(mm_take_all_locks),
-	&latr_symbol(userfaultfd_fops),
-	NULL
+struct latr_subscriber latr_watcher_subscribers[] = {
+	LATR_HANDLE(new_userfaultfd, userfaultfd_is_news, watch_space),
+	LATR_HANDLE(memory_policy, policy_is_news, watch_space),
+	LATR_HANDLE(new_notifier, notifier_is_news, watch_space),
+	LATR_HANDLE(userfaultfd_ioctl, ioctl_is_news, before_ioctl),
+	LATR_HANDLE(cgroup_move, NULL, move_then_release),
+	LATR_HANDLE(thread_placement, NULL, place_then_release),
+	LATR_HANDLE(rebinding, rebinding_is_news, before_rebinding),
+	{}
 };

@@ -16,8 +16,8 @@
 #include <linux/mmu_notifier.h>
 #include <linux/userfaultfd_k.h>
 
-#include "compat/mm/anon.h"
-#include "zeroes/zero_release.h"
+#include "compat/anon.h"
+#include "zeroes/table.h"
 
 enum verdict { UNUSED, IN_USE, BUSY, MOVING };
 
@@ -69,6 +69,7 @@ static bool conclude(struct latr_taken *taken)
 	enum verdict verdict = latr_guard(RECHECK) ? judge(taken->chunk, taken->value) : UNUSED;
 	struct mm_struct *mm = taken->vma->vm_mm;
 
+	latr_assert(pte_none(ptep_get(taken->pte)));
 	note(taken->chunk, taken->address, verdict);
 	if (verdict != UNUSED) {
 		set_pte_at(mm, taken->address, taken->pte, taken->value);
@@ -81,7 +82,7 @@ static bool conclude(struct latr_taken *taken)
 		return false;
 	}
 	latr_page_unmapped(pte_page(taken->value), taken->vma);
-	latr_counter_add(taken->chunk->retention->released, 1);
+	latr_count(taken->chunk->retention->released);
 	return true;
 }
 
@@ -172,6 +173,7 @@ static bool hold_rmap(struct latr_zero_batch *batch, struct rw_semaphore *lock)
 /* The caller has the lock of @locked, unless that is NULL. */
 void latr_zero_batch_begin(struct latr_zero_batch *batch, struct anon_vma *locked)
 {
+	latr_assert(!batch->nr_taken && !batch->nr_rmaps && !batch->leaves.nr);
 	batch->mm = NULL;
 	batch->lent = locked ? &locked->root->rwsem : NULL;
 }

@@ -8,14 +8,14 @@ from operate import CGROUPS
 PAGES = 64
 LAST_PAGE = f"of=/mnt/pages bs=4k seek={PAGES} count=1"
 REMOVALS = {
-    "drain_then_truncate": "truncate -s 0 /mnt/pages",
-    "drain_then_remove": f"dd if=/dev/zero {LAST_PAGE} conv=notrunc oflag=direct",
+    "truncate_inode_pages_range": "truncate -s 0 /mnt/pages",
+    "invalidate_inode_pages2_range": f"dd if=/dev/zero {LAST_PAGE} conv=notrunc oflag=direct",
 }
 
 
 @pytest.mark.one_kernel
-@pytest.mark.parametrize("wrapper", REMOVALS)
-def test_removal_that_waits_for_the_disk_delays_only_rmmod(guest, wrapper):
+@pytest.mark.parametrize("function", REMOVALS)
+def test_removal_that_waits_for_the_disk_delays_only_rmmod(guest, function):
     hooks = guest.run(f"""
         {RISES}
         recycles() {{ rises recycle_deferred 20; }}
@@ -37,13 +37,13 @@ def test_removal_that_waits_for_the_disk_delays_only_rmmod(guest, wrapper):
         (echo 0 >{CGROUPS}/slow/cgroup.procs; exec tail -c 1 /mnt/pages >/dev/null) &
         sleeps_in 'folio_wait_bit.*filemap_get_pages' $!
         kill -STOP $mixes
-        {REMOVALS[wrapper]} & removal=$!
-        sleeps_in {wrapper} $removal
+        {REMOVALS[function]} & removal=$!
+        sleeps_in '{function}.*drain_around_removal' $removal
 
         latrctl disable >/dev/null; cat {HOOKS}
         rmmod latr & unload=$!
         sleeps_in latr_hooks_exit $unload
-        grep -q {wrapper} /proc/$removal/stack
+        grep -q drain_around_removal /proc/$removal/stack
         throttle max; wait $removal; wait $unload
 
         kill -KILL $mixes; wait; rm /mnt/pages; rmdir {CGROUPS}/slow

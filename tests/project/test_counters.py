@@ -7,9 +7,6 @@ import pytest
 
 from lab.build import SOURCE
 
-# The self-test's stand-in, which has no file.
-UNLISTED = {"nobody_reads"}
-
 
 def text_of(*patterns):
     return "".join(path.read_text() for pattern in patterns for path in SOURCE.glob(pattern))
@@ -17,7 +14,6 @@ def text_of(*patterns):
 
 @pytest.mark.parametrize("places", [("tests/**/*.py", "t*/**/checks/*.c"), ("docs/*.md",)])
 def test_every_counter_is_named_in(places):
-    shared = re.findall(r"\tX\(\w+, (\w+)\)", text_of("src/base/stats.h"))
-    own = re.findall(r"^LATR_\w*COUNTER\((\w+)\)", text_of("src/**/*.c"), re.M)
-    assert "ipis_sent" in shared and "munmap_deferred" in own
-    assert not {*shared, *own} - UNLISTED - set(re.findall(r"\w+", text_of(*places)))
+    counters = set(re.findall(r"\t[A-Z]+\(\w+, (\w+)\)", text_of("src/base/stats.h")))
+    assert {"ipis_sent", "fallback_busy", "migrate_parked"} <= counters
+    assert not counters - set(re.findall(r"\w+", text_of(*places)))

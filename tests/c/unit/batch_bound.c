@@ -9,7 +9,7 @@
 
 struct latr_feature;
 
-#include "writeback/clean_ahead.h"
+#include "features/writeback/clean_ahead.h"
 
 int main(void)
 {

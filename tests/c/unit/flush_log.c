@@ -5,12 +5,13 @@
  */
 #include "kernel.h"
 
-#include "compat/tlb/flush_log.c"
+#include "compat/flush_log.h"
 
 #define CONTEXTS	8
 #define GENERATIONS	20000
 #define RECENT		33
 
+static struct latr_flush_log flush_log;
 static unsigned long starts[CONTEXTS][GENERATIONS];
 static u64 newest[CONTEXTS];
 
@@ -21,7 +22,7 @@ static void flush(u64 context, bool logged)
 	if (!logged)
 		return;
 	starts[context][generation] = 1 + below(1 << 30);
-	latr_flush_log_add(&(struct latr_range_flush){
+	latr_flush_log_add(&flush_log, &(struct latr_range_flush){
 		.context = context, .generation = generation, .start = starts[context][generation]
 	});
 }
@@ -30,7 +31,7 @@ static bool finds(u64 context, u64 generation)
 {
 	struct latr_range_flush found;
 
-	if (!latr_flush_log_find(context, generation, &found))
+	if (!latr_flush_log_find(&flush_log, context, generation, &found))
 		return false;
 	CHECK(found.start && found.start == starts[context][generation]);
 	return true;

@@ -12,7 +12,7 @@ struct page {
 	bool poisoned;
 };
 
-#include "zeroes/is_zero.c"
+#include "zeroes/is_zero.h"
 
 int main(void)
 {

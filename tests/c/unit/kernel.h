@@ -16,6 +16,8 @@
 #define LATR_H
 #define latr_guard(name)	strcmp(getenv("WITHOUT") ?: "", #name)
 
+#define latr_assert(condition)	CHECK((condition) || *(getenv("WITHOUT") ?: ""))
+
 #define u16		uint16_t
 #define u64		uint64_t
 #define s64		int64_t

@@ -9,7 +9,7 @@
 #define LATR_PART_H
 #define LATR_SCOPE_H
 
-enum latr_stat { LATR_FALLBACK_PAGE = 1, LATR_FALLBACK_POLICY, LATR_GO_AHEAD, LATR_NOT_OURS };
+enum latr_fallback { LATR_GO_AHEAD, LATR_NOT_OURS, LATR_FALLBACK_PAGE, LATR_FALLBACK_POLICY };
 
 struct latr_audience {
 	unsigned int cpus;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* latr.off on the kernel's command line, read as src/control/off_switch.c reads it. */
+/* latr.off on the kernel's command line, read as src/latr_main.c reads it. */
 #include <ctype.h>
 
 #include "module/module.h"

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* How writeback.c hands a batch to clean_ahead.c. */
+#ifndef LATR_CLEAN_AHEAD_H
+#define LATR_CLEAN_AHEAD_H
+
+#include <linux/pagemap.h>
+
+#include "core/part.h"
+
+/* The most pages of one batch, unless its first folio has more. It bounds the time under locks. */
+#define LATR_BATCH_PAGES	512L
+#define LATR_BATCH_RUNS		48
+
+/*
+ * The bound of a batch, if writeback has so many pages @left to write. A sync ignores that count,
+ * and btrfs goes on for a few folios after compression has made it negative.
+ */
+static inline unsigned long latr_batch_bound(bool syncs, long left)
+{
+	if (!latr_guard(BATCH_BOUND))
+		return ULONG_MAX;
+	return syncs ? LATR_BATCH_PAGES : clamp(left, 0L, LATR_BATCH_PAGES);
+}
+
+/* Dirty pages of one file that writeback is about to write, as runs of page offsets, in order. */
+struct latr_dirty_runs {
+	unsigned int nr;
+	struct {
+		pgoff_t first, end;
+	} runs[LATR_BATCH_RUNS];
+};
+
+bool latr_clean_ahead(const struct latr_feature *feature, struct folio *folio,
+		      const struct latr_dirty_runs *dirty);
+
+#endif /* LATR_CLEAN_AHEAD_H */

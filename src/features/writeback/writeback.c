@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The writeback feature: one shootdown for a batch of dirty mapped pages.
+ *
+ * Before the kernel writes a folio, folio_mkclean() write-protects each of its PTEs, with one
+ * shootdown for each. When writeback reaches a mapped folio, we clean the PTEs of the dirty
+ * folios that it will write next as well, under one flush (see clean_ahead.c). The kernel then
+ * finds them clean, and skips them.
+ *
+ * A page that is cleaned and then not written costs its writer a fault. So a batch keeps to the
+ * range and the amount that this writeback has asked for, which do_writepages() tells us.
+ */
+#include "base/latr.h"
+
+#include <linux/hash.h>
+#include <linux/magic.h>
+#include <linux/writeback.h>
+
+#include "compat/parking.h"
+#include "features/writeback/clean_ahead.h"
+
+/* Folios to leave to the kernel, after one for which a batch could save nothing. */
+#define BACK_OFF	32
+#define WRITER_BITS	8
+
+/**
+ * struct writer - a task inside do_writepages(). Only that task uses the entry
+ * @task: that task, or NULL if the entry is free
+ * @mapping: the file
+ * @control: what it has been asked to write
+ * @done: the first page of the last batch
+ * @done_end: the page after that batch
+ * @skip: folios to leave alone
+ */
+struct writer {
+	struct task_struct *task;
+	const struct address_space *mapping;
+	const struct writeback_control *control;
+	pgoff_t done, done_end;
+	unsigned int skip;
+} ____cacheline_aligned;
+
+LATR_FEATURE(writeback);
+
+static struct writer writers[1 << WRITER_BITS];
+
+static struct writer *own_entry(void)
+{
+	return &writers[hash_ptr(current, WRITER_BITS)];
+}
+
+static int note_writer(struct latr_writeback *call)
+{
+	struct writer *writer = own_entry();
+	bool noted = !cmpxchg(&writer->task, NULL, current);
+	int result;
+
+	if (noted) {
+		writer->mapping = call->mapping;
+		writer->control = call->control;
+		writer->done = 0;
+		writer->done_end = 0;
+		writer->skip = 0;
+	} else {
+		latr_fall_back(LATR_FALLBACK_BUSY);
+	}
+	result = latr_proceed(writeback, call);
+	if (noted)
+		/* Pairs with the cmpxchg() of the entry's next user. */
+		smp_store_release(&writer->task, NULL);
+	return result;
+}
+
+/* The filesystems whose way of dirtying a folio we have read. */
+static bool is_known(const struct inode *inode)
+{
+	unsigned long magic = inode->i_sb->s_magic;
+
+	return S_ISREG(inode->i_mode) && !IS_DAX(inode) &&
+	       (magic == EXT4_SUPER_MAGIC || magic == XFS_SUPER_MAGIC || magic == BTRFS_SUPER_MAGIC);
+}
+
+static bool file_is_mapped(const struct latr_writeback *call)
+{
+	return mapping_writably_mapped(call->mapping) && is_known(call->mapping->host);
+}
+
+static bool add_run(struct latr_dirty_runs *dirty, pgoff_t first, pgoff_t end)
+{
+	if (dirty->nr && dirty->runs[dirty->nr - 1].end >= first) {
+		dirty->runs[dirty->nr - 1].end = max(dirty->runs[dirty->nr - 1].end, end);
+		return true;
+	}
+	if (dirty->nr == LATR_BATCH_RUNS)
+		return false;
+	dirty->runs[dirty->nr].first = first;
+	dirty->runs[dirty->nr++].end = end;
+	return true;
+}
+
+/*
+ * List @first and the folios that will be written after it. Returns their pages. We take no
+ * reference, so each is only a guess, which clean_ahead.c checks under the PTE's lock.
+ */
+static long find_dirty(struct latr_dirty_runs *dirty, struct folio *first,
+		       const struct writeback_control *control)
+{
+	bool syncs = control->sync_mode == WB_SYNC_ALL;
+	xa_mark_t mark = syncs || control->tagged_writepages ? PAGECACHE_TAG_TOWRITE : PAGECACHE_TAG_DIRTY;
+	pgoff_t last = control->range_cyclic ? ULONG_MAX : control->range_end >> PAGE_SHIFT;
+	unsigned long most = latr_batch_bound(syncs, control->nr_to_write);
+	struct address_space *mapping = first->mapping;
+	long pages = folio_nr_pages(first);
+	XA_STATE(place, &mapping->i_pages, first->index + pages);
+	struct folio *folio;
+
+	dirty->nr = 0;
+	add_run(dirty, first->index, first->index + pages);
+	if (place.xa_index > last && latr_guard(CLEAN_RANGE))
+		return pages;
+
+	rcu_read_lock();
+	xas_for_each_marked(&place, folio, latr_guard(CLEAN_RANGE) ? last : ULONG_MAX, mark) {
+		unsigned long size;
+
+		if (xas_retry(&place, folio) || xa_is_value(folio))
+			continue;
+		/* Without a reference the folio may be anything, but the tree knows its size. */
+		size = mapping_large_folio_support(mapping) ?
+		       1UL << xa_get_order(&mapping->i_pages, place.xa_index) : 1;
+		if (pages + size > most || !add_run(dirty, place.xa_index, place.xa_index + size))
+			break;
+		pages += size;
+	}
+	rcu_read_unlock();
+	return pages;
+}
+
+static void before_cleaning(const struct latr_on_folio *call)
+{
+	struct writer *writer = own_entry();
+	struct latr_dirty_runs dirty;
+
+	if (find_dirty(&dirty, call->folio, writer->control) == 1)
+		return;
+	if (latr_clean_ahead(&latr_writeback_feature, call->folio, &dirty)) {
+		writer->done = dirty.runs[0].first;
+		writer->done_end = dirty.runs[dirty.nr - 1].end;
+	} else {
+		writer->skip = BACK_OFF;
+	}
+}
+
+static bool folio_begins_batch(const struct latr_on_folio *call)
+{
+	struct folio *folio = call->folio;
+	struct writer *writer = own_entry();
+
+	if (READ_ONCE(writer->task) != current || folio->mapping != writer->mapping ||
+	    (folio->index >= writer->done && folio->index < writer->done_end) || !folio_mapped(folio))
+		return false;
+	if (writer->skip) {
+		writer->skip--;
+		return false;
+	}
+	return true;
+}
+
+static struct latr_subscriber subscribers[] = {
+	LATR_HANDLE(writeback, file_is_mapped, note_writer),
+	LATR_HANDLE(cleaning, folio_begins_batch, before_cleaning),
+	{}
+};
+
+struct latr_feature latr_writeback_feature = {
+	.name = "writeback",
+	.part = {
+		.hooks.subscribers = LATR_SUBSCRIBERS(subscribers),
+		.hooks.imports = LATR_IMPORTS(latr_rmap_symbols),
+	},
+};
