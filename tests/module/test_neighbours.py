@@ -3,6 +3,7 @@
 
 import pytest
 from machines import FAULTS, can_park, on, stats
+from operate import CGROUPS
 
 from bench.harness.sample import interrupts, interrupts_since
 from bench.parts import neighbours
@@ -20,10 +21,22 @@ def test_loops_stay_lazy_beside_a_neighbour_that_does(guest, chore):
 
 
 def shootdowns_for_a_page_paged_out(guest):
-    guest.run("dd if=/dev/zero of=/mnt/large bs=1M count=8; sync")
-    before = interrupts(guest)
-    guest.run("pressure pageout 8 </mnt/large; rm /mnt/large")
-    return interrupts_since(guest, before, 2048)["shootdowns"]
+    """The most of ten runs.
+
+    After parking in vain, as it always does here, reclaim leaves up to 32 batches alone, and a run
+    has four. Its look-ahead parks the oldest pages of the cgroup, so the file gets its own.
+    """
+    inside = f"echo $$ >{CGROUPS}/pageout/cgroup.procs"
+    guest.run(f"""
+        echo +memory >{CGROUPS}/cgroup.subtree_control; mkdir {CGROUPS}/pageout
+        sh -c '{inside}; dd if=/dev/zero of=/mnt/large bs=1M count=8'; sync""")
+    rates = []
+    for _ in range(10):
+        before = interrupts(guest)
+        guest.run(f"sh -c '{inside}; pressure pageout 8 </mnt/large'")
+        rates.append(interrupts_since(guest, before, 2048)["shootdowns"])
+    guest.run(f"rm /mnt/large; rmdir {CGROUPS}/pageout")
+    return max(rates)
 
 
 @on("plain", "test_build")
