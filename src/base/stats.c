@@ -5,8 +5,9 @@
 #define CREATE_TRACE_POINTS
 #include "base/trace.h"
 
-#define NAME(id, name)		#name,
-#define COUNTER_OF(id, name)	[LATR_##id] = LATR_COUNTER_OF_##id,
+#define NAME(id, name) #name,
+#define COUNTER_OF(id, name) \
+	[LATR_##id] = LATR_COUNTER_OF_##id,
 
 const char *const latr_stat_names[LATR_NR_STATS] = { LATR_STATS(NAME, NAME) };
 static const u8 counters_of_fallbacks[] = { LATR_STATS(LATR_SKIP, COUNTER_OF) };

@@ -24,9 +24,8 @@
 #if !LATR_SINCE(6, 1)
 #error "latr needs Linux 6.1 or RHEL 9.6, or later"
 #endif
-#if !defined(CONFIG_DYNAMIC_FTRACE_WITH_ARGS) || !defined(CONFIG_KPROBES) || \
-	!defined(CONFIG_KALLSYMS_ALL)
-#error "latr needs CONFIG_DYNAMIC_FTRACE_WITH_ARGS, CONFIG_KPROBES and CONFIG_KALLSYMS_ALL"
+#if !defined(CONFIG_KPROBES) || !defined(CONFIG_KALLSYMS_ALL)
+#error "latr needs CONFIG_KPROBES and CONFIG_KALLSYMS_ALL"
 #endif
 
 /* Spares a large local variable the zeroes that CONFIG_INIT_STACK_ALL_ZERO would give it. */

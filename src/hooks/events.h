@@ -16,10 +16,11 @@ struct flush_tlb_info;
 struct oom_control;
 struct writeback_control;
 
+/* The last two are never defined. They only give the macros the event's types. */
 #define LATR_EVENT(id, tag, result) \
 	extern struct latr_event latr_event_##id; \
-	typedef struct tag latr_call_##id; \
-	typedef result latr_result_##id
+	extern struct tag latr_call_##id; \
+	extern typeof(result) *latr_result_##id
 
 #define LATR_OBSERVED(id, tag) \
 	LATR_EVENT(id, tag, long); \
@@ -33,7 +34,7 @@ struct writeback_control;
 #define LATR_WRAPPED(id, tag, result) \
 	LATR_EVENT(id, tag, result); \
 	typedef bool latr_filter_##id(const struct tag *call); \
-	typedef latr_result_##id latr_handler_##id(struct tag *call); \
+	typedef typeof(result) latr_handler_##id(struct tag *call); \
 	latr_handler_##id latr_proceed_##id
 
 /* What several events are about. */

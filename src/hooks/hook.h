@@ -212,8 +212,8 @@ static __always_inline void latr_frame_leave(void *frame)
 /* The union drops a register's unused bits. Only @resume can read a seventh argument. */
 #define arg(name) (((union { \
 	long word; \
-	typeof_member(hook_args, name) value; \
-}){ words[offsetof(hook_args, name) / sizeof(long)] }).value)
+	typeof(hook_args->name) value; \
+}){ words[offsetof(typeof(*hook_args), name) / sizeof(long)] }).value)
 
 #define original(id)		latr_call(original_##id)
 #define LINGERING(resume)	(latr_frame_linger(frame), resume)
@@ -228,6 +228,8 @@ static __always_inline void latr_frame_leave(void *frame)
 #define READS(structure)	.symbol.layout = (structure)
 
 #define HOOK_UNWRAP(...)	__VA_ARGS__
+#define CALL_OF(event)		typeof(latr_call_##event)
+#define RESULT_OF(event)	typeof(*latr_result_##event)
 
 /* A frame has no array that is written at a variable index, and each of its members is set. */
 #if __has_attribute(__no_stack_protector__)
@@ -241,13 +243,13 @@ static __always_inline void latr_frame_leave(void *frame)
 	static struct latr_hook hook_##id; \
 	static __always_inline bool raises_##id(const long *words) \
 	{ \
-		typedef struct args_##id hook_args __maybe_unused; \
+		struct args_##id *hook_args __maybe_unused; \
 		return condition; \
 	} \
-	static __always_inline latr_call_##event describe_##id(const long *words) \
+	static __always_inline CALL_OF(event) describe_##id(const long *words) \
 	{ \
-		typedef struct args_##id hook_args __maybe_unused; \
-		return (latr_call_##event){ HOOK_UNWRAP members }; \
+		struct args_##id *hook_args __maybe_unused; \
+		return (CALL_OF(event)) { HOOK_UNWRAP members }; \
 	} \
 	static long notrace latr_land_##id(HOOK_WORD_PARAMS) \
 	{ \
@@ -258,7 +260,7 @@ static __always_inline void latr_frame_leave(void *frame)
 		this_cpu_dec(latr_lingering_calls); \
 		return result; \
 	} \
-	static __always_inline int ask_##event(const latr_call_##event *call, int first)
+	static __always_inline int ask_##event(const typeof(latr_call_##event) *call, int first)
 
 #define HOOK_END(id, event, wrappers, ...) \
 	static void HOOK_LEAN latr_enter_##id(unsigned long ip, unsigned long parent, \
@@ -271,7 +273,7 @@ static __always_inline void latr_frame_leave(void *frame)
 		int slot = -1; \
 		\
 		if (raises_##id(words)) { \
-			const latr_call_##event call = describe_##id(words); \
+			const CALL_OF(event) call = describe_##id(words); \
 			\
 			slot = ask_##event(&call, 0); \
 		} \
@@ -286,10 +288,10 @@ static __always_inline void latr_frame_leave(void *frame)
 		.ops = { .func = latr_enter_##id, .flags = HOOK_FLAGS }, __VA_ARGS__ \
 	}
 
-#define HOOK_FRAME(event)	struct { struct latr_frame common; latr_call_##event call; }
+#define HOOK_FRAME(event)	struct { struct latr_frame common; CALL_OF(event) call; }
 
 #define HOOK_WRAPPER(id, event, nr_words, slot) \
-	static latr_result_##event HOOK_LEAN latr_wrap_##id##_##slot(HOOK_WORD_PARAMS) \
+	static RESULT_OF(event) HOOK_LEAN latr_wrap_##id##_##slot(HOOK_WORD_PARAMS) \
 	{ \
 		HOOK_FRAME(event) frame LATR_UNINITIALIZED __attribute__((__cleanup__(latr_frame_leave))); \
 		const long words[] = { HOOK_WORD_ARGS }; \
@@ -302,11 +304,11 @@ static __always_inline void latr_frame_leave(void *frame)
 
 #define HOOK_REDIRECT(id, event, condition, members, nr_words, resume, ...) \
 	HOOK_BEGIN(id, event, condition, members); \
-	static __always_inline latr_result_##event handle_##event(latr_call_##event *call, int slot); \
-	static __always_inline latr_result_##event resume_##id(struct latr_frame *frame, \
-							       latr_call_##event *call) \
+	static __always_inline RESULT_OF(event) handle_##event(typeof(latr_call_##event) *call, int slot); \
+	static __always_inline RESULT_OF(event) resume_##id(struct latr_frame *frame, \
+							       typeof(latr_call_##event) *call) \
 	{ \
-		typedef struct args_##id hook_args __maybe_unused; \
+		struct args_##id *hook_args __maybe_unused; \
 		const long *words __maybe_unused = frame->words; \
 		\
 		return resume; \
@@ -356,7 +358,7 @@ static __always_inline void latr_frame_leave(void *frame)
 #define OBSERVED_EVENT(id, nr, ...) \
 	EVENT_TIMES_##nr(OBSERVER_CALL, id) \
 	EVENT_DEFINE(id, nr, OBSERVER_SLOT, NULL, __VA_ARGS__); \
-	static __always_inline int ask_##id(const latr_call_##id *call, int first) \
+	static __always_inline int ask_##id(const typeof(latr_call_##id) *call, int first) \
 	{ \
 		EVENT_TIMES_##nr(OBSERVER_TELL, id) \
 		return -1; \
@@ -376,18 +378,18 @@ static __always_inline void latr_frame_leave(void *frame)
 #define EVENT_REDIRECTED(id, nr, linkage, then, imported, ...) \
 	EVENT_TIMES_##nr(HANDLER_CALLS, id) \
 	EVENT_DEFINE(id, nr, HANDLER_SLOT, imported, __VA_ARGS__); \
-	linkage latr_result_##id latr_proceed_##id(latr_call_##id *call); \
-	static __always_inline int ask_##id(const latr_call_##id *call, int first) \
+	linkage RESULT_OF(id) latr_proceed_##id(typeof(latr_call_##id) *call); \
+	static __always_inline int ask_##id(const typeof(latr_call_##id) *call, int first) \
 	{ \
 		EVENT_TIMES_##nr(HANDLER_ASK, id) \
 		return -1; \
 	} \
-	static __always_inline latr_result_##id handle_##id(latr_call_##id *call, int slot) \
+	static __always_inline RESULT_OF(id) handle_##id(typeof(latr_call_##id) *call, int slot) \
 	{ \
 		return (EVENT_TIMES_##nr(HANDLER_RUN, id) (typeof(latr_call(handler_##id##_0)(call)))0) \
 		       HOOK_UNWRAP then; \
 	} \
-	linkage latr_result_##id notrace latr_proceed_##id(latr_call_##id *call) \
+	linkage RESULT_OF(id) notrace latr_proceed_##id(typeof(latr_call_##id) *call) \
 	{ \
 		struct latr_frame *frame = (void *)call - offsetof(HOOK_FRAME(id), call); \
 		const bool is_only_hook = COUNT_ARGS(__VA_ARGS__) == 1; \
@@ -397,13 +399,15 @@ static __always_inline void latr_frame_leave(void *frame)
 			frame->slot = slot; \
 			return handle_##id(call, slot); \
 		} \
-		return LATR_EACH(HANDLER_RESUME, __VA_ARGS__) (latr_result_##id)0; \
+		return LATR_EACH(HANDLER_RESUME, __VA_ARGS__) (RESULT_OF(id))0; \
 	}
 
 #define PRECEDED_EVENT(id, nr, ...) \
 	EVENT_REDIRECTED(id, nr, static, (, latr_proceed_##id(call)), NULL, __VA_ARGS__)
 
-#define WRAPPED_EVENT_WITH(id, nr, imports, ...)	EVENT_REDIRECTED(id, nr, , (), imports, __VA_ARGS__)
-#define WRAPPED_EVENT(id, nr, ...)			WRAPPED_EVENT_WITH(id, nr, NULL, __VA_ARGS__)
+#define WRAPPED_EVENT_WITH(id, nr, imports, ...) \
+	EVENT_REDIRECTED(id, nr, __visible, (), imports, __VA_ARGS__)
+
+#define WRAPPED_EVENT(id, nr, ...)	WRAPPED_EVENT_WITH(id, nr, NULL, __VA_ARGS__)
 
 #endif /* LATR_HOOK_H */

@@ -31,6 +31,10 @@
 #include "compat/symbols.h"
 #include "hooks/events.h"
 
+#ifndef CONFIG_DYNAMIC_FTRACE_WITH_ARGS
+#error "latr needs CONFIG_DYNAMIC_FTRACE_WITH_ARGS"
+#endif
+
 /**
  * struct latr_subscriber - one entry of a table, which ends with an empty one
  * @event: what it wants to hear of

@@ -91,7 +91,7 @@ PRECEDED_EVENT(collapse, 1, collapse_huge_page)
 
 PROTOTYPE(try_to_merge_one_page, int, struct vm_area_struct *vma, struct page *page, struct page *shared);
 HOOK_WRAP(try_to_merge_one_page, merge, arg(page) != arg(shared) && !PageCompound(arg(page)),
-	  (arg(vma), page_folio(arg(page))), original(try_to_merge_one_page)(arg(vma), arg(page), arg(shared)),
+	  (arg(vma), (struct folio *)arg(page)), original(try_to_merge_one_page)(arg(vma), arg(page), arg(shared)),
 	  CALLED_LOCALLY, NEEDLESS_IF(!IS_ENABLED(CONFIG_KSM)));
 WRAPPED_EVENT(merge, 1, try_to_merge_one_page)
 

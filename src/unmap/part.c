@@ -115,7 +115,7 @@ static bool mmap_is_steered(void *share, unsigned long area)
 	return true;
 }
 
-/* The second of two VMAs must be judged, and the mark of a plain one must be armed and then end. */
+/* The second of two VMAs must be judged, and the claim on a plain one must be granted and then end. */
 static bool munmap_is_marked(void *unused, unsigned long area)
 {
 	struct latr_unmaps *unmaps = latr_try_share(&latr_unmaps_kind);
@@ -131,7 +131,8 @@ static bool munmap_is_marked(void *unused, unsigned long area)
 		return false;
 	latr_count_many(LATR_COUNTER_OF_FALLBACK_SHARED_WRITE, -1);
 	return mark->start == area && mark->end == area + 2 * PAGE_SIZE && latr_try_map(area, LATR_PRIVATE) &&
-	       latr_try_unmap(area, PAGE_SIZE) && !xchg(&unmaps->mark.task, NULL) && mark->armed;
+	       latr_try_unmap(area, PAGE_SIZE) && !xchg(&unmaps->mark.task, NULL) && mark->feature &&
+	       (mark->fallback == LATR_GO_AHEAD || mark->fallback == LATR_NOT_OURS);
 }
 
 /* These need the feature's own subscribers, so they run as it starts. */
