@@ -2,7 +2,8 @@
 /*
  * The munmap feature: hold the pages until every CPU has flushed by itself.
  *
- * A munmap() raises three events, and this file follows it through them from top to bottom.
+ * This file follows one munmap() from top to bottom, in the steps that docs/design.md numbers. The
+ * call raises three events. For each, a filter says whether its handler is to run.
  * unmap/mark.c judges whether deferring is safe, and keeps the addresses from being reused.
  * state_ring.c keeps the pages until each other CPU has swept, and then calls release_states().
  */
@@ -29,7 +30,10 @@ static __always_inline struct latr_unmaps *own_unmap(void)
 	return unmaps && unmaps->mark.feature == &latr_munmap_feature ? unmaps : NULL;
 }
 
-/* First event: the VMAs are detached. Claim the call if it is likely to cause a shootdown. */
+/*
+ * 1. Mark. The VMAs are detached. Claim the call if it is likely to cause a shootdown, and if the next
+ * mmap() can be steered away from its addresses: otherwise that would have to flush. No handler follows.
+ */
 static bool claim_unmap(const struct latr_unmap *unmap)
 {
 	struct latr_unmaps *unmaps = latr_unmaps_unclaimed();
@@ -41,7 +45,7 @@ static bool claim_unmap(const struct latr_unmap *unmap)
 	return false;
 }
 
-/* Second event: the pages are collected. Make room for them, and let the kernel go on to its flush. */
+/* 2. Arm. The pages are collected. Make room for them, and let the kernel go on to its flush. */
 static bool gather_is_ours(const struct latr_on_gather *call)
 {
 	struct latr_unmaps *unmaps = own_unmap();
@@ -64,12 +68,14 @@ static void finish_unmap(struct latr_on_gather *call)
 	struct latr_unmaps *unmaps = latr_unmaps_of(current->mm);
 
 	latr_mark_arm(unmaps, latr_mark_weigh(unmaps) ?: make_room(unmaps->mark.cost.bytes));
+	/* Step 3 happens in here. */
 	latr_proceed(last_flush, call);
+	/* 4. Quarantine. */
 	latr_mark_settle(unmaps);
 	latr_mark_end(unmaps);
 }
 
-/* Third event, inside the second: the kernel would now send its IPIs. Publish a state instead. */
+/* 3. Publish. The kernel would now send its IPIs. Publish a state instead. */
 static bool shootdown_is_ours(const struct latr_shootdown *shootdown)
 {
 	return in_task() && own_unmap();
@@ -85,7 +91,10 @@ static enum latr_fallback publish(struct latr_unmaps *unmaps, const struct latr_
 
 	if (state)
 		latr_mark_list_pages(mark, &state->held);
-	/* Under the ring's lock, so that no drain can miss us. */
+	/*
+	 * Booking fails while somebody needs these pages back and has paused us for that. It comes under
+	 * the ring's lock, so that no drain can miss us.
+	 */
 	if (!state || !latr_book_unmap(&state->held, mark->mapping)) {
 		latr_ring_cancel();
 		return state ? LATR_FALLBACK_PAUSED : LATR_FALLBACK_NO_ROOM;
@@ -93,6 +102,7 @@ static enum latr_fallback publish(struct latr_unmaps *unmaps, const struct latr_
 
 	latr_tlb_flush_here(shootdown->info);
 	state->targets = latr_tlb_targets(latr_ring_targets(), shootdown->cpus, shootdown->info);
+	/* Nobody else owes a flush, so the kernel may keep the pages and free them at once. */
 	if (!state->targets) {
 		latr_ring_cancel();
 		return LATR_GO_AHEAD;
@@ -114,7 +124,7 @@ static enum latr_fallback publish(struct latr_unmaps *unmaps, const struct latr_
 	return LATR_GO_AHEAD;
 }
 
-/* Deferring a flush must not defer the kernel's upkeep of mm_cpumask(). */
+/* Once a second, a flush also has the CPUs that have left the process take themselves off its list. */
 static noinline void trim(struct latr_shootdown *shootdown)
 {
 	unsigned int ipis = latr_tlb_departed(latr_ring_targets(), shootdown->cpus, shootdown->info);
@@ -134,6 +144,7 @@ static void defer_flush(struct latr_shootdown *shootdown)
 	enum latr_fallback fallback = LATR_NOT_OURS;
 
 	preempt_disable();
+	/* Making room may have caused a flush of latr's own, which must stay real. */
 	if (likely(flush.mm == unmaps->share.mm && !flush.is_own)) {
 		if (likely(mark->armed && mark->fallback == LATR_GO_AHEAD))
 			mark->fallback = publish(unmaps, shootdown, flush);
@@ -149,7 +160,7 @@ static void defer_flush(struct latr_shootdown *shootdown)
 	preempt_enable();
 }
 
-/* At last every target has swept. Free the pages, and let their addresses out of quarantine. */
+/* 6. Retire. Every target has swept, which was step 5. Free the pages, and let their addresses out of quarantine. */
 static void release_states(struct latr_state *states, unsigned int nr)
 {
 	struct latr_state *state, *end = states + nr;
@@ -167,6 +178,7 @@ static void release_states(struct latr_state *states, unsigned int nr)
 			latr_spare_prove(unmaps, state->generation);
 		latr_release_add(&release, &state->held);
 	}
+	/* This ends in the kernel's own free_pages_and_swap_cache(). */
 	latr_release_finish(&release);
 }
 
@@ -179,7 +191,7 @@ static const struct latr_state_kind munmap_kind = {
 /* Another feature may have a better use for a munmap(), so we take those that are left. */
 static struct latr_subscriber subscribers[] = {
 	LATR_HANDLE(unmap, claim_unmap, NULL, .last = true),
-	LATR_HANDLE(last_flush, gather_is_ours, finish_unmap, .last = true),
+	LATR_HANDLE(last_flush, gather_is_ours, finish_unmap),
 	LATR_HANDLE(shootdown, shootdown_is_ours, defer_flush),
 	{}
 };

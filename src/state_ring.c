@@ -61,8 +61,8 @@ struct peer {
  * @lock: protects the publisher's side, which is the fields down to @waiting
  * @head: the sequence number of the next state
  * @bytes_in: the memory of all states ever published
- * @accounts: the rest of this CPU's budget that is in use
- * @busy: whether this CPU is in latr_busy_cpus
+ * @accounts: the rest of this CPU's budget that is in use, by pages that features keep outside the ring
+ * @busy: whether this CPU is in latr_busy_cpus, the only ones that a drain looks at
  * @deadline_armed: whether @deadline will run
  * @waiting: the peers that may owe a flush
  * @reaper: protects the retiring side, which is the fields down to @late. It is a spinlock
@@ -172,7 +172,7 @@ static __always_inline void mark_busy(struct ring *ring)
 		return;
 	ring->busy = true;
 	cpumask_set_cpu(ring->cpu, &latr_busy_cpus);
-	/* Pairs with latr_pause(): it sees this CPU as busy, or our caller sees the pause. */
+	/* Pairs with latr_pause(), by which a drain stops new states: it sees this CPU as busy, or we see it. */
 	smp_mb__after_atomic();
 }
 
@@ -467,7 +467,7 @@ static noinline void make_room(struct ring *ring, unsigned long bytes)
 	spin_lock(&ring->reaper);
 	collect_proof(ring);
 	retire(ring, ring_states);
-	/* An idle process must not keep the budget from a busy one. */
+	/* Recycled pages may stay for good, but an idle process must not keep the budget from a busy one. */
 	if (!fits_budget(ring, bytes) && READ_ONCE(ring->accounts[LATR_UNMAPPED_PAGES])) {
 		spin_unlock(&ring->reaper);
 		latr_drain(&(struct latr_drain){ LATR_BUDGET, .cpus = cpumask_of(ring->cpu) });

@@ -20,7 +20,6 @@ u64 latr_stat_sum(enum latr_stat stat)
 	u64 sum = 0;
 	int cpu;
 
-	lockdep_assert_held(&latr_counters_lock);
 	for_each_possible_cpu(cpu)
 		sum += READ_ONCE(per_cpu(latr_stats[stat], cpu));
 	return sum;

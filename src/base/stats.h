@@ -90,7 +90,7 @@ enum latr_stat {
 
 /* The answer to whether a call may be lazy: one of these two, or a reason to fall back. */
 enum latr_fallback {
-	LATR_GO_AHEAD,
+	LATR_GO_AHEAD,	/* 0, so that answers can be chained with ?: */
 	LATR_NOT_OURS,	/* the call is none of latr's business, so nothing is counted */
 	LATR_STATS(LATR_SKIP, LATR_ID)
 };
@@ -115,5 +115,11 @@ void latr_count_force(enum latr_stat reason, unsigned int ipis);
 extern struct mutex latr_counters_lock;
 
 u64 latr_stat_sum(enum latr_stat stat);
+
+/* For a self-test, of a counter that nobody else raises yet: set it back to the sum it had @before. */
+static inline void latr_stat_restore(enum latr_stat stat, u64 before)
+{
+	latr_count_many(stat, before - latr_stat_sum(stat));
+}
 
 #endif /* LATR_STATS_H */

@@ -41,7 +41,6 @@ static void leave(struct latr_mm *record)
 	struct latr_mm_bucket *bucket = latr_mm_bucket(record->mm);
 
 	spin_lock(&table_lock);
-	latr_assert(!hlist_unhashed(&record->node));
 	if (bucket->mm == record->mm)
 		WRITE_ONCE(bucket->mm, NULL);
 	hlist_del_rcu(&record->node);

@@ -195,7 +195,7 @@ static void notrace dispatch(unsigned long ip, unsigned long parent, struct ftra
 
 	if (!hook)
 		return;
-	if (unlikely(READ_ONCE(hook->event->witness) == current) && in_task())
+	if (unlikely(READ_ONCE(hook->event->witness) == current) && in_task() && !hook->unwatched)
 		WRITE_ONCE(hook->event->witness, NULL);
 	hook->ops.func(ip, parent, ops, regs);
 }

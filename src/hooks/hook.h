@@ -34,6 +34,7 @@
  * @ops: has the entry. It is attached only if the hook does not share that of its part
  * @hot: whether it is on the path of each call that latr speeds up, and so must be quick to enter
  * @needless: whether latr has no use for it on this kernel
+ * @unwatched: whether a self-test's call may pass it on the way to the hook that it must prove
  * @event: what it raises
  * @site: the address of ftrace's call site in the function
  * @node: in latr_all_hooks
@@ -43,7 +44,7 @@ struct latr_hook {
 	struct latr_site body;
 	void *landing;
 	struct ftrace_ops ops;
-	bool hot, needless;
+	bool hot, needless, unwatched;
 	struct latr_event *event;
 	unsigned long site;
 	struct list_head node;
@@ -221,6 +222,7 @@ static __always_inline void latr_frame_leave(void *frame)
 /* A hook's options. compat/symbols.h has the meaning of those of its symbol. */
 #define HOT			.hot = true
 #define NEEDLESS_IF(condition)	.needless = (condition)
+#define UNWATCHED		.unwatched = true
 #define CALLED_LOCALLY		.symbol.called_locally = true
 #define OPTIONAL		.symbol.optional = true
 #define ONLY_IF(condition)	.symbol.optional = !(condition)

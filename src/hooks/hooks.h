@@ -9,7 +9,7 @@
  *
  *  - An OBSERVED event goes to an observer, which must not sleep.
  *  - A PRECEDED event goes to a filter, which must not sleep either. If that returns true, a handler
- *    runs next, and may sleep. The kernel then goes on with the call.
+ *    runs next, and may sleep where the kernel's function could. The kernel then goes on with the call.
  *  - A WRAPPED event is the same, but its handler takes the place of the kernel's function. It has
  *    the kernel do its work with latr_proceed(), or does without.
  *

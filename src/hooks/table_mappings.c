@@ -232,7 +232,7 @@ static bool sets_stack_limit_by_pid(const struct pt_regs *regs)
 PROTOTYPE_AS(prlimit, "__x64_sys_prlimit64", long, const struct pt_regs *regs);
 PROTOTYPE_AS(prlimit_ia32, "__ia32_sys_prlimit64", long, const struct pt_regs *regs);
 HOOK_WRAP(prlimit, stack_limit, sets_stack_limit_by_pid(arg(regs)), (latr_syscall_arg(arg(regs), 0)),
-	  original(prlimit)(arg(regs)));
+	  original(prlimit)(arg(regs)), UNWATCHED);
 HOOK_WRAP(prlimit_ia32, stack_limit, sets_stack_limit_by_pid(arg(regs)), (latr_syscall_arg(arg(regs), 0)),
 	  original(prlimit_ia32)(arg(regs)), ONLY_IF(IS_ENABLED(CONFIG_IA32_EMULATION)));
 WRAPPED_EVENT(stack_limit, 1, do_prlimit, prlimit, prlimit_ia32)

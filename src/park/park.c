@@ -330,11 +330,12 @@ static bool park_by_hand(unsigned long address)
 /* The self-test: a touch of a parked page must pass the hook that keeps it in place. */
 static bool touch_is_seen(void *unused, unsigned long area)
 {
-	if (!latr_try_map(area, LATR_PRIVATE) || !latr_try_touch(area) || !park_by_hand(area) ||
-	    !latr_raises(hint_fault, latr_try_touch(area)))
-		return false;
-	latr_count_many(LATR_PAGES_RESCUED, -1);
-	return true;
+	u64 rescued = latr_stat_sum(LATR_PAGES_RESCUED);
+	bool seen = latr_try_map(area, LATR_PRIVATE) && latr_try_touch(area) && park_by_hand(area) &&
+		    latr_raises(hint_fault, latr_try_touch(area));
+
+	latr_stat_restore(LATR_PAGES_RESCUED, rescued);
+	return seen;
 }
 
 static const struct latr_check checks[] = { { "a NUMA hinting fault", touch_is_seen }, {} };

@@ -2,16 +2,17 @@
 /*
  * Recognise a munmap() whose flush may be deferred, and see it through for a feature.
  *
- * By the time the kernel flushes, it no longer says what for. So we mark the call earlier, and the
- * feature calls in here at each step:
+ * By the time the kernel flushes, it no longer says what for. So we note the call earlier in a mark,
+ * which is part of the process's struct latr_unmaps. The feature calls in here at each of the first
+ * four steps of docs/design.md:
  *
- *  1. At the event `unmap` the VMAs are still in view. We open a mark, and a feature that wants the
- *     call claims it. The claim is granted if deferring is safe.
- *  2. At `last_flush`, all pages and tables have been collected. The feature has them weighed,
- *     arms the mark, and proceeds. If it defers the flush that follows, it takes the pages and
- *     notes the generation.
- *  3. It settles the mark, which puts the addresses in quarantine before the mmap lock is dropped,
- *     and ends it. Once every CPU has flushed, it frees the pages and proves the quarantine.
+ *  1. Mark. The VMAs are still in view. We open a mark, and a feature that wants the call claims it.
+ *     The claim is granted if deferring is safe.
+ *  2. Arm. All pages and tables have been collected. The feature has them weighed, and arms the mark.
+ *  3. Publish. If it defers the flush that follows, it takes the pages and notes the generation.
+ *  4. Quarantine. It settles the mark, which puts the addresses in quarantine, and ends it.
+ *
+ * Once every CPU has flushed, the feature frees the pages and lets their addresses out again.
  *
  * The invariant: an unmap is deferred only if a stale translation can reach nothing but
  * the pages that the feature holds, and cannot write to a file. No anonymous folio among
@@ -36,7 +37,10 @@
  */
 static __always_inline bool stack_may_reach(struct latr_unmaps *unmaps, unsigned long end)
 {
-	/* A new or grown stack changes the count. Taking the fence's VMA away ends above the fence. */
+	/*
+	 * The fence is an address below which no stack could reach at the last look. That holds until a
+	 * stack is made or grows, which changes the count, or an unmap ends above the fence.
+	 */
 	if (likely(end <= unmaps->fence && unmaps->share.mm->stack_vm == unmaps->stack_pages))
 		return false;
 	return latr_stack_is_near(unmaps, end);
@@ -53,6 +57,7 @@ static __always_inline void open_mark(struct latr_unmaps *unmaps, const struct l
 	mark->start = unmap->start;
 	mark->end = unmap->end;
 	WRITE_ONCE(mark->feature, NULL);
+	/* A self-test runs before its feature is on, so the claim is made for it. */
 	if (unlikely(unmaps->on_trial))
 		latr_mark_claim(unmaps, unmaps->on_trial, unmap);
 }
@@ -92,7 +97,7 @@ static __always_inline enum latr_fallback judge_vma(struct latr_mark *mark, stru
 		return LATR_GO_AHEAD;
 	if (!vma->vm_file || !latr_maps_page_cache(vma))
 		return LATR_FALLBACK_MAPPING;
-	/* The drains can follow one file for each unmap. */
+	/* Held pages must be found when their file needs them back, and we note one file for each unmap. */
 	if (mark->mapping && mark->mapping != vma->vm_file->f_mapping)
 		return LATR_FALLBACK_MAPPING;
 	mark->mapping = vma->vm_file->f_mapping;
@@ -151,10 +156,35 @@ enum latr_fallback latr_mark_weigh(struct latr_unmaps *unmaps)
 
 	latr_gather_cost(&mark->cost, mark->gather, mark->end - mark->start);
 	mark->cost.bytes += unmaps->spare.taken ? PAGE_SIZE : 0;
+	/* Our reference would look like a pin to whoever still uses such a folio. */
 	return unlikely(mark->cost.lives_on) && latr_guard(LIVES_ON) ? LATR_FALLBACK_PAGE : LATR_GO_AHEAD;
 }
 
-/* Step 3. */
+/* The next flush is the last. It is to be deferred, unless there is a reason to fall back. */
+void latr_mark_arm(struct latr_unmaps *unmaps, enum latr_fallback fallback)
+{
+	unmaps->mark.fallback = fallback;
+	unmaps->mark.armed = true;
+}
+
+/* Step 3: list the call's pages in @held, so that the feature can book them. */
+void latr_mark_list_pages(const struct latr_mark *mark, struct latr_held *held)
+{
+	if (latr_guard(FRAMES))
+		latr_gather_copy(held, mark->gather);
+	else
+		*held = (struct latr_held){};
+	held->one_payer = mark->cost.one_payer;
+}
+
+/* Make the listed pages the feature's, and leave the kernel nothing to free. */
+void latr_mark_take_pages(const struct latr_mark *mark)
+{
+	if (latr_guard(FRAMES))
+		latr_gather_empty(mark->gather);
+}
+
+/* Step 4. */
 void latr_mark_settle(struct latr_unmaps *unmaps)
 {
 	struct latr_mark *mark = &unmaps->mark;
@@ -169,6 +199,12 @@ void latr_mark_settle(struct latr_unmaps *unmaps)
 	latr_gaps_note_unmap(&unmaps->gaps, mark->start, mark->end);
 	if (unmaps->spare.taken)
 		latr_spare_keep(unmaps);
+}
+
+void latr_mark_end(struct latr_unmaps *unmaps)
+{
+	/* Pairs with any_marked(), whose caller then sees all that the feature holds. */
+	smp_store_release(&unmaps->mark.task, NULL);
 }
 
 static bool any_marked(const struct latr_feature *feature)

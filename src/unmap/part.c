@@ -102,6 +102,7 @@ static bool stack_limit_is_seen(void *unmaps, unsigned long area)
 static bool mmap_is_steered(void *share, unsigned long area)
 {
 	unsigned long first = latr_try_map(0, LATR_PRIVATE), second;
+	u64 steered = latr_stat_sum(LATR_STEERED);
 	struct latr_unmaps *unmaps = share;
 
 	if (!first || !latr_try_unmap(first, PAGE_SIZE) || !latr_try(latr_gaps_reserve(&unmaps->gaps)))
@@ -109,10 +110,8 @@ static bool mmap_is_steered(void *share, unsigned long area)
 	set_trap(unmaps, first);
 	second = latr_try_map(0, LATR_PRIVATE);
 	latr_quarantine_clear(&unmaps->quarantine);
-	if (!second || second == first)
-		return false;
-	latr_count_many(LATR_STEERED, -1);
-	return true;
+	latr_stat_restore(LATR_STEERED, steered);
+	return second && second != first;
 }
 
 /* The second of two VMAs must be judged, and the claim on a plain one must be granted and then end. */

@@ -147,42 +147,14 @@ static __always_inline struct latr_unmaps *latr_unmaps_marked(void)
 	return unmaps && READ_ONCE(unmaps->mark.task) == current ? unmaps : NULL;
 }
 
-/* List the call's pages in @held, so that the feature can book them. */
-static inline void latr_mark_list_pages(const struct latr_mark *mark, struct latr_held *held)
-{
-	if (latr_guard(FRAMES))
-		latr_gather_copy(held, mark->gather);
-	else
-		*held = (struct latr_held){};
-	held->one_payer = mark->cost.one_payer;
-}
-
-/* Make the listed pages the feature's. */
-static inline void latr_mark_take_pages(const struct latr_mark *mark)
-{
-	if (latr_guard(FRAMES))
-		latr_gather_empty(mark->gather);
-}
-
 void latr_mark_claim(struct latr_unmaps *unmaps, const struct latr_feature *feature,
 		     const struct latr_unmap *unmap);
 enum latr_fallback latr_mark_weigh(struct latr_unmaps *unmaps);
-
-/* The next flush is the last. It is to be deferred, unless there is a reason to fall back. */
-static inline void latr_mark_arm(struct latr_unmaps *unmaps, enum latr_fallback fallback)
-{
-	unmaps->mark.fallback = fallback;
-	unmaps->mark.armed = true;
-}
-
+void latr_mark_arm(struct latr_unmaps *unmaps, enum latr_fallback fallback);
+void latr_mark_list_pages(const struct latr_mark *mark, struct latr_held *held);
+void latr_mark_take_pages(const struct latr_mark *mark);
 void latr_mark_settle(struct latr_unmaps *unmaps);
-
-static inline void latr_mark_end(struct latr_unmaps *unmaps)
-{
-	/* Pairs with latr_marks_wait(), which then sees all that the feature holds. */
-	smp_store_release(&unmaps->mark.task, NULL);
-}
-
+void latr_mark_end(struct latr_unmaps *unmaps);
 void latr_marks_wait(const struct latr_feature *feature);
 
 /* backstops.c */

@@ -106,8 +106,10 @@ static bool gather_concerns_us(const struct latr_on_gather *call)
 {
 	struct latr_unmaps *unmaps = latr_unmaps_marked();
 
-	return unmaps && unmaps->mark.gather == call->gather &&
-	       (is_ours(unmaps) || (unproven(unmaps) && latr_guard(RECYCLE_PROOF)));
+	if (!unmaps || unmaps->mark.gather != call->gather)
+		return false;
+	return is_ours(unmaps) ||
+	       (unmaps->mark.fallback == LATR_GO_AHEAD && unproven(unmaps) && latr_guard(RECYCLE_PROOF));
 }
 
 /*
@@ -244,10 +246,11 @@ static bool count_fallback(const struct latr_shootdown *shootdown)
 	return false;
 }
 
+/* At the last flush, another feature must have armed its mark before we look at that. */
 static struct latr_subscriber subscribers[] = {
 	LATR_HANDLE(mmap, mmap_asks_for_it, map_recyclable),
 	LATR_HANDLE(unmap, claim_unmap, NULL),
-	LATR_HANDLE(last_flush, gather_concerns_us, finish_unmap),
+	LATR_HANDLE(last_flush, gather_concerns_us, finish_unmap, .last = true),
 	LATR_HANDLE(range_flush, flush_is_recycled, flush_or_withhold),
 	LATR_HANDLE(shootdown, count_fallback, NULL),
 	{}
