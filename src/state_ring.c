@@ -71,6 +71,8 @@ struct peer {
  * @tail: the oldest state that has not retired
  * @proven: the oldest state for which a target may still owe a flush
  * @bytes_out: the memory of all states that have retired
+ * @retirer: the task that is releasing states just now, or NULL
+ * @retiring: their memory
  * @late: the peers that owed a flush at the last look
  * @deadline: retires states when no publisher comes by to do so
  * @acknowledged: a hint that @proven can advance
@@ -92,6 +94,8 @@ struct ring {
 	spinlock_t reaper;
 	u64 tail, proven;
 	u64 bytes_out;
+	struct task_struct *retirer;
+	unsigned long retiring;
 	cpumask_var_t late;
 
 	struct delayed_work deadline;
@@ -147,7 +151,7 @@ static __always_inline u64 held_bytes(struct ring *ring)
 static __always_inline u64 used_bytes(struct ring *ring)
 {
 	return held_bytes(ring) + READ_ONCE(ring->accounts[LATR_MAPPED_PAGES]) +
-	       READ_ONCE(ring->accounts[LATR_UNMAPPED_PAGES]);
+	       READ_ONCE(ring->accounts[LATR_UNMAPPED_PAGES]) + READ_ONCE(ring->accounts[LATR_KEPT_FRAMES]);
 }
 
 static __always_inline bool fits_budget(struct ring *ring, unsigned long bytes)
@@ -398,7 +402,10 @@ static unsigned long retire(struct ring *ring, unsigned int limit)
 			bytes += first[nr].bytes;
 		}
 		latr_assert(ring->tail + nr <= ring->proven && bytes <= held_bytes(ring));
+		ring->retiring = bytes;
+		WRITE_ONCE(ring->retirer, current);
 		first->kind->release(first, nr);
+		WRITE_ONCE(ring->retirer, NULL);
 
 		/* Pairs with held_bytes(). */
 		smp_store_release(&ring->bytes_out, ring->bytes_out + bytes);
@@ -453,6 +460,15 @@ static void deadline_work(struct work_struct *work)
 	spin_unlock(&ring->reaper);
 }
 
+/* Have kept frames make way for @bytes. That interrupts nobody. */
+static void evict_kept_frames(struct ring *ring, unsigned long bytes)
+{
+	s64 lacking = used_bytes(ring) + bytes - latr_budget();
+
+	if (lacking > 0 && READ_ONCE(ring->accounts[LATR_KEPT_FRAMES]) && latr_guard(KEPT_YIELD))
+		latr_drain(&(struct latr_drain){ LATR_BUDGET, .bytes = lacking, .cpus = cpumask_of(ring->cpu) });
+}
+
 static noinline void make_room(struct ring *ring, unsigned long bytes)
 {
 	if (may_retire(ring) && spin_trylock(&ring->reaper)) {
@@ -463,22 +479,28 @@ static noinline void make_room(struct ring *ring, unsigned long bytes)
 	}
 	if (likely(has_room(ring, bytes)))
 		return;
+	evict_kept_frames(ring, bytes);
+	if (has_room(ring, bytes))
+		return;
 
 	spin_lock(&ring->reaper);
 	collect_proof(ring);
 	retire(ring, ring_states);
+	spin_unlock(&ring->reaper);
+	/* What has retired may have been kept. */
+	evict_kept_frames(ring, bytes);
 	/* Recycled pages may stay for good, but an idle process must not keep the budget from a busy one. */
-	if (!fits_budget(ring, bytes) && READ_ONCE(ring->accounts[LATR_UNMAPPED_PAGES])) {
-		spin_unlock(&ring->reaper);
+	if (!fits_budget(ring, bytes) && READ_ONCE(ring->accounts[LATR_UNMAPPED_PAGES]))
 		latr_drain(&(struct latr_drain){ LATR_BUDGET, .cpus = cpumask_of(ring->cpu) });
-		spin_lock(&ring->reaper);
-	}
+
+	spin_lock(&ring->reaper);
 	if (!has_room(ring, bytes)) {
 		force_proof(ring, has_slot(ring) ? LATR_FORCED_BUDGET : LATR_FORCED_RING_FULL);
 		retire(ring, ring_states);
 	}
 	rearm_deadline(ring);
 	spin_unlock(&ring->reaper);
+	evict_kept_frames(ring, bytes);
 }
 
 /*
@@ -656,6 +678,24 @@ bool latr_budget_take(int cpu, enum latr_account account, unsigned long bytes)
 	return fits;
 }
 
+/* Add as much of @bytes as is spare to the kept frames of @cpu, and return that. */
+unsigned long latr_budget_take_spare(int cpu, unsigned long bytes)
+{
+	struct ring *ring = per_cpu_ptr(&rings, cpu);
+	s64 spare;
+
+	raw_spin_lock(&ring->lock);
+	/* The frames may come from the states that the caller is releasing, and then count only once. */
+	spare = latr_budget() - used_bytes(ring) + (READ_ONCE(ring->retirer) == current ? ring->retiring : 0);
+	if (latr_guard(KEPT_BUDGET))
+		bytes = clamp_t(s64, spare, 0, bytes) & PAGE_MASK;
+	mark_busy(ring);
+	WRITE_ONCE(ring->accounts[LATR_KEPT_FRAMES], ring->accounts[LATR_KEPT_FRAMES] + bytes);
+	mark_idle_if_empty(ring);
+	raw_spin_unlock(&ring->lock);
+	return bytes;
+}
+
 void latr_budget_give_back(int cpu, enum latr_account account, unsigned long bytes)
 {
 	struct ring *ring = per_cpu_ptr(&rings, cpu);
@@ -694,6 +734,11 @@ u64 latr_gauge_held_bytes(void)
 u64 latr_gauge_retained_bytes(void)
 {
 	return sum_over_rings(ring, READ_ONCE(ring->accounts[LATR_MAPPED_PAGES]));
+}
+
+u64 latr_gauge_kept_bytes(void)
+{
+	return sum_over_rings(ring, READ_ONCE(ring->accounts[LATR_KEPT_FRAMES]));
 }
 
 static bool allocate_ring(int cpu)

@@ -75,7 +75,8 @@
 	X(NUMA_DEFERRED, numa_deferred) \
 	X(RECLAIM_PARKED, reclaim_parked) \
 	X(RECLAIM_PARKED_AHEAD, reclaim_parked_ahead) \
-	X(MIGRATE_PARKED, migrate_parked)
+	X(MIGRATE_PARKED, migrate_parked) \
+	X(REFILLED, refilled)
 
 #define LATR_ID(id, name)		LATR_##id,
 #define LATR_COUNTER_OF(id, name)	LATR_COUNTER_OF_##id,

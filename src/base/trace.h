@@ -55,6 +55,19 @@ DEFINE_EVENT(latr_ring_progress, latr_retire,
 	TP_ARGS(ring, below)
 );
 
+/* The same arguments as the kernel's mm_page_free, whose place it takes. */
+TRACE_EVENT(latr_keep,
+	TP_PROTO(struct page *page, unsigned int order),
+	TP_ARGS(page, order),
+	TP_STRUCT__entry(
+		__field(unsigned long, pfn)
+	),
+	TP_fast_assign(
+		__entry->pfn = page_to_pfn(page);
+	),
+	TP_printk("pfn=%#lx", __entry->pfn)
+);
+
 DECLARE_EVENT_CLASS(latr_reason,
 	TP_PROTO(enum latr_stat reason),
 	TP_ARGS(reason),

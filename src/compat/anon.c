@@ -204,18 +204,11 @@ struct folio *latr_fresh_page_get(struct vm_area_struct *vma, unsigned long addr
 void latr_fresh_page_map(struct folio *folio, struct vm_area_struct *vma, unsigned long address,
 			 pte_t *pte)
 {
-	pte_t value = pfn_pte(folio_pfn(folio), vma->vm_page_prot);
-
-#ifdef LATR_HAVE_MKWRITE_VMA
-	value = pte_mkwrite_novma(value);
-#else
-	value = pte_mkwrite(value);
-#endif
 	latr_count_anon_pages(vma->vm_mm, 1);
 	add_rmap(folio, vma, address);
 	latr_call(folio_add_lru_vma)(folio, vma);
 	/* In this CPU's batch it would stay charged after its release, out of reach of reclaim. */
 	if (latr_guard(OUT_OF_BATCH))
 		latr_call(drain_own_batches)();
-	set_pte_at(vma->vm_mm, address, pte, value);
+	set_pte_at(vma->vm_mm, address, pte, latr_writable_pte(folio, vma));
 }

@@ -24,6 +24,21 @@ static inline bool latr_folio_belongs_to(struct folio *folio, const struct anon_
 	return (unsigned long)READ_ONCE(folio->mapping) == (unsigned long)anon_vma + 1;
 }
 
+static inline void latr_folio_set_owner(struct folio *folio, struct anon_vma *anon_vma)
+{
+	WRITE_ONCE(folio->mapping, (void *)anon_vma + 1);
+}
+
+/* The clean PTE of a private page that may be written. */
+static inline pte_t latr_writable_pte(struct folio *folio, const struct vm_area_struct *vma)
+{
+#ifdef LATR_HAVE_MKWRITE_VMA
+	return pte_mkwrite_novma(pfn_pte(folio_pfn(folio), vma->vm_page_prot));
+#else
+	return pte_mkwrite(pfn_pte(folio_pfn(folio), vma->vm_page_prot));
+#endif
+}
+
 int latr_folio_mapcount(struct folio *folio);
 bool latr_folio_has_strays(struct folio *folio);
 void latr_count_anon_pages(struct mm_struct *mm, long pages);

@@ -39,25 +39,13 @@ static void **entries(struct mmu_gather_batch *batch)
 #endif
 }
 
-static struct page *page_of(void *entry)
-{
-#ifdef LATR_HAVE_ENCODED_PAGES
-	return encoded_page_ptr(entry);
-#else
-	return entry;
-#endif
-}
-
 /* The folio at @*index, which moves past it and past a page count, if any. */
 static __always_inline struct folio *next_folio(void *const *pages, unsigned int *index)
 {
 	void *entry = pages[(*index)++];
 
-#ifdef ENCODED_PAGE_BIT_NR_PAGES_NEXT
-	if (encoded_page_flags(entry) & ENCODED_PAGE_BIT_NR_PAGES_NEXT)
-		(*index)++;
-#endif
-	return page_folio(page_of(entry));
+	*index += latr_entry_has_count(entry);
+	return page_folio(latr_entry_page(entry));
 }
 
 static struct mmu_table_batch **table_batch(struct mmu_gather *tlb)

@@ -51,6 +51,31 @@ struct latr_release {
 	void *pages[LATR_RELEASE_PAGES];
 };
 
+/* Pages that are about to be freed, in the kernel's encoding. */
+struct latr_freeing {
+	void **entries;
+	unsigned int nr;
+};
+
+static __always_inline struct page *latr_entry_page(void *entry)
+{
+#ifdef LATR_HAVE_ENCODED_PAGES
+	return encoded_page_ptr(entry);
+#else
+	return entry;
+#endif
+}
+
+/* Whether the next entry is no page, but the number of pages that this one stands for. */
+static __always_inline bool latr_entry_has_count(void *entry)
+{
+#ifdef ENCODED_PAGE_BIT_NR_PAGES_NEXT
+	return encoded_page_flags(entry) & ENCODED_PAGE_BIT_NR_PAGES_NEXT;
+#else
+	return false;
+#endif
+}
+
 static inline bool latr_on_disk(struct folio *folio)
 {
 	return !folio_test_anon(folio) && !folio_test_swapbacked(folio);

@@ -10,6 +10,8 @@
  */
 #include "base/latr.h"
 
+#include <linux/oom.h>
+
 #include "compat/anon.h"
 #include "compat/page_table.h"
 
@@ -31,16 +33,20 @@ pmd_t *latr_find_pmd(struct mm_struct *mm, unsigned long address)
 	return pmd_offset(&pud, address);
 }
 
-/* Returns false if there is not even a PMD. */
+/* Returns false if there is not even a @pmd. */
+static __always_inline bool read_leaf(struct latr_leaf *leaf, struct mm_struct *mm, pmd_t *pmd)
+{
+	if (!pmd)
+		return false;
+	leaf->pmd = pmd;
+	leaf->value = READ_ONCE(*pmd);
+	leaf->lock = latr_leaf_is_table(leaf) ? pte_lockptr(mm, &leaf->value) : pmd_lockptr(mm, pmd);
+	return true;
+}
+
 static __always_inline bool find_leaf(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address)
 {
-	leaf->pmd = latr_find_pmd(mm, address);
-	if (!leaf->pmd)
-		return false;
-	leaf->value = READ_ONCE(*leaf->pmd);
-	leaf->lock = latr_leaf_is_table(leaf) ? pte_lockptr(mm, &leaf->value) :
-						pmd_lockptr(mm, leaf->pmd);
-	return true;
+	return read_leaf(leaf, mm, latr_find_pmd(mm, address));
 }
 
 /* With @leaf->lock taken: whether that is still the right lock. If not, find the leaf again. */
@@ -70,6 +76,31 @@ bool latr_leaf_lock(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long 
 	}
 	rcu_read_unlock();
 	return false;
+}
+
+/*
+ * Lock the PTE of @address and return it, if it is empty; else NULL. A fault that has its @pmd
+ * already passes that, and so spares us the walk. Its VMA keeps the table of PMDs in place.
+ */
+pte_t *latr_empty_pte_lock(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address, pmd_t *pmd)
+{
+	rcu_read_lock();
+	if (read_leaf(leaf, mm, pmd ?: latr_find_pmd(mm, address)) && latr_leaf_is_table(leaf)) {
+		pte_t *pte = latr_leaf_pte(leaf, address);
+		const pmd_t found = leaf->value;
+
+		spin_lock(leaf->lock);
+		/* If the OOM reaper has emptied it, the fault must fail. */
+		if (pmd_same(found, READ_ONCE(*leaf->pmd)) && pte_none(ptep_get(pte)) &&
+		    !check_stable_address_space(mm)) {
+			__release(leaf->lock);
+			__release(RCU);
+			return pte;
+		}
+		spin_unlock(leaf->lock);
+	}
+	rcu_read_unlock();
+	return NULL;
 }
 
 void latr_leaf_unlock(struct latr_leaf *leaf)

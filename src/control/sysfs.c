@@ -258,6 +258,7 @@ static void describe_parts(void)
 	add(stats, "pending_states", show_gauge, NULL, latr_gauge_pending_states);
 	add(stats, "held_bytes", show_gauge, NULL, latr_gauge_held_bytes);
 	add(stats, "retained_bytes", show_gauge, NULL, latr_gauge_retained_bytes);
+	add(stats, "kept_bytes", show_gauge, NULL, latr_gauge_kept_bytes);
 }
 
 static int add_features(void)

@@ -31,18 +31,19 @@ enum latr_whom {
 	LATR_FILE,		/* pages of @mapping, and of the few files that hash alike */
 	LATR_LARGE_FOLIOS,	/* the same, but a state with small folios alone may stay */
 	LATR_FRAMES,		/* pages from @pfn up to @end_pfn */
-	LATR_BUDGET,		/* unmapped pages that keep the budget of @cpus from a new state */
+	LATR_BUDGET,		/* what keeps the budget of @cpus from a new state: @bytes of kept frames, or else all bins */
 };
 
 /**
  * struct latr_drain - a request to give memory back
- * @whom: which of the next six members say what to give back
+ * @whom: which of the next seven members say what to give back
  * @mm: see &enum latr_whom
  * @memcg: likewise. NULL stands for every cgroup
  * @nodes: likewise. NULL stands for every node
  * @mapping: likewise
  * @pfn: likewise
  * @end_pfn: likewise
+ * @bytes: likewise
  * @cpus: the only CPUs that can hold any of it, or NULL for all
  * @wait: for a domain, whether to wait for a lock of the process that maps a page. Its holder may be
  *	out of CPU quota, so that is only for a domain that is about to run out of memory
@@ -53,7 +54,7 @@ struct latr_drain {
 	struct mem_cgroup *memcg;
 	const nodemask_t *nodes;
 	const struct address_space *mapping;
-	unsigned long pfn, end_pfn;
+	unsigned long pfn, end_pfn, bytes;
 	const struct cpumask *cpus;
 	bool wait;
 };

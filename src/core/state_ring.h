@@ -95,12 +95,13 @@ void latr_ring_show(struct seq_file *out, int cpu);
  * The budget is the most memory that latr keeps for one CPU.
  *
  * The states in that CPU's ring may use all of it. Parts that keep pages outside the
- * ring draw on one of two accounts, each limited to a fraction of the budget, so that
+ * ring draw on an account. The first two are each limited to a fraction of the budget, so that
  * no use can shut out another.
  */
 enum latr_account {
 	LATR_MAPPED_PAGES,	/* still mapped, where the kernel would have no page */
 	LATR_UNMAPPED_PAGES,	/* unmapped, and with no state that would retire them */
+	LATR_KEPT_FRAMES,	/* as good as free, so they get only what is spare, and yield that on demand */
 	LATR_NR_ACCOUNTS
 };
 
@@ -121,11 +122,13 @@ static inline unsigned long latr_account_limit(enum latr_account account)
 }
 
 bool latr_budget_take(int cpu, enum latr_account account, unsigned long bytes);
+unsigned long latr_budget_take_spare(int cpu, unsigned long bytes);
 void latr_budget_give_back(int cpu, enum latr_account account, unsigned long bytes);
 
 /* Sums over the machine. */
 u64 latr_gauge_pending_states(void);
 u64 latr_gauge_held_bytes(void);
 u64 latr_gauge_retained_bytes(void);
+u64 latr_gauge_kept_bytes(void);
 
 #endif /* LATR_STATE_RING_H */

@@ -13,8 +13,6 @@
  */
 #include "base/latr.h"
 
-#include <linux/oom.h>
-
 #include "compat/anon.h"
 #include "compat/page_table.h"
 #include "compat/space.h"
@@ -105,23 +103,20 @@ static noinline bool read_gets_page(struct vm_area_struct *vma)
 
 static bool first_read_concerns_us(const struct latr_fault *fault)
 {
-	return (latr_mm_has(fault->vma->vm_mm, LATR_MM_HINT) || read_is_sampled()) && read_gets_page(fault->vma);
+	return (fault->flags & (FAULT_FLAG_WRITE | FAULT_FLAG_USER)) == FAULT_FLAG_USER &&
+	       (latr_mm_has(fault->vma->vm_mm, LATR_MM_HINT) || read_is_sampled()) && read_gets_page(fault->vma);
 }
 
 static bool map_if_empty(struct folio *folio, struct vm_area_struct *vma, unsigned long address)
 {
 	struct latr_leaf leaf;
-	bool mapped;
+	pte_t *pte = latr_empty_pte_lock(&leaf, vma->vm_mm, address, NULL);
 
-	if (!latr_leaf_lock(&leaf, vma->vm_mm, address))
-		return false;
-	/* The OOM reaper may have emptied it, and then the read must fail. */
-	mapped = latr_leaf_is_table(&leaf) && pte_none(ptep_get(latr_leaf_pte(&leaf, address))) &&
-		 !check_stable_address_space(vma->vm_mm);
-	if (mapped)
-		latr_fresh_page_map(folio, vma, address, latr_leaf_pte(&leaf, address));
-	latr_leaf_unlock(&leaf);
-	return mapped;
+	if (pte) {
+		latr_fresh_page_map(folio, vma, address, pte);
+		latr_leaf_unlock(&leaf);
+	}
+	return pte;
 }
 
 static enum latr_fallback give_page(struct latr_zeroes *zeroes, struct vm_area_struct *vma,
@@ -148,7 +143,7 @@ static enum latr_fallback give_page(struct latr_zeroes *zeroes, struct vm_area_s
 	return fallback;
 }
 
-static void before_first_read(const struct latr_fault *fault)
+static unsigned int before_first_read(struct latr_fault *fault)
 {
 	struct vm_area_struct *vma = fault->vma;
 	struct latr_zeroes *zeroes = latr_zeroes_of(vma->vm_mm);
@@ -166,10 +161,11 @@ static void before_first_read(const struct latr_fault *fault)
 		latr_fall_back(fallback);
 		hear_of_reads(zeroes, 1);
 	}
+	return latr_proceed(anonymous_fault, fault);
 }
 
 static struct latr_subscriber subscribers[] = {
-	LATR_HANDLE(first_read, first_read_concerns_us, before_first_read),
+	LATR_HANDLE(anonymous_fault, first_read_concerns_us, before_first_read),
 	LATR_HANDLE(zero_page_write, write_is_first, begin_to_follow),
 	{}
 };

@@ -10,6 +10,7 @@
 
 #include <linux/rmap.h>
 
+#include "compat/gather.h"
 #include "compat/space.h"
 
 struct flush_tlb_info;
@@ -69,6 +70,9 @@ struct latr_on_frames {
 struct latr_fault {
 	struct vm_area_struct *vma;	/* locked */
 	unsigned long address;		/* of the page */
+	unsigned int flags;		/* FAULT_FLAG_*, for anonymous_fault */
+	pmd_t *pmd;			/* likewise, or NULL if the kernel has yet to find it */
+	bool answered;			/* out: the handler has mapped a page, and nothing is left to do */
 };
 
 /* Flushes */
@@ -116,6 +120,9 @@ struct latr_on_gather {
 LATR_WRAPPED(last_flush, latr_on_gather, void);
 /* A PTE table has been detached, and is about to join a gather. */
 LATR_WRAPPED(table_free, latr_on_gather, void);
+
+/* Unmapped pages are about to be freed, as no TLB has them any more. A handler may take some out. */
+LATR_WRAPPED(page_free, latr_freeing, void);
 
 struct latr_on_vma {
 	struct vm_area_struct *vma;
@@ -284,8 +291,8 @@ LATR_PRECEDED(cleaning, latr_on_folio);
 
 /* One that may get a huge page. */
 LATR_PRECEDED(huge_fault, latr_fault);
-/* A read from user mode, where there may be no page yet. The kernel keeps one that a handler maps. */
-LATR_PRECEDED(first_read, latr_fault);
+/* One where there may be no page yet. The kernel keeps one that a handler maps. Lingers. */
+LATR_WRAPPED(anonymous_fault, latr_fault, unsigned int);
 /* A write to the shared zero page, under the lock of its PTE. */
 LATR_PRECEDED(zero_page_write, latr_fault);
 

@@ -157,6 +157,11 @@ HOOK_WRAP(___pte_free_tlb, table_free, true, (arg(tlb), arg(table)),
 	  original(___pte_free_tlb)(call->gather, call->table), HOT);
 WRAPPED_EVENT(table_free, 1, ___pte_free_tlb)
 
+PROTOTYPE(free_pages_and_swap_cache, void, void **entries, int nr);
+HOOK_WRAP(free_pages_and_swap_cache, page_free, true, (arg(entries), arg(nr)),
+	  original(free_pages_and_swap_cache)(call->entries, call->nr), HOT);
+WRAPPED_EVENT(page_free, 1, free_pages_and_swap_cache)
+
 PROTOTYPE(unlink_anon_vmas, void, struct vm_area_struct *vma);
 HOOK_WRAP(unlink_anon_vmas, vma_end, arg(vma)->anon_vma, (arg(vma)),
 	  original(unlink_anon_vmas)(call->vma), HOT);

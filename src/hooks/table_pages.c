@@ -189,19 +189,21 @@ HOOK_PRECEDE(do_huge_pmd_anonymous_page, huge_fault, true, (arg(fault)->vma, arg
 	     ONLY_IF(IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE)));
 PRECEDED_EVENT(huge_fault, 1, do_huge_pmd_anonymous_page)
 
-static __always_inline bool is_user_read(unsigned int flags)
-{
-	return (flags & (FAULT_FLAG_WRITE | FAULT_FLAG_USER)) == FAULT_FLAG_USER;
-}
-
-/* Some compilers inline the first of these. Then we hook the second, which every other fault passes too. */
-LEADING(do_anonymous_page, struct vm_fault *fault);
-LEADING(handle_mm_fault, struct vm_area_struct *vma, unsigned long address, unsigned int flags);
-HOOK_PRECEDE(do_anonymous_page, first_read, is_user_read(arg(fault)->flags),
-	     (arg(fault)->vma, arg(fault)->address), HOT, OPTIONAL, CALLED_LOCALLY);
-HOOK_PRECEDE(handle_mm_fault, first_read, is_user_read(arg(flags)) && vma_is_anonymous(arg(vma)),
-	     (arg(vma), arg(address) & PAGE_MASK), HOT, UNLESS(do_anonymous_page));
-PRECEDED_EVENT(first_read, 1, do_anonymous_page, handle_mm_fault)
+/*
+ * Some compilers inline the first of these. Then we hook the second, which every other fault passes too.
+ * That one also counts the fault, so it must run even for one that has been answered.
+ */
+PROTOTYPE(do_anonymous_page, unsigned int, struct vm_fault *fault);
+PROTOTYPE(handle_mm_fault, unsigned int, struct vm_area_struct *vma, unsigned long address, unsigned int flags,
+	  struct pt_regs *regs);
+HOOK_WRAP(do_anonymous_page, anonymous_fault, true,
+	  (arg(fault)->vma, arg(fault)->address, arg(fault)->flags, arg(fault)->pmd),
+	  call->answered ? 0 : LINGERING(original(do_anonymous_page)(arg(fault))), HOT, OPTIONAL, CALLED_LOCALLY);
+HOOK_WRAP(handle_mm_fault, anonymous_fault, vma_is_anonymous(arg(vma)),
+	  (arg(vma), arg(address) & PAGE_MASK, arg(flags)),
+	  LINGERING(original(handle_mm_fault)(arg(vma), arg(address), arg(flags), arg(regs))),
+	  HOT, UNLESS(do_anonymous_page));
+WRAPPED_EVENT(anonymous_fault, 2, do_anonymous_page, handle_mm_fault)
 
 LEADING(do_wp_page, struct vm_fault *fault);
 HOOK_PRECEDE(do_wp_page, zero_page_write,

@@ -103,6 +103,7 @@ def test_interval_is_one_line_of_rates_on_a_terminal(tmp_path):
         "held_bytes": 8192,
         "ipis_avoided": 100,
         "ipis_sent": 2,
+        "kept_bytes": 2048,
         "munmap_deferred": 30,
         "reclaim_parked": 3,
         "reclaim_parked_ahead": 4,
@@ -122,5 +123,5 @@ def test_interval_is_one_line_of_rates_on_a_terminal(tmp_path):
     assert dict(zip(headings.split(), line.split(), strict=True)) == {
         **{"left": "0", "avoided": "1000", "sent": "20"},
         **{"unmaps": "300", "purges": "40", "pages": "70"},
-        **{"held": "12", "calls": "60", "mostly": "page"},
+        **{"held": "14", "calls": "60", "mostly": "page"},
     }

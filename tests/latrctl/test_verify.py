@@ -54,7 +54,7 @@ def test_every_check_passes_on_its_lazy_path_with_five_levels(idle):
     assert f"passed    {CHECK}\n" in result.err
 
     lazy = {name for name, feature in found["features"].items() if feature["state"] == "lazy"}
-    expected = {"munmap", "writeback", "zeropage", "protnone", "dontneed", "recycle"}
+    expected = {"munmap", "writeback", "zeropage", "protnone", "refill", "dontneed", "recycle"}
     if found["kernel"]["release"].startswith("6.14."):
         expected.remove("protnone")
     assert lazy == set(found["checked"]) == expected | ({"reclaim"} if can_park(idle) else set())

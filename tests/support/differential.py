@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from machines import stats
 
 # The counters that must rise for a run to have tested anything.
-LAZY_PATHS = ("munmap_deferred", "steered", "zeropage_given")
+LAZY_PATHS = ("munmap_deferred", "steered", "zeropage_given", "refilled")
 # The runs on stock and under latr in each round. A seed that latr gets right in one is done.
 ROUNDS = ((1, 1), (3, 3), (16, 6))
 # In how many of those runs a difference must show, to be more than chance.

@@ -16,6 +16,7 @@ EXPECTED = [
     ("*deferred_flush_still_trims*", "this needs Linux 6.14", ("6.1", "6.12")),
     ("*process_madvise_clears*", "has no MADV_DONTNEED", ("6.1", "6.12")),
     ("*can_be_moved_by_userfaultfd*", "this needs Linux", ("6.1",)),
+    ("*gets_a_middle_sized_folio*", "this needs Linux", ("6.1",)),
     ("*tick_sweeps_a_thread*nohz_debug*", "the peer has no tick", ALL),
     ("*", "Debian builds this kernel without IBT", ("6.1",)),
     ("*of_version_1*", "no memory controller of version 1", ("6.12", "7.3")),

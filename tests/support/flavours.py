@@ -84,7 +84,7 @@ DEBUG = Flavour(
 def just(kernel):
     """For one kernel that the command line names. It may lack what the limits page says."""
     lacks = ("protnone",) if kernel.series == "6.14" else ()
-    features = supports("munmap", "dontneed", *(name for name in UNPARKED if name not in lacks))
+    features = supports("munmap", "dontneed", "refill", *sorted({*UNPARKED} - {*lacks}))
     parking = supports("numa", "reclaim", "migrate")
     return Flavour(lambda _: [kernel], f"{features}\nif [ -e {BALANCING} ]; then {parking}\nfi")
 
@@ -94,7 +94,7 @@ FLAVOURS = {
     # This kernel has no NUMA balancing or huge pages, so the tests of those skip.
     "rt": Flavour(
         lambda _: [other_kernels.debian("rt-amd64")],
-        f"grep -q PREEMPT_RT /proc/version {supports('munmap', 'dontneed', *UNPARKED)}",
+        f"grep -q PREEMPT_RT /proc/version {supports('munmap', 'dontneed', 'refill', *UNPARKED)}",
     ),
     "debug": DEBUG,
     "failing": replace(

@@ -90,6 +90,7 @@ static void print_status(void)
 	       sysfs_number(".", "budget_kb"), sysfs_number(".", "deadline_ms"));
 	printf("retained: %llu KiB (purges of up to %llu KiB in resident pages)\n",
 	       sysfs_number("stats", "retained_bytes") / 1024, sysfs_number(".", "dontneed_max_kb"));
+	printf("kept:     %llu KiB of freed frames\n", sysfs_number("stats", "kept_bytes") / 1024);
 	printf("IPIs:     %llu avoided and %llu sent since load\n",
 	       sysfs_number("stats", "ipis_avoided"), sysfs_number("stats", "ipis_sent"));
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A module for guests of the lab's CPU. It tells that CPU of each frame that the kernel frees. */
+/* A module for guests of the lab's CPU. It tells that CPU of each frame that is freed, or that latr keeps. */
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/tracepoint.h>
@@ -30,12 +30,32 @@ static void attach(struct tracepoint *tracepoint, void *error)
 		*(int *)error = tracepoint_probe_register(tracepoint, report_free, NULL);
 }
 
+static int follow_latr(struct notifier_block *block, unsigned long state, void *data)
+{
+	const struct module *module = ((struct tp_module *)data)->mod;
+	unsigned int i;
+
+	for (i = 0; i < module->num_tracepoints; i++) {
+		struct tracepoint *tracepoint = tracepoint_ptr_deref(&module->tracepoints_ptrs[i]);
+
+		if (strcmp(tracepoint->name, "latr_keep"))
+			continue;
+		if (state == MODULE_STATE_COMING)
+			WARN_ON(tracepoint_probe_register(tracepoint, report_free, NULL));
+		else
+			WARN_ON(tracepoint_probe_unregister(tracepoint, report_free, NULL));
+	}
+	return NOTIFY_OK;
+}
+
+static struct notifier_block modules = { .notifier_call = follow_latr };
+
 static int __init frames_init(void)
 {
 	int error = -ENOENT;
 
 	for_each_kernel_tracepoint(attach, &error);
-	return error;
+	return error ?: register_tracepoint_module_notifier(&modules);
 }
 module_init(frames_init);
 

@@ -362,7 +362,9 @@ static bool is_wanted(struct bin *bin, const struct latr_drain *drain)
 	void *entry;
 
 	lockdep_assert_held(&bin->lock);
-	if (drain->whom == LATR_EVERYBODY || drain->whom == LATR_BUDGET || is_of_a_file(drain))
+	if (drain->whom == LATR_BUDGET)
+		return !drain->bytes;
+	if (drain->whom == LATR_EVERYBODY || is_of_a_file(drain))
 		return true;
 	if (drain->whom == LATR_PROCESS) {
 		for_each_context(context, bin)

@@ -252,3 +252,25 @@ char *recycle(char *address, int file)
 	unmap(address, VIEW_SIZE);
 	return address;
 }
+
+char *map_small(char *address, size_t length)
+{
+	char *memory = map_fresh(address, length);
+
+	keep_pages_small(memory, length);
+	return memory;
+}
+
+/*
+ * Fresh memory, while latr keeps about as many frames that hold OLD. The first round shows latr a free,
+ * and the second a use for its frames. The page before the memory keeps their page table in place.
+ */
+char *map_refilled(size_t length)
+{
+	char *memory = ARENA + 32 * MIB + 16 * PAGE;
+
+	*map_small(memory - PAGE, PAGE) = OLD;
+	for (int round = 0; round < 4; round++)
+		memset(map_small(memory, length), OLD, length);
+	return map_small(memory, length);
+}

@@ -15,6 +15,7 @@
 #define GIVEN		"zeropage_given"
 #define RETURNED	GIVEN " zeropage_returned"
 #define CLEANED		"writeback_cleaned"
+#define REFILLED	"refilled"
 #define RECYCLED	"recycle_deferred"
 
 /* What map_retained() purges in one call. */
@@ -46,6 +47,10 @@ char *map_purged(void);
 void check_written_zeroes_stay(int handler);
 char *map_read(size_t length);
 void close_and_purge(char *memory, size_t length);
+
+/* refill */
+char *map_small(char *address, size_t length);
+char *map_refilled(size_t length);
 
 /* writeback */
 void peer_write_each_page(char *memory, size_t length, char value);

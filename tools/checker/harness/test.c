@@ -13,6 +13,7 @@ const struct feature known_features[] = {
 	{ "writeback", "writeback_cleaned", "", false },
 	{ "zeropage", "zeropage_given", "", false },
 	{ "protnone", "protnone_spared", "", false },
+	{ "refill", "refilled", "", false },
 	{ "numa", "numa_deferred", "", false },
 	{ "reclaim", "parking_deferred", "pages_rescued", false },
 	{ "migrate", "migrate_parked", "", false },

@@ -21,7 +21,7 @@ static const struct column {
 	{ "unmaps", "@(munmap|recycle)_deferred", 0 },
 	{ "purges", "@(dontneed_zeroed|protnone_spared)", 0 },
 	{ "pages", "@(*_parked|*_parked_ahead|writeback_cleaned|zeropage_given)", 0 },
-	{ "held", "@(held|retained)_bytes", 1024 },
+	{ "held", "@(held|retained|kept)_bytes", 1024 },
 	{ "calls", FALLBACK "*", 0 },
 };
 

@@ -108,6 +108,20 @@ TEST(page_purged_after_a_move_is_charged_to_the_new_cgroup, KNOWN_MACHINE, .guar
 	check_charged_to_cgroup(memory);
 }
 
+TEST(page_after_a_move_is_no_frame_that_was_kept_before, KNOWN_MACHINE, .guards = "KEPT_CGROUP",
+	.shows = REFILLED, .rounds = 1)
+{
+	char *memory;
+
+	/* A first move is slow, and would outlast the frames. */
+	make_cgroup("max", "0");
+	put("/sys/fs/cgroup/cgroup.procs", "0");
+	memory = map_refilled(SIZE);
+	join_cgroup();
+	memset(memory, NEW, SIZE);
+	check_charged_to_cgroup(memory);
+}
+
 /* Reading is free on the stock kernel. Here it fills chunks that were begun in another cgroup. */
 TEST(pages_read_after_a_move_never_overflow_the_new_cgroup, SPARE_MACHINE, .guards = "OOM,RECLAIM",
 	.shows = GIVEN, .rounds = 1)

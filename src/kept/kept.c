@@ -1,0 +1,362 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Keep frames as the kernel frees them, hand them out, and give them back. kept.h defines the terms.
+ *
+ * We step in only where the kernel would free a page, which is after its flush, or after latr's proof
+ * if that flush was deferred. So keeping a frame is as safe as freeing it. A kept frame is booked, counts
+ * against the budget, and yields that to any other use.
+ */
+#include "base/latr.h"
+
+#include <linux/cpuset.h>
+#include <linux/mempolicy.h>
+#include <linux/slab.h>
+
+#include "compat/cgroup.h"
+#include "compat/frames.h"
+#include "core/drain.h"
+#include "core/mm_record.h"
+#include "core/scope.h"
+#include "core/state_ring.h"
+#include "hooks/syscall.h"
+#include "kept/kept.h"
+
+/* The budget hears of frames that have been taken only once there are so many. */
+#define SLACK 16
+
+struct latr_pockets __percpu *latr_all_pockets;
+
+/* A process needs a record, so that its exit drains its pockets. */
+static struct latr_share_kind share_kind = { .size = sizeof(struct latr_share) };
+
+#define for_each_pocket(pocket, all) \
+	for (pocket = (all)->pockets; pocket < (all)->pockets + LATR_POCKETS; pocket++)
+
+static const struct mm_struct **owner_of(struct latr_pockets *pockets, const struct latr_pocket *pocket)
+{
+	return &pockets->owners[pocket - pockets->pockets];
+}
+
+static void settle_budget(struct latr_pockets *pockets, struct latr_pocket *pocket)
+{
+	latr_assert(pocket->nr <= pocket->paid);
+	if (pocket->paid > pocket->nr)
+		latr_budget_give_back(pockets->cpu, LATR_KEPT_FRAMES, PFN_PHYS(pocket->paid - pocket->nr));
+	pocket->paid = pocket->nr;
+}
+
+/* Free the @nr oldest frames, and return their bytes. */
+static unsigned long free_oldest(struct latr_pockets *pockets, struct latr_pocket *pocket, unsigned int nr)
+{
+	lockdep_assert_held(&pockets->lock);
+	if (nr) {
+		latr_frames_free(pocket->frames, nr);
+		WRITE_ONCE(pocket->nr, pocket->nr - nr);
+		memmove(pocket->frames, pocket->frames + nr, pocket->nr * sizeof(*pocket->frames));
+	}
+	pocket->least -= min(pocket->least, nr);
+	settle_budget(pockets, pocket);
+	return PFN_PHYS(nr);
+}
+
+/* Whether the kernel would give the current task a page of this cgroup and node now. Needs RCU. */
+static __always_inline bool is_where_new_pages_go(struct folio *folio)
+{
+	return (folio_memcg(folio) == latr_cgroup_of(current->mm) || !latr_guard(KEPT_CGROUP)) &&
+	       (nr_node_ids == 1 || !latr_guard(KEPT_NODE) ||
+		(folio_nid(folio) == numa_mem_id() && node_isset(numa_mem_id(), cpuset_current_mems_allowed)));
+}
+
+/* Keeping */
+
+/* The empty pocket that has gone unused for longest, or NULL. */
+static struct latr_pocket *find_vacant(struct latr_pockets *pockets)
+{
+	struct latr_pocket *pocket, *best = NULL;
+
+	for_each_pocket(pocket, pockets)
+		if (!READ_ONCE(pocket->nr) && (!best || time_before(READ_ONCE(pocket->freed), READ_ONCE(best->freed))))
+			best = pocket;
+	return best;
+}
+
+/* In these calls a process frees its own memory. In others it may be ending another's. */
+static bool caller_gives_memory_back(void)
+{
+	int nr;
+
+	if (!current->mm || (current->flags & (PF_KTHREAD | PF_MEMALLOC)))
+		return false;
+	nr = latr_syscall_number();
+	return latr_syscall_is(nr, munmap) || latr_syscall_is(nr, madvise) || latr_syscall_is(nr, brk) ||
+	       latr_syscall_is(nr, mmap) || latr_syscall_is(nr, mremap);
+}
+
+/* Notes the free by itself, and asks for the handler to keep frames or to get the process a pocket. */
+static bool free_concerns_us(const struct latr_freeing *freeing)
+{
+	struct latr_pockets *pockets = raw_cpu_ptr(latr_all_pockets);
+	struct latr_pocket *pocket;
+
+	if (!latr_freeing_is_anonymous(freeing) || !caller_gives_memory_back() || !latr_in_scope(current->mm))
+		return false;
+	pocket = latr_pocket_of(pockets, current->mm);
+	if (!pocket)
+		return find_vacant(pockets);
+	WRITE_ONCE(pocket->freed, jiffies);
+	return READ_ONCE(pocket->wanted) || !latr_guard(KEPT_WANTED);
+}
+
+static void give_pocket(struct latr_pockets *pockets)
+{
+	struct latr_pocket *pocket = find_vacant(pockets);
+
+	if (!pocket)
+		return;
+	WRITE_ONCE(pocket->freed, jiffies);
+	WRITE_ONCE(pocket->wanted, 0);
+	WRITE_ONCE(*owner_of(pockets, pocket), current->mm);
+}
+
+static bool make_ready(struct latr_pockets *pockets, struct latr_pocket *pocket)
+{
+	struct latr_share *share = latr_share_get(current->mm, &share_kind);
+
+	if (!share)
+		return false;
+	latr_mm_note_cpu(share->record, pockets->cpu);
+	if (likely(pocket->frames))
+		return true;
+	pocket->frames = kmalloc_array(LATR_POCKET_FRAMES, sizeof(*pocket->frames), GFP_NOWAIT | __GFP_NOWARN);
+	queue_delayed_work(latr_workqueue, &pockets->ageing, LATR_SOON);
+	return pocket->frames;
+}
+
+static void fill(struct latr_pockets *pockets, struct latr_pocket *pocket, struct latr_freeing *freeing)
+{
+	unsigned int wanted = latr_guard(KEPT_WANTED) ? READ_ONCE(pocket->wanted) : LATR_POCKET_FRAMES;
+	unsigned int goal = min(pocket->nr + min(wanted, freeing->nr), LATR_POCKET_FRAMES), kept;
+
+	if (!make_ready(pockets, pocket))
+		return;
+	if (goal > pocket->paid)
+		pocket->paid += PHYS_PFN(latr_budget_take_spare(pockets->cpu, PFN_PHYS(goal - pocket->paid)));
+	kept = latr_frames_pick(freeing, pocket->frames, pocket->nr, min(goal, pocket->paid));
+	WRITE_ONCE(pocket->nr, pocket->nr + kept);
+	WRITE_ONCE(pocket->wanted, wanted - kept);
+
+	rcu_read_lock();
+	/* The booking comes under the lock that a drain takes, so that no drain can miss these. */
+	if (kept && (!is_where_new_pages_go(pocket->frames[0]) || !latr_book(pocket->frames[0]) ||
+		     latr_is_paused_for(NULL)))
+		free_oldest(pockets, pocket, pocket->nr);
+	else
+		settle_budget(pockets, pocket);
+	rcu_read_unlock();
+}
+
+static void keep_frames(struct latr_freeing *freeing)
+{
+	struct latr_pockets *pockets = raw_cpu_ptr(latr_all_pockets);
+	struct latr_pocket *pocket;
+
+	spin_lock(&pockets->lock);
+	pocket = latr_pocket_of(pockets, current->mm);
+	if (!pocket)
+		give_pocket(pockets);
+	else if (pockets->open)
+		fill(pockets, pocket, freeing);
+	spin_unlock(&pockets->lock);
+	if (freeing->nr)
+		latr_proceed(page_free, freeing);
+}
+
+/* Handing out */
+
+/* Whether the kernel would answer this fault with one small page of the local node, and do nothing else. */
+bool latr_kept_frames_suit(const struct latr_fault *fault)
+{
+	const unsigned long allowed = LATR_PLAIN_VM_FLAGS & ~(VM_SHARED | VM_LOCKED | VM_LOCKONFAULT);
+	struct vm_area_struct *vma = fault->vma;
+
+	if (!(fault->flags & FAULT_FLAG_WRITE) || !(vma->vm_flags & VM_WRITE) || vma->vm_file ||
+	    vma->vm_mm != current->mm)
+		return false;
+	/* A userfaultfd is among what has a flag of its own. */
+	if ((vma->vm_flags & ~allowed) && latr_guard(KEPT_PLAIN))
+		return false;
+#ifdef CONFIG_NUMA
+	if ((vma_policy(vma) || current->mempolicy) && nr_node_ids > 1 && latr_guard(KEPT_POLICY))
+		return false;
+#endif
+	return !latr_may_get_middle_sizes(vma) || !latr_guard(KEPT_SMALL);
+}
+
+/* A kept frame for the current task to pass to latr_frame_reuse(), or NULL. The caller has locked a PTE. */
+struct folio *latr_kept_take(void)
+{
+	struct latr_pockets *pockets = raw_cpu_ptr(latr_all_pockets);
+	struct latr_pocket *pocket;
+	struct folio *folio = NULL;
+
+	spin_lock(&pockets->lock);
+	pocket = latr_pocket_of(pockets, current->mm);
+	if (unlikely(!pocket || !pocket->nr))
+		goto unlock;
+	if (unlikely(!is_where_new_pages_go(pocket->frames[pocket->nr - 1]))) {
+		free_oldest(pockets, pocket, pocket->nr);
+		goto unlock;
+	}
+	WRITE_ONCE(pocket->nr, pocket->nr - 1);
+	folio = pocket->frames[pocket->nr];
+	pocket->least = min(pocket->least, pocket->nr);
+	if (!pocket->nr || pocket->paid - pocket->nr >= SLACK)
+		settle_budget(pockets, pocket);
+unlock:
+	spin_unlock(&pockets->lock);
+	return folio;
+}
+
+/* Giving back */
+
+/* Free the frames that no fault has reached for a whole period. */
+static void age(struct work_struct *work)
+{
+	struct latr_pockets *pockets = container_of(work, struct latr_pockets, ageing.work);
+	struct latr_pocket *pocket;
+
+	for_each_pocket(pocket, pockets) {
+		spin_lock(&pockets->lock);
+		free_oldest(pockets, pocket, latr_guard(KEPT_AGE) ? pocket->least : 0);
+		pocket->least = pocket->nr;
+		if (pocket->nr || (pockets->open && time_before(jiffies, pocket->freed + LATR_SOON))) {
+			queue_delayed_work(latr_workqueue, &pockets->ageing, LATR_SOON);
+		} else {
+			WRITE_ONCE(pocket->wanted, 0);
+			kfree(pocket->frames);
+			pocket->frames = NULL;
+		}
+		spin_unlock(&pockets->lock);
+	}
+}
+
+/* How many of a pocket's frames must go for @drain, which has had so many bytes @freed. */
+static unsigned int frames_for(const struct latr_drain *drain, struct latr_pockets *pockets,
+			       struct latr_pocket *pocket, unsigned long freed)
+{
+	unsigned int i;
+
+	switch (drain->whom) {
+	case LATR_PROCESS:
+		return *owner_of(pockets, pocket) == drain->mm ? pocket->nr : 0;
+	case LATR_BUDGET:
+		return min_t(unsigned long, pocket->nr, PFN_UP(drain->bytes - min(drain->bytes, freed)));
+	case LATR_FRAMES:
+		for (i = 0; i < pocket->nr; i++)
+			if (latr_drain_wants(drain, pocket->frames[i]))
+				return pocket->nr;
+		return 0;
+	default:
+		return pocket->nr && latr_drain_wants(drain, pocket->frames[0]) ? pocket->nr : 0;
+	}
+}
+
+static unsigned long drain_pockets(const struct latr_drain *drain)
+{
+	struct latr_pocket *pocket;
+	unsigned long freed = 0;
+	int cpu;
+
+	/* No kept frame is of a file. */
+	if (drain->mapping)
+		return 0;
+	latr_for_each_drained_cpu(cpu, drain) {
+		struct latr_pockets *pockets = per_cpu_ptr(latr_all_pockets, cpu);
+
+		spin_lock(&pockets->lock);
+		for_each_pocket(pocket, pockets)
+			if (pocket->paid)
+				freed += free_oldest(pockets, pocket, frames_for(drain, pockets, pocket, freed));
+		spin_unlock(&pockets->lock);
+	}
+	return freed;
+}
+
+/* Freeing these interrupts nobody, so a look at what we hold is reason enough. */
+static unsigned long hold_nothing(const struct latr_drain *drain)
+{
+	latr_account_reclaimed(PHYS_PFN(drain_pockets(drain)));
+	return 0;
+}
+
+static void set_open(bool open)
+{
+	struct latr_pocket *pocket;
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct latr_pockets *pockets = per_cpu_ptr(latr_all_pockets, cpu);
+
+		spin_lock(&pockets->lock);
+		pockets->open = open;
+		for_each_pocket(pocket, pockets) {
+			free_oldest(pockets, pocket, pocket->nr);
+			kfree(pocket->frames);
+			*pocket = (struct latr_pocket){ .freed = jiffies - LATR_SOON };
+		}
+		spin_unlock(&pockets->lock);
+	}
+}
+
+static int start_kept(void)
+{
+	set_open(true);
+	return 0;
+}
+
+static void stop_kept(void)
+{
+	int cpu;
+
+	set_open(false);
+	for_each_possible_cpu(cpu)
+		cancel_delayed_work_sync(&per_cpu_ptr(latr_all_pockets, cpu)->ageing);
+}
+
+static int init_kept(void)
+{
+	int cpu;
+
+	latr_all_pockets = alloc_percpu(struct latr_pockets);
+	if (!latr_all_pockets)
+		return -ENOMEM;
+	for_each_possible_cpu(cpu) {
+		struct latr_pockets *pockets = per_cpu_ptr(latr_all_pockets, cpu);
+
+		spin_lock_init(&pockets->lock);
+		INIT_DELAYED_WORK(&pockets->ageing, age);
+		pockets->cpu = cpu;
+	}
+	return 0;
+}
+
+static void exit_kept(void)
+{
+	free_percpu(latr_all_pockets);
+}
+
+static struct latr_subscriber subscribers[] = { LATR_HANDLE(page_free, free_concerns_us, keep_frames), {} };
+
+struct latr_part latr_kept_part = {
+	.needs = LATR_NEEDS(&latr_pressure_part),
+	.hooks.subscribers = LATR_SUBSCRIBERS(subscribers),
+	.hooks.imports = LATR_IMPORTS(latr_frame_symbols),
+	.share = &share_kind,
+	.bypass = latr_frames_bypass,
+	.init = init_kept,
+	.exit = exit_kept,
+	.start = start_kept,
+	.stop = stop_kept,
+	.holds = hold_nothing,
+	.drain = drain_pockets,
+};
