@@ -4,12 +4,12 @@
 #define PRIVATE		0
 #define SHARED_FILE	1	/* writable */
 #define DRIVER		2
-#define NOTIFIED	3	/* the mm has an MMU notifier */
+#define NOTIFIED	3	/* a device walks the mm's page tables */
 #define OTHER_CALL	4	/* mremap(), brk() or MAP_FIXED */
 
 #define deferrable(kind) (kind == PRIVATE || \
 	kind == SHARED_FILE && !guard(SHARED_WRITE) || kind == DRIVER && !guard(RECOGNISE) || \
-	kind == NOTIFIED && !guard(NOTIFIER) || kind == OTHER_CALL && !guard(ONLY_MUNMAP))
+	kind == NOTIFIED && !guard(WALKER) || kind == OTHER_CALL && !guard(ONLY_MUNMAP))
 
 /* Purges of address 1 that are under way, and whether a fault has given it a second frame. */
 unsigned purging : 2;

@@ -81,7 +81,7 @@ GUARDS = {
     "OLDEST_DEBT": Guard("PROOF", "frames-twice", "a new state replaces a target's older debt"),
     "ROOM": Guard("PROOF", "full-ring", "a full ring is overwritten"),
     "RECOGNISE": Guard("STOCK", "kinds", "a driver's mapping is deferred"),
-    "NOTIFIER": Guard("STOCK", "kinds", "an mm with an MMU notifier is deferred"),
+    "WALKER": Guard("STOCK", "kinds", "an mm whose tables a device walks is deferred"),
     "ONLY_MUNMAP": Guard("STOCK", "kinds", "the unmap of another system call is deferred"),
     "PINNED": Guard("STOCK", "release", "a pinned page is zeroed in place"),
     "BACK_TO_ZERO_PAGE": Guard("STOCK", "first-read", "a page that was read becomes missing"),

@@ -15,7 +15,7 @@
 
 #define FEATURES(X) \
 	X(munmap) X(dontneed) X(numa) X(reclaim) X(migrate) X(recycle) X(writeback) X(zeropage) \
-	X(protnone) X(refill)
+	X(protnone) X(refill) X(prefault)
 
 #define DECLARE(name)	LATR_FEATURE(name);
 #define ADDRESS(name)	&latr_##name##_feature,

@@ -60,6 +60,8 @@ static enum latr_fallback make_room(unsigned long bytes)
 	if (bytes > latr_budget() || (bytes > LARGEST_STATE && latr_guard(STATE_CAP)))
 		return LATR_FALLBACK_TOO_LARGE;
 	latr_ring_make_room(bytes);
+	/* Step 6 for earlier states, which waits until the mmap lock has been dropped. */
+	latr_ring_tidy();
 	return LATR_GO_AHEAD;
 }
 

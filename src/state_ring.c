@@ -12,7 +12,8 @@
  *
  * A state is proven once each of its targets has acknowledged it. To retire a state is to free
  * what it held. Only proven states retire, oldest first, and never because time has passed. The
- * next publisher on the ring normally retires them, and otherwise a worker does.
+ * next publisher on the ring normally retires them, once it has dropped its locks, and otherwise a
+ * worker does.
  *
  * A target that is idle or has no tick may never sweep. So at the deadline, or when the ring or
  * the budget is full, one IPI to each late target proves everything that is pending.
@@ -75,6 +76,7 @@ struct peer {
  * @retiring: their memory
  * @late: the peers that owed a flush at the last look
  * @deadline: retires states when no publisher comes by to do so
+ * @errand: retires them at the end of a publisher's system call
  * @acknowledged: a hint that @proven can advance
  *
  * Sequence numbers never wrap, and @tail <= @proven <= @head.
@@ -99,6 +101,7 @@ struct ring {
 	cpumask_var_t late;
 
 	struct delayed_work deadline;
+	struct latr_errand errand;
 	bool acknowledged;
 };
 
@@ -162,6 +165,13 @@ static __always_inline bool fits_budget(struct ring *ring, unsigned long bytes)
 static __always_inline bool has_room(struct ring *ring, unsigned long bytes)
 {
 	return has_slot(ring) && fits_budget(ring, bytes);
+}
+
+/* The same, once the kept frames have made way. */
+static bool can_have_room(struct ring *ring, unsigned long bytes)
+{
+	return has_slot(ring) &&
+	       used_bytes(ring) + bytes <= latr_budget() + READ_ONCE(ring->accounts[LATR_KEPT_FRAMES]);
 }
 
 static __always_inline bool may_retire(struct ring *ring)
@@ -370,7 +380,7 @@ static void force_proof(struct ring *ring, enum latr_stat reason)
 
 	/*
 	 * Two kinds of target have not acknowledged, and yet owe nothing: an offline CPU
-	 * starts afresh, and a preempted vCPU is flushed by its host.
+	 * starts afresh, and a vCPU may have been flushed by its host.
 	 */
 	raw_spin_lock(&ring->lock);
 	for_each_cpu(cpu, ring->waiting)
@@ -469,51 +479,74 @@ static void evict_kept_frames(struct ring *ring, unsigned long bytes)
 		latr_drain(&(struct latr_drain){ LATR_BUDGET, .bytes = lacking, .cpus = cpumask_of(ring->cpu) });
 }
 
+/* The caller is likely to hold the mmap lock, so retire no more than @bytes need. */
+static bool retire_for(struct ring *ring, unsigned long bytes)
+{
+	while (!can_have_room(ring, bytes)) {
+		if (ring->tail == ring->proven)
+			return false;
+		retire(ring, 1);
+	}
+	return true;
+}
+
 static noinline void make_room(struct ring *ring, unsigned long bytes)
 {
-	if (may_retire(ring) && spin_trylock(&ring->reaper)) {
+	bool enough = can_have_room(ring, bytes);
+
+	if (!enough) {
+		spin_lock(&ring->reaper);
 		collect_proof(ring);
-		if (retire(ring, RETIRE_BATCH) && ring->tail == ring->proven)
-			rearm_deadline(ring);
+		enough = retire_for(ring, bytes);
 		spin_unlock(&ring->reaper);
 	}
-	if (likely(has_room(ring, bytes)))
-		return;
-	evict_kept_frames(ring, bytes);
-	if (has_room(ring, bytes))
-		return;
-
-	spin_lock(&ring->reaper);
-	collect_proof(ring);
-	retire(ring, ring_states);
-	spin_unlock(&ring->reaper);
-	/* What has retired may have been kept. */
-	evict_kept_frames(ring, bytes);
-	/* Recycled pages may stay for good, but an idle process must not keep the budget from a busy one. */
-	if (!fits_budget(ring, bytes) && READ_ONCE(ring->accounts[LATR_UNMAPPED_PAGES]))
-		latr_drain(&(struct latr_drain){ LATR_BUDGET, .cpus = cpumask_of(ring->cpu) });
-
-	spin_lock(&ring->reaper);
-	if (!has_room(ring, bytes)) {
-		force_proof(ring, has_slot(ring) ? LATR_FORCED_BUDGET : LATR_FORCED_RING_FULL);
-		retire(ring, ring_states);
+	if (!enough) {
+		/* Recycled pages may stay for good, but an idle process must not keep the budget from a busy one. */
+		if (!fits_budget(ring, bytes) && READ_ONCE(ring->accounts[LATR_UNMAPPED_PAGES]))
+			latr_drain(&(struct latr_drain){ LATR_BUDGET, .cpus = cpumask_of(ring->cpu) });
+		spin_lock(&ring->reaper);
+		if (!can_have_room(ring, bytes))
+			force_proof(ring, has_slot(ring) ? LATR_FORCED_BUDGET : LATR_FORCED_RING_FULL);
+		retire_for(ring, bytes);
+		spin_unlock(&ring->reaper);
 	}
-	rearm_deadline(ring);
-	spin_unlock(&ring->reaper);
+	/* What has retired may have been kept, so this comes last. */
 	evict_kept_frames(ring, bytes);
 }
 
-/*
- * Before publishing @bytes: retire what is proven, and force the rest if they
- * still do not fit. A busy publisher thus keeps the worker asleep.
- */
+/* Before taking @bytes of this CPU's budget: retire states if they do not fit, by force if need be. */
 void latr_ring_make_room(unsigned long bytes)
 {
 	struct ring *ring = raw_cpu_ptr(&rings);
 
 	latr_assert_may_sleep();
-	if (unlikely(may_retire(ring) || !has_room(ring, bytes)))
+	if (unlikely(!has_room(ring, bytes)))
 		make_room(ring, bytes);
+}
+
+static void retire_proven(struct latr_errand *errand)
+{
+	struct ring *ring = container_of(errand, struct ring, errand);
+
+	if (!spin_trylock(&ring->reaper))
+		return;
+	collect_proof(ring);
+	retire(ring, RETIRE_BATCH);
+	if (ring->tail == ring->proven)
+		rearm_deadline(ring);
+	spin_unlock(&ring->reaper);
+}
+
+/*
+ * Retire what is proven in this CPU's ring: at the end of the caller's system call, or at once for a
+ * kernel thread. A busy publisher thus keeps the worker asleep.
+ */
+void latr_ring_tidy(void)
+{
+	struct ring *ring = raw_cpu_ptr(&rings);
+
+	if (unlikely(may_retire(ring)))
+		latr_errand_give(&ring->errand);
 }
 
 /* After a change of the deadline: let go of the old timers. An empty ring may still have one. */
@@ -777,6 +810,7 @@ int latr_rings_init(void)
 		raw_spin_lock_init(&ring->lock);
 		spin_lock_init(&ring->reaper);
 		INIT_DELAYED_WORK(&ring->deadline, deadline_work);
+		ring->errand.run = retire_proven;
 		allocated = allocated && allocate_ring(cpu);
 	}
 	if (allocated)

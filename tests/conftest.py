@@ -133,11 +133,13 @@ def close_guest():
 @cache
 def files(kernel):
     patch = ("tests/c/livepatch/Kbuild", "tests/c/livepatch/patch.c")
+    walker = ("tests/c/walker/Kbuild", "tests/c/walker/walker.c")
     return {
         **build.programs(),
         "latr.ko": build.module(kernel),
         "latr-test.ko": build.module(kernel, test=True),
         "livepatch.ko": build.small_module(kernel, "patch", *patch),
+        "walker.ko": build.small_module(kernel, "walker", *walker),
     }
 
 

@@ -76,7 +76,9 @@
 	X(RECLAIM_PARKED, reclaim_parked) \
 	X(RECLAIM_PARKED_AHEAD, reclaim_parked_ahead) \
 	X(MIGRATE_PARKED, migrate_parked) \
-	X(REFILLED, refilled)
+	X(REFILLED, refilled) \
+	X(PREFAULT_MAPPED, prefault_mapped) \
+	X(PREFAULT_RELEASED, prefault_released)
 
 #define LATR_ID(id, name)		LATR_##id,
 #define LATR_COUNTER_OF(id, name)	LATR_COUNTER_OF_##id,

@@ -199,7 +199,7 @@ struct folio *latr_fresh_page_get(struct vm_area_struct *vma, unsigned long addr
 
 /*
  * Under the lock of @pte, which is empty. This takes over the reference to @folio. The
- * PTE is left clean, so that it shows whether the program writes.
+ * PTE is left clean, so that it shows whether the program writes. latr_fresh_pages_settle() must follow.
  */
 void latr_fresh_page_map(struct folio *folio, struct vm_area_struct *vma, unsigned long address,
 			 pte_t *pte)
@@ -207,8 +207,12 @@ void latr_fresh_page_map(struct folio *folio, struct vm_area_struct *vma, unsign
 	latr_count_anon_pages(vma->vm_mm, 1);
 	add_rmap(folio, vma, address);
 	latr_call(folio_add_lru_vma)(folio, vma);
-	/* In this CPU's batch it would stay charged after its release, out of reach of reclaim. */
+	set_pte_at(vma->vm_mm, address, pte, latr_writable_pte(folio, vma));
+}
+
+/* In this CPU's batch of the LRU, a page would stay charged after its release, out of reach of reclaim. */
+void latr_fresh_pages_settle(void)
+{
 	if (latr_guard(OUT_OF_BATCH))
 		latr_call(drain_own_batches)();
-	set_pte_at(vma->vm_mm, address, pte, latr_writable_pte(folio, vma));
 }

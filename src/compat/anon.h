@@ -48,6 +48,7 @@ void latr_zero_page_unmapped(struct mm_struct *mm, pte_t pte);
 struct folio *latr_fresh_page_get(struct vm_area_struct *vma, unsigned long address);
 void latr_fresh_page_map(struct folio *folio, struct vm_area_struct *vma, unsigned long address,
 			 pte_t *pte);
+void latr_fresh_pages_settle(void);
 
 struct vm_area_struct *latr_vma_lock(struct mm_struct *mm, unsigned long address);
 void latr_vma_unlock(struct vm_area_struct *vma);

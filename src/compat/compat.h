@@ -68,7 +68,11 @@ static_assert(!VM_PKEY_BIT4);
 bool latr_maps_page_cache(const struct vm_area_struct *vma);
 
 int latr_platform_check(bool allow_untested);
+const char *latr_platform_flush_function(void);
 const char *latr_platform_flush_bypass(void);
+
+/* Whether the hypervisor flushes other CPUs, as Hyper-V does. They then do not learn that they are up to date. */
+extern bool latr_flushes_by_hypercall;
 
 extern struct latr_symbol *const latr_platform_symbols[];
 

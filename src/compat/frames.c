@@ -156,32 +156,57 @@ static __always_inline void add_rmap(struct folio *folio, struct vm_area_struct 
 }
 
 /*
- * Clear @folio and map it for a write, under the lock of @pte, which is empty. If somebody else has
- * a reference to it by now, free it and return false.
+ * Clear @folio and give it its place in the reverse map, under the lock of its PTE. If somebody else
+ * has a reference to it by now, return false.
  *
  * While its count is frozen, nobody can take a reference. So nobody reads its old anon_vma, which may
  * be long gone, and then finds it mapped.
  */
-bool latr_frame_reuse(struct folio *folio, struct vm_area_struct *vma, unsigned long address, pte_t *pte)
+static __always_inline bool revive(struct folio *folio, struct vm_area_struct *vma, unsigned long address)
 {
 	const int references = latr_guard(KEPT_ALONE) ? 1 : folio_ref_count(folio);
 
 	if (unlikely(!folio_ref_freeze(folio, references)))
-		goto unfit;
+		return false;
 	if (unlikely(!is_like_new(folio))) {
 		folio_ref_unfreeze(folio, references);
-		goto unfit;
+		return false;
 	}
 	if (latr_guard(KEPT_CLEAR))
 		clear_page(folio_address(folio));
 	add_rmap(folio, vma, address);
 	/* The atomic operations in there have put the zeroes before the PTE. */
 	folio_ref_unfreeze(folio, references);
+	return true;
+}
+
+/* Map @folio for a write, under the lock of @pte, which is empty. If it does not suit, free it and return false. */
+bool latr_frame_reuse(struct folio *folio, struct vm_area_struct *vma, unsigned long address, pte_t *pte)
+{
+	if (unlikely(!revive(folio, vma, address))) {
+		latr_frames_free(&folio, 1);
+		return false;
+	}
 	latr_count_anon_pages(vma->vm_mm, 1);
 	set_pte_at(vma->vm_mm, address, pte, pte_mkdirty(latr_writable_pte(folio, vma)));
 	return true;
+}
 
-unfit:
-	latr_frames_free(&folio, 1);
-	return false;
+/*
+ * The same for @nr folios and the PTEs from @pte on, as far as those are empty. They are left old and clean,
+ * to show what the program does with them. Returns how many were mapped, and frees none.
+ */
+unsigned int latr_frames_map_ahead(struct folio **folios, unsigned int nr, struct vm_area_struct *vma,
+				   unsigned long address, pte_t *pte)
+{
+	unsigned int i;
+
+	for (i = 0; i < nr && pte_none(ptep_get(pte + i)) && revive(folios[i], vma, address); i++) {
+		if (unlikely(folio_test_dirty(folios[i])))
+			folio_clear_dirty(folios[i]);
+		set_pte_at(vma->vm_mm, address, pte + i, pte_mkold(latr_writable_pte(folios[i], vma)));
+		address += PAGE_SIZE;
+	}
+	latr_count_anon_pages(vma->vm_mm, i);
+	return i;
 }

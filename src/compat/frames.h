@@ -20,6 +20,8 @@ unsigned int latr_frames_pick(struct latr_freeing *freeing, struct folio **stack
 			      unsigned int most);
 bool latr_vma_prepare(struct vm_area_struct *vma, unsigned int flags);
 bool latr_frame_reuse(struct folio *folio, struct vm_area_struct *vma, unsigned long address, pte_t *pte);
+unsigned int latr_frames_map_ahead(struct folio **folios, unsigned int nr, struct vm_area_struct *vma,
+				   unsigned long address, pte_t *pte);
 void latr_frames_free(struct folio **folios, unsigned int nr);
 
 extern struct latr_symbol *const latr_frame_symbols[];

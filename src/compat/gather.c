@@ -162,6 +162,13 @@ void latr_gather_flush_all(struct mmu_gather *tlb)
 	tlb->need_flush_all = 1;
 }
 
+/* Have the next flush of @tlb begin at the page at @start, and cover at least that. */
+void latr_gather_flush_from(struct mmu_gather *tlb, unsigned long start)
+{
+	tlb->start = start;
+	tlb->end = max(tlb->end, start + PAGE_SIZE);
+}
+
 /* Whether @tlb has nothing to flush so far. */
 bool latr_gather_is_clean(const struct mmu_gather *tlb)
 {

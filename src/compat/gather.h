@@ -85,6 +85,7 @@ unsigned long latr_folio_cost(struct folio *folio, unsigned long length);
 unsigned long latr_tables_cost(const struct mmu_table_batch *tables);
 void latr_gather_cost(struct latr_cost *cost, struct mmu_gather *tlb, unsigned long length);
 void latr_gather_flush_all(struct mmu_gather *tlb);
+void latr_gather_flush_from(struct mmu_gather *tlb, unsigned long start);
 bool latr_gather_is_clean(const struct mmu_gather *tlb);
 bool latr_gather_spare_flush(struct mmu_gather *tlb);
 void latr_gather_copy(struct latr_held *held, struct mmu_gather *tlb);

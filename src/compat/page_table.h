@@ -33,6 +33,12 @@ static inline bool latr_pte_is_zero_page(pte_t pte)
 	return is_zero_pfn(pte_pfn(pte));
 }
 
+/* Whether the program has written to a page of its own through this PTE. */
+static inline bool latr_pte_is_written(pte_t pte)
+{
+	return (native_pte_val(pte) & (_PAGE_PRESENT | _PAGE_DIRTY | _PAGE_SPECIAL)) == (_PAGE_PRESENT | _PAGE_DIRTY);
+}
+
 static inline pte_t latr_zero_page_pte(const struct vm_area_struct *vma)
 {
 	return pte_mkspecial(pfn_pte(page_to_pfn(ZERO_PAGE(0)), vma->vm_page_prot));

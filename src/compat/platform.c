@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Which kernels, CPUs and hypervisors latr can work with. */
+/* Which kernels, CPUs, hypervisors, devices and files latr can work with. */
 #include "base/latr.h"
 
 #include <linux/fs.h>
+#include <linux/kallsyms.h>
 #include <linux/magic.h>
 #include <asm/cpufeature.h>
 #include <asm/paravirt.h>
 
 #include "compat/compat.h"
 #include "compat/symbols.h"
+#include "compat/tlb.h"
 
 /* This kernel's name in the list of dkms.conf. RHEL's version of Linux says little about its code. */
 #ifdef RHEL_RELEASE_CODE
@@ -44,26 +46,38 @@ int latr_platform_check(bool allow_untested)
 	return 0;
 }
 
-LATR_OPTIONAL(native_flush_tlb_multi);
-LATR_OPTIONAL(kvm_flush_tlb_multi);
+#define NATIVE_FLUSH	"native_flush_tlb_multi"
+#define KVM_FLUSH	"kvm_flush_tlb_multi"
+#define HYPERV_FLUSH	"hyperv_flush_tlb_multi"
 
-struct latr_symbol *const latr_platform_symbols[] = {
-	&latr_symbol(native_flush_tlb_multi),
-	&latr_symbol(kvm_flush_tlb_multi),
-	NULL
-};
+bool latr_flushes_by_hypercall __read_mostly;
+
+/* Whether the kernel sends its flushes of other CPUs to the function with this @name. */
+static bool flushes_through(const char *name)
+{
+	char function[KSYM_SYMBOL_LEN] = NATIVE_FLUSH;
+
+#ifdef CONFIG_PARAVIRT
+	sprint_symbol_no_offset(function, (unsigned long)pv_ops.mmu.flush_tlb_multi);
+#endif
+	return !strcmp(function, name);
+}
+
+/*
+ * The one function to hook for a flush of other CPUs. KVM's version drops preempted vCPUs, and then calls
+ * the native one. Hyper-V's calls that only if its hypercall fails.
+ */
+const char *latr_platform_flush_function(void)
+{
+	latr_flushes_by_hypercall = flushes_through(HYPERV_FLUSH);
+	return latr_flushes_by_hypercall ? HYPERV_FLUSH : NATIVE_FLUSH;
+}
 
 /* Why flushes on this machine cannot be deferred, or NULL if they can. */
 const char *latr_platform_flush_bypass(void)
 {
-#ifdef CONFIG_PARAVIRT
-	unsigned long flush = (unsigned long)pv_ops.mmu.flush_tlb_multi;
-
-	/* KVM's version drops preempted vCPUs, then calls the native one. */
-	if (flush != latr_symbol(native_flush_tlb_multi).address &&
-	    flush != latr_symbol(kvm_flush_tlb_multi).address)
+	if (!flushes_through(NATIVE_FLUSH) && !flushes_through(KVM_FLUSH) && !flushes_through(HYPERV_FLUSH))
 		return "the hypervisor flushes remote TLBs itself, so there is no IPI to save";
-#endif
 #ifdef CONFIG_BROADCAST_TLB_FLUSH
 	/*
 	 * A process that is seen on four CPUs at once gets a global ASID. From then on it is flushed
@@ -75,6 +89,59 @@ const char *latr_platform_flush_bypass(void)
 #endif
 	return NULL;
 }
+
+#ifdef CONFIG_MMU_NOTIFIER
+
+/* The start of a structure that is private to mm/mmu_notifier.c. */
+struct mmu_notifier_subscriptions {
+	struct hlist_head list;
+	bool has_itree;
+	spinlock_t lock;	/* protects @list */
+};
+
+LATR_LAYOUT(mmu_notifier_subscriptions, LATR_MEMBER(mmu_notifier_subscriptions, struct hlist_head, list),
+	    LATR_MEMBER(mmu_notifier_subscriptions, spinlock_t, lock));
+
+static struct latr_symbol subscribing = {
+	.name = "__mmu_notifier_register", .layout = &latr_layout_mmu_notifier_subscriptions
+};
+
+/* Such a device asks to hear of each flush. Older kernels have one callback for that, which KVM uses too. */
+static bool walks_tables(const struct mmu_notifier_ops *ops)
+{
+#ifdef LATR_HAVE_SECONDARY_TLBS
+	return ops->arch_invalidate_secondary_tlbs;
+#else
+	return ops->invalidate_range && !ops->invalidate_range_start;
+#endif
+}
+
+/*
+ * Any other notifier, such as that of KVM, a GPU or RDMA, keeps tables of its own. The kernel has it drop
+ * its entries before a PTE goes, whether or not a flush follows. Never sleeps, and says yes if in doubt.
+ */
+bool latr_notifiers_walk_tables(struct mm_struct *mm)
+{
+	struct mmu_notifier_subscriptions *all = mm->notifier_subscriptions;
+	struct mmu_notifier *notifier;
+	bool walks = false;
+
+	if (!spin_trylock(&all->lock))
+		return true;
+	hlist_for_each_entry(notifier, &all->list, hlist)
+		walks |= walks_tables(notifier->ops);
+	spin_unlock(&all->lock);
+	return walks && latr_guard(WALKER);
+}
+
+#endif
+
+struct latr_symbol *const latr_platform_symbols[] = {
+#ifdef CONFIG_MMU_NOTIFIER
+	&subscribing,
+#endif
+	NULL
+};
 
 /* Whether every file page behind @vma is an ordinary, counted page-cache page. */
 bool latr_maps_page_cache(const struct vm_area_struct *vma)

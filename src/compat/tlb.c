@@ -66,7 +66,7 @@ struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info)
 		.frees_tables = info->freed_tables,
 		.is_own = raw_cpu_read(flush_is_own),
 #ifdef LATR_HAVE_TRIM
-		.trims = info->trim_cpumask,
+		.trims = info->trim_cpumask && !latr_flushes_by_hypercall,
 #endif
 	};
 }
@@ -419,15 +419,8 @@ unsigned int latr_tlb_flush_mm(struct mm_struct *mm)
 	return latr_tlb_flush_range(mm, 0, TLB_FLUSH_ALL);
 }
 
-/*
- * Run @flush, which calls latr_tlb_catch_up(), on each of @cpus, and wait.
- * Returns the number of IPIs, and may change @cpus.
- *
- * A vCPU that its host has preempted would keep us waiting until it runs again.
- * Such a CPU gets the kernel's own flush instead, which under KVM only asks the
- * host to flush before the vCPU next runs. @flush does not run there.
- */
-unsigned int latr_tlb_interrupt(struct cpumask *cpus, smp_call_func_t flush, void *argument)
+/* The kernel's own flush of whatever @cpus have cached. Under KVM and Hyper-V, the host may do it for them. */
+static void flush_through_host(const struct cpumask *cpus)
 {
 	const struct flush_tlb_info info = {
 		.end = TLB_FLUSH_ALL,
@@ -435,22 +428,42 @@ unsigned int latr_tlb_interrupt(struct cpumask *cpus, smp_call_func_t flush, voi
 		.initiating_cpu = smp_processor_id(),
 		.freed_tables = true,
 	};
-	unsigned int ipis = 0;
+
+	__this_cpu_write(flush_is_own, true);
+	latr_call(flush_tlb_multi)(cpus, &info);
+	__this_cpu_write(flush_is_own, false);
+}
+
+/*
+ * Run @flush, which calls latr_tlb_catch_up(), on each of @cpus, and wait.
+ * Returns how many other CPUs that interrupts, and may change @cpus.
+ *
+ * A vCPU that its host has preempted would keep us waiting until it runs again. So the host
+ * flushes that one before it next runs, and @flush does not run there. Hyper-V does not say
+ * which vCPUs are preempted, so there one hypercall serves all the others.
+ */
+unsigned int latr_tlb_interrupt(struct cpumask *cpus, smp_call_func_t flush, void *argument)
+{
+	bool here = __test_and_clear_bit(smp_processor_id(), cpumask_bits(cpus));
+	unsigned int others;
 	int cpu;
 
 	lockdep_assert_preemption_disabled();
+	cpumask_and(cpus, cpus, cpu_online_mask);
 	for_each_cpu(cpu, cpus) {
-		if (cpu == smp_processor_id() || !cpu_online(cpu))
-			continue;
 		if (vcpu_is_preempted(cpu) && latr_guard(PREEMPTED)) {
-			__this_cpu_write(flush_is_own, true);
-			latr_call(flush_tlb_multi)(cpumask_of(cpu), &info);
-			__this_cpu_write(flush_is_own, false);
+			flush_through_host(cpumask_of(cpu));
 			__cpumask_clear_cpu(cpu, cpus);
-		} else {
-			ipis++;
 		}
 	}
+	others = cpumask_weight(cpus);
+	if (latr_flushes_by_hypercall && others) {
+		if (latr_guard(HYPERCALL))
+			flush_through_host(cpus);
+		cpumask_clear(cpus);
+	}
+	if (here)
+		__cpumask_set_cpu(smp_processor_id(), cpus);
 	on_each_cpu_mask(cpus, flush, argument, true);
-	return ipis;
+	return others;
 }

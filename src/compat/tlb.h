@@ -4,6 +4,7 @@
 
 #include <linux/cpumask.h>
 #include <linux/mm_types.h>
+#include <linux/mmu_notifier.h>
 #include <linux/smp.h>
 
 struct flush_tlb_info;
@@ -39,6 +40,17 @@ static inline bool latr_tlb_has_company(struct mm_struct *mm)
 		    ~(word == BIT_WORD(self) ? BIT_MASK(self) : 0))
 			return true;
 	return false;
+}
+
+bool latr_notifiers_walk_tables(struct mm_struct *mm);
+
+/*
+ * Whether a device fills a TLB of its own from the page tables of @mm, which no sweep would reach. The answer
+ * holds while the caller has the mmap lock, or that of a reverse map: a new MMU notifier takes them all.
+ */
+static __always_inline bool latr_device_walks_tables(struct mm_struct *mm)
+{
+	return unlikely(mm_has_notifiers(mm)) && latr_notifiers_walk_tables(mm);
 }
 
 struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info);

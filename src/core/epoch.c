@@ -207,7 +207,7 @@ bool latr_epoch_settle(const struct mm_struct *mm)
 /* An open epoch makes every unmap a full flush, so do not leave it to the deadline. */
 static void collect(struct work_struct *work)
 {
-	latr_ring_make_room(0);
+	latr_ring_tidy();
 }
 
 void latr_epochs_init(void)

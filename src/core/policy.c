@@ -15,6 +15,7 @@
 
 #include <linux/sched/clock.h>
 #include <linux/sched/isolation.h>
+#include <asm/cacheflush.h>
 
 #include "core/policy.h"
 
@@ -35,7 +36,7 @@
 unsigned int latr_policy __read_mostly = LATR_AUTO;
 const char *const latr_policy_names[] = { "auto", "always" };
 
-/* In nanoseconds: clearing one page, and a shootdown for each CPU that it interrupts. */
+/* In nanoseconds: clearing one page that no cache has, and a shootdown for each CPU that it interrupts. */
 static unsigned int clear_cost, ipi_cost;
 
 /* Other CPUs' TLB state is on lines that they write, so look at most once in a tick. */
@@ -144,19 +145,23 @@ static void do_nothing(void *unused)
 {
 }
 
-/* Time the clearing of a page, and an IPI to a CPU that is not set apart. Each at its quickest. */
+/*
+ * Time the clearing of a page, and an IPI to a CPU that is not set apart. Each at its quickest. A page
+ * that stays unused has left the caches by its release, so the pages that we time must have too.
+ */
 void latr_policy_calibrate(void)
 {
-	static char page[PAGE_SIZE] __aligned(PAGE_SIZE);
+	static char pages[4][PAGE_SIZE] __aligned(PAGE_SIZE);
 	u64 clear = NSEC_PER_MSEC, ipi = NSEC_PER_MSEC, start;
 	unsigned int tries, i;
 	int other;
 
 	for (tries = 0; tries < 8; tries++) {
+		clflush_cache_range(pages, sizeof(pages));
 		start = ktime_get_ns();
-		for (i = 0; i < 8; i++)
-			clear_page(page);
-		clear = min(clear, (ktime_get_ns() - start) / 8);
+		for (i = 0; i < ARRAY_SIZE(pages); i++)
+			clear_page(pages[i]);
+		clear = min(clear, (ktime_get_ns() - start) / i);
 
 		for_each_cpu_and(other, cpu_online_mask, housekeeping_cpumask(HK_TYPE_TICK)) {
 			if (other == raw_smp_processor_id())

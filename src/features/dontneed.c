@@ -475,8 +475,8 @@ static long advise_vector(struct latr_vector_advice *call)
 /*
  * A VMA is going. A later one can get its addresses and, by merging with a neighbour, its
  * anon_vma. A release would then take pages of that one, which were never purged. So end its
- * chunks now. A VMA that has only merged into another may keep them. mprotect()
- * unmaps nothing, so there we know; any other merge releases them early.
+ * chunks now. A VMA that has only merged into another may keep them. mprotect() and
+ * madvise() unmap nothing, so there we know; any other merge releases them early.
  */
 static void end_chunks_with(struct latr_on_vma *call)
 {
@@ -490,7 +490,8 @@ static bool vma_may_have_chunks(const struct latr_on_vma *call)
 
 	/* Each chunk has a reference to its anon_vma. */
 	return atomic_read(&vma->anon_vma->refcount) > 1 && !latr_in_syscall(mprotect) &&
-	       latr_may_retain_in(vma->vm_mm, vma->vm_start, vma->vm_end) && latr_guard(UNLINK);
+	       !latr_in_syscall(madvise) && latr_may_retain_in(vma->vm_mm, vma->vm_start, vma->vm_end) &&
+	       latr_guard(UNLINK);
 }
 
 static struct latr_subscriber subscribers[] = {

@@ -10,6 +10,10 @@
  * That page is retained (see zeroes/retained.h). If it stays all zero, its release maps the
  * shared zero page in its place. So the address is always present and reads as zeroes, just
  * as it would be on the stock kernel, and memory that is only read stays within the budget.
+ *
+ * Some zero pages are mapped by no read that we could answer: the kernel splits its huge zero page
+ * into 512 of them. So where writes go through such pages in a run, we also replace those that
+ * come next, many to a flush.
  */
 #include "base/latr.h"
 
@@ -61,31 +65,8 @@ static void hear_of_reads(struct latr_zeroes *zeroes, unsigned int reads)
 static void hear_of_write(struct latr_zeroes *zeroes)
 {
 	/* With the mark set, this is a page that we could not give, and there is nothing to learn. */
-	if (latr_mm_has(zeroes->share.mm, LATR_MM_HINT))
-		return;
-	latr_policy_hear(&zeroes->habits[LATR_FOR_ZERO_PAGE], (struct latr_outcome){ .used = 2 });
-	decide(zeroes);
-}
-
-static void begin_to_follow(const struct latr_fault *fault)
-{
-	struct latr_zeroes *zeroes = latr_share_get(current->mm, &latr_zeroes_kind);
-
-	if (zeroes)
-		decide(zeroes);
-}
-
-/* Hears of the write by itself, and asks for the handler only if a share is needed. */
-static bool write_is_first(const struct latr_fault *fault)
-{
-	struct latr_zeroes *zeroes;
-
-	if (fault->vma->vm_mm != current->mm || !latr_policy_admits(&latr_zeropage_feature, current->mm))
-		return false;
-	zeroes = latr_zeroes_of(current->mm);
-	if (zeroes)
-		hear_of_write(zeroes);
-	return !zeroes;
+	if (!latr_mm_has(zeroes->share.mm, LATR_MM_HINT))
+		latr_policy_hear(&zeroes->habits[LATR_FOR_ZERO_PAGE], (struct latr_outcome){ .used = 2 });
 }
 
 static noinline bool read_gets_page(struct vm_area_struct *vma)
@@ -114,6 +95,7 @@ static bool map_if_empty(struct folio *folio, struct vm_area_struct *vma, unsign
 
 	if (pte) {
 		latr_fresh_page_map(folio, vma, address, pte);
+		latr_fresh_pages_settle();
 		latr_leaf_unlock(&leaf);
 	}
 	return pte;
@@ -164,9 +146,157 @@ static unsigned int before_first_read(struct latr_fault *fault)
 	return latr_proceed(anonymous_fault, fault);
 }
 
+/* A run is at least two earlier writes at one stride, which is at most so many pages. */
+#define LONGEST_STRIDE	8U
+/* For each write of a run we expect so many more, up to a limit. */
+#define GROWTH		4U
+#define MOST_AHEAD	128U
+
+/* KSM counts the zero pages that it has mapped, and marks them dirty. */
+static bool is_plain_zero_page(pte_t pte)
+{
+	return (pte_flags(pte) & _PAGE_PRESENT) && latr_pte_is_zero_page(pte) && !pte_dirty(pte);
+}
+
+/* Set the bit of each zero page of this block that a run through @address is likely to reach. */
+static void foresee(unsigned long *ahead, struct vm_area_struct *vma, unsigned long address)
+{
+	const unsigned int here = pte_index(address), before = min_t(unsigned long, here,
+								     PHYS_PFN(address - vma->vm_start));
+	const unsigned int end = here + PHYS_PFN(pmd_addr_end(address, vma->vm_end) - address);
+	unsigned int stride = 1, length = 0, next;
+	struct latr_leaf leaf;
+	pte_t *ptes;
+
+	if (!latr_leaf_lock(&leaf, vma->vm_mm, address))
+		return;
+	if (latr_leaf_is_table(&leaf)) {
+		ptes = latr_leaf_pte(&leaf, 0);
+		while (stride < min(before, LONGEST_STRIDE) && !latr_pte_is_written(ptep_get(ptes + here - stride)))
+			stride++;
+		while ((length + 1) * stride <= before && length < MOST_AHEAD / GROWTH &&
+		       latr_pte_is_written(ptep_get(ptes + here - (length + 1) * stride)))
+			length++;
+		for (next = here + stride, length *= length > 1 ? GROWTH : 0; length-- && next < end; next += stride)
+			if (is_plain_zero_page(ptep_get(ptes + next)))
+				__set_bit(next, ahead);
+	}
+	latr_leaf_unlock(&leaf);
+}
+
+/*
+ * Map @folios in place of the zero pages among @pages, of the chunk at @base, and return those. As for the
+ * kernel's own copy, no CPU may still have the old translation once another can write through the new.
+ */
+static unsigned long exchange(struct list_head *folios, struct vm_area_struct *vma, unsigned long base,
+			      unsigned long pages)
+{
+	unsigned long taken = 0, page;
+	struct latr_leaf leaf;
+
+	if (!latr_leaf_lock(&leaf, vma->vm_mm, base))
+		return 0;
+	for_each_set_bit(page, &pages, latr_leaf_is_table(&leaf) ? LATR_CHUNK_PAGES : 0) {
+		pte_t *pte = latr_leaf_pte(&leaf, base) + page;
+
+		if (is_plain_zero_page(ptep_get(pte))) {
+			pte_clear(vma->vm_mm, base + PFN_PHYS(page), pte);
+			taken |= BIT(page);
+		}
+	}
+	if (taken && latr_guard(AHEAD_FLUSH)) {
+		unsigned int ipis = latr_tlb_flush_range(vma->vm_mm, base + PFN_PHYS(__ffs(taken)),
+							 base + PFN_PHYS(__fls(taken) + 1));
+
+		latr_count_many(LATR_IPIS_AVOIDED, hweight_long(taken) * ipis);
+		latr_count_force(LATR_FORCED_BATCH, ipis);
+	}
+	for_each_set_bit(page, &taken, LATR_CHUNK_PAGES) {
+		struct folio *folio = list_first_entry(folios, struct folio, lru);
+
+		list_del(&folio->lru);
+		latr_fresh_page_map(folio, vma, base + PFN_PHYS(page), latr_leaf_pte(&leaf, base) + page);
+	}
+	latr_fresh_pages_settle();
+	latr_leaf_unlock(&leaf);
+	return taken;
+}
+
+static enum latr_fallback replace_zero_pages(struct latr_zeroes *zeroes, struct vm_area_struct *vma,
+					     unsigned long base, unsigned long pages)
+{
+	enum latr_fallback fallback = LATR_GO_AHEAD;
+	struct folio *folio, *next;
+	struct latr_claim claim;
+	unsigned long page;
+	LIST_HEAD(folios);
+
+	for_each_set_bit(page, &pages, LATR_CHUNK_PAGES) {
+		folio = latr_fresh_page_get(vma, base + PFN_PHYS(page));
+		if (!folio) {
+			fallback = LATR_FALLBACK_NO_MEMORY;
+			break;
+		}
+		list_add_tail(&folio->lru, &folios);
+	}
+	fallback = fallback ?: latr_claim_begin(&claim, &given, zeroes, vma, base, pages);
+	if (fallback == LATR_GO_AHEAD) {
+		list_for_each_entry(folio, &folios, lru)
+			if (!latr_claim_admits(&claim, folio))
+				fallback = LATR_FALLBACK_NO_MEMORY;
+		pages = fallback == LATR_GO_AHEAD ? exchange(&folios, vma, base, pages) : 0;
+		latr_claim_end(&claim, pages, pages);
+		latr_count_many(LATR_ZEROPAGE_GIVEN, hweight_long(pages));
+	}
+	list_for_each_entry_safe(folio, next, &folios, lru) {
+		list_del(&folio->lru);
+		folio_put(folio);
+	}
+	return fallback;
+}
+
+static void get_ahead_of_run(struct latr_zeroes *zeroes, struct vm_area_struct *vma, unsigned long address)
+{
+	enum latr_fallback fallback = LATR_GO_AHEAD;
+	DECLARE_BITMAP(ahead, PTRS_PER_PTE) = {};
+	unsigned int chunk;
+
+	foresee(ahead, vma, address);
+	for (chunk = 0; chunk < ARRAY_SIZE(ahead) && fallback == LATR_GO_AHEAD; chunk++)
+		if (ahead[chunk])
+			fallback = latr_may_retain(zeroes, vma) ?:
+				   replace_zero_pages(zeroes, vma, (address & PMD_MASK) + chunk * LATR_CHUNK_SIZE,
+						      ahead[chunk]);
+	if (fallback != LATR_GO_AHEAD)
+		latr_fall_back(fallback);
+}
+
+static bool write_concerns_us(const struct latr_fault *fault)
+{
+	return fault->vma->vm_mm == current->mm && latr_policy_admits(&latr_zeropage_feature, current->mm);
+}
+
+static unsigned int follow_write(struct latr_fault *fault)
+{
+	unsigned int result = latr_proceed(zero_page_write, fault);
+	struct latr_zeroes *zeroes;
+
+	/* The VMA may be unlocked by now. */
+	if (result & (__force unsigned int)(VM_FAULT_ERROR | VM_FAULT_RETRY | VM_FAULT_COMPLETED))
+		return result;
+	zeroes = latr_share_get(current->mm, &latr_zeroes_kind);
+	if (!zeroes)
+		return result;
+	hear_of_write(zeroes);
+	if (decide(zeroes) == LATR_GO_AHEAD && (fault->flags & FAULT_FLAG_USER) && fault->vma->anon_vma &&
+	    latr_policy_expects_shootdown(current->mm))
+		get_ahead_of_run(zeroes, fault->vma, fault->address);
+	return result;
+}
+
 static struct latr_subscriber subscribers[] = {
 	LATR_HANDLE(anonymous_fault, first_read_concerns_us, before_first_read),
-	LATR_HANDLE(zero_page_write, write_is_first, begin_to_follow),
+	LATR_HANDLE(zero_page_write, write_concerns_us, follow_write),
 	{}
 };
 

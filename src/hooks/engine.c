@@ -14,6 +14,7 @@
 #include <linux/rcupdate.h>
 #include <linux/rcupdate_trace.h>
 #include <linux/sysfs.h>
+#include <linux/task_work.h>
 #include <linux/tracepoint.h>
 
 #include "hooks/hook.h"
@@ -32,11 +33,13 @@ static bool ever_hooked, ever_traced;
 LATR_DATA(ftrace_enabled);
 LATR_DATA(__tracepoint_sched_switch);
 LATR_IMPORT(ftrace_location, unsigned long, unsigned long);
+LATR_IMPORT(task_work_add, int, struct task_struct *, struct callback_head *, enum task_work_notify_mode);
 
 static struct latr_symbol *const engine_symbols[] = {
 	&latr_symbol(ftrace_enabled),
 	&latr_symbol(__tracepoint_sched_switch),
 	&latr_symbol(ftrace_location),
+	&latr_symbol(task_work_add),
 	NULL
 };
 
@@ -90,9 +93,12 @@ int latr_hooks_want(struct latr_hooks *hooks)
 		latr_for_each_symbol(symbol, subscriber->event->imports)
 			latr_symbol_want(symbol);
 		for_each_hook(hook, subscriber->event) {
-			if (!hook->event)
-				list_add(&hook->node, &latr_all_hooks);
+			if (hook->event)
+				continue;
+			if (hook->choose)
+				hook->symbol.name = hook->choose();
 			hook->event = subscriber->event;
+			list_add(&hook->node, &latr_all_hooks);
 			latr_symbol_want(&hook->symbol);
 		}
 	}
@@ -398,6 +404,27 @@ void latr_hooks_exit(void)
 	wait_for_traced_calls();
 	wait_until_none(&latr_lingering_calls);
 	synchronize_rcu_tasks();
+}
+
+static void run_errand(struct callback_head *work)
+{
+	struct latr_errand *errand = container_of(work, struct latr_errand, work);
+
+	clear_bit_unlock(0, &errand->pending);
+	errand->run(errand);
+	this_cpu_dec(latr_lingering_calls);
+}
+
+/* For a handler: have its task run @errand before it returns to user space, unless another task will. */
+void latr_errand_give(struct latr_errand *errand)
+{
+	if (test_and_set_bit_lock(0, &errand->pending))
+		return;
+	this_cpu_inc(latr_lingering_calls);
+	init_task_work(&errand->work, run_errand);
+	/* A kernel thread never gets there. */
+	if ((current->flags & PF_KTHREAD) || latr_call(task_work_add)(current, &errand->work, TWA_RESUME))
+		run_errand(&errand->work);
 }
 
 static struct tracepoint *switch_tracepoint(void)

@@ -70,8 +70,8 @@ struct latr_on_frames {
 struct latr_fault {
 	struct vm_area_struct *vma;	/* locked */
 	unsigned long address;		/* of the page */
-	unsigned int flags;		/* FAULT_FLAG_*, for anonymous_fault */
-	pmd_t *pmd;			/* likewise, or NULL if the kernel has yet to find it */
+	unsigned int flags;		/* FAULT_FLAG_*, except for huge_fault */
+	pmd_t *pmd;			/* for anonymous_fault, or NULL if the kernel has yet to find it */
 	bool answered;			/* out: the handler has mapped a page, and nothing is left to do */
 };
 
@@ -293,8 +293,8 @@ LATR_PRECEDED(cleaning, latr_on_folio);
 LATR_PRECEDED(huge_fault, latr_fault);
 /* One where there may be no page yet. The kernel keeps one that a handler maps. Lingers. */
 LATR_WRAPPED(anonymous_fault, latr_fault, unsigned int);
-/* A write to the shared zero page, under the lock of its PTE. */
-LATR_PRECEDED(zero_page_write, latr_fault);
+/* A write to the shared zero page, where no userfaultfd is armed. latr_proceed() drops the lock of its PTE. */
+LATR_WRAPPED(zero_page_write, latr_fault, unsigned int);
 
 /* Advice */
 

@@ -33,6 +33,7 @@
  * @landing: see above
  * @ops: has the entry. It is attached only if the hook does not share that of its part
  * @hot: whether it is on the path of each call that latr speeds up, and so must be quick to enter
+ * @choose: names the function in place of @symbol, if that depends on the machine
  * @needless: whether latr has no use for it on this kernel
  * @unwatched: whether a self-test's call may pass it on the way to the hook that it must prove
  * @event: what it raises
@@ -44,6 +45,7 @@ struct latr_hook {
 	struct latr_site body;
 	void *landing;
 	struct ftrace_ops ops;
+	const char *(*choose)(void);
 	bool hot, needless, unwatched;
 	struct latr_event *event;
 	unsigned long site;
@@ -221,6 +223,7 @@ static __always_inline void latr_frame_leave(void *frame)
 
 /* A hook's options. compat/symbols.h has the meaning of those of its symbol. */
 #define HOT			.hot = true
+#define NAMED_BY(function)	.choose = (function)
 #define NEEDLESS_IF(condition)	.needless = (condition)
 #define UNWATCHED		.unwatched = true
 #define CALLED_LOCALLY		.symbol.called_locally = true

@@ -101,6 +101,20 @@ void latr_hooks_exit(void);
 void latr_event_watch(struct latr_event *event);
 bool latr_event_was_seen(struct latr_event *event);
 
+/**
+ * struct latr_errand - work for the end of a system call, when its task holds no lock
+ * @run: may sleep. It lingers, so it must use nothing that switching off frees
+ * @work: private to this folder
+ * @pending: likewise
+ */
+struct latr_errand {
+	void (*run)(struct latr_errand *errand);
+	struct callback_head work;
+	unsigned long pending;
+};
+
+void latr_errand_give(struct latr_errand *errand);
+
 /* The scheduler has a tracepoint for a switch. It runs with interrupts off, before @next's mm is loaded. */
 typedef void latr_switch_probe(void *data, bool preempt, struct task_struct *prev,
 			       struct task_struct *next, unsigned int prev_state);

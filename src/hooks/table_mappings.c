@@ -14,7 +14,8 @@
 
 PROTOTYPE(native_flush_tlb_multi, void, const struct cpumask *cpus, const struct flush_tlb_info *info);
 HOOK_WRAP(native_flush_tlb_multi, shootdown, true, (arg(cpus), arg(info)),
-	  original(native_flush_tlb_multi)(call->cpus, call->info), HOT, CALLED_LOCALLY);
+	  original(native_flush_tlb_multi)(call->cpus, call->info), HOT, CALLED_LOCALLY,
+	  NAMED_BY(latr_platform_flush_function));
 WRAPPED_EVENT(shootdown, 3, native_flush_tlb_multi)
 
 PROTOTYPE(flush_tlb_mm_range, void, struct mm_struct *mm, unsigned long start, unsigned long end,
@@ -165,7 +166,7 @@ WRAPPED_EVENT(page_free, 1, free_pages_and_swap_cache)
 PROTOTYPE(unlink_anon_vmas, void, struct vm_area_struct *vma);
 HOOK_WRAP(unlink_anon_vmas, vma_end, arg(vma)->anon_vma, (arg(vma)),
 	  original(unlink_anon_vmas)(call->vma), HOT);
-WRAPPED_EVENT(vma_end, 1, unlink_anon_vmas)
+WRAPPED_EVENT(vma_end, 2, unlink_anon_vmas)
 
 LEADING(exit_mmap, struct mm_struct *mm);
 HOOK_PRECEDE(exit_mmap, exit, true, (arg(mm)));

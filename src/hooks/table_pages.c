@@ -6,6 +6,7 @@
 #include <linux/migrate_mode.h>
 #include <linux/pagewalk.h>
 #include <linux/sched/numa_balancing.h>
+#include <linux/userfaultfd_k.h>
 
 #include "compat/cgroup.h"
 #include "compat/page_table.h"
@@ -203,10 +204,12 @@ HOOK_WRAP(handle_mm_fault, anonymous_fault, vma_is_anonymous(arg(vma)),
 	  (arg(vma), arg(address) & PAGE_MASK, arg(flags)),
 	  LINGERING(original(handle_mm_fault)(arg(vma), arg(address), arg(flags), arg(regs))),
 	  HOT, UNLESS(do_anonymous_page));
-WRAPPED_EVENT(anonymous_fault, 2, do_anonymous_page, handle_mm_fault)
+WRAPPED_EVENT(anonymous_fault, 3, do_anonymous_page, handle_mm_fault)
 
-LEADING(do_wp_page, struct vm_fault *fault);
-HOOK_PRECEDE(do_wp_page, zero_page_write,
-	     pte_special(arg(fault)->orig_pte) && latr_pte_is_zero_page(arg(fault)->orig_pte),
-	     (arg(fault)->vma, arg(fault)->address), HOT, CALLED_LOCALLY);
-PRECEDED_EVENT(zero_page_write, 1, do_wp_page)
+PROTOTYPE(do_wp_page, unsigned int, struct vm_fault *fault);
+HOOK_WRAP(do_wp_page, zero_page_write,
+	  pte_special(arg(fault)->orig_pte) && latr_pte_is_zero_page(arg(fault)->orig_pte) &&
+	  !userfaultfd_armed(arg(fault)->vma),
+	  (arg(fault)->vma, arg(fault)->address, arg(fault)->flags), original(do_wp_page)(arg(fault)),
+	  HOT, CALLED_LOCALLY);
+WRAPPED_EVENT(zero_page_write, 1, do_wp_page)

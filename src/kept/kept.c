@@ -21,8 +21,8 @@
 #include "hooks/syscall.h"
 #include "kept/kept.h"
 
-/* The budget hears of frames that have been taken only once there are so many. */
-#define SLACK 16
+/* So many frames can be taken one by one before the budget hears of it. */
+#define SLACK 15
 
 struct latr_pockets __percpu *latr_all_pockets;
 
@@ -192,12 +192,12 @@ bool latr_kept_frames_suit(const struct latr_fault *fault)
 	return !latr_may_get_middle_sizes(vma) || !latr_guard(KEPT_SMALL);
 }
 
-/* A kept frame for the current task to pass to latr_frame_reuse(), or NULL. The caller has locked a PTE. */
-struct folio *latr_kept_take(void)
+/* The budget hears of what has been taken once that is more than @slack frames. Needs RCU. */
+static __always_inline unsigned int take(struct folio **frames, unsigned int most, unsigned int slack)
 {
 	struct latr_pockets *pockets = raw_cpu_ptr(latr_all_pockets);
 	struct latr_pocket *pocket;
-	struct folio *folio = NULL;
+	unsigned int nr = 0;
 
 	spin_lock(&pockets->lock);
 	pocket = latr_pocket_of(pockets, current->mm);
@@ -207,14 +207,34 @@ struct folio *latr_kept_take(void)
 		free_oldest(pockets, pocket, pocket->nr);
 		goto unlock;
 	}
-	WRITE_ONCE(pocket->nr, pocket->nr - 1);
-	folio = pocket->frames[pocket->nr];
+	nr = most == 1 ? 1 : min(most, pocket->nr);
+	WRITE_ONCE(pocket->nr, pocket->nr - nr);
+	memcpy(frames, pocket->frames + pocket->nr, nr * sizeof(*frames));
 	pocket->least = min(pocket->least, pocket->nr);
-	if (!pocket->nr || pocket->paid - pocket->nr >= SLACK)
+	if (!pocket->nr || pocket->paid - pocket->nr > slack)
 		settle_budget(pockets, pocket);
 unlock:
 	spin_unlock(&pockets->lock);
-	return folio;
+	return nr;
+}
+
+/* A kept frame for the current task to pass to latr_frame_reuse(), or NULL. The caller has locked a PTE. */
+struct folio *latr_kept_take(void)
+{
+	struct folio *folio;
+
+	return take(&folio, 1, SLACK) ? folio : NULL;
+}
+
+/* Up to @most of them, which leave the budget at once. All are on one node, and charged to one cgroup. */
+unsigned int latr_kept_take_many(struct folio **frames, unsigned int most)
+{
+	unsigned int nr;
+
+	rcu_read_lock();
+	nr = take(frames, most, 0);
+	rcu_read_unlock();
+	return nr;
 }
 
 /* Giving back */

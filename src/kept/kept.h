@@ -87,5 +87,6 @@ static __always_inline void latr_pocket_want(struct latr_pocket *pocket, unsigne
 
 bool latr_kept_frames_suit(const struct latr_fault *fault);
 struct folio *latr_kept_take(void);
+unsigned int latr_kept_take_many(struct folio **frames, unsigned int most);
 
 #endif /* LATR_KEPT_H */

@@ -13,7 +13,6 @@
 #include "base/latr.h"
 
 #include <linux/ksm.h>
-#include <linux/mmu_notifier.h>
 #include <linux/srcu.h>
 #include <linux/swap.h>
 
@@ -45,7 +44,7 @@ bool latr_park_suits(const struct latr_feature *feature, const struct vm_area_st
 	unsigned long flags = READ_ONCE(vma->vm_flags);
 
 	return !(flags & ~LATR_PLAIN_VM_FLAGS) && (flags & VM_ACCESS_FLAGS) &&
-	       !mm_has_notifiers(vma->vm_mm) && latr_policy_allows(feature, vma->vm_mm);
+	       latr_policy_allows(feature, vma->vm_mm) && !latr_device_walks_tables(vma->vm_mm);
 }
 
 /* The index of @mm in @parking, with its epoch joined; or -1. */

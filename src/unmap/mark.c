@@ -21,9 +21,9 @@
 #include "base/latr.h"
 
 #include <linux/delay.h>
-#include <linux/mmu_notifier.h>
 
 #include "compat/compat.h"
+#include "compat/tlb.h"
 #include "core/scope.h"
 #include "hooks/syscall.h"
 #include "unmap/unmaps.h"
@@ -119,8 +119,7 @@ static noinline enum latr_fallback judge_each(struct latr_mark *mark, const stru
 
 static __always_inline enum latr_fallback judge(struct latr_unmaps *unmaps, const struct latr_unmap *unmap)
 {
-	/* Devices and virtual machines have TLBs that our flushes do not reach. */
-	if (mm_has_notifiers(unmaps->share.mm) && latr_guard(NOTIFIER))
+	if (latr_device_walks_tables(unmaps->share.mm))
 		return LATR_FALLBACK_NOTIFIER;
 	if (unmap->end - unmap->start > LONGEST_UNMAP)
 		return LATR_FALLBACK_TOO_LARGE;

@@ -37,13 +37,20 @@ static struct page *remove_spare(struct latr_spare *spare)
 	return READ_ONCE(spare->table) ? xchg(&spare->table, NULL) : NULL;
 }
 
+/*
+ * The kernel has just widened its flush to the start of the block, which as a rule costs each CPU its whole
+ * TLB. But flushing any address of the block makes a CPU forget the table, so the unmap's own will do.
+ */
 static bool table_is_worth_keeping(const struct latr_on_gather *detached)
 {
 	struct latr_unmaps *unmaps = latr_unmaps_marked();
 
-	return unmaps && unmaps->mark.gather == detached->gather && !unmaps->spare.taken &&
-	       inside_block(unmaps->mark.start, unmaps->mark.end - unmaps->mark.start) &&
-	       !latr_quarantine_empty(&unmaps->quarantine);
+	if (!unmaps || unmaps->mark.gather != detached->gather ||
+	    !inside_block(unmaps->mark.start, unmaps->mark.end - unmaps->mark.start))
+		return false;
+	if (latr_guard(NARROW))
+		latr_gather_flush_from(detached->gather, unmaps->mark.start);
+	return !unmaps->spare.taken && !latr_quarantine_empty(&unmaps->quarantine);
 }
 
 /* Take the new table. An older spare goes in its place, behind the same flush. */

@@ -115,6 +115,26 @@ bool latr_claim_admits(struct latr_claim *claim, struct folio *folio)
 	return true;
 }
 
+/* For pages that were retained with clean PTEs: forget those of the claim's chunk that are written or gone. */
+void latr_claim_forget_settled(struct latr_claim *claim)
+{
+	struct latr_chunk *chunk = claim->chunk;
+	unsigned long settled = 0, rest;
+	struct latr_leaf leaf;
+
+	if (!chunk->pages || !latr_leaf_lock(&leaf, chunk->zeroes->share.mm, PFN_PHYS(chunk->index)))
+		return;
+	for (rest = latr_leaf_is_table(&leaf) ? chunk->pages : 0; rest; rest &= rest - 1) {
+		pte_t pte = ptep_get(latr_leaf_pte(&leaf, PFN_PHYS(chunk->index)) + __ffs(rest));
+
+		if (latr_pte_is_written(pte) || pte_none(pte))
+			settled |= rest & -rest;
+	}
+	latr_leaf_unlock(&leaf);
+	chunk->pages &= ~settled;
+	latr_budget_give_back(claim->table->cpu, LATR_MAPPED_PAGES, latr_bytes_of(settled));
+}
+
 /* Keep the pages that are @retained, and give back the room of the others. @fresh ones get more time. */
 void latr_claim_end(struct latr_claim *claim, unsigned long retained, unsigned long fresh)
 {

@@ -28,13 +28,14 @@ enum latr_stand_in {
 	LATR_FOR_NO_PAGE,
 	LATR_FOR_LAZY_FREE,	/* a page that it may discard */
 	LATR_FOR_ZERO_PAGE,
+	LATR_FOR_UNTOUCHED,	/* no page, or the zero page once it has been read */
 	LATR_NR_STAND_INS
 };
 
 /**
  * struct latr_retention - one feature's way of retaining pages
  * @feature: no page is retained unless this is on
- * @stands_in: a release maps the shared zero page for LATR_FOR_ZERO_PAGE, and else nothing
+ * @stands_in: what a release leaves in place of an unused page, which for a lazy-free one is nothing
  * @released: counts the pages that a release frees
  */
 struct latr_retention {
@@ -86,6 +87,7 @@ enum latr_fallback latr_claim_begin(struct latr_claim *claim, const struct latr_
 				struct latr_zeroes *zeroes, struct vm_area_struct *vma,
 				unsigned long address, unsigned long pages);
 bool latr_claim_admits(struct latr_claim *claim, struct folio *folio);
+void latr_claim_forget_settled(struct latr_claim *claim);
 void latr_claim_end(struct latr_claim *claim, unsigned long retained, unsigned long fresh);
 
 bool latr_may_retain_in(const struct mm_struct *mm, unsigned long start, unsigned long end);

@@ -21,6 +21,12 @@
 
 enum verdict { UNUSED, IN_USE, BUSY, MOVING };
 
+/* Whether its pages began with clean PTEs. A zero page among them is then the kernel's answer to a read. */
+static bool began_clean(const struct latr_chunk *chunk)
+{
+	return chunk->retention->stands_in == LATR_FOR_ZERO_PAGE || chunk->retention->stands_in == LATR_FOR_UNTOUCHED;
+}
+
 static enum verdict judge(const struct latr_chunk *chunk, pte_t pte)
 {
 	struct folio *folio;
@@ -36,8 +42,7 @@ static enum verdict judge(const struct latr_chunk *chunk, pte_t pte)
 	if (!folio_test_anon(folio) || folio_test_large(folio))
 		return IN_USE;
 	/* The kernel would have replaced its zero page at any write, even one of zeroes. */
-	if (chunk->retention->stands_in == LATR_FOR_ZERO_PAGE &&
-	    (pte_dirty(pte) || folio_test_dirty(folio)) && latr_guard(WRITTEN))
+	if (began_clean(chunk) && (pte_dirty(pte) || folio_test_dirty(folio)) && latr_guard(WRITTEN))
 		return IN_USE;
 	/*
 	 * A page that is still zero may be pinned for a device to write to. One that is
@@ -58,9 +63,12 @@ static void note(struct latr_chunk *chunk, unsigned long address, enum verdict v
 	chunk->moving |= verdict == MOVING;
 }
 
-static bool wants_zero_page(const struct latr_chunk *chunk)
+static bool wants_zero_page(const struct latr_taken *taken)
 {
-	return chunk->retention->stands_in == LATR_FOR_ZERO_PAGE && latr_guard(BACK_TO_ZERO_PAGE);
+	enum latr_stand_in stands_in = taken->chunk->retention->stands_in;
+
+	return (stands_in == LATR_FOR_ZERO_PAGE || (stands_in == LATR_FOR_UNTOUCHED && pte_young(taken->value))) &&
+	       latr_guard(BACK_TO_ZERO_PAGE);
 }
 
 /* No TLB has this PTE any more. Returns whether its page is ours to put. */
@@ -75,7 +83,7 @@ static bool conclude(struct latr_taken *taken)
 		set_pte_at(mm, taken->address, taken->pte, taken->value);
 		return false;
 	}
-	if (wants_zero_page(taken->chunk))
+	if (wants_zero_page(taken))
 		set_pte_at(mm, taken->address, taken->pte, latr_zero_page_pte(taken->vma));
 	if (pte_special(taken->value)) {
 		latr_zero_page_unmapped(mm, taken->value);
@@ -142,7 +150,7 @@ static void take_pages(struct latr_zero_batch *batch, struct latr_chunk *chunk,
 		enum verdict verdict;
 
 		if (address < vma->vm_start || address >= vma->vm_end || pte_none(value) ||
-		    (wants_zero_page(chunk) && pte_special(value)))
+		    (began_clean(chunk) && pte_special(value)))
 			continue;
 		/* This first look only spares a page in use the flush. */
 		verdict = judge(chunk, value);

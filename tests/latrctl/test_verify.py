@@ -12,8 +12,8 @@ pytestmark = one_kernel
 CHECK = "stale_read_never_sees_a_reused_file_page"
 # It sets deadline_ms to 0, and then sleeps.
 SLOW_CHECK = "with_no_deadline_a_tickless_cpu_is_left_alone"
-EVERY_FEATURE = "--features default,dontneed,recycle"
-# With this, munmap and recycle are unsupported, as they are under Hyper-V or with INVLPGB.
+EVERY_FEATURE = "--features default,dontneed,recycle,prefault"
+# With this, munmap and recycle are unsupported, as they are under Xen or with INVLPGB.
 WITHOUT_MUNMAP = "insmod /latr-test.ko rename=vm_unmapped_area,no_such_function"
 TUNE = f"echo 77 >{LATR}/deadline_ms; echo 2000 >{LATR}/budget_kb; echo auto >{LATR}/policy"
 SETTINGS = """
@@ -55,6 +55,7 @@ def test_every_check_passes_on_its_lazy_path_with_five_levels(idle):
 
     lazy = {name for name, feature in found["features"].items() if feature["state"] == "lazy"}
     expected = {"munmap", "writeback", "zeropage", "protnone", "refill", "dontneed", "recycle"}
+    expected.add("prefault")
     if found["kernel"]["release"].startswith("6.14."):
         expected.remove("protnone")
     assert lazy == set(found["checked"]) == expected | ({"reclaim"} if can_park(idle) else set())

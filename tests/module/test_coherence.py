@@ -8,7 +8,7 @@ from checks import BROKEN, guarded, listed, miss, require_pass
 from machines import DEFAULTS, FAULTS, HOOKS, SWITCH_ON, on
 from retries import tries
 
-OPT_IN = {"dontneed", "recycle"}
+OPT_IN = {"dontneed", "recycle", "prefault"}
 # The automatic policy leaves these to the kernel.
 DECLINED = (
     # It parks clean pages only where a shootdown costs more than it does here.

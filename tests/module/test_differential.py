@@ -25,3 +25,12 @@ def test_random_calls_fare_as_on_stock(guest, kernel):
     assert not verdict.confirmed, "\n".join(comparison.report(*each) for each in verdict.confirmed)
     for counter in LAZY_PATHS:
         assert verdict.counters[counter], f"{counter} did not rise"
+
+
+@on("differential")
+def test_they_do_with_prefault_too(guest, kernel):
+    """This CPU sets no accessed bit for a prefetch, so only reclaim could make it differ."""
+    comparison, verdict = Comparison(guest, kernel, "default,prefault"), Verdict()
+    comparison.judge(list(SEEDS["nothing"]), verdict)
+    assert not verdict.confirmed, "\n".join(comparison.report(*each) for each in verdict.confirmed)
+    assert verdict.counters["prefault_mapped"]

@@ -8,7 +8,7 @@ from checks import listed, require_pass
 from machines import SWITCH_ON, on, stats
 
 REFUSED = {"munmap", "recycle", "numa", "reclaim", "migrate"}
-KEPT = {"dontneed", "writeback", "zeropage", "protnone", "refill"}
+KEPT = {"dontneed", "writeback", "zeropage", "protnone", "refill", "prefault"}
 # It works in a child, which does not inherit the global ASID. That child's core would also hold
 # the pages that the parent locked to get one.
 IN_A_CHILD = "pages_that_were_only_read_take_no_room_in_a_core_file"

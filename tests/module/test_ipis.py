@@ -2,9 +2,9 @@
 """The saving in shootdowns, by /proc/interrupts. Times and instructions are for `make bench`."""
 
 import pytest
-from machines import LATR, SWITCH_ON, can_park, on
+from machines import LATR, SWITCH_ON, THP, can_park, on
 
-from bench.harness.sample import loop
+from bench.harness.sample import loop, parse
 from bench.workloads import apache, pressure
 
 
@@ -48,6 +48,34 @@ def test_loops_apache_and_the_kernels_scanners_stop_interrupting(guest):
     check_savings(guest, cases + parking if can_park(guest) else cases)
     apache.stop(guest)
     guest.run("rm /mnt/large")
+
+
+def pattern(arguments, share):
+    def workload(guest):
+        return parse(guest.run(f"cd /mnt; patterns {arguments}"))
+
+    return arguments, workload, workload, share
+
+
+def test_patterns_of_real_programs_stop_interrupting(guest, kernel):
+    cases = [pattern("two_writers 5", 0.04), pattern("purge_nodump 300", 0.05)]
+    if not guest.attempt("[ -e /dev/kvm ]").status:
+        cases.append(pattern("-k frame_chunk 500", 0.02))
+    # Later kernels replace their huge zero page with a huge page.
+    usual = guest.run(f"grep -so '[[].*]' {THP}/enabled | tr -d '[]'")
+    if usual == "always" and kernel.version <= (6, 12):
+        cases.append(pattern("zero_page_cow 1000", 0.1))
+    check_savings(guest, cases)
+
+
+def test_states_retire_after_munmap_has_dropped_its_lock(guest):
+    event = "/sys/kernel/tracing/events/latr/latr_retire"
+    stacks = guest.run(f"""
+        echo >/sys/kernel/tracing/trace; echo stacktrace >{event}/trigger
+        patterns frame_chunk 500 >/dev/null
+        echo '!stacktrace' >{event}/trigger; cat /sys/kernel/tracing/trace""")
+    assert stacks.count("=> task_work_run") >= 3
+    assert "=> make_room" not in stacks
 
 
 @pytest.mark.one_kernel

@@ -27,7 +27,7 @@ def test_defaults_are_exact_features_and_the_automatic_policy(guest):
         guest.run("insmod /latr.ko; latrctl enable >/dev/null; latrctl status --json")
     )
     off = {name for name, feature in status["features"].items() if feature["state"] == "off"}
-    assert (off, status["policy"]) == ({"dontneed", "recycle"}, "auto")
+    assert (off, status["policy"]) == ({"dontneed", "recycle", "prefault"}, "auto")
     assert not gained(guest, "loop purge threads 100")["dontneed_zeroed"]
 
 

@@ -9,11 +9,12 @@ from lab.build import SOURCE, run
 
 UNITS = SOURCE / "tests/c/unit"
 # kernel.h stands in for these.
-HEADERS = "atomic compat hash mm pagemap sched/clock sched/isolation slab string types"
+HEADERS = "../asm/cacheflush atomic compat hash mm pagemap sched/clock sched/isolation slab string types"
 
 
 def outcome(name, directory, without=""):
     (directory / "linux/sched").mkdir(parents=True)
+    (directory / "asm").mkdir()
     for header in HEADERS.split():
         (directory / f"linux/{header}.h").touch()
     options = ("-O1", "-Wall", "-Werror", "-fsanitize=address,undefined", "-I", SOURCE / "src")

@@ -79,7 +79,7 @@ def main():
     parser = argparse.ArgumentParser(prog="make test-differential", description=__doc__)
     parser.add_argument("--kernels", default="", help="series to test, such as '6.1 6.12'")
     parser.add_argument("--seeds", type=seeds, required=True, help=seeds.__doc__)
-    parser.add_argument("--features", default="default", help="default, or default,dontneed")
+    parser.add_argument("--features", default="default", help="such as default,dontneed")
     parser.add_argument(
         "--stock",
         dest="features",

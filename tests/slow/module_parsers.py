@@ -110,7 +110,7 @@ def scope_after(text):
     features, whole, rules, path_bytes = set(), set(), [], 0
     for line in filter(None, text.split(b"\n")):
         if line == b"feature default":
-            features |= set(FEATURES) - {"dontneed", "recycle"}
+            features |= set(FEATURES) - {"dontneed", "recycle", "prefault"}
         elif match := re.fullmatch(rb"feature (%s)" % "|".join(FEATURES).encode(), line):
             features.add(match[1].decode())
         elif re.fullmatch(rb"(in|ex)clude system", line):

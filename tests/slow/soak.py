@@ -32,7 +32,7 @@ LAZY_PATHS = (
     *("munmap_deferred", "dontneed_zeroed", "dontneed_released", "numa_deferred"),
     *("reclaim_parked_ahead", "migrate_parked", "pages_rescued", "recycle_deferred"),
     *("writeback_cleaned", "zeropage_given", "zeropage_returned", "protnone_spared"),
-    "refilled",
+    *("refilled", "prefault_mapped"),
 )
 KERNEL_EVENTS = (
     *("pswpout", "pswpin", "pgsteal_kswapd", "workingset_refault_file"),

@@ -14,7 +14,7 @@ NOT_NOW = 75
 VM = "/proc/sys/vm"
 GAUGES = ("pending_states", "held_bytes", "retained_bytes", "kept_bytes")
 FEATURES = ("munmap", "dontneed", "numa", "reclaim", "migrate", "recycle")
-FEATURES += ("writeback", "zeropage", "protnone", "refill")
+FEATURES += ("writeback", "zeropage", "protnone", "refill", "prefault")
 POLICIES = ("auto", "always")
 
 # Each program gets a new cgroup in this one, which goes on counting any page that it leaves.
@@ -22,7 +22,7 @@ JOBS = "/sys/fs/cgroup/jobs"
 
 # Each script can call these.
 FUNCTIONS = f"""
-    enable() {{ latrctl enable --features default,dontneed,recycle; }}
+    enable() {{ latrctl enable --features default,dontneed,recycle,prefault; }}
     counters() {{ (cd {LATR}/stats; grep . *); }}
     disable() {{
         latrctl disable

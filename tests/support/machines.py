@@ -27,6 +27,7 @@ FEW_FEATURES = "/run/few_features"
 AS_SHIPPED = f"touch {FEW_FEATURES}; insmod /latr.ko && latrctl enable"
 RESET = f"""
     echo 4096 >{LATR}/budget_kb; echo 40 >{LATR}/deadline_ms
+    ! grep -qx on {LATR}/features/prefault/state || echo off >{LATR}/features/prefault/state
     echo 0 >{KSM}/run; [ ! -e {BALANCING} ] || echo 0 >{BALANCING}"""
 DEFAULTS = f"""{RESET}
     echo always >{LATR}/policy

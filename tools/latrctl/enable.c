@@ -184,7 +184,7 @@ const struct command enable_command = {
 	"  --exclude-pid PID      Not for this process or its descendants. An orphan is\n"
 	"                         none, so exclude a sandbox by its cgroup\n"
 	"  --features LIST        These features, such as munmap,dontneed. `default` is\n"
-	"                         every supported one but dontneed and recycle\n"
+	"                         every supported one that is not opt-in\n"
 	"  --only                 Replace what is on, rather than add to it.\n"
 	"                         Exclusions stay\n"
 	"\n"

@@ -74,6 +74,18 @@ static void enqueue(struct run *run)
 	     "sync_file_range");
 }
 
+/* Two jobs of fio, each with its own mapping of one file. Each writes every fourth page. */
+static void write_through_two(struct run *run)
+{
+	struct run page = { .size = PAGE, .step = run->step };
+
+	run->memory = run->memory ?: map_or_exit(run->size, READ_WRITE, MAP_SHARED, labelled_file(run));
+	run->other = run->other ?: map_or_exit(run->size, READ_WRITE, MAP_SHARED, run->file);
+	for (long offset = 0; offset < run->size; offset += 2 * PAGE)
+		fill_again((offset % (4 * PAGE) ? run->other : run->memory) + offset, &page);
+	must(fdatasync(run->file), "fdatasync");
+}
+
 /* Lookups in a mapped index, as Lucene does. It is meant for a cgroup that the index does not fit. */
 static void look_up(struct run *run)
 {
@@ -94,6 +106,7 @@ const struct pattern file_patterns[] = {
 	{ "jit_alias", emit_code, PAGE },
 	{ "wasm_image", reset_to_image, 64 * KIB },
 	{ "writeback", enqueue, 64 * KIB },
+	{ "two_writers", write_through_two, 512 * KIB },
 	{ "mapped_reads", look_up, 64 * MIB },
 	{}
 };

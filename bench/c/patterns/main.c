@@ -1,25 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Usage: patterns [-s | -a] NAME[+NAME...] STEPS [KIB]
+ * Usage: patterns [-s | -a] [-k] NAME[+NAME...] STEPS [KIB]
  *
  * Repeat a pattern on CPU 0, and print the nanoseconds and shootdowns of a step and the peak
  * RSS. Several patterns run one after another, in one process. KIB replaces their sizes. With no
  * argument, list them. The patterns know nothing of latr, and check what their memory holds.
  *
  * A sibling thread spins on each other CPU. With -s the siblings sleep, and with -a they all
- * repeat the pattern too.
+ * repeat the pattern too. With -k the process hosts a virtual machine, and so has an MMU notifier.
  */
 #include <fcntl.h>
+#include <linux/kvm.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "patterns.h"
 
-#define USAGE "usage: patterns [-s | -a] NAME[+NAME...] STEPS [KIB]"
+#define USAGE "usage: patterns [-s | -a] [-k] NAME[+NAME...] STEPS [KIB]"
 
 static const struct pattern *const lists[] = { purge_patterns, mapping_patterns, file_patterns, NULL };
 
@@ -140,10 +142,13 @@ int main(int argc, char **argv)
 		find(NULL);
 		return 0;
 	}
-	while ((option = getopt(argc, argv, "sa")) != -1) {
+	while ((option = getopt(argc, argv, "sak")) != -1) {
 		if (option == '?')
 			errx(2, USAGE);
-		siblings = option == 's' ? SLEEP : WORK;
+		if (option == 'k')
+			must(ioctl(must(open("/dev/kvm", O_RDWR), "/dev/kvm"), KVM_CREATE_VM, 0), "KVM_CREATE_VM");
+		else
+			siblings = option == 's' ? SLEEP : WORK;
 	}
 	argc -= optind;
 	argv += optind;

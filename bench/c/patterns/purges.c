@@ -25,6 +25,22 @@ static void reuse(struct run *run)
 	purge(run->memory, run->size);
 }
 
+/* JavaScriptCore purges a block of its heap, and keeps it out of core dumps until it is used again. */
+static void purge_and_hide(struct run *run)
+{
+	char *block;
+
+	if (!run->memory) {
+		run->memory = map_private(64 * run->size, READ_WRITE);
+		madvise(run->memory, 64 * run->size, MADV_NOHUGEPAGE);
+	}
+	block = run->memory + run->step % 32 * 2 * run->size;
+	must(madvise(block, run->size, MADV_DODUMP), "madvise");
+	fill_new(block, run->size);
+	purge(block, run->size);
+	must(madvise(block, run->size, MADV_DONTDUMP), "madvise");
+}
+
 /* A background scavenger, as Go has: what it returns stays unused for long. */
 static void scavenge(struct run *run)
 {
@@ -116,6 +132,7 @@ const struct pattern purge_patterns[] = {
 	{ "purge_small", reuse, 16 * KIB },
 	{ "arena_trim", reuse, MIB },
 	{ "purge_large", reuse, 8 * MIB },
+	{ "purge_nodump", purge_and_hide, 16 * KIB },
 	{ "purge_cold", scavenge, 64 * KIB },
 	{ "calloc_purge", zero_by_purging, 256 * KIB },
 	{ "lazy_free", free_lazily, 640 * KIB },

@@ -81,7 +81,7 @@ static bool claim_unmap(const struct latr_unmap *unmap)
 
 	if (!unmaps || !latr_policy_admits(&latr_recycle_feature, current->mm))
 		return false;
-	if (all_recyclable(unmap))
+	if (all_recyclable(unmap) && !mm_has_notifiers(current->mm))
 		latr_mark_claim(unmaps, &latr_recycle_feature, unmap);
 	else
 		latr_count(LATR_RECYCLE_DECLINED);
@@ -134,6 +134,7 @@ static enum latr_fallback make_room(struct latr_unmaps *unmaps)
 	if (unmaps->mark.cost.bytes > latr_account_limit(LATR_UNMAPPED_PAGES) && latr_guard(ACCOUNT))
 		return LATR_FALLBACK_TOO_LARGE;
 	latr_ring_make_room(0);
+	latr_ring_tidy();
 	return latr_share_get(unmaps->share.mm, &latr_recycling_kind) ? LATR_GO_AHEAD :
 								      LATR_FALLBACK_NO_MEMORY;
 }

@@ -13,19 +13,18 @@
  */
 #include "base/latr.h"
 
-#include <linux/mmu_notifier.h>
-
 #include "compat/page_table.h"
 #include "compat/parking.h"
 #include "core/policy.h"
 #include "features/writeback/clean_ahead.h"
 
-/* The PTEs of one VMA that share a flush, from @start up to @end. */
+/* The PTEs of one VMA that share a flush, from @start up to @end. @any says that there has been one. */
 struct cleaning {
 	struct vm_area_struct *vma;
 	struct latr_leaf_locks leaves;
 	unsigned long start, end;
 	unsigned int ptes;
+	bool any;
 };
 
 static void flush_and_unlock(struct cleaning *cleaning)
@@ -67,6 +66,7 @@ static void clean_pte(struct cleaning *cleaning, pte_t *pte, unsigned long addre
 	if (!cleaning->ptes++)
 		cleaning->start = address;
 	cleaning->end = address + PAGE_SIZE;
+	cleaning->any = true;
 }
 
 static void clean_range(struct cleaning *cleaning, unsigned long address, unsigned long end)
@@ -90,11 +90,11 @@ static void clean_range(struct cleaning *cleaning, unsigned long address, unsign
 	}
 }
 
-/* Devices and virtual machines must hear of each change, which the kernel sees to. */
+/* The kernel tells MMU notifiers of each folio that it is about to write, even if its PTE is clean. */
 static bool vma_suits(const struct latr_feature *feature, struct vm_area_struct *vma)
 {
 	return (vma->vm_flags & (VM_SHARED | VM_MAYWRITE)) == (VM_SHARED | VM_MAYWRITE) &&
-	       !(vma->vm_flags & ~LATR_PLAIN_VM_FLAGS) && !mm_has_notifiers(vma->vm_mm) &&
+	       !(vma->vm_flags & ~LATR_PLAIN_VM_FLAGS) && !latr_device_walks_tables(vma->vm_mm) &&
 	       latr_policy_allows(feature, vma->vm_mm) &&
 	       latr_policy_expects_shootdown(vma->vm_mm);
 }
@@ -105,14 +105,6 @@ struct visit {
 	bool worthwhile;
 };
 
-/* A batch is worth its flush only if the kernel is about to send one for this folio anyway. */
-static bool kernel_would_flush(struct vm_area_struct *vma, unsigned long address)
-{
-	pte_t pte = latr_peek_pte(vma->vm_mm, address);
-
-	return (pte_flags(pte) & _PAGE_PRESENT) && (pte_dirty(pte) || pte_write(pte));
-}
-
 /* The lock of the file's reverse map keeps @vma and its page tables in place. */
 static bool clean_mapping(struct folio *folio, struct vm_area_struct *vma, unsigned long address,
 			  void *argument)
@@ -122,25 +114,24 @@ static bool clean_mapping(struct folio *folio, struct vm_area_struct *vma, unsig
 	struct visit *visit = argument;
 	unsigned int i;
 
-	if (!vma_suits(visit->feature, vma) ||
-	    (!folio_test_large(folio) && !kernel_would_flush(vma, address)))
+	if (!vma_suits(visit->feature, vma))
 		return true;
-	visit->worthwhile = true;
 	for (i = 0; i < visit->dirty->nr; i++) {
-		pgoff_t from = max(visit->dirty->runs[i].first, first);
-		pgoff_t to = min(visit->dirty->runs[i].end, end);
+		pgoff_t from = max(visit->dirty->base + visit->dirty->runs[i].first, first);
+		pgoff_t to = min(visit->dirty->base + visit->dirty->runs[i].end, end);
 
 		if (from < to)
 			clean_range(&cleaning, vma->vm_start + PFN_PHYS(from - first),
 				    vma->vm_start + PFN_PHYS(to - first));
 	}
 	flush_and_unlock(&cleaning);
+	visit->worthwhile |= cleaning.any;
 	return true;
 }
 
 /*
- * Clean the @dirty pages in each VMA through which the locked @folio, the first of them, has
- * been written. Returns false if there was none that is worth it.
+ * Clean the @dirty pages in each VMA that covers the locked @folio, the first of them. Each of those
+ * pages may have been written through another. Returns false if no PTE needed it.
  */
 bool latr_clean_ahead(const struct latr_feature *feature, struct folio *folio,
 		      const struct latr_dirty_runs *dirty)

@@ -9,7 +9,7 @@
 
 /* The most pages of one batch, unless its first folio has more. It bounds the time under locks. */
 #define LATR_BATCH_PAGES	512L
-#define LATR_BATCH_RUNS		48
+#define LATR_BATCH_RUNS		96
 
 /*
  * The bound of a batch, if writeback has so many pages @left to write. A sync ignores that count,
@@ -22,11 +22,12 @@ static inline unsigned long latr_batch_bound(bool syncs, long left)
 	return syncs ? LATR_BATCH_PAGES : clamp(left, 0L, LATR_BATCH_PAGES);
 }
 
-/* Dirty pages of one file that writeback is about to write, as runs of page offsets, in order. */
+/* Dirty pages of one file that writeback is about to write, in order, as runs of page offsets from @base. */
 struct latr_dirty_runs {
+	pgoff_t base;
 	unsigned int nr;
 	struct {
-		pgoff_t first, end;
+		u32 first, end;
 	} runs[LATR_BATCH_RUNS];
 };
 

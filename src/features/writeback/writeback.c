@@ -87,8 +87,12 @@ static bool file_is_mapped(const struct latr_writeback *call)
 
 static bool add_run(struct latr_dirty_runs *dirty, pgoff_t first, pgoff_t end)
 {
+	first -= dirty->base;
+	end -= dirty->base;
+	if (end > U32_MAX)
+		return false;
 	if (dirty->nr && dirty->runs[dirty->nr - 1].end >= first) {
-		dirty->runs[dirty->nr - 1].end = max(dirty->runs[dirty->nr - 1].end, end);
+		dirty->runs[dirty->nr - 1].end = max_t(u32, dirty->runs[dirty->nr - 1].end, end);
 		return true;
 	}
 	if (dirty->nr == LATR_BATCH_RUNS)
@@ -114,6 +118,7 @@ static long find_dirty(struct latr_dirty_runs *dirty, struct folio *first,
 	XA_STATE(place, &mapping->i_pages, first->index + pages);
 	struct folio *folio;
 
+	dirty->base = first->index;
 	dirty->nr = 0;
 	add_run(dirty, first->index, first->index + pages);
 	if (place.xa_index > last && latr_guard(CLEAN_RANGE))
@@ -144,8 +149,8 @@ static void before_cleaning(const struct latr_on_folio *call)
 	if (find_dirty(&dirty, call->folio, writer->control) == 1)
 		return;
 	if (latr_clean_ahead(&latr_writeback_feature, call->folio, &dirty)) {
-		writer->done = dirty.runs[0].first;
-		writer->done_end = dirty.runs[dirty.nr - 1].end;
+		writer->done = dirty.base;
+		writer->done_end = dirty.base + dirty.runs[dirty.nr - 1].end;
 	} else {
 		writer->skip = BACK_OFF;
 	}

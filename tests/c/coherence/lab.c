@@ -49,14 +49,16 @@ void bind_to_node_1(char *page)
 	NEED(!syscall(SYS_mbind, page, PAGE, MPOL_BIND, &(unsigned long){ 2 }, 8, 0));
 }
 
-/* This gives the process an MMU notifier. */
-void host_virtual_machine(void)
+/* This gives the process an MMU notifier. Returns the machine's descriptor. */
+int host_virtual_machine(void)
 {
-	int kvm = open("/dev/kvm", O_RDWR);
+	int kvm = open("/dev/kvm", O_RDWR), machine;
 
 	if (kvm < 0)
 		finish(SKIPPED, "this guest's CPU cannot host a virtual machine");
-	NEED(ioctl(kvm, KVM_CREATE_VM, 0) >= 0);
+	machine = ioctl(kvm, KVM_CREATE_VM, 0);
+	NEED(machine >= 0);
+	return machine;
 }
 
 /* Start a process that spins there until it is killed. */

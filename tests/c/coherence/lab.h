@@ -23,7 +23,7 @@ void need_second_node(void);
 long oom_events(void);
 void in_4_mib_cgroup(void (*body)(void));
 void bind_to_node_1(char *page);
-void host_virtual_machine(void);
+int host_virtual_machine(void);
 pid_t occupy_peer_cpu(void);
 void add_hotplug_tests(void);
 

@@ -19,6 +19,7 @@
 #define latr_assert(condition)	CHECK((condition) || *(getenv("WITHOUT") ?: ""))
 
 #define u16		uint16_t
+#define u32		uint32_t
 #define u64		uint64_t
 #define s64		int64_t
 #define atomic_t	int

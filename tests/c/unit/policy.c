@@ -28,6 +28,7 @@ struct mm_struct {
 
 static unsigned long jiffies;
 static u64 clock_ns;
+static long cold_pages;
 
 #define latr_tlb_audience(mm)		((mm)->audience)
 #define latr_tlb_has_company(mm)	((mm)->audience.cpus)
@@ -37,7 +38,8 @@ static u64 clock_ns;
 #define in_ia32_syscall()		false
 #define local_clock()			clock_ns
 #define ktime_get_ns			local_clock
-#define clear_page(page)		((void)(page), clock_ns += 100)
+#define clflush_cache_range(start, bytes) (cold_pages = (bytes) / PAGE_SIZE)
+#define clear_page(page)		((void)(page), clock_ns += cold_pages-- > 0 ? 100 : 10)
 #define raw_smp_processor_id()		0
 #define for_each_cpu_and(cpu, ...)	for ((cpu) = 0; (cpu) < 2; (cpu)++)
 #define smp_call_function_single(cpu, function, ...) ((void)(cpu), (function)(NULL), clock_ns += 5000, 0)

@@ -114,3 +114,38 @@ TEST(page_that_was_read_and_used_as_a_shared_futex_stays_its_own, NOTHING, .guar
 	NEED(!syscall(SYS_futex, memory, FUTEX_WAKE, 1));
 	CHECK(node_of(memory) >= 0);
 }
+
+/* Zero pages that the peer has read, of which a run of writes has reached the first quarter. */
+static char *write_into_zero_pages(void)
+{
+	char *memory = map_fresh(ARENA, SIZE);
+	long before;
+
+	keep_pages_small(memory, SIZE);
+	NEED(!madvise(memory, SIZE, MADV_POPULATE_READ));
+	check_reads_zeroes(memory, SIZE);
+	before = counter(GIVEN);
+	for (size_t offset = 0; offset < SIZE / 4; offset += PAGE)
+		memory[offset] = STORED;
+	NEED(counter(GIVEN) - before > (long)(SIZE / PAGE / 2));
+	return memory;
+}
+
+TEST(store_to_a_page_ahead_of_a_run_reaches_every_thread, NOTHING, .guards = "AHEAD_FLUSH",
+	.shows = GIVEN " forced_batch", .rounds = 5)
+{
+	char *memory = write_into_zero_pages();
+
+	for (size_t offset = SIZE / 4; offset < SIZE / 2; offset += PAGE) {
+		memory[offset] = NEW;
+		CHECK(peer_read(memory + offset) == NEW);
+	}
+}
+
+TEST(page_ahead_of_a_run_that_stops_is_the_zero_page_again, NOTHING, .guards = "BACK_TO_ZERO_PAGE",
+	.shows = RETURNED, .rounds = 2)
+{
+	char *page = write_into_zero_pages() + SIZE / 3 / PAGE * PAGE;
+
+	CHECK(resident(page) && node_of(page) < 0);
+}

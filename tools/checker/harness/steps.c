@@ -3,7 +3,17 @@
 #include "../fpr/fpr.h"
 #include "harness/steps.h"
 
-#define RECYCLE_STATE "/sys/kernel/latr/features/recycle/state"
+/* In the lab, a check switches on the opt-in feature that it needs. */
+static void need_feature(const char *name)
+{
+	char state[64];
+
+	snprintf(state, sizeof(state), "/sys/kernel/latr/features/%s/state", name);
+	if (file_has(state, "unsupported"))
+		finish(SKIPPED, "%s is unsupported", name);
+	if (!file_has(state, "on"))
+		put(state, "on");
+}
 
 void hold_file_pages(int file, size_t length)
 {
@@ -231,10 +241,8 @@ char *map_opted_in(char *address, size_t length, int protection, int flags, int 
 {
 	static bool on;
 
-	if (!on && file_has(RECYCLE_STATE, "unsupported"))
-		finish(SKIPPED, "recycle is unsupported");
-	if (!on && !file_has(RECYCLE_STATE, "on"))
-		put(RECYCLE_STATE, "on");
+	if (!on)
+		need_feature("recycle");
 	on = true;
 	return map_at(address, length, protection, flags | MAP_FPR, file);
 }
@@ -273,4 +281,22 @@ char *map_refilled(size_t length)
 	for (int round = 0; round < 4; round++)
 		memset(map_small(memory, length), OLD, length);
 	return map_small(memory, length);
+}
+
+/* Fresh memory whose first page has just been written, so that latr has mapped the others but the last. */
+char *map_prefaulted(void)
+{
+	need_feature("prefault");
+	for (int tries = 0; tries < 10; tries++) {
+		char *memory = map_refilled(2 * AHEAD_SIZE);
+		long before;
+
+		/* This ends the mapping, and so keeps the frames from running out. */
+		unmap(memory + AHEAD_SIZE, PAGE);
+		before = counter(PREFAULTED);
+		*memory = NEW;
+		if (counter(PREFAULTED) - before >= (long)(AHEAD_SIZE / PAGE) - 2)
+			return memory;
+	}
+	finish(NOT_SHOWN, "nothing was mapped ahead");
 }

@@ -16,6 +16,7 @@
 #define RETURNED	GIVEN " zeropage_returned"
 #define CLEANED		"writeback_cleaned"
 #define REFILLED	"refilled"
+#define PREFAULTED	"prefault_mapped"
 #define RECYCLED	"recycle_deferred"
 
 /* What map_retained() purges in one call. */
@@ -26,6 +27,8 @@
 /* Less than one batch of reclaim's, and a file for reclaim to take before it comes to ours. */
 #define BATCH_SIZE	(24 * PAGE)
 #define DECOY_SIZE	(64 * PAGE)
+/* What map_prefaulted() maps. */
+#define AHEAD_SIZE	(40 * PAGE)
 /* What recycle() maps. No tick ends its window, so few rounds are enough. */
 #define VIEW_SIZE	(16 * PAGE)
 #define VIEW_ROUNDS	5
@@ -48,9 +51,10 @@ void check_written_zeroes_stay(int handler);
 char *map_read(size_t length);
 void close_and_purge(char *memory, size_t length);
 
-/* refill */
+/* refill and prefault */
 char *map_small(char *address, size_t length);
 char *map_refilled(size_t length);
+char *map_prefaulted(void);
 
 /* writeback */
 void peer_write_each_page(char *memory, size_t length, char value);

@@ -19,6 +19,7 @@ const struct feature known_features[] = {
 	{ "migrate", "migrate_parked", "", false },
 	{ "dontneed", "dontneed_zeroed", "forced_overlap", true },
 	{ "recycle", "recycle_deferred", "", true },
+	{ "prefault", "prefault_mapped", "", true },
 };
 
 struct site site = { .cpus = { 0, 1 }, .directory = "/mnt", .cgroup = "/sys/fs/cgroup/test" };

@@ -81,7 +81,7 @@ struct feature {
 	bool opt_in;
 };
 
-#define NR_FEATURES 10
+#define NR_FEATURES 11
 extern const struct feature known_features[NR_FEATURES];
 
 /* A set of features has a bit for each index of known_features. */

@@ -133,7 +133,8 @@ static void print_method(FILE *file, const struct experiment *ab)
 		ab->threshold);
 	fprintf(file, "If its interval includes zero, it is noise when that rules out a change of %g%%, and inconclusive otherwise.\n",
 		ab->margin);
-	fprintf(file, "IPIs and shootdowns are the whole machine's, from /proc/interrupts. CPU time and RSS are the %s's.</p>\n",
+	fprintf(file, "IPIs and shootdowns are the whole machine's, from /proc/interrupts%s. CPU time and RSS are the %s's.</p>\n",
+		flushes_by_hypercall() ? ", and each hypercall that flushes counts as one of both" : "",
 		ab->has_service ? "service" : "command");
 }
 

@@ -5,8 +5,6 @@
 
 #include "doctor/doctor.h"
 
-#define HYPERVISOR_PRESENT	(1U << 31)	/* leaf 1, ECX */
-#define HYPERV_FLUSHES		(1U << 2)	/* leaf 0x40000004, EAX */
 #define HAS_INVLPGB		(1U << 3)	/* leaf 0x80000008, EBX */
 
 #define WITHOUT_IPIS "so munmap sends no IPI for latr to save"
@@ -28,20 +26,6 @@ static void check_ibt(void)
 		       "try latr on a spare machine of this kind first");
 	else
 		report("ibt", FINE, "off", NULL);
-}
-
-static bool hyperv_flushes(void)
-{
-	unsigned int eax, ecx, edx, ebx, name[3];
-
-	__cpuid(1, eax, ebx, ecx, edx);
-	if (!(ecx & HYPERVISOR_PRESENT))
-		return false;
-	__cpuid(0x40000000, eax, name[0], name[1], name[2]);
-	if (memcmp(name, "Microsoft Hv", sizeof(name)) || eax < 0x40000004)
-		return false;
-	__cpuid(0x40000004, eax, ebx, ecx, edx);
-	return eax & HYPERV_FLUSHES;
 }
 
 /* /proc/cpuinfo has no name for it, and clearcpuid= knows it only by its number. */
@@ -66,8 +50,6 @@ static const char *find_bypass(const struct patient *patient)
 	}
 	if (!strcmp(read_first_line("/sys/hypervisor/guest_type"), "PV"))
 		return "Xen flushes remote TLBs itself, " WITHOUT_IPIS;
-	if (hyperv_flushes())
-		return "Hyper-V flushes remote TLBs itself, " WITHOUT_IPIS;
 	if (uses_invlpgb(patient))
 		return "INVLPGB spares only a process on four or more CPUs its IPIs, but keeps latr from deferring those of any other";
 	return NULL;
@@ -82,6 +64,8 @@ static void check_flushes(const struct patient *patient)
 	else if (!strcmp(read_first_line("/sys/devices/system/cpu/online"), "0"))
 		report("tlb-flush", WARNING, "with one CPU there are no shootdowns",
 		       "leave latr off until the machine has more");
+	else if (flushes_by_hypercall())
+		report("tlb-flush", FINE, "by a hypercall to Hyper-V, which latr saves as it would an IPI", NULL);
 	else
 		report("tlb-flush", FINE, "by IPI, with no INVLPGB or hypervisor in the way", NULL);
 }

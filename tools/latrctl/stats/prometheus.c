@@ -23,6 +23,7 @@ static const char *help_for(const char *name)
 		{ "munmap_deferred", "Calls of munmap whose shootdown was deferred." },
 		{ "numa_deferred", "NUMA scans whose shootdown was deferred." },
 		{ "pending_states", "States that are waiting for CPUs to flush." },
+		{ "prefault_mapped", "Kept frames that were mapped ahead of their faults." },
 		{ "protnone_spared", "Purges whose flush no TLB needed." },
 		{ "recycle_deferred", "Unmaps of recycled mappings that needed no flush." },
 		{ "refilled", "Write faults that got a kept frame." },
@@ -162,7 +163,7 @@ static void print_module(FILE *file)
 /* A series for each CPU: when its 32-bit count wraps, Prometheus takes that for a restart. */
 static void print_shootdowns(FILE *file)
 {
-	struct interrupts all = read_interrupts();
+	struct interrupts all = read_interrupt_totals();
 
 	begin(file, "shootdowns_total", "counter",
 	      "IPIs of TLB shootdowns that this CPU has received, with latr or without.");

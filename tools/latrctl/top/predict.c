@@ -109,8 +109,6 @@ static const char *policy_fallback(const struct shootdown *it)
 
 static const char *unmap_fallback(const struct shootdown *it)
 {
-	if (it->hints & HINT_NOTIFIER)
-		return "notifier";
 	if (it->flags & VM_SPECIAL)
 		return "mapping";
 	if (it->flags & VM_SHARED)

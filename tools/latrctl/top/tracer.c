@@ -63,6 +63,8 @@ static char *fit_program(bool latr_is_on)
 
 		if (!strcmp(line, IF "latr"))
 			found = latr_is_on ? "" : NULL;
+		else if (!strcmp(line, IF "ipis") || !strcmp(line, IF "hypercalls"))
+			found = flushes_by_hypercall() == !strcmp(line, IF "hypercalls") ? "" : NULL;
 		else if (!strncmp(line, IF, strlen(IF)))
 			found = first_function(symbols ?: "", line + strlen(IF));
 		else if (!strcmp(line, ENDIF))

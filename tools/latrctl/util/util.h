@@ -143,6 +143,8 @@ struct interrupts {
 	struct cpu_interrupts *at;
 };
 
+bool flushes_by_hypercall(void);
+struct interrupts read_interrupt_totals(void);
 struct interrupts read_interrupts(void);
 unsigned long long interrupts_between(const struct interrupts *before, const struct interrupts *after,
 				      enum interrupt_row row);

@@ -167,3 +167,20 @@ TEST(large_unmap_gives_back_every_page_and_table, KNOWN_MACHINE, .shows = "munma
 		usleep(10000);
 	CHECK(charged() <= limit);
 }
+
+/* The page is alone in its block, and far into it. */
+TEST(sweep_for_a_freed_table_is_precise, KNOWN_MACHINE, .guards = "NARROW", .shows = "munmap_deferred", .rounds = 1)
+{
+	long before = counter("sweeps_precise");
+
+	tune("deadline_ms", 5);
+	for (int tries = 0; tries < 10 && counter("sweeps_precise") == before; tries++) {
+		char *page = map_used(ARENA + HUGE - PAGE, PAGE);
+
+		map_used(ARENA + HUGE, PAGE);
+		unmap(page, PAGE);
+		NEED(falls_to_zero("pending_states"));
+		CHECK(peer_read(page) == FAULT);
+	}
+	CHECK(counter("sweeps_precise") != before);
+}

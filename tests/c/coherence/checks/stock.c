@@ -9,14 +9,17 @@ TEST(hugetlb_memory_faults_at_once, SPARE_MACHINE, .shows = "munmap_deferred fal
 	check_unmap_faults_at_once(map_at(ARENA, HUGE, READ_WRITE, PRIVATE | MAP_HUGETLB, -1), HUGE);
 }
 
-TEST(memory_of_a_virtual_machine_host_faults_at_once, SPARE_MACHINE, .guards = "NOTIFIER",
+TEST(memory_whose_tables_a_device_walks_faults_at_once, SPARE_MACHINE, .guards = "WALKER",
 	.shows = "munmap_deferred fallback_notifier", .rounds = 1)
 {
 	for (int i = 0; i < 10; i++)
 		defer_another();
-	host_virtual_machine();
+	/* This module gives whoever loads it the MMU notifier of such a device. */
+	syscall(SYS_delete_module, "walker", 0);
+	NEED(!syscall(SYS_finit_module, open("/walker.ko", O_RDONLY), "", 0));
 	for (int i = 0; i < 40; i++)
 		check_unmap_faults_at_once(map_used(NULL, PAGE), PAGE);
+	NEED(!syscall(SYS_delete_module, "walker", 0));
 }
 
 /* The kernel gathers about 10,000 pages at most, and must then flush to free them. */
