@@ -14,6 +14,8 @@ FIRMWARE = ("seabios/bios-256k.bin", "qemu/linuxboot_dma.bin", "qemu/kvmvapic.bi
 OUTER = Machine(
     memory_mib=2048, modules=("kvm-amd",), qemu_options=("-cpu", "max"), allow_kvm=False
 )
+# KVM's imitation of Hyper-V, which offers to flush by hypercall.
+HYPERV = "host,kvm=off,hv-vpindex,hv-tlbflush,hv-relaxed,hv-time,hv-frequencies"
 SLOWDOWN = 5
 BOOT_SECONDS = 120
 
@@ -28,7 +30,9 @@ PIN = """
 class NestedGuest(Guest):
     """It has three vCPUs, and takes over the serial ports of the guest around it."""
 
-    def __init__(self, outer: Kernel, kernel: Kernel, files: Mapping[str, Path]) -> None:
+    def __init__(
+        self, outer: Kernel, kernel: Kernel, files: Mapping[str, Path], cpu: str = "host"
+    ) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             equipment = {
                 **initramfs.with_libraries(QEMU),
@@ -39,7 +43,7 @@ class NestedGuest(Guest):
             super().__init__(outer, OUTER, equipment)
         self._patience = SLOWDOWN
         self._send(f"""
-            {QEMU} -accel kvm -cpu host -smp 3 -m 768 -L /firmware -name debug-threads=on \\
+            {QEMU} -accel kvm -cpu {cpu} -smp 3 -m 768 -L /firmware -name debug-threads=on \\
                 -nodefaults -display none -no-reboot -nic none \\
                 -serial file:/dev/console -serial stdio -kernel /inner/kernel \\
                 -initrd /inner/initramfs -append '{CMDLINE} SLOWDOWN={SLOWDOWN}' \\

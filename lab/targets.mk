@@ -135,9 +135,9 @@ test-parsers:
 test-guards:
 	@lab/enter pytest -n $(JOBS) --kernels "$(KERNELS)" tests/slow/guards.py $(ARGS)
 
-## The saving and verify under KVM's paravirtual flush
+## The saving and verify under KVM's paravirtual flush, and under its imitation of Hyper-V
 test-kvm:
-	@lab/enter pytest --kernels "$(KERNELS)" -rP tests/slow/kvm.py $(ARGS)
+	@lab/enter pytest --kernels "$(KERNELS)" -rP tests/slow/kvm.py tests/slow/hyperv.py $(ARGS)
 
 ## latrctl top, with bpftrace
 test-top:

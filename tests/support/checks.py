@@ -69,11 +69,11 @@ def require_pass(guest, command, runs=RUNS):
         assert result.status == PASSED, result.err
 
 
-def miss(guest, name):
-    """Run a check once without its guards. Returns None if it fails, and else what it said."""
+def miss(guest, name, guards=None):
+    """Run a check once without its guards, or these. Returns None if it fails, else its result."""
     check = listed()[name]
     with guest.dangling_allowed() as dangling:
-        result = guest.attempt(f"echo {check.guards} >{FAULTS}; coherence {name}")
+        result = guest.attempt(f"echo {guards or check.guards} >{FAULTS}; coherence {name}")
         # What the run has left pending may dangle too, so drain it here.
         guest.run(KINDS["test_build"].reset)
     if result.status == SKIPPED:

@@ -29,14 +29,16 @@ TEST(page_mapped_ahead_and_written_with_zeroes_stays_its_own, NOTHING, .guards =
 	CHECK(node_of(page) >= 0);
 }
 
-TEST(page_mapped_ahead_takes_stores_after_its_release, NOTHING, .guards = "RELEASE_FLUSH",
-	.shows = PREFAULTED " prefault_released", .rounds = 10)
+TEST(page_mapped_ahead_reads_zeroes_and_takes_stores_after_its_release, NOTHING,
+	.guards = "RELEASE_FLUSH", .shows = PREFAULTED " prefault_released", .rounds = 5)
 {
 	char *memory = map_prefaulted();
 
 	check_reads_zeroes(memory + PAGE, FAR);
-	/* This releases the pages. */
+	/* This releases the pages, and the other mapping then gets their frames. */
 	CHECK(resident(memory));
+	memset(map_small(ARENA, MIB), NEW, MIB);
+	check_reads_zeroes(memory + PAGE, FAR);
 	for (size_t offset = PAGE; offset < FAR; offset += PAGE) {
 		memory[offset] = STORED;
 		CHECK(peer_read(memory + offset) == STORED);

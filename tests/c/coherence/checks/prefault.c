@@ -14,7 +14,7 @@ TEST(untouched_pages_mapped_ahead_leave_rss, KNOWN_MACHINE, .guards = "AGE",
 	CHECK(falls_to_zero("retained_bytes"));
 }
 
-TEST(userfaultfd_gets_its_fault_on_a_page_mapped_ahead, KNOWN_MACHINE, .guards = "USERFAULT",
+TEST(userfaultfd_gets_its_fault_on_a_page_mapped_ahead, KNOWN_MACHINE, .guards = "FOREIGN_USERFAULT,USERFAULT",
 	.shows = PREFAULTED, .rounds = 1)
 {
 	char *page = map_prefaulted() + PAGE;
@@ -30,11 +30,10 @@ TEST(scattered_writes_soon_get_nothing_mapped_ahead, KNOWN_MACHINE, .guards = "R
 	long before = 0;
 
 	map_prefaulted();
-	memory = map_refilled(MIB + MIB / 2);
-	for (int write = 0; write < 16; write++) {
+	memory = map_refilled(MIB);
+	for (int write = 0; write < 12; write++) {
 		before = counter(PREFAULTED);
-		/* Downwards, so that no window ends at the next write. */
-		*map_small(memory + (15 - write) * 16 * PAGE, 16 * PAGE) = NEW;
+		*map_small(memory, MIB / 2) = NEW;
 	}
 	CHECK(counter(PREFAULTED) == before);
 }

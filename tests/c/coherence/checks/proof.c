@@ -184,3 +184,16 @@ TEST(sweep_for_a_freed_table_is_precise, KNOWN_MACHINE, .guards = "NARROW", .sho
 	}
 	CHECK(counter("sweeps_precise") != before);
 }
+
+/* Nothing sleeps here, so a tick is unlikely to flush the peer in place of the proof. */
+TEST(forced_proof_leaves_no_translation, KNOWN_MACHINE, .guards = "TICK,SWITCH,PROOF",
+	.shows = "munmap_deferred forced_budget")
+{
+	char *memory;
+
+	tune("budget_kb", 32);
+	memory = map_used(ARENA, 13 * PAGE);
+	unmap(memory, 6 * PAGE);
+	unmap(memory + 6 * PAGE, 6 * PAGE);
+	CHECK(peer_read(memory) == FAULT);
+}
