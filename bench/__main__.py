@@ -28,7 +28,8 @@ NO_KVM = (
 def demo(options: argparse.Namespace) -> None:
     for kernel in kernels(options.kernels or MAIN_SERIES):
         show(programs.demo(Plan("kvm" if has_kvm() else "emulator", kernel, [kernel])))
-    print("\nEach program's output was checked. latr ran with `--features default,dontneed`.")
+    print("\nEach program's output was checked. `latr` is what `latrctl enable` switches on,")
+    print("and `opt-in` adds the features dontneed and prefault.")
     print("docs/performance.md has more programs, and what latr costs them.")
 
 

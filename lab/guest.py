@@ -98,7 +98,7 @@ class Guest:
     def __init__(self, kernel: Kernel, machine: Machine, files: Mapping[str, Path]) -> None:
         scratch = self._make_scratch()
         modules = kernel.stock_modules(*machine.modules) if machine.modules else []
-        if machine.lab_cpu:
+        if machine.lab_cpu and not machine.lab_cpu.entries:
             modules.insert(0, cpu.reporter(kernel))
         archive = initramfs.pack(scratch / "root", files, modules)
         cmdline = f"{CMDLINE} SLOWDOWN={kernel.slowdown} {machine.cmdline}"

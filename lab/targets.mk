@@ -35,7 +35,7 @@ TEST_PACKAGES := promtool python3-jinja2 xfsprogs btrfs-progs zstd $(BOCHS_PACKA
 PAGE_PACKAGES := python3-jinja2 python3-matplotlib
 DEMO_PACKAGES := default-jdk-headless fio time
 BENCH_PACKAGES := $(PAGE_PACKAGES) $(DEMO_PACKAGES) ripgrep mariadb-server \
-	memcached iproute2 liblmdb-dev \
+	memcached iproute2 liblmdb-dev python3-numpy python3-scipy zstd \
 	libjemalloc2 libmimalloc3 libtcmalloc-minimal4t64 libvips-tools pbzip2 valgrind
 DEB_PACKAGES := build-essential debhelper dh-dkms lintian rpm elfutils
 DEBUG_SERIES := $(or $(KERNELS),6.12)

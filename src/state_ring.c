@@ -524,6 +524,12 @@ void latr_ring_make_room(unsigned long bytes)
 		make_room(ring, bytes);
 }
 
+/* The same, as far as freeing kept frames can do it. */
+void latr_budget_evict(unsigned long bytes)
+{
+	evict_kept_frames(raw_cpu_ptr(&rings), bytes);
+}
+
 static void retire_proven(struct latr_errand *errand)
 {
 	struct ring *ring = container_of(errand, struct ring, errand);

@@ -7,7 +7,7 @@ all: $(O)/patterns
 $(O)/patterns: $(wildcard patterns/*) ../../tests/c/program.h
 	$(BUILD) -static -pthread
 
-$(O)/%: %.c ../../tests/c/program.h
+$(O)/%: %.c counts.h ../../tests/c/program.h
 	$(BUILD) -static -pthread
 
 $(O)/%.so: %.c

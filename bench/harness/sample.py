@@ -7,6 +7,7 @@ from statistics import median
 
 from bench.harness.table import Spread
 from lab import build
+from lab.build import progress
 from lab.guest import Guest, Machine
 
 type Sample = dict[str, float]
@@ -71,6 +72,7 @@ def in_turns[Name](
     """Run every workload under each setting, which is a name and the command that makes it."""
     results: dict[Name, Sides] = {name: {side: [] for side in settings} for name in workloads}
     for side in turns(list(settings), runs):
+        progress(f"side: {side}")
         guest.run(settings[side])
         for name, workload in workloads.items():
             results[name][side].append(workload(guest))

@@ -12,10 +12,12 @@ from bench.parts import (
     recycle,
     tlbmalloc,
 )
+from bench.priced import part as priced
 from bench.programs.part import programs
 
 PARTS: dict[str, Part] = {
     "programs": programs,
+    **priced.PARTS,
     # These need no idle machine.
     **instructions.PARTS,
     **patterns.PARTS,
@@ -41,6 +43,7 @@ PARTS: dict[str, Part] = {
 
 NOT_ON_HARDWARE = {
     **dict.fromkeys(instructions.PARTS, "It needs the emulator"),
+    **dict.fromkeys(priced.PARTS, "It needs the emulator"),
     "patterns": "It would add a RAM disk and a cgroup, and switch transparent huge pages",
     "pattern-instructions": "It needs the emulator",
     "pattern-machines": "It needs boot options",

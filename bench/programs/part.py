@@ -40,10 +40,16 @@ REAL, COUNTED, QUICK = 5, 0.25, 0.1
 MOST_CPUS = 8
 DEMO = {"munmap": Apache(1000), "purges": JavaTasks(1000), "writeback": Fio(2000)}
 
+SIDES = {
+    "stock": "latrctl disable",
+    "latr": "latrctl disable; latrctl enable $LATR_SCOPE",
+    "opt-in": "latrctl enable --features default,dontneed,prefault $LATR_SCOPE",
+}
+
 # With less memory, Java would choose another collector than it does on a server.
 MACHINE = Machine(
     memory_mib=2560,
-    cmdline="transparent_hugepage=madvise brd.rd_nr=1 brd.rd_size=1048576",
+    cmdline="brd.rd_nr=1 brd.rd_size=1048576",
     modules=("brd", "ext4"),
 )
 # In RAM, so that a guest that counts instructions never waits for the host's disk.
@@ -77,7 +83,7 @@ def compare(
     guest: Guest, programs: Sequence[Program], meter: meters.Meter, runs: int
 ) -> dict[str, Sides]:
     workloads = {program.name: meters.measured(program, meter) for program in programs}
-    return in_turns(guest, workloads, runs)
+    return in_turns(guest, workloads, runs, SIDES)
 
 
 def count_instructions(plan: Plan, programs: Sequence[Program]) -> dict[str, Sides]:

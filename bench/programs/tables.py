@@ -24,19 +24,20 @@ def savings(programs: Sequence[Program], results: Results, where: str) -> Table:
     rows: list[list[Cell]] = []
     for program in programs:
         sides = results[program.name]
-        stock, lazy = spreads(sides, "shootdowns")
-        left = share(lazy.middle, stock.middle)
-        rows.append([program.name, program.amount, stock, lazy, left, *medians(sides, "rss_mib")])
-    header = ["Program", "Work", *headings("Shootdowns"), "Left, %", *headings("Peak RSS, MiB")]
+        counts = spreads(sides, "shootdowns")
+        left = share(min(count.middle for count in counts[1:]), counts[0].middle)
+        rows.append([program.name, program.amount, *counts, left, *medians(sides, "rss_mib")])
+    counted, sizes = (headings(name, sides=sides) for name in ("Shootdowns", "Peak RSS, MiB"))
+    header = ["Program", "Work", *counted, "Left at best, %", *sizes]
     return Table("programs", f"Shootdowns per 1,000 units of work, on {where}", header, rows)
 
 
 def instructions(programs: Sequence[Program], results: Results) -> Table:
     rows: list[list[Cell]] = []
     for program in programs:
-        stock, lazy = medians(results[program.name], "instructions", 1e-3)
-        rows.append([program.name, program.amount, round(stock), round(lazy), lazy / stock])
-    header = ["Program", "Work", *headings("Instructions"), "Ratio"]
+        stock, *others = medians(results[program.name], "instructions", 1e-3)
+        rows.append([program.name, program.amount, round(stock), *(n / stock for n in others)])
+    header = ["Program", "Work", "Instructions: stock", "Ratio: latr", "Ratio: opt-in"]
     return Table("program-instructions", "Instructions per unit of work, emulated", header, rows)
 
 
@@ -58,11 +59,11 @@ def causes(results: Results, where: str) -> Table:
     """The kernel's shootdowns by cause, latr's own flushes, and the calls left to the kernel."""
     prefixes = ("kernel_", "forced_", "fallback_")
     rows: list[list[Cell]] = [
-        [name, *(largest(average(sides["latr"]), prefix) for prefix in prefixes)]
+        [name, *(largest(average(sides["opt-in"]), prefix) for prefix in prefixes)]
         for name, sides in results.items()
     ]
     header = ["Program", *(f"`{prefix}*`" for prefix in prefixes)]
-    return Table("program-causes", f"What remains under latr, on {where}", header, rows)
+    return Table("program-causes", f"What remains with the opt-in features, on {where}", header, rows)
 
 
 def claims(results: Results, where: str) -> Table:
@@ -75,7 +76,7 @@ def claims(results: Results, where: str) -> Table:
     """
     rows: list[list[Cell]] = []
     for name, sides in results.items():
-        stock, lazy = average(sides["stock"]), average(sides["latr"])
+        stock, lazy = average(sides["stock"]), average(sides["opt-in"])
         avoided, sent = lazy["ipis_avoided"], lazy["ipis_sent"]
         gone = stock["shootdowns"] - lazy["shootdowns"]
         rows.append([name, avoided, sent, gone, share(avoided - sent, gone)])

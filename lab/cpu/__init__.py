@@ -17,6 +17,7 @@ class LabCpu:
     `takes_turns`: the guest has one thread of the host and a clock that counts instructions.
     `shift`: by that clock, an instruction takes 2 to this power of nanoseconds.
     `tce`: INVLPG drops only the cached tables of its own address, as on AMD's CPUs.
+    `entries`: if not 0, the TLB has so many, and the CPU measures instead of testing.
     """
 
     takes_turns: bool = True
@@ -24,6 +25,7 @@ class LabCpu:
     five_levels: bool = True
     tce: bool = False
     invlpgb: bool = False
+    entries: int = 0
 
     def __post_init__(self) -> None:
         if self.invlpgb and not self.takes_turns:
@@ -31,6 +33,7 @@ class LabCpu:
 
     def command(self) -> list[str]:
         wanted = {"LAB_CPU_TCE=1": self.tce, "LAB_CPU_INVLPGB=1": self.invlpgb}
+        wanted[f"LAB_CPU_ENTRIES={self.entries}"] = self.entries > 0
         # QEMU copies strings byte by byte, so a guest that believes them fast is slow.
         model = f"max,erms=off,fsrm=off,fsrs=off,la57={'on' if self.five_levels else 'off'}"
         turns = f"tcg,thread=single -icount shift={self.shift},sleep=off -rtc clock=vm".split()

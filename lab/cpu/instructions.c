@@ -11,7 +11,6 @@
 
 #include "accel/tcg/cpu-ldst.h"
 #include "accel/tcg/cpu-loop.h"
-#include "calls.h"
 
 #define CR3_KEEP_TLB		(1ULL << 63)
 #define CPUID_INVLPGB		(1U << 3)
@@ -192,7 +191,7 @@ WRAP(helper_cpuid);
 
 void __wrap_helper_cpuid(CPUX86State *env)
 {
-	uint32_t leaf = env->regs[R_EAX];
+	uint32_t leaf = env->regs[R_EAX], what = env->regs[R_EBX], cpu = env->regs[R_ECX];
 
 	/* QEMU has struck these from the model by now, as ones that it cannot emulate. */
 	env->features[FEAT_1_ECX] |= CPUID_EXT_PCID;
@@ -202,6 +201,10 @@ void __wrap_helper_cpuid(CPUX86State *env)
 	else if (leaf == LEAF_AUDIT)
 		cache_audit();
 	__real_helper_cpuid(env);
+	if (leaf == LEAF_COUNT && what < NR_COUNTS && cpu < MOST_CPUS) {
+		env->regs[R_EAX] = (uint32_t)counts[cpu][what];
+		env->regs[R_EDX] = counts[cpu][what] >> 32;
+	}
 	if (leaf == 0x80000008 && has_invlpgb) {
 		env->regs[R_EBX] |= CPUID_INVLPGB;
 		env->regs[R_EDX] |= MOST_EXTRA_PAGES;

@@ -6,6 +6,9 @@
  * of CR3. It stays in front of ours, and is flushed at least as often. Ours serves the lower half
  * of the addresses in long mode; the kernel's half and nested guests are left to QEMU.
  *
+ * With LAB_CPU_ENTRIES in its environment it measures instead of testing. Its TLB then has so many
+ * pages and takes in no others than it is asked for, and its CPUs take turns as QEMU's do.
+ *
  * No line of QEMU is changed. The linker sends the calls of each function that WRAP() names to
  * __wrap_NAME, which can go on to __real_NAME. That works only for calls from another file, and
  * ./build checks that there are some.
@@ -18,6 +21,8 @@
 #include "exec/cputlb.h"
 #include "exec/helper-proto.h"
 #include "tcg/helper-tcg.h"
+
+#include "calls.h"
 
 #define WRAP(name) __typeof__(name) __real_##name, __wrap_##name
 
@@ -50,7 +55,13 @@ static inline bool is_nested(CPUX86State *env)
 	return env->hflags & HF_GUEST_MASK;
 }
 
-/* tlb.c. These leave QEMU's own TLB to their callers. */
+/* tlb.c */
+extern unsigned int tlb_entries;
+extern uint64_t counts[MOST_CPUS][NR_COUNTS];
+
+#define count(env, what)	(counts[env_cpu(env)->cpu_index][what]++)
+
+/* These leave QEMU's own TLB to their callers, except for a page that makes way. */
 bool cache_find(CPUX86State *env, enum kind kind, uint64_t address, struct entry *found);
 void cache_add(CPUX86State *env, enum kind kind, uint64_t address, int shift, uint64_t bits);
 bool cache_drop(CPUX86State *env, enum kind kind, unsigned int pcid, uint64_t address);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Each CPU's TLB and paging-structure caches. They have no size: an entry goes only when it must.
+ * Each CPU's TLB and paging-structure caches. In a test they have no size: an entry goes only when it must.
  *
  * An entry for a freed frame is no fault while its PCID is not in use, since the kernel may flush
  * that PCID when it returns to it. So each cache notes when it was last usable, and each entry is
@@ -22,6 +22,31 @@ struct cache {
 	int cpu;
 };
 
+/* An entry, and its place among the pages of its CPU if those are limited. */
+struct slot {
+	struct entry entry;
+	struct cache *cache;
+	GList age;
+};
+
+unsigned int tlb_entries;
+uint64_t counts[MOST_CPUS][NR_COUNTS];
+static GQueue by_age[MOST_CPUS];
+
+static __attribute__((constructor)) void read_size(void)
+{
+	tlb_entries = atoi(getenv("LAB_CPU_ENTRIES") ?: "0");
+}
+
+static void free_slot(void *entry)
+{
+	struct slot *slot = entry;
+
+	if (slot->age.data)
+		g_queue_unlink(&by_age[slot->cache->cpu], &slot->age);
+	g_free(slot);
+}
+
 /* In the order of a lookup. */
 static const int shifts[NR_KINDS][5] = { [PAGES] = { 12, 21, 30 }, [TABLES] = { 21, 30, 39, 48 } };
 
@@ -42,7 +67,7 @@ static struct cache *cache_of(CPUX86State *env, enum kind kind, unsigned int pci
 	if (!*cache) {
 		*cache = g_new(struct cache, 1);
 		**cache = (struct cache){
-			.entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+			.entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_slot, NULL),
 			.pcid = pcid, .kind = kind, .cpu = cpu,
 		};
 		all_caches = g_slist_prepend(all_caches, *cache);
@@ -90,15 +115,34 @@ bool cache_find(CPUX86State *env, enum kind kind, uint64_t address, struct entry
 	return false;
 }
 
+/* First in, first out. */
+static void make_way(CPUX86State *env, struct slot *new)
+{
+	GQueue *queue = &by_age[new->cache->cpu];
+	struct slot *oldest = g_queue_peek_head(queue);
+
+	if (queue->length >= tlb_entries) {
+		if (oldest->cache->pcid == current_pcid(env))
+			tlb_flush_page(env_cpu(env), oldest->entry.key - oldest->entry.shift);
+		g_hash_table_remove(oldest->cache->entries, oldest);
+	}
+	new->age.data = new;
+	g_queue_push_tail_link(queue, &new->age);
+}
+
 /* An older entry for the same addresses stays. */
 void cache_add(CPUX86State *env, enum kind kind, uint64_t address, int shift, uint64_t bits)
 {
 	LOCKED();
 	struct cache *cache = cache_of(env, kind, current_pcid(env));
-	struct entry entry = { key_of(address, shift), bits, frees_so_far(), shift };
+	struct slot slot = { { key_of(address, shift), bits, frees_so_far(), shift }, cache }, *new;
 
-	if (!look_up(cache, address, shift))
-		g_hash_table_add(cache->entries, g_memdup2(&entry, sizeof(entry)));
+	if (look_up(cache, address, shift))
+		return;
+	new = g_memdup2(&slot, sizeof(slot));
+	g_hash_table_add(cache->entries, new);
+	if (tlb_entries && kind == PAGES)
+		make_way(env, new);
 }
 
 /* Drop each entry that covers @address, and say whether there was one. */
@@ -121,6 +165,7 @@ bool cache_drop(CPUX86State *env, enum kind kind, unsigned int pcid, uint64_t ad
 
 static void empty(struct cache *cache)
 {
+	counts[cache->cpu][FULL_FLUSHES] += cache->kind == PAGES && g_hash_table_size(cache->entries);
 	g_hash_table_foreach(cache->entries, judge_one, cache);
 	g_hash_table_remove_all(cache->entries);
 }

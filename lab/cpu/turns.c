@@ -25,6 +25,8 @@ int64_t __wrap_icount_percpu_budget(int cpus)
 	int shortest = SHORTEST_TURN << lrand48() % DOUBLINGS, busy = 0;
 	CPUState *cpu;
 
+	if (tlb_entries)
+		return __real_icount_percpu_budget(cpus);
 	CPU_FOREACH(cpu)
 		busy += !cpu_thread_is_idle(cpu);
 	return MIN(__real_icount_percpu_budget(cpus),
@@ -40,7 +42,8 @@ void __wrap_icount_prepare_for_run(CPUState *cpu, int64_t turn)
 	CPUX86State *env = cpu_env(cpu);
 
 	__real_icount_prepare_for_run(cpu, turn);
-	if ((env->hflags & HF_CPL_MASK) == 3 && !memcmp(before[cpu->cpu_index], env->regs, sizeof(env->regs)))
+	if (!tlb_entries && (env->hflags & HF_CPL_MASK) == 3 &&
+	    !memcmp(before[cpu->cpu_index], env->regs, sizeof(env->regs)))
 		cpu->neg.icount_decr.u16.low = MIN(cpu->neg.icount_decr.u16.low, LONGEST_BLOCK);
 	memcpy(before[cpu->cpu_index], env->regs, sizeof(env->regs));
 }
@@ -48,7 +51,8 @@ void __wrap_icount_prepare_for_run(CPUState *cpu, int64_t turn)
 /* The time that is left of a turn passes, although no instruction uses it. */
 static void end_turn(CPUState *cpu)
 {
-	cpu->neg.icount_decr.u16.low = 0;
+	if (!tlb_entries)
+		cpu->neg.icount_decr.u16.low = 0;
 }
 
 /* To end a turn within a block, QEMU would translate that block anew for each length. */

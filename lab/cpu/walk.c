@@ -137,10 +137,12 @@ static bool walk(struct access *access, struct entry *page)
 		/* A global page belongs to no PCID. Linux has one down here only while it boots. */
 		if (!is_page || !(read & PG_GLOBAL_MASK))
 			cache_add(env, is_page ? PAGES : TABLES, access->address, shift, page->bits);
-		if (shift == 12)
+		if (shift == 12 && !tlb_entries)
 			prefetch(env, access->address, slot, table.bits);
-		if (is_page)
+		if (is_page) {
+			count(env, MISSES);
 			return true;
+		}
 		table = *page;
 	}
 }
@@ -177,6 +179,7 @@ static G_NORETURN void fault(struct access *access, uintptr_t caller)
 	if (access->type == MMU_INST_FETCH)
 		access->error |= PG_ERROR_I_D_MASK;
 	env->cr[2] = access->address;
+	count(env, FAULTS);
 	raise_exception_err_ra(env, EXCP0E_PAGE, access->error, caller);
 }
 

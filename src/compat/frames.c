@@ -73,6 +73,16 @@ static __always_inline bool is_like_new(struct folio *folio)
 	       !folio_test_unevictable(folio) && !folio_test_mlocked(folio) && !folio_test_hwpoison(folio);
 }
 
+/* CMA and memory hot-remove wait for the frames of a range to be freed, and then to stay free. */
+static __always_inline bool may_be_isolated(struct folio *folio)
+{
+#ifdef CONFIG_MEMORY_ISOLATION
+	return READ_ONCE(folio_zone(folio)->nr_isolate_pageblock) && latr_guard(KEPT_ISOLATED);
+#else
+	return false;
+#endif
+}
+
 /* A pipe, a pin, another process and the swap cache each have a reference of their own. */
 static __always_inline bool is_reusable(struct folio *folio)
 {
@@ -168,7 +178,7 @@ static __always_inline bool revive(struct folio *folio, struct vm_area_struct *v
 
 	if (unlikely(!folio_ref_freeze(folio, references)))
 		return false;
-	if (unlikely(!is_like_new(folio))) {
+	if (unlikely(!is_like_new(folio) || may_be_isolated(folio))) {
 		folio_ref_unfreeze(folio, references);
 		return false;
 	}

@@ -100,6 +100,7 @@ struct mmu_notifier_subscriptions {
 };
 
 LATR_LAYOUT(mmu_notifier_subscriptions, LATR_MEMBER(mmu_notifier_subscriptions, struct hlist_head, list),
+	    LATR_MEMBER(mmu_notifier_subscriptions, bool, has_itree),
 	    LATR_MEMBER(mmu_notifier_subscriptions, spinlock_t, lock));
 
 static struct latr_symbol subscribing = {
@@ -132,6 +133,12 @@ bool latr_notifiers_walk_tables(struct mm_struct *mm)
 		walks |= walks_tables(notifier->ops);
 	spin_unlock(&all->lock);
 	return walks && latr_guard(WALKER);
+}
+
+/* A driver that subscribes to ranges takes it that a PTE stays present until it hears otherwise. */
+bool latr_notifiers_mirror_tables(struct mm_struct *mm)
+{
+	return mm->notifier_subscriptions->has_itree && latr_guard(MIRROR);
 }
 
 #endif

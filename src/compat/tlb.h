@@ -43,6 +43,7 @@ static inline bool latr_tlb_has_company(struct mm_struct *mm)
 }
 
 bool latr_notifiers_walk_tables(struct mm_struct *mm);
+bool latr_notifiers_mirror_tables(struct mm_struct *mm);
 
 /*
  * Whether a device fills a TLB of its own from the page tables of @mm, which no sweep would reach. The answer
@@ -51,6 +52,12 @@ bool latr_notifiers_walk_tables(struct mm_struct *mm);
 static __always_inline bool latr_device_walks_tables(struct mm_struct *mm)
 {
 	return unlikely(mm_has_notifiers(mm)) && latr_notifiers_walk_tables(mm);
+}
+
+/* Likewise, whether a driver copies PTEs of @mm for its device, as those of GPUs and RDMA do. */
+static __always_inline bool latr_device_mirrors_tables(struct mm_struct *mm)
+{
+	return unlikely(mm_has_notifiers(mm)) && latr_notifiers_mirror_tables(mm);
 }
 
 struct latr_flush latr_tlb_describe(const struct flush_tlb_info *info);

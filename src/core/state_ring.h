@@ -75,6 +75,7 @@ int latr_rings_init(void);
 void latr_rings_exit(void);
 
 void latr_ring_make_room(unsigned long bytes);
+void latr_budget_evict(unsigned long bytes);
 void latr_ring_tidy(void);
 struct latr_state *latr_ring_reserve(unsigned long bytes);
 void latr_ring_publish(void);

@@ -88,9 +88,12 @@ static bool park_mapping(struct folio *folio, struct vm_area_struct *vma, unsign
 	bool worthwhile = true;
 	int space;
 
-	/* While another flush is pending, the kernel would flush for each parked page too. */
+	/*
+	 * Unlike the NUMA scanner, we tell no MMU notifier. And while another flush is pending, the kernel
+	 * would flush for each parked page too.
+	 */
 	if (!latr_tlb_has_company(vma->vm_mm) || !latr_park_suits(parking->feature, vma) ||
-	    !parking_pays(parking, folio, vma) ||
+	    latr_device_mirrors_tables(vma->vm_mm) || !parking_pays(parking, folio, vma) ||
 	    (latr_other_flush_pending(vma->vm_mm) && latr_guard(OTHER_FLUSH))) {
 		parking->pointless = true;
 		return true;

@@ -13,6 +13,7 @@
  */
 #include "base/latr.h"
 
+#include "compat/compat.h"
 #include "compat/page_table.h"
 #include "unmap/unmaps.h"
 
@@ -64,9 +65,9 @@ static void take_table(struct latr_on_gather *detached)
 		return;
 	/*
 	 * Its block is outside this flush's range. Normally its own generation
-	 * makes each CPU flush that too, but a withheld flush has none.
+	 * makes each CPU flush that too, but a withheld flush has none, and a hypercall heeds none.
 	 */
-	if (spare->withheld)
+	if (spare->withheld || latr_flushes_by_hypercall)
 		latr_gather_flush_all(detached->gather);
 	latr_proceed(table_free, detached);
 }

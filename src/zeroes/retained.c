@@ -86,6 +86,12 @@ enum latr_fallback latr_claim_begin(struct latr_claim *claim, const struct latr_
 	if (likely(fallback != LATR_FALLBACK_NO_ROOM))
 		return fallback;
 
+	/* Kept frames go first, as that interrupts nobody. */
+	latr_budget_evict(latr_bytes_of(pages));
+	fallback = try_claim(claim, &key, pages);
+	if (fallback != LATR_FALLBACK_NO_ROOM)
+		return fallback;
+
 	latr_release_for_room(claim->table, zeroes);
 	latr_ring_make_room(latr_bytes_of(pages));
 	fallback = try_claim(claim, &key, pages);

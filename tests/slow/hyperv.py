@@ -14,6 +14,16 @@ TRACING = "/sys/kernel/tracing"
 HYPERCALL = f"{TRACING}/events/hyperv/hyperv_mmu_flush_tlb_multi"
 STEPS = 300
 LOOP = f"patterns frame_chunk {STEPS}"
+# Two layers of emulation are slow, so these are one of each kind.
+CHECKS = (
+    "mmap_after_munmap_sees_new_page",
+    "retired_state_leaves_no_translation",
+    "thread_never_outruns_its_own_munmap",
+    "state_retires_although_its_target_never_sweeps",
+    "every_thread_reads_zeroes_at_once",
+    "store_to_a_page_ahead_of_a_run_reaches_every_thread",
+    "stale_store_never_reaches_a_kept_frame",
+)
 
 running = {}
 
@@ -46,7 +56,7 @@ def hypercalls(guest):
 
 
 def test_munmap_stops_calling_the_host(hyperv):
-    assert "native_flush_tlb_multi" not in hyperv.run(f"cat {HOOKS}")
+    assert hyperv.run(f"grep -o '^[a-z]*_flush_tlb_multi' {HOOKS}") == "hyperv_flush_tlb_multi"
     lazy = hypercalls(hyperv)
     hyperv.run("latrctl disable")
     stock = hypercalls(hyperv)
@@ -62,15 +72,21 @@ def test_forced_proof_is_a_hypercall(hyperv):
 
 
 def test_ab_counts_hypercalls(hyperv):
-    report = json.loads(hyperv.run(f"latrctl disable >/dev/null; latrctl ab --json -n 2 -- {LOOP}"))
+    hyperv.run("latrctl disable")
+    report = json.loads(hyperv.run(f"latrctl ab --json --runs 2 -- {LOOP}"))
     shootdowns = report["metrics"]["shootdowns"]
-    print(shootdowns)
     assert min(shootdowns["stock"]["samples"]) >= STEPS > 10 * max(shootdowns["latr"]["samples"])
 
 
-def test_verify_passes_and_counts_hypercalls(hyperv):
-    verify = "latrctl verify --features default,dontneed,recycle,prefault --seconds 1 --json"
-    result = hyperv.attempt(f"latrctl disable >/dev/null; taskset -c 0,1 {verify}", timeout=900)
-    print(result.out)
-    assert result.status == 0, result.err
-    assert "Hyper-V" in hyperv.run("latrctl doctor || true")
+def test_verify_counts_hypercalls(hyperv):
+    hyperv.run("latrctl disable")
+    verify = "latrctl verify --json --seconds 1 --only 'mmap_after*'"
+    report = json.loads(hyperv.run(f"taskset -c 0,1 {verify}"))
+    sides = report["costs"]["munmap"]
+    assert sides["stock"]["ipis"] > 0.9 > 5 * sides["latr"]["ipis"]
+    assert "by a hypercall" in hyperv.attempt("latrctl doctor").out
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_holds(hyperv, name):
+    require_pass(hyperv, f"taskset -c 0,1 coherence {name}", runs=1)

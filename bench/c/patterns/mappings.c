@@ -149,6 +149,21 @@ static void uncommit(struct run *run)
 	map_over(run, PROT_NONE, MAP_NORESERVE);
 }
 
+/* Lookups all over a table that is too large for the TLB. Each page is the zero page, so no cache misses. */
+static void roam(struct run *run)
+{
+	long found = 0;
+
+	if (!run->memory) {
+		run->memory = map_private(run->size, PROT_READ);
+		madvise(run->memory, run->size, MADV_NOHUGEPAGE);
+	}
+	/* Each address depends on the last load, so that no two walks overlap. */
+	for (long page = 0; page < run->size / PAGE; page++)
+		found = load(run->memory + (page * 4099 + found) % (run->size / PAGE) * PAGE, 0);
+	expect(!found);
+}
+
 /* 20 ms of work on 256 mappings, for AutoNUMA to scan. */
 static void compute(struct run *run)
 {
@@ -180,6 +195,7 @@ const struct pattern mapping_patterns[] = {
 	{ "sparse_writes", mostly_read, PAGE },
 	{ "jit_protect", patch_code, PAGE },
 	{ "decommit", uncommit, MIB },
+	{ "large_table", roam, 32 * MIB },
 	{ "numa_scan", compute, 64 * MIB },
 	{}
 };

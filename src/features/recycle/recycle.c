@@ -134,6 +134,7 @@ static enum latr_fallback make_room(struct latr_unmaps *unmaps)
 	if (unmaps->mark.cost.bytes > latr_account_limit(LATR_UNMAPPED_PAGES) && latr_guard(ACCOUNT))
 		return LATR_FALLBACK_TOO_LARGE;
 	latr_ring_make_room(0);
+	latr_budget_evict(unmaps->mark.cost.bytes);
 	latr_ring_tidy();
 	return latr_share_get(unmaps->share.mm, &latr_recycling_kind) ? LATR_GO_AHEAD :
 								      LATR_FALLBACK_NO_MEMORY;

@@ -61,6 +61,18 @@ int host_virtual_machine(void)
 	return machine;
 }
 
+void detach_device(void)
+{
+	syscall(SYS_delete_module, "walker", 0);
+}
+
+/* This gives the process the notifier of a device. tests/c/walker/ has the @options. */
+void attach_device(const char *options)
+{
+	detach_device();
+	NEED(!syscall(SYS_finit_module, open("/walker.ko", O_RDONLY), options, 0));
+}
+
 /* Start a process that spins there until it is killed. */
 pid_t occupy_peer_cpu(void)
 {

@@ -24,6 +24,8 @@ long oom_events(void);
 void in_4_mib_cgroup(void (*body)(void));
 void bind_to_node_1(char *page);
 int host_virtual_machine(void);
+void attach_device(const char *options);
+void detach_device(void);
 pid_t occupy_peer_cpu(void);
 void add_hotplug_tests(void);
 

@@ -61,6 +61,52 @@ TEST(kept_frames_yield_the_budget_to_an_unmap, KNOWN_MACHINE, .guards = "KEPT_YI
 	CHECK(counter("fallback_no_room") == refused);
 }
 
+static void fill_the_budget(void)
+{
+	tune("budget_kb", 256);
+	map_refilled(2 * SIZE);
+	NEED(counter("kept_bytes") > (long)(SIZE - 4 * PAGE));
+}
+
+TEST(kept_frames_yield_the_budget_to_a_purge, KNOWN_MACHINE, .guards = "KEPT_YIELD",
+	.shows = REFILLED " " ZEROED, .rounds = 1)
+{
+	char *other = map_used(ELSEWHERE, SIZE / 4);
+	long released;
+
+	zero_another();
+	fill_the_budget();
+	released = counter("dontneed_released");
+	for (size_t offset = 0; offset < SIZE / 4; offset += PAGE)
+		purge(other + offset, PAGE);
+	CHECK(counter("retained_bytes") == SIZE / 4 && counter("dontneed_released") == released);
+}
+
+TEST(kept_frames_yield_the_budget_to_a_recycled_unmap, KNOWN_MACHINE, .guards = "KEPT_YIELD",
+	.shows = REFILLED " " RECYCLED, .rounds = 1)
+{
+	char *view = map_view(NULL, VIEW_SIZE, new_file(VIEW_SIZE, OLD));
+	long forced = counter("forced_recycle");
+
+	CHECK(peer_call(all_old, view));
+	fill_the_budget();
+	unmap(view, VIEW_SIZE);
+	CHECK(counter("forced_recycle") == forced);
+}
+
+TEST(no_frame_is_reused_while_its_zone_is_being_emptied, SPARE_MACHINE, .guards = "KEPT_ISOLATED",
+	.shows = REFILLED, .rounds = 1)
+{
+	long refilled;
+
+	map_refilled(SIZE);
+	attach_device("isolate=1");
+	refilled = counter(REFILLED);
+	map_refilled(SIZE);
+	detach_device();
+	CHECK(counter(REFILLED) == refilled);
+}
+
 static long fill_3_mib(void *unused)
 {
 	(void)unused;

@@ -87,6 +87,20 @@ TEST(reclaim_goes_on_parking_after_a_pause, KNOWN_MACHINE, .guards = "PATIENCE",
 	CHECK(pages_parked() > before);
 }
 
+TEST(pages_that_a_driver_mirrors_are_not_parked, SPARE_MACHINE, .guards = "MIRROR",
+	.shows = "reclaim_parked_ahead", .rounds = 1)
+{
+	long before;
+
+	unmap_parked(park_ahead_for_sure());
+	attach_device("mirror=1");
+	NEED(!madvise(map_used(ARENA, 4 * COLD_SIZE), 4 * COLD_SIZE, MADV_COLD));
+	before = pages_parked();
+	for (int batch = 0; batch < 4; batch++)
+		reclaim_a_batch();
+	CHECK(pages_parked() == before);
+}
+
 static long hinting_faults(void)
 {
 	need_parking();

@@ -14,12 +14,9 @@ TEST(memory_whose_tables_a_device_walks_faults_at_once, SPARE_MACHINE, .guards =
 {
 	for (int i = 0; i < 10; i++)
 		defer_another();
-	/* This module gives whoever loads it the MMU notifier of such a device. */
-	syscall(SYS_delete_module, "walker", 0);
-	NEED(!syscall(SYS_finit_module, open("/walker.ko", O_RDONLY), "", 0));
+	attach_device("");
 	for (int i = 0; i < 40; i++)
 		check_unmap_faults_at_once(map_used(NULL, PAGE), PAGE);
-	NEED(!syscall(SYS_delete_module, "walker", 0));
 }
 
 /* The kernel gathers about 10,000 pages at most, and must then flush to free them. */
