@@ -24,6 +24,7 @@ typedef Cpu {
 	unsigned mode : 3;
 	unsigned tlb : 4 = EVERYTHING;
 	unsigned generation : 3 = 1;
+	unsigned by_host : 3;		/* the generation that a hypercall has flushed it to, which it does not know */
 	unsigned irqs_off : 1;
 	unsigned preempt_off : 1;
 	unsigned switching : 1;		/* loaded_mm is LOADED_MM_SWITCHING */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * One address space with two addresses, on three CPUs. docs/model.md has the
- * bounds, and maps each step() to its function.
+ * bounds, and steps.md maps each step() to its function.
  *
  * Each d_step is indivisible, and anything can happen between two of them.
  * Variables are zeroed once they are dead, so that equal states look equal.

@@ -5,7 +5,8 @@
 #define may_reap(r)	(!ring[r].reaper && !ring[r].lock)
 #define oldest(r)	state_at(r, ring[r].tail)
 #define has_flushed(r, c) \
-	(!(oldest(r).targets & BIT(c)) || !loaded(c) || cpu[c].generation >= oldest(r).generation)
+	(!(oldest(r).targets & BIT(c)) || !loaded(c) || \
+	 MAX(cpu[c].generation, cpu[c].by_host) >= oldest(r).generation)
 
 hidden byte proven;
 
@@ -75,6 +76,9 @@ inline interrupt(r, c)
 	:: ring[r].late & BIT(c) && !online(c) ->
 		step(skip_offline);
 		when(!guard(EXCUSE_OFFLINE), ring[r].forced_head = ring[r].proven)
+	:: ring[r].late & BIT(c) && online(c) && with(HYPERCALL) ->
+		step(hypercall);
+		when(guard(HYPERCALL), invalidate(c, EVERYTHING); cpu[c].by_host = tlb_gen; fold(c))
 	:: else ->
 		step(interrupt);
 		ring[r].interrupted = ring[r].interrupted | BIT(c)

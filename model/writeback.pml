@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * features/writeback/clean_ahead.c. Address 1 maps a page of a file, and here a translation stands
+ * features/writeback.c. Address 1 maps a page of a file, and here a translation stands
  * for the right to write to it. A store through a TLB tells the kernel nothing.
  */
 

@@ -11,7 +11,7 @@ shift
 status=0
 for object; do
 	case /$object in
-	*/base/stats.o | */hooks/engine.o | */hooks/escort.o | */state_ring.o) continue ;;
+	*/base/latr.o | */hooks/engine.o | */hooks/escort.o | */state_ring.o) continue ;;
 	*/core/part.o | */core/mm_record.o | */core/selftest.o | */core/drain.o) continue ;;
 	*/compat/cgroup.o | */control/sysfs.o | */control/debugfs.o) continue ;;
 	esac

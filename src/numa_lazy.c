@@ -16,8 +16,8 @@
 
 #include "compat/page_table.h"
 #include "compat/parking.h"
-#include "core/epoch.h"
 #include "core/policy.h"
+#include "core/state_ring.h"
 #include "park/park.h"
 
 #define JOB_RANGES	240

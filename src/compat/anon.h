@@ -8,6 +8,7 @@
 #include <linux/uio.h>
 
 #include "compat/compat.h"
+#include "compat/gather.h"
 
 /* The VMAs that may map pages @first to @last of @anon_vma, whose lock is held. */
 #define latr_for_each_mapping(link, anon_vma, first, last) \
@@ -81,5 +82,25 @@ static inline struct iovec latr_next_range(struct iov_iter *ranges)
 
 extern struct latr_symbol *const latr_anon_symbols[], *const latr_mapcount_symbols[];
 extern struct latr_symbol *const latr_fresh_page_symbols[];
+
+/* frames.c takes folios out of a list that the kernel is about to free, and maps them again. */
+
+/* A quick guess, by the first of its pages. */
+static __always_inline bool latr_freeing_is_anonymous(const struct latr_freeing *freeing)
+{
+	return freeing->nr && PageAnon(latr_entry_page(freeing->entries[0]));
+}
+
+const char *latr_frames_bypass(void);
+bool latr_may_get_middle_sizes(const struct vm_area_struct *vma);
+unsigned int latr_frames_pick(struct latr_freeing *freeing, struct folio **stack, unsigned int nr,
+			      unsigned int most);
+bool latr_vma_prepare(struct vm_area_struct *vma, unsigned int flags);
+bool latr_frame_reuse(struct folio *folio, struct vm_area_struct *vma, unsigned long address, pte_t *pte);
+unsigned int latr_frames_map_ahead(struct folio **folios, unsigned int nr, struct vm_area_struct *vma,
+				   unsigned long address, pte_t *pte);
+void latr_frames_free(struct folio **folios, unsigned int nr);
+
+extern struct latr_symbol *const latr_frame_symbols[];
 
 #endif /* LATR_COMPAT_ANON_H */

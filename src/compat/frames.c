@@ -13,7 +13,6 @@
 #include "base/trace.h"
 #include "compat/anon.h"
 #include "compat/cgroup.h"
-#include "compat/frames.h"
 #include "compat/symbols.h"
 
 /* The functions for a new folio change its flags without an atomic operation, which MGLRU could undo. */

@@ -9,7 +9,7 @@
  *	include|exclude cgroup /PATH
  *	include|exclude pattern /PATH
  *
- * A pattern names cgroups too, but with wildcards; see core/scope_cgroup.c.
+ * A pattern names cgroups too, but with wildcards; see core/scope.c.
  * A text is taken whole or not at all, since a lost line could be an exclusion.
  */
 #include "base/latr.h"

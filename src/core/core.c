@@ -13,7 +13,6 @@
 #include "compat/compat.h"
 #include "compat/tlb.h"
 #include "core/drain.h"
-#include "core/epoch.h"
 #include "core/mm_record.h"
 #include "core/part.h"
 #include "core/policy.h"

@@ -19,7 +19,7 @@
 
 #include "compat/tlb.h"
 #include "core/drain.h"
-#include "core/epoch.h"
+#include "core/state_ring.h"
 
 #define SLOT_BITS 10
 

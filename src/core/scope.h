@@ -124,7 +124,6 @@ struct latr_memo {
 	u64 slots[1 << LATR_MEMO_BITS];
 };
 
-/* core/scope_cgroup.c */
 const char *latr_pattern_flaw(const char *pattern);
 unsigned int latr_judge_cgroup(const struct latr_scope *scope, struct cgroup *cgroup);
 

@@ -133,4 +133,22 @@ u64 latr_gauge_held_bytes(void);
 u64 latr_gauge_retained_bytes(void);
 u64 latr_gauge_kept_bytes(void);
 
+/* epoch.c, whose states stand for the flush of parked PTEs */
+
+struct latr_epoch;
+
+struct latr_epoch *latr_epoch_join(struct mm_struct *mm);
+void latr_epoch_leave(struct latr_epoch *epoch);
+void latr_epoch_publish(struct latr_epoch *epoch, const struct latr_state_kind *kind,
+			unsigned long start, unsigned long end);
+void latr_epoch_release(struct latr_state *states, unsigned int nr);
+bool latr_other_flush_pending(struct mm_struct *mm);
+
+/* These two use @mm only as a key, so it may be gone. */
+bool latr_epoch_is_open(const struct mm_struct *mm);
+bool latr_epoch_settle(const struct mm_struct *mm);
+
+void latr_epochs_init(void);
+void latr_epochs_drain(void);
+
 #endif /* LATR_STATE_RING_H */

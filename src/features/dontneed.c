@@ -26,7 +26,6 @@
 
 #include "compat/anon.h"
 #include "compat/page_table.h"
-#include "core/epoch.h"
 #include "core/state_ring.h"
 #include "hooks/syscall.h"
 #include "zeroes/retained.h"

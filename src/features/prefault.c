@@ -13,7 +13,7 @@
 
 #include <linux/hash.h>
 
-#include "compat/frames.h"
+#include "compat/anon.h"
 #include "compat/page_table.h"
 #include "hooks/syscall.h"
 #include "kept/kept.h"

@@ -12,7 +12,7 @@
  */
 #include "base/latr.h"
 
-#include "compat/frames.h"
+#include "compat/anon.h"
 #include "compat/page_table.h"
 #include "core/policy.h"
 #include "kept/kept.h"

@@ -12,8 +12,8 @@
 #include <linux/mempolicy.h>
 #include <linux/slab.h>
 
+#include "compat/anon.h"
 #include "compat/cgroup.h"
-#include "compat/frames.h"
 #include "core/drain.h"
 #include "core/mm_record.h"
 #include "core/scope.h"

@@ -20,8 +20,8 @@
 #include "compat/page_table.h"
 #include "compat/parking.h"
 #include "core/drain.h"
-#include "core/epoch.h"
 #include "core/policy.h"
+#include "core/state_ring.h"
 #include "park/park.h"
 #include "park/parked_set.h"
 

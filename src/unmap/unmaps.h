@@ -6,8 +6,9 @@
  *  - mark.c recognises a munmap() that may be deferred, and sees it through for the feature;
  *  - quarantine.c remembers the addresses that other CPUs may still translate;
  *  - backstops.c flushes before any of those addresses is mapped again;
- *  - steering.c has mmap() pick other addresses, so that the backstops seldom must;
- *  - gaps.c bounds what that costs the process, and spare_table.c saves it a page table.
+ *  - steering.c has mmap() pick other addresses, so that the backstops seldom must, and bounds what
+ *    that costs the process;
+ *  - spare_table.c saves it a page table.
  */
 #ifndef LATR_UNMAPS_H
 #define LATR_UNMAPS_H
@@ -75,7 +76,7 @@ struct latr_answer {
 };
 
 /**
- * struct latr_gaps - the answers of one process that may have a gap above them; see gaps.c
+ * struct latr_gaps - the answers of one process that may have a gap above them; see steering.c
  * @answers: those that the last audit kept, by address, and then the newer ones in their order
  * @nr: their number
  * @limit: how many it may have before the next audit
@@ -160,7 +161,7 @@ void latr_marks_wait(const struct latr_feature *feature);
 /* backstops.c */
 bool latr_stack_is_near(struct latr_unmaps *unmaps, unsigned long end);
 
-/* gaps.c. The mmap lock protects the gaps, as it does the quarantine. */
+/* steering.c. The mmap lock protects the gaps, as it does the quarantine. */
 bool latr_gaps_reserve(struct latr_gaps *gaps);
 bool latr_gaps_audit(struct latr_gaps *gaps);
 void latr_gaps_free(struct latr_gaps *gaps);

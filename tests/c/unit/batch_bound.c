@@ -4,12 +4,9 @@
 
 #include <limits.h>
 
-#define LATR_PART_H
 #define pgoff_t unsigned long
 
-struct latr_feature;
-
-#include "features/writeback/clean_ahead.h"
+#include "features/writeback.h"
 
 int main(void)
 {

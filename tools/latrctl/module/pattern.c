@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The paths of cgroups, compared as the module compares them (src/core/scope_cgroup.c).
+ * The paths of cgroups, compared as the module compares them (src/core/scope.c).
  *
  * A path is a list of names, and covers all below the cgroups that it names. In a
  * pattern each name stands for itself, and for whatever it matches as in the shell.

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* How writeback.c hands a batch to clean_ahead.c. */
-#ifndef LATR_CLEAN_AHEAD_H
-#define LATR_CLEAN_AHEAD_H
+/* The shape and the bounds of a batch of writeback.c. */
+#ifndef LATR_WRITEBACK_H
+#define LATR_WRITEBACK_H
 
 #include <linux/pagemap.h>
-
-#include "core/part.h"
 
 /* The most pages of one batch, unless its first folio has more. It bounds the time under locks. */
 #define LATR_BATCH_PAGES	512L
@@ -31,7 +29,4 @@ struct latr_dirty_runs {
 	} runs[LATR_BATCH_RUNS];
 };
 
-bool latr_clean_ahead(const struct latr_feature *feature, struct folio *folio,
-		      const struct latr_dirty_runs *dirty);
-
-#endif /* LATR_CLEAN_AHEAD_H */
+#endif /* LATR_WRITEBACK_H */
