@@ -10,12 +10,14 @@
 
 #ifdef CONFIG_MEMCG
 LATR_IMPORT(memcg_page_state, unsigned long, struct mem_cgroup *, int);
+LATR_IMPORT(page_counter_charge, void, struct page_counter *, unsigned long);
 LATR_IMPORT(set_shrinker_bit, void, struct mem_cgroup *, int, int);
 #endif
 
 struct latr_symbol *const latr_cgroup_symbols[] = {
 #ifdef CONFIG_MEMCG
 	&latr_symbol(memcg_page_state),
+	&latr_symbol(page_counter_charge),
 	&latr_symbol(set_shrinker_bit),
 #endif
 	NULL
@@ -35,6 +37,14 @@ unsigned long latr_cgroup_cached_pages(struct mem_cgroup *memcg)
 	       latr_call(memcg_page_state)(memcg, NR_ACTIVE_FILE);
 #else
 	return 0;
+#endif
+}
+
+/* Charge @counter whatever its limit, as the kernel does for an allocation that must not fail. */
+void latr_counter_overdraw(struct page_counter *counter, unsigned long pages)
+{
+#ifdef CONFIG_MEMCG
+	latr_call(page_counter_charge)(counter, pages);
 #endif
 }
 

@@ -11,8 +11,17 @@
 
 void latr_cgroup_put(struct mem_cgroup *memcg);
 unsigned long latr_cgroup_cached_pages(struct mem_cgroup *memcg);
+void latr_counter_overdraw(struct page_counter *counter, unsigned long pages);
 
 extern struct latr_symbol *const latr_cgroup_symbols[];
+
+/* By how many pages a charge of @pages would exceed the limit of @counter. This reads no usage if there is none. */
+static inline long latr_counter_excess(struct page_counter *counter, unsigned long pages)
+{
+	unsigned long max = READ_ONCE(counter->max);
+
+	return max == PAGE_COUNTER_MAX ? 0 : page_counter_read(counter) + pages - max;
+}
 
 #ifdef CONFIG_MEMCG
 
@@ -58,9 +67,19 @@ static inline bool latr_cgroup_has_limit(struct mem_cgroup *memcg)
 /* Whether @pages more would exceed this cgroup's own limit. Version 1 has one with swap too. */
 static inline bool latr_cgroup_lacks(struct mem_cgroup *memcg, unsigned long pages)
 {
-	return latr_cgroup_pages(memcg) + pages > READ_ONCE(memcg->memory.max) ||
-	       (!cgroup_subsys_on_dfl(memory_cgrp_subsys) &&
-		page_counter_read(&memcg->memsw) + pages > READ_ONCE(memcg->memsw.max));
+	return latr_counter_excess(&memcg->memory, pages) > 0 ||
+	       (!cgroup_subsys_on_dfl(memory_cgrp_subsys) && latr_counter_excess(&memcg->memsw, pages) > 0);
+}
+
+/* Whether the pages of @payer, which may be NULL, count in @counter. That may be of any controller. */
+static inline bool latr_cgroup_pays_into(struct mem_cgroup *payer, const struct page_counter *counter)
+{
+	struct mem_cgroup *memcg;
+
+	latr_for_each_limit(memcg, payer)
+		if (counter == &memcg->memory || (counter == &memcg->memsw && !cgroup_subsys_on_dfl(memory_cgrp_subsys)))
+			return true;
+	return false;
 }
 
 /* Returns false if @memcg, which may be NULL, is gone already. */
@@ -84,6 +103,7 @@ static inline bool latr_cgroup_within(struct mem_cgroup *memcg, struct mem_cgrou
 #define latr_same_cgroup(folio, other)		true
 #define latr_cgroup_has_limit(memcg)		false
 #define latr_cgroup_lacks(memcg, pages)		false
+#define latr_cgroup_pays_into(payer, counter)	false
 #define latr_cgroup_tryget(memcg)		true
 #define latr_cgroup_within(memcg, ancestor)	false
 

@@ -78,14 +78,11 @@ bool latr_leaf_lock(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long 
 	return false;
 }
 
-/*
- * Lock the PTE of @address and return it, if it is empty; else NULL. A fault that has its @pmd
- * already passes that, and so spares us the walk. Its VMA keeps the table of PMDs in place.
- */
-pte_t *latr_empty_pte_lock(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address, pmd_t *pmd)
+/* Lock the PTE of @address and return it, if it is empty; else NULL. */
+pte_t *latr_empty_pte_lock(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address)
 {
 	rcu_read_lock();
-	if (read_leaf(leaf, mm, pmd ?: latr_find_pmd(mm, address)) && latr_leaf_is_table(leaf)) {
+	if (read_leaf(leaf, mm, latr_find_pmd(mm, address)) && latr_leaf_is_table(leaf)) {
 		pte_t *pte = latr_leaf_pte(leaf, address);
 		const pmd_t found = leaf->value;
 

@@ -70,7 +70,7 @@ enum latr_leaf_hold latr_leaf_hold(struct latr_leaf_locks *held, struct latr_lea
 				   struct mm_struct *mm, unsigned long address);
 void latr_leaves_unlock(struct latr_leaf_locks *held);
 bool latr_leaf_lock(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address);
-pte_t *latr_empty_pte_lock(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address, pmd_t *pmd);
+pte_t *latr_empty_pte_lock(struct latr_leaf *leaf, struct mm_struct *mm, unsigned long address);
 void latr_leaf_unlock(struct latr_leaf *leaf);
 
 pmd_t *latr_find_pmd(struct mm_struct *mm, unsigned long address);

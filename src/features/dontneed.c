@@ -269,6 +269,8 @@ static enum latr_fallback zero_in_place(struct purge *purge, struct vm_area_stru
 	/* Memory that has only been read has zero pages, and no reverse map to find them by. */
 	if (plan.nr && !vma->anon_vma)
 		return LATR_FALLBACK_MAPPING;
+	if (unlikely(!READ_ONCE(purge->zeroes->has_purged)))
+		WRITE_ONCE(purge->zeroes->has_purged, true);
 	for (i = 0; i < plan.nr && fallback == LATR_GO_AHEAD; i++)
 		fallback = zero_piece(purge, vma, plan.base + plan.pieces[i].offset, plan.pieces[i].pages);
 	return fallback;
@@ -486,11 +488,14 @@ static void end_chunks_with(struct latr_on_vma *call)
 static bool vma_may_have_chunks(const struct latr_on_vma *call)
 {
 	const struct vm_area_struct *vma = call->vma;
+	const struct latr_zeroes *zeroes;
 
 	/* Each chunk has a reference to its anon_vma. */
-	return atomic_read(&vma->anon_vma->refcount) > 1 && !latr_in_syscall(mprotect) &&
-	       !latr_in_syscall(madvise) && latr_may_retain_in(vma->vm_mm, vma->vm_start, vma->vm_end) &&
-	       latr_guard(UNLINK);
+	if (atomic_read(&vma->anon_vma->refcount) == 1 || latr_in_syscall(mprotect) || latr_in_syscall(madvise))
+		return false;
+	zeroes = latr_zeroes_of(vma->vm_mm);
+	return zeroes && READ_ONCE(zeroes->has_purged) &&
+	       latr_may_retain_in(vma->vm_mm, vma->vm_start, vma->vm_end) && latr_guard(UNLINK);
 }
 
 static struct latr_subscriber subscribers[] = {

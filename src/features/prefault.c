@@ -129,28 +129,27 @@ static noinline unsigned int map_pages(struct latr_zeroes *zeroes, struct vm_are
 				       unsigned long address, unsigned int wanted)
 {
 	struct folio *frames[MOST_AHEAD] LATR_UNINITIALIZED;
-	unsigned int nr = latr_kept_take_many(frames, wanted), mapped = 0;
-	enum latr_fallback fallback;
 	struct latr_claim claim;
+	enum latr_fallback fallback = latr_claim_begin(&claim, &ahead, zeroes, vma, address, 0);
+	unsigned int nr, mapped = 0;
 	struct latr_leaf leaf;
-	pte_t *pte;
+	pte_t *pte = NULL;
 
-	if (!nr)
-		return 0;
-	fallback = latr_claim_begin(&claim, &ahead, zeroes, vma, address, bits_of(address, nr));
-	if (likely(fallback == LATR_GO_AHEAD)) {
-		pte = latr_claim_admits(&claim, frames[0]) ? latr_empty_pte_lock(&leaf, vma->vm_mm, address, NULL) :
-							     NULL;
-		if (pte) {
-			mapped = latr_frames_map_ahead(frames, nr, vma, address, pte);
-			latr_leaf_unlock(&leaf);
-		}
-		latr_claim_end(&claim, bits_of(address, mapped), bits_of(address, mapped));
-	} else {
+	if (unlikely(fallback != LATR_GO_AHEAD)) {
 		latr_fall_back(fallback);
+		return 0;
+	}
+	/* The frames bring their share of the budget along. A drain waits for the claim, and so misses none. */
+	nr = latr_kept_take_many(frames, wanted);
+	if (nr && latr_claim_widen(&claim, bits_of(address, nr)) && latr_claim_admits(&claim, frames[0]))
+		pte = latr_empty_pte_lock(&leaf, vma->vm_mm, address);
+	if (pte) {
+		mapped = latr_frames_map_ahead(frames, nr, vma, address, pte);
+		latr_leaf_unlock(&leaf);
 	}
 	if (unlikely(mapped < nr))
 		latr_frames_free(frames + mapped, nr - mapped);
+	latr_claim_end(&claim, bits_of(address, mapped), bits_of(address, mapped));
 	return mapped;
 }
 

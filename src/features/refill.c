@@ -38,7 +38,7 @@ static unsigned int refill(struct latr_fault *fault)
 
 	/* A block with no page table yet is the kernel's to fill. */
 	if (likely(vma->anon_vma) || latr_vma_prepare(vma, fault->flags))
-		pte = latr_empty_pte_lock(&leaf, vma->vm_mm, fault->address, fault->pmd);
+		pte = latr_empty_pte_lock(&leaf, vma->vm_mm, fault->address);
 	if (pte) {
 		folio = latr_kept_take();
 		fault->answered = folio && latr_frame_reuse(folio, vma, fault->address, pte);

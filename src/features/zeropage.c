@@ -91,7 +91,7 @@ static bool first_read_concerns_us(const struct latr_fault *fault)
 static bool map_if_empty(struct folio *folio, struct vm_area_struct *vma, unsigned long address)
 {
 	struct latr_leaf leaf;
-	pte_t *pte = latr_empty_pte_lock(&leaf, vma->vm_mm, address, NULL);
+	pte_t *pte = latr_empty_pte_lock(&leaf, vma->vm_mm, address);
 
 	if (pte) {
 		latr_fresh_page_map(folio, vma, address, pte);
@@ -101,27 +101,39 @@ static bool map_if_empty(struct folio *folio, struct vm_area_struct *vma, unsign
 	return pte;
 }
 
+/*
+ * A new page for @claim, or NULL. It is charged only under the claim, which a drain waits for. Otherwise
+ * a task that is preempted here would hold memory that the OOM killer knows nothing of.
+ */
+static struct folio *page_for(struct latr_claim *claim, struct vm_area_struct *vma, unsigned long address)
+{
+	struct folio *folio = latr_fresh_page_get(vma, address);
+
+	if (!folio || latr_claim_admits(claim, folio))
+		return folio;
+	folio_put(folio);
+	return NULL;
+}
+
 static enum latr_fallback give_page(struct latr_zeroes *zeroes, struct vm_area_struct *vma,
 				unsigned long address)
 {
 	unsigned long page = BIT(PHYS_PFN(address) % LATR_CHUNK_PAGES);
-	struct folio *folio = latr_fresh_page_get(vma, address);
 	struct latr_claim claim;
-	enum latr_fallback fallback;
+	enum latr_fallback fallback = latr_claim_begin(&claim, &given, zeroes, vma, address, page);
+	struct folio *folio;
 
-	if (!folio)
-		return LATR_FALLBACK_NO_MEMORY;
-	fallback = latr_claim_begin(&claim, &given, zeroes, vma, address, page);
-	if (fallback == LATR_GO_AHEAD) {
-		if (!latr_claim_admits(&claim, folio))
-			fallback = LATR_FALLBACK_NO_MEMORY;
-		else if (!map_if_empty(folio, vma, address))
-			fallback = LATR_NOT_OURS;
-		page = fallback == LATR_GO_AHEAD ? page : 0;
-		latr_claim_end(&claim, page, page);
-	}
 	if (fallback != LATR_GO_AHEAD)
+		return fallback;
+	folio = page_for(&claim, vma, address);
+	if (!folio) {
+		fallback = LATR_FALLBACK_NO_MEMORY;
+	} else if (!map_if_empty(folio, vma, address)) {
 		folio_put(folio);
+		fallback = LATR_NOT_OURS;
+	}
+	page = fallback == LATR_GO_AHEAD ? page : 0;
+	latr_claim_end(&claim, page, page);
 	return fallback;
 }
 
@@ -136,6 +148,7 @@ static unsigned int before_first_read(struct latr_fault *fault)
 		fallback = latr_entry_looks_empty(vma->vm_mm, fault->address) ?
 			   give_page(zeroes, vma, fault->address) : LATR_NOT_OURS;
 	if (fallback == LATR_GO_AHEAD) {
+		fault->answered = true;
 		latr_count(LATR_ZEROPAGE_GIVEN);
 		latr_count_many(LATR_IPIS_AVOIDED,
 				latr_policy_audience(vma->vm_mm, &zeroes->habits[LATR_FOR_ZERO_PAGE]).cpus);
@@ -225,33 +238,30 @@ static unsigned long exchange(struct list_head *folios, struct vm_area_struct *v
 static enum latr_fallback replace_zero_pages(struct latr_zeroes *zeroes, struct vm_area_struct *vma,
 					     unsigned long base, unsigned long pages)
 {
-	enum latr_fallback fallback = LATR_GO_AHEAD;
-	struct folio *folio, *next;
 	struct latr_claim claim;
+	enum latr_fallback fallback = latr_claim_begin(&claim, &given, zeroes, vma, base, pages);
+	struct folio *folio, *next;
 	unsigned long page;
 	LIST_HEAD(folios);
 
+	if (fallback != LATR_GO_AHEAD)
+		return fallback;
 	for_each_set_bit(page, &pages, LATR_CHUNK_PAGES) {
-		folio = latr_fresh_page_get(vma, base + PFN_PHYS(page));
+		folio = page_for(&claim, vma, base + PFN_PHYS(page));
 		if (!folio) {
 			fallback = LATR_FALLBACK_NO_MEMORY;
+			pages &= BIT(page) - 1;
 			break;
 		}
 		list_add_tail(&folio->lru, &folios);
 	}
-	fallback = fallback ?: latr_claim_begin(&claim, &given, zeroes, vma, base, pages);
-	if (fallback == LATR_GO_AHEAD) {
-		list_for_each_entry(folio, &folios, lru)
-			if (!latr_claim_admits(&claim, folio))
-				fallback = LATR_FALLBACK_NO_MEMORY;
-		pages = fallback == LATR_GO_AHEAD ? exchange(&folios, vma, base, pages) : 0;
-		latr_claim_end(&claim, pages, pages);
-		latr_count_many(LATR_ZEROPAGE_GIVEN, hweight_long(pages));
-	}
+	pages = exchange(&folios, vma, base, pages);
 	list_for_each_entry_safe(folio, next, &folios, lru) {
 		list_del(&folio->lru);
 		folio_put(folio);
 	}
+	latr_claim_end(&claim, pages, pages);
+	latr_count_many(LATR_ZEROPAGE_GIVEN, hweight_long(pages));
 	return fallback;
 }
 
@@ -267,8 +277,10 @@ static void get_ahead_of_run(struct latr_zeroes *zeroes, struct vm_area_struct *
 			fallback = latr_may_retain(zeroes, vma) ?:
 				   replace_zero_pages(zeroes, vma, (address & PMD_MASK) + chunk * LATR_CHUNK_SIZE,
 						      ahead[chunk]);
-	if (fallback != LATR_GO_AHEAD)
+	if (fallback != LATR_GO_AHEAD) {
 		latr_fall_back(fallback);
+		hear_of_reads(zeroes, bitmap_weight(ahead, PTRS_PER_PTE));
+	}
 }
 
 static bool write_concerns_us(const struct latr_fault *fault)

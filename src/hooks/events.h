@@ -71,7 +71,6 @@ struct latr_fault {
 	struct vm_area_struct *vma;	/* locked */
 	unsigned long address;		/* of the page */
 	unsigned int flags;		/* FAULT_FLAG_*, except for huge_fault */
-	pmd_t *pmd;			/* for anonymous_fault, or NULL if the kernel has yet to find it */
 	bool answered;			/* out: the handler has mapped a page, and nothing is left to do */
 };
 
@@ -195,6 +194,15 @@ struct latr_limit_write {
 };
 
 LATR_WRAPPED(limit_write, latr_limit_write, ssize_t);
+
+/* A cgroup's counter, and each one above it, is about to be charged. This comes in any context, even an NMI. */
+struct latr_charge {
+	struct page_counter *counter;
+	unsigned long pages;
+	bool made;		/* out: the handler has made the charge */
+};
+
+LATR_WRAPPED(charge, latr_charge, bool);
 
 /* The OOM killer is about to choose a victim. The result says whether there is progress. */
 struct latr_oom {

@@ -49,6 +49,12 @@ HOOK_WRAP(mem_cgroup_write, limit_write, true, (latr_cgroup_of_file(arg(file))),
 	  ONLY_IF(IS_ENABLED(CONFIG_MEMCG_V1)));
 WRAPPED_EVENT(limit_write, 1, mem_cgroup_write)
 
+PROTOTYPE(page_counter_try_charge, bool, struct page_counter *counter, unsigned long pages, void *failed);
+HOOK_WRAP(page_counter_try_charge, charge, true, (arg(counter), arg(pages)),
+	  call->made || original(page_counter_try_charge)(arg(counter), arg(pages), arg(failed)),
+	  ONLY_IF(IS_ENABLED(CONFIG_MEMCG)));
+WRAPPED_EVENT(charge, 1, page_counter_try_charge)
+
 PROTOTYPE(out_of_memory, bool, struct oom_control *control);
 HOOK_WRAP(out_of_memory, oom, true, (arg(control)), original(out_of_memory)(arg(control)));
 WRAPPED_EVENT(oom, 1, out_of_memory)
@@ -191,20 +197,21 @@ HOOK_PRECEDE(do_huge_pmd_anonymous_page, huge_fault, true, (arg(fault)->vma, arg
 PRECEDED_EVENT(huge_fault, 1, do_huge_pmd_anonymous_page)
 
 /*
- * Some compilers inline the first of these. Then we hook the second, which every other fault passes too.
- * That one also counts the fault, so it must run even for one that has been answered.
+ * A compiler may inline the first of these into the second. That one also counts the fault, so it must run
+ * even for one that has been answered.
  */
-PROTOTYPE(do_anonymous_page, unsigned int, struct vm_fault *fault);
+PROTOTYPE(__handle_mm_fault, unsigned int, struct vm_area_struct *vma, unsigned long address, unsigned int flags);
 PROTOTYPE(handle_mm_fault, unsigned int, struct vm_area_struct *vma, unsigned long address, unsigned int flags,
 	  struct pt_regs *regs);
-HOOK_WRAP(do_anonymous_page, anonymous_fault, true,
-	  (arg(fault)->vma, arg(fault)->address, arg(fault)->flags, arg(fault)->pmd),
-	  call->answered ? 0 : LINGERING(original(do_anonymous_page)(arg(fault))), HOT, OPTIONAL, CALLED_LOCALLY);
+HOOK_WRAP(__handle_mm_fault, anonymous_fault, vma_is_anonymous(arg(vma)),
+	  (arg(vma), arg(address) & PAGE_MASK, arg(flags)),
+	  call->answered ? 0 : LINGERING(original(__handle_mm_fault)(arg(vma), arg(address), arg(flags))),
+	  HOT, OPTIONAL, CALLED_LOCALLY);
 HOOK_WRAP(handle_mm_fault, anonymous_fault, vma_is_anonymous(arg(vma)),
 	  (arg(vma), arg(address) & PAGE_MASK, arg(flags)),
 	  LINGERING(original(handle_mm_fault)(arg(vma), arg(address), arg(flags), arg(regs))),
-	  HOT, UNLESS(do_anonymous_page));
-WRAPPED_EVENT(anonymous_fault, 3, do_anonymous_page, handle_mm_fault)
+	  HOT, UNLESS(__handle_mm_fault));
+WRAPPED_EVENT(anonymous_fault, 3, __handle_mm_fault, handle_mm_fault)
 
 PROTOTYPE(do_wp_page, unsigned int, struct vm_fault *fault);
 HOOK_WRAP(do_wp_page, zero_page_write,

@@ -37,6 +37,19 @@ static const struct mm_struct **owner_of(struct latr_pockets *pockets, const str
 	return &pockets->owners[pocket - pockets->pockets];
 }
 
+/* Returns false if @memcg is gone already. Needs RCU. */
+static bool set_payer(struct latr_pockets *pockets, const struct latr_pocket *pocket, struct mem_cgroup *memcg)
+{
+	struct mem_cgroup **payer = &pockets->payers[pocket - pockets->pockets];
+
+	if (likely(*payer == memcg))
+		return true;
+	if (!latr_cgroup_tryget(memcg))
+		return false;
+	latr_cgroup_put(xchg(payer, memcg));
+	return true;
+}
+
 static void settle_budget(struct latr_pockets *pockets, struct latr_pocket *pocket)
 {
 	latr_assert(pocket->nr <= pocket->paid);
@@ -54,6 +67,8 @@ static unsigned long free_oldest(struct latr_pockets *pockets, struct latr_pocke
 		WRITE_ONCE(pocket->nr, pocket->nr - nr);
 		memmove(pocket->frames, pocket->frames + nr, pocket->nr * sizeof(*pocket->frames));
 	}
+	if (!pocket->nr)
+		WRITE_ONCE(pocket->forfeit, false);
 	pocket->least -= min(pocket->least, nr);
 	settle_budget(pockets, pocket);
 	return PFN_PHYS(nr);
@@ -148,7 +163,7 @@ static void fill(struct latr_pockets *pockets, struct latr_pocket *pocket, struc
 	rcu_read_lock();
 	/* The booking comes under the lock that a drain takes, so that no drain can miss these. */
 	if (kept && (!is_where_new_pages_go(pocket->frames[0]) || !latr_book(pocket->frames[0]) ||
-		     latr_is_paused_for(NULL)))
+		     latr_is_paused_for(NULL) || !set_payer(pockets, pocket, folio_memcg(pocket->frames[0]))))
 		free_oldest(pockets, pocket, pocket->nr);
 	else
 		settle_budget(pockets, pocket);
@@ -185,6 +200,9 @@ bool latr_kept_frames_suit(const struct latr_fault *fault)
 	/* A userfaultfd is among what has a flag of its own. */
 	if ((vma->vm_flags & ~allowed) && latr_guard(KEPT_PLAIN))
 		return false;
+	/* A long-term pin asks for a frame that need never move. */
+	if (unlikely(current->flags & PF_MEMALLOC_PIN) && latr_guard(KEPT_PIN))
+		return false;
 #ifdef CONFIG_NUMA
 	if ((vma_policy(vma) || current->mempolicy) && nr_node_ids > 1 && latr_guard(KEPT_POLICY))
 		return false;
@@ -203,7 +221,7 @@ static __always_inline unsigned int take(struct folio **frames, unsigned int mos
 	pocket = latr_pocket_of(pockets, current->mm);
 	if (unlikely(!pocket || !pocket->nr))
 		goto unlock;
-	if (unlikely(!is_where_new_pages_go(pocket->frames[pocket->nr - 1]))) {
+	if (unlikely(READ_ONCE(pocket->forfeit) || !is_where_new_pages_go(pocket->frames[pocket->nr - 1]))) {
 		free_oldest(pockets, pocket, pocket->nr);
 		goto unlock;
 	}
@@ -239,7 +257,15 @@ unsigned int latr_kept_take_many(struct folio **frames, unsigned int most)
 
 /* Giving back */
 
-/* Free the frames that no fault has reached for a whole period. */
+static void vacate(struct latr_pockets *pockets, struct latr_pocket *pocket)
+{
+	WRITE_ONCE(pocket->wanted, 0);
+	set_payer(pockets, pocket, NULL);
+	kfree(pocket->frames);
+	pocket->frames = NULL;
+}
+
+/* Free the frames that are forfeit, and those that no fault has reached for a whole period. */
 static void age(struct work_struct *work)
 {
 	struct latr_pockets *pockets = container_of(work, struct latr_pockets, ageing.work);
@@ -247,17 +273,81 @@ static void age(struct work_struct *work)
 
 	for_each_pocket(pocket, pockets) {
 		spin_lock(&pockets->lock);
-		free_oldest(pockets, pocket, latr_guard(KEPT_AGE) ? pocket->least : 0);
+		free_oldest(pockets, pocket,
+			    READ_ONCE(pocket->forfeit) ? pocket->nr : latr_guard(KEPT_AGE) ? pocket->least : 0);
 		pocket->least = pocket->nr;
-		if (pocket->nr || (pockets->open && time_before(jiffies, pocket->freed + LATR_SOON))) {
+		if (pocket->nr || (pockets->open && time_before(jiffies, pocket->freed + LATR_SOON)))
 			queue_delayed_work(latr_workqueue, &pockets->ageing, LATR_SOON);
-		} else {
-			WRITE_ONCE(pocket->wanted, 0);
-			kfree(pocket->frames);
-			pocket->frames = NULL;
-		}
+		else
+			vacate(pockets, pocket);
 		spin_unlock(&pockets->lock);
 	}
+}
+
+static void age_now(struct irq_work *hurry)
+{
+	mod_delayed_work(latr_workqueue, &container_of(hurry, struct latr_pockets, hurry)->ageing, 0);
+}
+
+/* Have the frames that count in @counter freed, and return how many they are. */
+static long forfeit_frames(const struct page_counter *counter)
+{
+	long frames = 0;
+	int cpu, i;
+
+	for_each_cpu(cpu, &latr_busy_cpus) {
+		struct latr_pockets *pockets = per_cpu_ptr(latr_all_pockets, cpu);
+
+		for (i = 0; i < LATR_POCKETS; i++) {
+			struct latr_pocket *pocket = &pockets->pockets[i];
+
+			if (!latr_cgroup_pays_into(READ_ONCE(pockets->payers[i]), counter) || !READ_ONCE(pocket->nr))
+				continue;
+			frames += READ_ONCE(pocket->nr);
+			if (!READ_ONCE(pocket->forfeit)) {
+				WRITE_ONCE(pocket->forfeit, true);
+				irq_work_queue(&pockets->hurry);
+			}
+		}
+	}
+	return frames;
+}
+
+static bool charge_meets_a_limit(const struct latr_charge *charge)
+{
+	struct page_counter *counter;
+
+	for (counter = charge->counter; counter; counter = counter->parent)
+		if (latr_counter_excess(counter, charge->pages) > 0)
+			return latr_holds_anything() && latr_guard(KEPT_ROOM);
+	return false;
+}
+
+/*
+ * No charge fails or reclaims for the room that kept frames take up. They cannot be freed in every context
+ * that charges, so the cgroup goes over its limit until a worker has done that.
+ */
+static bool charge_in_their_room(struct latr_charge *charge)
+{
+	struct page_counter *counter;
+
+	charge->made = true;
+	rcu_read_lock();
+	for (counter = charge->counter; counter; counter = counter->parent) {
+		if (latr_counter_excess(counter, charge->pages) > 0) {
+			long frames = forfeit_frames(counter);
+
+			/* Frames leave the usage before they leave their pocket, so none is missed. */
+			smp_rmb();
+			charge->made &= latr_counter_excess(counter, charge->pages) <= frames;
+		}
+	}
+	rcu_read_unlock();
+	/* If the room has come by itself, the kernel can make the charge. */
+	charge->made = charge->made && charge_meets_a_limit(charge);
+	if (charge->made)
+		latr_counter_overdraw(charge->counter, charge->pages);
+	return latr_proceed(charge, charge);
 }
 
 /* How many of a pocket's frames must go for @drain, which has had so many bytes @freed. */
@@ -321,8 +411,8 @@ static void set_open(bool open)
 		pockets->open = open;
 		for_each_pocket(pocket, pockets) {
 			free_oldest(pockets, pocket, pocket->nr);
-			kfree(pocket->frames);
-			*pocket = (struct latr_pocket){ .freed = jiffies - LATR_SOON };
+			vacate(pockets, pocket);
+			WRITE_ONCE(pocket->freed, jiffies - LATR_SOON);
 		}
 		spin_unlock(&pockets->lock);
 	}
@@ -336,11 +426,17 @@ static int start_kept(void)
 
 static void stop_kept(void)
 {
+	set_open(false);
+}
+
+static void cancel_ageing(void)
+{
 	int cpu;
 
-	set_open(false);
-	for_each_possible_cpu(cpu)
+	for_each_possible_cpu(cpu) {
+		irq_work_sync(&per_cpu_ptr(latr_all_pockets, cpu)->hurry);
 		cancel_delayed_work_sync(&per_cpu_ptr(latr_all_pockets, cpu)->ageing);
+	}
 }
 
 static int init_kept(void)
@@ -355,6 +451,7 @@ static int init_kept(void)
 
 		spin_lock_init(&pockets->lock);
 		INIT_DELAYED_WORK(&pockets->ageing, age);
+		init_irq_work(&pockets->hurry, age_now);
 		pockets->cpu = cpu;
 	}
 	return 0;
@@ -365,7 +462,11 @@ static void exit_kept(void)
 	free_percpu(latr_all_pockets);
 }
 
-static struct latr_subscriber subscribers[] = { LATR_HANDLE(page_free, free_concerns_us, keep_frames), {} };
+static struct latr_subscriber subscribers[] = {
+	LATR_HANDLE(page_free, free_concerns_us, keep_frames),
+	LATR_HANDLE(charge, charge_meets_a_limit, charge_in_their_room),
+	{}
+};
 
 struct latr_part latr_kept_part = {
 	.needs = LATR_NEEDS(&latr_pressure_part),
@@ -377,6 +478,7 @@ struct latr_part latr_kept_part = {
 	.exit = exit_kept,
 	.start = start_kept,
 	.stop = stop_kept,
+	.detached = cancel_ageing,
 	.holds = hold_nothing,
 	.drain = drain_pockets,
 };

@@ -11,6 +11,7 @@
 #ifndef LATR_KEPT_H
 #define LATR_KEPT_H
 
+#include <linux/irq_work.h>
 #include <linux/workqueue.h>
 
 #include "core/part.h"
@@ -27,33 +28,39 @@
  * @nr: entries in @frames
  * @paid: how many frames the budget has granted, which is at least @nr
  * @least: the lowest that @nr has been in this period. So many frames have lain idle throughout
+ * @forfeit: a charge has been made in the room that the frames take up, so they must all be freed
  * @frames: a stack, or NULL. All are on one node, and charged to one cgroup
  *
- * The first two are estimates, which filters write without a lock.
+ * The first two are estimates, which filters write without a lock. A charge sets @forfeit without one.
  */
 struct latr_pocket {
 	unsigned long freed;
 	unsigned int wanted;
 	unsigned int nr, paid, least;
+	bool forfeit;
 	struct folio **frames;
 };
 
 /**
  * struct latr_pockets - those of one CPU
  * @owners: the address space of each. It is only a key, and may be gone if the pocket is empty
+ * @payers: the cgroup of the frames of each, with a reference, or NULL. Readers need only RCU
  * @pockets: in the same order
  * @lock: protects all of this. It comes after a page table's lock and a ring's reaper
  * @open: whether frames may be kept
  * @cpu: whose budget pays
- * @ageing: frees what lies idle
+ * @ageing: frees what lies idle or is forfeit
+ * @hurry: brings that forward, from any context
  */
 struct latr_pockets {
 	const struct mm_struct *owners[LATR_POCKETS];
-	struct latr_pocket pockets[LATR_POCKETS];
+	struct mem_cgroup *payers[LATR_POCKETS];
+	struct latr_pocket pockets[LATR_POCKETS] ____cacheline_aligned;
 	spinlock_t lock;
 	bool open;
 	int cpu;
 	struct delayed_work ageing;
+	struct irq_work hurry;
 };
 
 extern struct latr_pockets __percpu *latr_all_pockets;
@@ -70,13 +77,15 @@ static __always_inline struct latr_pocket *latr_pocket_of(struct latr_pockets *p
 	return NULL;
 }
 
-/* For a filter: the pocket of the current process, if that has frames or has just freed some. */
+/* For a filter: the pocket of the current process, if that has frames, or has just freed some and can want more. */
 static __always_inline struct latr_pocket *latr_pocket_in_use(void)
 {
 	struct latr_pocket *pocket = latr_pocket_of(raw_cpu_ptr(latr_all_pockets), current->mm);
 
-	return pocket && (READ_ONCE(pocket->nr) || time_before(jiffies, READ_ONCE(pocket->freed) + LATR_SOON)) ?
-	       pocket : NULL;
+	if (!pocket || READ_ONCE(pocket->nr))
+		return pocket;
+	return READ_ONCE(pocket->wanted) < LATR_POCKET_FRAMES &&
+	       time_before(jiffies, READ_ONCE(pocket->freed) + LATR_SOON) ? pocket : NULL;
 }
 
 /* The process has a use for so many more frames. Only then does its next free keep any. */

@@ -49,6 +49,7 @@ struct latr_retention {
  * @share: as in every share
  * @survey_due: an even number that changes whenever watchers.c must look at the process again
  * @surveyed: the same number once it has looked, or one more if it has found that no page can be retained
+ * @has_purged: whether dontneed may have retained any page of it
  * @habits: what has become of its retained pages
  * @cpus: the CPUs whose tables may have pages of it. Each bit belongs to that table's lock
  */
@@ -56,6 +57,7 @@ struct latr_zeroes {
 	struct latr_share share;
 	atomic_t survey_due;
 	int surveyed;
+	bool has_purged;
 	struct latr_habit habits[LATR_NR_STAND_INS];
 	unsigned long cpus[];
 };
@@ -86,6 +88,7 @@ enum latr_fallback latr_may_retain(struct latr_zeroes *zeroes, struct vm_area_st
 enum latr_fallback latr_claim_begin(struct latr_claim *claim, const struct latr_retention *retention,
 				struct latr_zeroes *zeroes, struct vm_area_struct *vma,
 				unsigned long address, unsigned long pages);
+bool latr_claim_widen(struct latr_claim *claim, unsigned long pages);
 bool latr_claim_admits(struct latr_claim *claim, struct folio *folio);
 void latr_claim_forget_settled(struct latr_claim *claim);
 void latr_claim_end(struct latr_claim *claim, unsigned long retained, unsigned long fresh);

@@ -9,6 +9,7 @@ from machines import DEFAULTS, FAULTS, HOOKS, SWITCH_ON, on
 from retries import tries
 
 OPT_IN = {"dontneed", "recycle", "prefault"}
+KEEP_FRAMES = {"refill", "prefault"}
 # The automatic policy leaves these to the kernel.
 DECLINED = (
     # It parks clean pages only where a shootdown costs more than it does here.
@@ -44,9 +45,17 @@ def test_holds_on_cpus_that_run_at_once(guest, name):
 
 @pytest.mark.one_kernel
 @on("nohz_debug")
-@pytest.mark.parametrize("name", listed())
+@pytest.mark.parametrize("name", [n for n in listed() if not listed()[n].features & KEEP_FRAMES])
 def test_holds_with_pti_beside_a_tickless_peer(guest, name):
     require_pass(guest, f"coherence {name}", runs=1)
+
+
+@pytest.mark.one_kernel
+@on("nohz_debug")
+@pytest.mark.parametrize("feature", sorted(KEEP_FRAMES))
+def test_no_frame_is_kept_from_a_kernel_that_poisons_freed_pages(guest, feature):
+    result = guest.attempt(f"latrctl enable --features default,dontneed,{feature}")
+    assert result.status and "page_poison" in result.err
 
 
 @on("checks")

@@ -123,9 +123,30 @@ static void keep_here_and_allocate_there(void)
 	CHECK(!oom_events());
 }
 
-TEST(cgroup_gets_its_kept_frames_back, SPARE_MACHINE, .guards = "OOM,RECLAIM", .shows = REFILLED, .rounds = 1)
+TEST(cgroup_gets_its_kept_frames_back, SPARE_MACHINE, .guards = "KEPT_ROOM,OOM,RECLAIM", .shows = REFILLED,
+	.rounds = 1)
 {
 	in_4_mib_cgroup(keep_here_and_allocate_there);
+}
+
+TEST(kept_frames_never_bring_a_cgroup_to_its_limit, SPARE_MACHINE, .guards = "KEPT_ROOM", .shows = REFILLED,
+	.rounds = 1)
+{
+	in_4_mib_cgroup(keep_here_and_allocate_there);
+	CHECK(!number_after(cgroup_file("memory.events"), "\nmax "));
+	CHECK(falls_to_zero("kept_bytes") && number_after(cgroup_file("memory.current"), "") <= 4 * (long)MIB);
+}
+
+TEST(long_term_pin_gets_no_kept_frame, KNOWN_MACHINE, .guards = "KEPT_PIN", .shows = REFILLED, .rounds = 2)
+{
+	char *memory;
+	long refilled;
+
+	NEED(pin_buffer(map_small(ELSEWHERE, PAGE)) >= 0);
+	memory = map_refilled(SIZE);
+	NEED(counter("kept_bytes"));
+	refilled = counter(REFILLED);
+	CHECK(pin_buffer(memory) >= 0 && counter(REFILLED) == refilled);
 }
 
 TEST(memory_policy_is_obeyed_although_frames_are_kept, KNOWN_MACHINE, .guards = "KEPT_POLICY",

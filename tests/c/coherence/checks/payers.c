@@ -212,6 +212,22 @@ static void unmap_most_of_the_room(char *memory)
 	unmap(memory, used * PAGE);
 }
 
+/* The limit comes down on frames that are kept already, and leaves less than the map needs. */
+static void keep_frames_in_the_room(char *memory)
+{
+	(void)memory;
+	put(cgroup_file("memory.max"), "max");
+	map_refilled(2 * MIB);
+	put(cgroup_file("memory.max"), "%zu", cgroup_bytes("memory.current") + 16 * PAGE);
+	NEED(counter("kept_bytes") > (long)MIB);
+}
+
+TEST(kept_frames_leave_room_for_a_charge_that_cannot_reclaim, KNOWN_MACHINE, .guards = "KEPT_ROOM",
+	.shows = REFILLED, .rounds = 2)
+{
+	check_fills_bpf_map(keep_frames_in_the_room);
+}
+
 TEST(reads_leave_room_for_a_charge_that_cannot_reclaim, KNOWN_MACHINE, .guards = "RESERVE",
 	.shows = GIVEN, .rounds = 1)
 {
@@ -222,6 +238,27 @@ TEST(munmap_leaves_room_for_a_charge_that_cannot_reclaim, KNOWN_MACHINE, .guards
 	.shows = "fallback_paused", .rounds = 3)
 {
 	check_fills_bpf_map(unmap_most_of_the_room);
+}
+
+static long pages_allocated(void)
+{
+	return number_after("/proc/vmstat", "pgalloc_dma32 ") + number_after("/proc/vmstat", "pgalloc_movable ");
+}
+
+/* If the writer were preempted with those pages in hand, another thread would meet the OOM killer. */
+TEST(run_of_writes_takes_no_pages_that_its_cgroup_cannot_spare, KNOWN_MACHINE, .shows = "fallback_no_memory",
+	.rounds = 1)
+{
+	char *memory;
+	long before;
+
+	enter_cgroup("max", "0");
+	memory = map_small(ARENA, MIB);
+	NEED(!madvise(memory, MIB, MADV_POPULATE_READ));
+	put(cgroup_file("memory.max"), "%zu", cgroup_bytes("memory.current") + 200 * PAGE);
+	before = pages_allocated();
+	memset(memory, NEW, 32 * PAGE);
+	CHECK(pages_allocated() - before >= 32 && pages_allocated() - before < 4 * 32);
 }
 
 /* The process is in a cpuset with both nodes. Each of its two threaded children has one. */
