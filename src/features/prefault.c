@@ -180,8 +180,6 @@ static void map_window(struct latr_zeroes *zeroes, const struct latr_fault *faul
 		window->first = start;
 		window->last = next - PAGE_SIZE;
 	}
-	/* Each of these stands for a fault. */
-	latr_pocket_want(pocket, PHYS_PFN(next - start));
 	latr_count_many(LATR_PREFAULT_MAPPED, PHYS_PFN(next - start));
 }
 

@@ -19,14 +19,23 @@
 
 LATR_FEATURE(refill);
 
-static bool fault_can_be_refilled(const struct latr_fault *fault)
+/* A block with no page table yet is the kernel's to fill, so a fault there has no use for a frame. */
+static noinline bool write_can_be_refilled(const struct latr_fault *fault)
 {
 	struct latr_pocket *pocket = latr_pocket_in_use();
 
 	if (!pocket || !latr_kept_frames_suit(fault) || !latr_policy_allows(&latr_refill_feature, current->mm))
 		return false;
-	latr_pocket_want(pocket, 1);
-	return READ_ONCE(pocket->nr);
+	if (READ_ONCE(pocket->nr))
+		return true;
+	if (latr_entry_looks_empty(current->mm, fault->address))
+		latr_pocket_want(pocket, 1);
+	return false;
+}
+
+static bool fault_can_be_refilled(const struct latr_fault *fault)
+{
+	return (fault->flags & FAULT_FLAG_WRITE) && write_can_be_refilled(fault);
 }
 
 static unsigned int refill(struct latr_fault *fault)
@@ -36,7 +45,6 @@ static unsigned int refill(struct latr_fault *fault)
 	struct folio *folio;
 	pte_t *pte = NULL;
 
-	/* A block with no page table yet is the kernel's to fill. */
 	if (likely(vma->anon_vma) || latr_vma_prepare(vma, fault->flags))
 		pte = latr_empty_pte_lock(&leaf, vma->vm_mm, fault->address);
 	if (pte) {

@@ -229,6 +229,7 @@ static __always_inline unsigned int take(struct folio **frames, unsigned int mos
 	WRITE_ONCE(pocket->nr, pocket->nr - nr);
 	memcpy(frames, pocket->frames + pocket->nr, nr * sizeof(*frames));
 	pocket->least = min(pocket->least, pocket->nr);
+	latr_pocket_want(pocket, nr);
 	if (!pocket->nr || pocket->paid - pocket->nr > slack)
 		settle_budget(pockets, pocket);
 unlock:

@@ -88,7 +88,7 @@ static __always_inline struct latr_pocket *latr_pocket_in_use(void)
 	       time_before(jiffies, READ_ONCE(pocket->freed) + LATR_SOON) ? pocket : NULL;
 }
 
-/* The process has a use for so many more frames. Only then does its next free keep any. */
+/* The process has a use for so many more frames. Only then does its next free keep any. Taking one counts too. */
 static __always_inline void latr_pocket_want(struct latr_pocket *pocket, unsigned int frames)
 {
 	WRITE_ONCE(pocket->wanted, min(READ_ONCE(pocket->wanted) + frames, LATR_POCKET_FRAMES));

@@ -33,6 +33,8 @@ TEST(process_that_takes_no_memory_again_keeps_no_frames, KNOWN_MACHINE, .guards 
 {
 	char *memory = map_small(ELSEWHERE, 4 * SIZE);
 
+	/* A fault soon after a free, such as one of the loader's, would count as taking memory again. */
+	usleep(600000);
 	memset(memory, OLD, 4 * SIZE);
 	for (size_t offset = 0; offset < 4 * SIZE; offset += SIZE)
 		map_small(memory + offset, SIZE);

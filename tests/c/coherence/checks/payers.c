@@ -168,13 +168,13 @@ static size_t cgroup_bytes(const char *name)
 	return number_after(cgroup_file(name), "");
 }
 
-/* The entries of such a map are charged without any reclaim. They take 260 KiB, or thrice that with slub_debug. */
-static void check_fills_bpf_map(void (*before)(char *memory))
+/* The entries of such a map are charged without any reclaim. Each takes 2 KiB, or thrice that with slub_debug. */
+static void check_fills_bpf_map(void (*before)(char *memory), int entries)
 {
 	static char value[1900];
 	union bpf_attr map = {
 		.map_type = BPF_MAP_TYPE_HASH, .key_size = sizeof(int), .value_size = sizeof(value),
-		.max_entries = ENTRIES, .map_flags = BPF_F_NO_PREALLOC,
+		.max_entries = entries, .map_flags = BPF_F_NO_PREALLOC,
 	};
 	char *memory;
 	size_t limit;
@@ -188,7 +188,7 @@ static void check_fills_bpf_map(void (*before)(char *memory))
 	limit = cgroup_bytes("memory.current") + 5 * MIB / 4 + 32 * PAGE;
 	put(cgroup_file("memory.max"), "%zu", limit);
 	before(memory);
-	for (int key = 0; key < ENTRIES; key++) {
+	for (int key = 0; key < entries; key++) {
 		union bpf_attr entry = { .map_fd = file, .key = (long)&key, .value = (long)value };
 
 		CHECK(!syscall(SYS_bpf, BPF_MAP_UPDATE_ELEM, &entry, sizeof(entry)));
@@ -217,6 +217,7 @@ static void keep_frames_in_the_room(char *memory)
 {
 	(void)memory;
 	put(cgroup_file("memory.max"), "max");
+	NEED(falls_to_zero("retained_bytes"));
 	map_refilled(2 * MIB);
 	put(cgroup_file("memory.max"), "%zu", cgroup_bytes("memory.current") + 16 * PAGE);
 	NEED(counter("kept_bytes") > (long)MIB);
@@ -225,19 +226,19 @@ static void keep_frames_in_the_room(char *memory)
 TEST(kept_frames_leave_room_for_a_charge_that_cannot_reclaim, KNOWN_MACHINE, .guards = "KEPT_ROOM",
 	.shows = REFILLED, .rounds = 2)
 {
-	check_fills_bpf_map(keep_frames_in_the_room);
+	check_fills_bpf_map(keep_frames_in_the_room, 4 * ENTRIES);
 }
 
 TEST(reads_leave_room_for_a_charge_that_cannot_reclaim, KNOWN_MACHINE, .guards = "RESERVE",
 	.shows = GIVEN, .rounds = 1)
 {
-	check_fills_bpf_map(read_more_than_the_room);
+	check_fills_bpf_map(read_more_than_the_room, ENTRIES);
 }
 
 TEST(munmap_leaves_room_for_a_charge_that_cannot_reclaim, KNOWN_MACHINE, .guards = "RESERVE",
 	.shows = "fallback_paused", .rounds = 3)
 {
-	check_fills_bpf_map(unmap_most_of_the_room);
+	check_fills_bpf_map(unmap_most_of_the_room, ENTRIES);
 }
 
 static long pages_allocated(void)
