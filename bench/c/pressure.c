@@ -10,6 +10,7 @@
  *   pageout  read AMOUNT MiB of that file, and ask for them to be paged out
  *   compact  leave holes in AMOUNT MiB, and have the kernel compact memory
  *   merge    fill AMOUNT MiB with equal pages, and wait for KSM
+ *   merge_vm the same, in a process that hosts a virtual machine
  *   numa     use many small mappings from both CPUs for AMOUNT seconds
  */
 #include <err.h>
@@ -153,6 +154,12 @@ static void merge(long mib)
 		usleep(20000);
 }
 
+static void merge_vm(long mib)
+{
+	create_vm();
+	merge(mib);
+}
+
 /* Every page starts on the first node, so the sibling's half has to move. */
 static void numa(long seconds)
 {
@@ -173,7 +180,7 @@ int main(int argc, char **argv)
 		void (*run)(long amount);
 	} jobs[] = {
 		{ "swap", swap }, { "evict", evict }, { "pageout", pageout }, { "compact", compact },
-		{ "merge", merge }, { "numa", numa }, {}
+		{ "merge", merge }, { "merge_vm", merge_vm }, { "numa", numa }, {}
 	};
 
 	pin(0);
@@ -184,5 +191,5 @@ int main(int argc, char **argv)
 			return 0;
 		}
 	}
-	errx(2, "usage: pressure swap|evict|pageout|compact|merge|numa AMOUNT");
+	errx(2, "usage: pressure swap|evict|pageout|compact|merge|merge_vm|numa AMOUNT");
 }

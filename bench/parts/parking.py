@@ -50,12 +50,14 @@ def pages(plan: Plan) -> list[Table]:
     jobs = reclaim | {
         "Compaction": pressure.compact(compact_mib),
         "KSM": pressure.merge(merge_mib),
+        **({"KSM, of a VM": pressure.merge(merge_mib, "merge_vm")} if plan.emulated else {}),
         "AutoNUMA": pressure.numa(seconds),
     }
+    machine = replace(TWO_NODES, modules=(*TWO_NODES.modules, *["kvm-amd"] * plan.emulated))
     results: dict[str, dict[str, Sides]] = {}
     for kernel in plan.kernels:
         progress(f"Linux {kernel.series}: swap-out, eviction, compaction, KSM and AutoNUMA")
-        with replace(plan, kernel=kernel).start(TWO_NODES) as guest:
+        with replace(plan, kernel=kernel).start(machine) as guest:
             # On 2 CPUs the policy would leave the eviction of clean pages to the kernel.
             guest.run(f"{DISKS}; echo always >/sys/kernel/latr/policy")
             runs = plan.few_runs if kernel == plan.kernel else 1

@@ -138,6 +138,9 @@ def special_machines(plan: Plan) -> list[Table]:
         ("`slow_unmap` beside one", tickless, "slow_unmap", 20, 40),
         ("The same with `deadline_ms=0`", tickless, "slow_unmap", 40, 0),
     ]
+    if plan.emulated:
+        host = Machine(modules=("kvm-amd",))
+        cases.append(("`unmap_medium` in the host of a VM", host, "-k unmap_medium", 300, 40))
     rows: list[list[Cell]] = []
     for title, machine, name, steps, deadline in cases:
         progress(f"patterns: {title}")

@@ -133,7 +133,9 @@ def priced(sample: Sample, prices: Sample) -> float:
     return sum(sample[key] * prices[key] for key in COUNTS)
 
 
-def over(counted: Counted, base: str, columns: Sequence[str], cost: Callable[[Sample], float]) -> list[list[Cell]]:
+def over(
+    counted: Counted, base: str, columns: Sequence[str], cost: Callable[[Sample], float]
+) -> list[list[Cell]]:
     """Each job's cost under each setting, over that under `base`."""
     return [
         [

@@ -63,7 +63,9 @@ def causes(results: Results, where: str) -> Table:
         for name, sides in results.items()
     ]
     header = ["Program", *(f"`{prefix}*`" for prefix in prefixes)]
-    return Table("program-causes", f"What remains with the opt-in features, on {where}", header, rows)
+    return Table(
+        "program-causes", f"What remains with the opt-in features, on {where}", header, rows
+    )
 
 
 def claims(results: Results, where: str) -> Table:

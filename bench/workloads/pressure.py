@@ -59,11 +59,11 @@ def compact(mib: int) -> Workload:
     return per_page(job, "pgmigrate_success")
 
 
-def merge(mib: int) -> Workload:
+def merge(mib: int, job: str = "merge") -> Workload:
     run = "/sys/kernel/mm/ksm/run"
     # On the sibling's CPU, ksmd would have nobody to interrupt.
     start = f"taskset -p 1 $(pidof ksmd) >/dev/null; echo 1 >{run}"
-    return per_page(f"{start}; pressure merge {mib}; echo 2 >{run}", "", mib * 256)
+    return per_page(f"{start}; pressure {job} {mib}; echo 2 >{run}", "", mib * 256)
 
 
 def numa(seconds: int) -> Workload:

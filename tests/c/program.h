@@ -4,8 +4,11 @@
 #define LATR_PROGRAM_H
 
 #include <err.h>
+#include <fcntl.h>
+#include <linux/kvm.h>
 #include <sched.h>
 #include <stdbool.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -36,6 +39,12 @@ static inline long must(long result, const char *call)
 static inline void *map_or_exit(size_t size, int protection, int flags, int file)
 {
 	return (void *)must((long)mmap(NULL, size, protection, flags, file, 0), "mmap");
+}
+
+/* This gives the process an MMU notifier. */
+static inline void create_vm(void)
+{
+	must(ioctl(must(open("/dev/kvm", O_RDWR), "/dev/kvm"), KVM_CREATE_VM, 0), "KVM_CREATE_VM");
 }
 
 /* In nanoseconds. */

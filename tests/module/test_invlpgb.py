@@ -28,7 +28,8 @@ def features(guest):
 @on("invlpgb")
 def test_features_that_defer_a_flush_are_refused_with_the_cure(guest):
     found = features(guest)
-    assert {name for name in found if found[name]["state"] == "on"} == KEPT
+    assert {name for name in found if found[name]["state"] == "on"} == KEPT - {"prefault"}
+    assert found["prefault"]["state"] == "off"
     for name in REFUSED:
         assert found[name]["state"] == "unsupported"
         assert "INVLPGB" in found[name]["reason"] and "tlbi=ipi" in found[name]["reason"]

@@ -9,7 +9,9 @@ from lab.build import SOURCE, run
 
 UNITS = SOURCE / "tests/c/unit"
 # kernel.h stands in for these.
-HEADERS = "../asm/cacheflush atomic compat hash mm pagemap sched/clock sched/isolation slab string types"
+HEADERS = (
+    "../asm/cacheflush atomic compat hash mm pagemap sched/clock sched/isolation slab string types"
+)
 
 
 def outcome(name, directory, without=""):

@@ -10,12 +10,10 @@
  * repeat the pattern too. With -k the process hosts a virtual machine, and so has an MMU notifier.
  */
 #include <fcntl.h>
-#include <linux/kvm.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -146,7 +144,7 @@ int main(int argc, char **argv)
 		if (option == '?')
 			errx(2, USAGE);
 		if (option == 'k')
-			must(ioctl(must(open("/dev/kvm", O_RDWR), "/dev/kvm"), KVM_CREATE_VM, 0), "KVM_CREATE_VM");
+			create_vm();
 		else
 			siblings = option == 's' ? SLEEP : WORK;
 	}

@@ -38,7 +38,7 @@ static long cold_pages;
 #define in_ia32_syscall()		false
 #define local_clock()			clock_ns
 #define ktime_get_ns			local_clock
-#define clflush_cache_range(start, bytes) (cold_pages = (bytes) / PAGE_SIZE)
+#define clflush_cache_range(start, bytes) ((void)(start), cold_pages = (bytes) / PAGE_SIZE)
 #define clear_page(page)		((void)(page), clock_ns += cold_pages-- > 0 ? 100 : 10)
 #define raw_smp_processor_id()		0
 #define for_each_cpu_and(cpu, ...)	for ((cpu) = 0; (cpu) < 2; (cpu)++)
