@@ -195,7 +195,14 @@ def test_order_is_interleaved_after_a_warm_up_that_does_not_count(scripted, tmp_
     assert "warm-up 1/1, latr" in result.stderr
     assert "run 3/3, stock" in result.stderr
     (row,) = (line for line in result.stdout.splitlines() if line.startswith("metric "))
-    assert " ".join(row.split()) == "metric 2.000 ± 5.730 2.000 ± 5.730 0.0% [0.0, 0.0] noise"
+    assert " ".join(row.split()) == "metric 1.817 1.817 0.0% [0.0, 0.0] noise"
+
+
+def test_columns_agree_with_the_change_although_one_run_is_slow(scripted):
+    lines = scripted([100] * 4, [50, 50, 50, 400]).stdout.splitlines()
+    _, stock, latr, change, *_ = next(line for line in lines if line.startswith("metric ")).split()
+    assert float(change[:-1]) == pytest.approx(100 * (float(latr) / float(stock) - 1), abs=0.1)
+    assert float(change[:-1]) < 0
 
 
 @pytest.mark.parametrize(
@@ -303,8 +310,24 @@ def test_service_is_toggled_and_measured(guest):
     assert (metric["stock"]["samples"], metric["latr"]["samples"]) == ([0, 0], [1, 1])
     assert (idle["subject"], idle["period"]) == ("cgroup /service", 0.05)
     assert sorted(idle["metrics"]) == ["cpu", "ipis", "peak_rss", "shootdowns"]
+    assert "the service was idle" in idle["summary"][0]
+    assert "runs" not in " ".join(idle["summary"])
     assert min(idle["metrics"]["peak_rss"]["latr"]["samples"]) > 0
     assert "cgroup /service is excluded" in guest.run("cat /tmp/refusal")
+
+
+@one_kernel
+@on("unloaded")
+def test_purge_loop_is_sent_to_dontneed_and_the_report_explains_its_counters(guest):
+    guest.run("insmod /latr.ko")
+    result = ab_in(guest, "--runs 2 --warmup 0 --html /tmp/report loop purge threads 300")
+    summary = " ".join(result["summary"])
+    assert "--features default,dontneed" in summary
+    assert "--runs" not in summary
+    report = guest.run("cat /tmp/report")
+    assert "IPIs of the shootdowns that latr left to the kernel" in report
+    assert "The value of /sys" not in report
+    assert "band" not in report
 
 
 @one_kernel

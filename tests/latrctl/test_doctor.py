@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from listed_kernels import ROWS
 from machines import on
+from operate import latrctl_after, on_terminal
 
 from lab import build
 from lab.initramfs import libraries, with_libraries
@@ -26,6 +27,7 @@ HEADERS = f"lib/modules/{RELEASE}/build/Makefile"
 INDEX = f"lib/modules/{RELEASE}/modules.dep.bin"
 LOCKDOWN = "sys/kernel/security/lockdown"
 BTF = "sys/kernel/btf/vmlinux"
+THP = "sys/kernel/mm/transparent_hugepage/enabled"
 EFI = "sys/firmware/efi"
 OPTIONS = "#\n" + "".join(
     f"CONFIG_{name}=y\n" for name in ("SMP", "DYNAMIC_FTRACE_WITH_ARGS", "KPROBES", "KALLSYMS_ALL")
@@ -94,8 +96,8 @@ def index_of(module):
 @pytest.fixture
 def doctor(tmp_path):
     def examine(changes, *options):
-        latrctl = build.programs()["bin/latrctl"]
-        programs = libraries(latrctl) | {"latrctl": latrctl}
+        program = build.programs()["bin/latrctl"]
+        programs = libraries(program) | {"latrctl": program}
         if any(name.startswith(FRAMEWORK) for name in changes):
             programs |= with_libraries("/bin/sh", "/usr/bin/bash")
         for name, source in programs.items():
@@ -123,6 +125,15 @@ def test_healthy_machine_has_no_complaint(doctor):
     assert result.stdout.endswith("\nlatr can be enabled here.\n")
 
 
+@pytest.mark.parametrize("terminal", ["xterm", "dumb"])
+def test_colour_only_where_the_terminal_has_it(terminal):
+    env = {"TERM": terminal, "PATH": "/usr/bin"}
+    with on_terminal(rows=80) as (device, screen):
+        latrctl_after("mount -t tmpfs none /sys; mkdir /sys/kernel", "doctor", stdout=device, env=env)
+    assert "tlb-flush" in screen.getvalue()
+    assert ("\033[" in screen.getvalue()) == (terminal != "dumb")
+
+
 CASES = {
     **{
         row.release: ({OSRELEASE: f"{row.release}\n"}, "kernel", "ok", f"series, {row.series}")
@@ -139,6 +150,8 @@ CASES = {
     "no_headers": (UNLOADED | {HEADERS: None, INDEX: None}, "headers", "failure", RELEASE),
     "other_module": (UNLOADED | {INDEX: "latr_other"}, "module", "warning", "not installed"),
     "no_headers_loaded": ({HEADERS: None, INDEX: None}, "headers", "warning", "apt install"),
+    "own_kernel": ({OSRELEASE: "6.12.9-mine+\n"}, "headers", "warning", "kernel was built"),
+    "thp": ({THP: "[always] madvise never\n"}, "thp", "note", "part of a huge page"),
     "no_kprobes": (
         UNLOADED | {CONFIG: OPTIONS.replace("KPROBES", "X")},
         *("ftrace", "failure", "CONFIG_KPROBES"),

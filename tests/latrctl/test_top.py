@@ -219,7 +219,24 @@ def test_table_gives_each_reason_in_words_once_with_its_cure(top):
     table = " ".join(top("0.01", sample=sample).communicate()[0].split())
     assert len(re.findall(r"web [\d.% ]+ madvise - Falls back \d+/s \(too_large\)", table)) == 2
     assert table.count("dontneed_max_kb too for madvise") == table.count("as above") == 1
+    assert table.endswith("unless you change what is named above.")
+
+
+def test_table_has_the_counters_words_and_the_share_of_the_defaults(top):
+    sample = entries(1, 0, "web", "do_wp_page", 300) + entries(1, 0, "web", "mmap_region", 200)
+    table = " ".join(top("0.01", sample=sample).communicate()[0].split())
+    assert "fault 60%, map_fixed 40%" in table
     assert table.endswith("Nothing to gain: latr cannot remove these shootdowns.")
+
+    sample += entries(1, UNMAP, "web", "__vm_munmap", 100)
+    sample += entries(1, PURGE, "web", "do_madvise", 400)
+    finding = report_of(top, sample)["advice"]["finding"]
+    assert "about 50%" in finding and "its defaults remove 10%" in finding
+
+
+def test_part_of_a_huge_page_has_a_cure(top):
+    report = report_of(top, entries(1, PURGE | HUGE, "web", "do_madvise", 500))
+    assert "try `madvise`" in report["processes"][0]["fallbacks"][0]["cure"]
 
 
 @pytest.mark.parametrize(

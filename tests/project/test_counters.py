@@ -17,3 +17,9 @@ def test_every_counter_is_named_in(places):
     counters = set(re.findall(r"\t[A-Z]+\(\w+, (\w+)\)", text_of("src/base/stats.h")))
     assert {"ipis_sent", "fallback_busy", "migrate_parked"} <= counters
     assert not counters - set(re.findall(r"\w+", text_of(*places)))
+
+
+def test_latrctl_explains_every_counter():
+    counters = set(re.findall(r"\tX\(\w+, (?!forced_|kernel_)(\w+)\)", text_of("src/base/stats.h")))
+    assert "steered" in counters
+    assert not counters - set(re.findall(r'"(\w+)"', text_of("tools/latrctl/module/counters.c")))

@@ -18,6 +18,8 @@ enum side { STOCK, LATR, NR_SIDES };
 
 #define MAX_RUNS	10000
 #define MAX_OUTPUTS	8
+/* An idle machine's own. */
+#define STRAY_IPIS_PER_SECOND 20
 
 /* The first MAX_OUTPUTS are those that --metric finds in the command's output. */
 enum metric_id { TIME = MAX_OUTPUTS, CPU, IPIS, SHOOTDOWNS, PEAK_RSS, NR_METRICS };
@@ -54,6 +56,7 @@ struct metric {
 
 	double *samples[NR_SIDES];	/* one for each pair; NULL if it is not measured */
 	struct estimate of[NR_SIDES];
+	struct interval shown[NR_SIDES];	/* the means that @percent compares, which may be geometric */
 	struct estimate difference;	/* latr minus stock */
 	struct interval percent;	/* the change; NAN if stock's mean is 0 */
 	enum verdict verdict;

@@ -5,6 +5,8 @@
 #include "ab/ab.h"
 
 #define MAX_SENTENCES	12
+/* A service that uses less of one CPU than this is idle. */
+#define IDLE_SHARE	0.002
 #define ANY_CHANGE	(1 << CHANGED | 1 << BETTER | 1 << WORSE)
 
 /* Such as "12.0% fewer IPIs", or only the label if it did not change. */
@@ -79,6 +81,38 @@ static char *how_to_decide(const struct experiment *ab)
 		       ab->time_limit ? "a longer limit" : "--until-decided with a limit in seconds");
 }
 
+/* Its rise over all of latr's runs. */
+static unsigned long long counted(const struct experiment *ab, const char *name)
+{
+	for (const struct counter *counter = ab->counters; counter && counter->name; counter++)
+		if (!strcmp(counter->name, name))
+			return counter->total;
+	return 0;
+}
+
+static bool latr_did_nothing(const struct experiment *ab)
+{
+	return ab->counters && !ab->trial.preload && !counted(ab, "ipis_avoided") && !counted(ab, "refilled") &&
+	       !counted(ab, "prefault_mapped");
+}
+
+static bool service_was_idle(const struct experiment *ab)
+{
+	const struct metric *cpu = &ab->metrics[CPU];
+
+	return ab->has_service && fmax(cpu->of[STOCK].mean, cpu->of[LATR].mean) <=
+				  IDLE_SHARE * (ab->period ?: ab->metrics[TIME].of[STOCK].mean);
+}
+
+/* Whether purges cause most of the shootdowns that are left, and more than a stray few. */
+static bool lacks_dontneed(const struct experiment *ab)
+{
+	double purges = (double)counted(ab, "kernel_madvise") / ab->pairs;
+
+	return purges > STRAY_IPIS_PER_SECOND && 2 * purges > ab->metrics[SHOOTDOWNS].of[LATR].mean &&
+	       !strstr(ab->features[LATR], "dontneed");
+}
+
 static char **explain_goals(const struct experiment *ab, char **next)
 {
 	const char *undirected = list_metrics(ab, true, 1 << CHANGED);
@@ -91,21 +125,13 @@ static char **explain_goals(const struct experiment *ab, char **next)
 		*next++ = text_of("To have that judged, put `--better higher` or `--better lower` after its --metric.");
 	if (undecided && ab->outcome != INCONCLUSIVE)
 		*next++ = text_of("The change in %s is inconclusive.", undecided);
-	if (undecided)
+	if (undecided && !latr_did_nothing(ab) && !lacks_dontneed(ab))
 		*next++ = how_to_decide(ab);
 	if (same && ab->outcome != SAME)
 		*next++ = text_of("There is no difference that matters in %s.", same);
 	if (ab->has_service && ab->command && !ab->nr_outputs && ab->outcome == SAME)
 		*next++ = text_of("If the load generator runs for a fixed time, compare its result with --metric.");
 	return next;
-}
-
-static bool avoided_no_ipi(const struct experiment *ab)
-{
-	for (const struct counter *counter = ab->counters; counter && counter->name; counter++)
-		if (!strcmp(counter->name, "ipis_avoided"))
-			return !counter->total;
-	return false;
 }
 
 /* Sentences, ending with NULL. The first is the answer. */
@@ -115,14 +141,22 @@ char **conclusions(const struct experiment *ab)
 	const char *effects = list_metrics(ab, false, ANY_CHANGE);
 	bool fewer_ipis = ab->metrics[IPIS].verdict == LOWER || ab->metrics[SHOOTDOWNS].verdict == LOWER;
 
+	if (service_was_idle(ab)) {
+		*next++ = text_of("Nothing was measured: the service was idle.");
+		*next++ = text_of(ab->command ? "Check that the command sends its load to that service." :
+					"Start its load, or give ab a load generator after --.");
+		return all;
+	}
 	*next++ = headline(ab);
 	next = explain_goals(ab, next);
 	if (effects)
 		*next++ = text_of("The runs with latr had %s.%s", effects,
 				  fewer_ipis && ab->outcome != BETTER && ab->outcome != CHANGED ?
 				  " Fewer IPIs alone are no gain." : "");
-	if (avoided_no_ipi(ab))
-		*next++ = text_of("latr found no IPI to avoid; `latrctl top` shows who causes shootdowns.");
+	if (lacks_dontneed(ab))
+		*next++ = text_of("Most of the shootdowns that are left come from madvise. To avoid those, add `--features default,dontneed`.");
+	else if (latr_did_nothing(ab))
+		*next++ = text_of("latr found nothing to do, so more runs would not help; `latrctl top` shows who causes shootdowns.");
 	if (!ab->features[LATR])
 		*next++ = text_of("Only libtlbmalloc.so was compared, without the module.");
 	else if (*ab->features[STOCK])

@@ -37,7 +37,7 @@ static const char head[] =
 	"  grid-template-columns: repeat(auto-fill, minmax(min(100%, 380px), 1fr)) }\n"
 	"figure { margin: 0; break-inside: avoid } figcaption { font-weight: 600; font-size: .95rem }\n"
 	"svg { display: block; width: 100% } text { font-size: 13px; fill: var(--faint) }\n"
-	"line { stroke: currentColor } rect { fill: currentColor } .band { opacity: .14 }\n"
+	"line { stroke: currentColor } rect { fill: currentColor }\n"
 	".grid { color: var(--rule) } .zero { color: var(--ink) }\n"
 	".stock { color: var(--stock) } .latr, svg .changed { color: var(--latr) }\n"
 	"svg .same, svg .inconclusive { color: var(--faint) } line.bar { stroke-width: 2.5 }\n"
@@ -82,7 +82,8 @@ static void print_counters(FILE *file, const struct experiment *ab)
 	      file);
 	for (const struct counter *counter = ab->counters; counter->name; counter++) {
 		if (counter->total)
-			print_fact(file, counter->name, text_of("%.1f", (double)counter->total / ab->pairs));
+			print_fact(file, counter->name, text_of("%.1f \u00b7 %s", (double)counter->total / ab->pairs,
+								 describe_counter(counter->name)));
 		any |= counter->total;
 	}
 	fputs(any ? "</dl>\n" : "</dl>\n<p>None of them rose.</p>\n", file);
@@ -159,7 +160,7 @@ char *html_report(const struct experiment *ab)
 	fputs("<div class='wide'>\n", file);
 	plot_changes(file, ab);
 	fputs("</div>\n<h2>Every run</h2>\n<p class='note'><span class='stock'>■ stock</span> and\n", file);
-	fputs("<span class='latr'>● latr</span>, each with its mean and interval.\n", file);
+	fputs("<span class='latr'>● latr</span>, each with its mean, whose interval is at the right edge.\n", file);
 	fputs("An axis need not start at zero.</p>\n<div class='plots'>\n", file);
 	for_each_metric(metric, ab)
 		plot_runs(file, ab, metric);

@@ -122,12 +122,12 @@ static struct axis value_axis(const struct experiment *ab, const struct metric *
 	return round_axis(low, high, 4, 170, 10);
 }
 
-/* Every run in the order that it was made, over each side's mean and interval. */
+/* Every run in the order that it was made, over each side's mean. With few runs its interval fills the axis. */
 void plot_runs(FILE *file, const struct experiment *ab, const struct metric *metric)
 {
 	struct scale scale = scale_of(metric);
 	struct axis y = value_axis(ab, metric, scale.divisor);
-	struct axis x = { -0.5, 2 * ab->pairs - 0.5, 1, 64, 430 };
+	struct axis x = { -0.5, 2 * ab->pairs - 0.5, 1, 64, 418 };
 
 	fprintf(file, "<figure><figcaption>%s%s%s</figcaption>\n", html_text(metric->label),
 		*scale.suffix ? "," : "", html_text(scale.suffix));
@@ -143,12 +143,12 @@ void plot_runs(FILE *file, const struct experiment *ab, const struct metric *met
 	label(file, "end", x.to, 190, "last run");
 
 	for (int side = 0; side < NR_SIDES; side++) {
-		double mean = metric->of[side].mean / scale.divisor;
-		double margin = metric->of[side].margin / scale.divisor, top = place(&y, mean + margin);
+		struct interval shown = metric->shown[side];
+		double mean = place(&y, shown.mean / scale.divisor), edge = x.to + 8 + 8 * side;
 
-		fprintf(file, "<rect class='%s band' x='%.1f' y='%.1f' width='%.1f' height='%.1f'/>\n",
-			side_names[side], x.from, top, x.to - x.from, place(&y, mean - margin) - top);
-		line(file, side_names[side], x.from, place(&y, mean), x.to, place(&y, mean));
+		line(file, side_names[side], x.from, mean, edge, mean);
+		line(file, text_of("bar %s", side_names[side]), edge, place(&y, shown.low / scale.divisor), edge,
+		     place(&y, shown.high / scale.divisor));
 	}
 	for (size_t run = 0; run < 2 * ab->pairs; run++) {
 		enum side side = side_at(run / 2, run % 2);

@@ -10,8 +10,7 @@
 
 #include "ab/ab.h"
 
-/* An idle machine's own IPIs, and the steps in which the kernel counts time and memory. */
-#define STRAY_IPIS_PER_SECOND	20
+/* The steps in which the kernel counts time and memory. */
 #define COMMAND_SECONDS_STEP	0.001
 #define SERVICE_SECONDS_STEP	0.01
 #define RSS_BYTES_STEP		(256 * 1024)
@@ -92,32 +91,45 @@ struct interval interval_of(struct estimate estimate)
 	};
 }
 
+/* The geometric mean of @samples, each over its @base if that is not NULL. */
+static struct interval geometric(const double *samples, const double *base, size_t count, double t)
+{
+	double *logs = must(calloc(count, sizeof(*logs)));
+	struct interval mean;
+
+	for (size_t i = 0; i < count; i++)
+		logs[i] = log(samples[i] / (base ? base[i] : 1));
+	mean = interval_of(estimate(logs, NULL, count, t));
+	free(logs);
+	return (struct interval){ exp(mean.mean), exp(mean.low), exp(mean.high) };
+}
+
+static struct interval in_percent(struct interval value, double origin, double whole)
+{
+	return (struct interval){
+		100 * (value.mean - origin) / whole, 100 * (value.low - origin) / whole, 100 * (value.high - origin) / whole
+	};
+}
+
 /*
  * Noise mostly multiplies, so the logarithms of the pairs' ratios give an interval
  * that one slow run does not spoil. Where a sample is 0 or less there are none.
  */
-static struct interval change_in_percent(const struct metric *metric, size_t pairs, double t)
+static void compare_means(struct metric *metric, size_t pairs, double t)
 {
-	double *logs = must(calloc(pairs, sizeof(*logs))), least = INFINITY, per_cent;
-	struct interval change;
+	double least = INFINITY;
 
-	for (size_t i = 0; i < pairs; i++) {
+	for (size_t i = 0; i < pairs; i++)
 		least = fmin(least, fmin(metric->samples[STOCK][i], metric->samples[LATR][i]));
-		logs[i] = log(metric->samples[LATR][i] / metric->samples[STOCK][i]);
-	}
-	change = interval_of(estimate(logs, NULL, pairs, t));
-	free(logs);
+	for (int side = 0; side < NR_SIDES; side++)
+		metric->shown[side] = least > 0 ? geometric(metric->samples[side], NULL, pairs, t) :
+						  interval_of(metric->of[side]);
 	if (least > 0)
-		return (struct interval){
-			100 * expm1(change.mean), 100 * expm1(change.low), 100 * expm1(change.high)
-		};
-
-	per_cent = fabs(metric->of[STOCK].mean) / 100 ?: NAN;
-	change = interval_of(metric->difference);
-	change = (struct interval){ change.mean / per_cent, change.low / per_cent, change.high / per_cent };
-	if (least == 0 && change.low < -100)
-		change.low = -100;
-	return change;
+		metric->percent = in_percent(geometric(metric->samples[LATR], metric->samples[STOCK], pairs, t), 1, 1);
+	else
+		metric->percent = in_percent(interval_of(metric->difference), 0, fabs(metric->of[STOCK].mean) ?: NAN);
+	if (least == 0 && metric->percent.low < -100)
+		metric->percent.low = -100;
 }
 
 static enum verdict judge(const struct experiment *ab, const struct metric *metric, double least)
@@ -151,7 +163,7 @@ static struct metric assess(const struct experiment *ab, enum metric_id id, doub
 	for (int side = 0; side < NR_SIDES; side++)
 		metric.of[side] = estimate(metric.samples[side], NULL, ab->pairs, t);
 	metric.difference = estimate(metric.samples[LATR], metric.samples[STOCK], ab->pairs, t);
-	metric.percent = change_in_percent(&metric, ab->pairs, t);
+	compare_means(&metric, ab->pairs, t);
 	metric.verdict = judge(ab, &metric, resolution(ab, id));
 	metric.outcome = interpret(ab, &metric, resolution(ab, id));
 	return metric;

@@ -38,8 +38,8 @@ static struct scale scale_for(const char *unit, double size)
 
 struct scale scale_of(const struct metric *metric)
 {
-	struct scale scale = scale_for(metric->unit, fmax(fabs(metric->of[STOCK].mean),
-							  fabs(metric->of[LATR].mean)));
+	struct scale scale = scale_for(metric->unit, fmax(fabs(metric->shown[STOCK].mean),
+							  fabs(metric->shown[LATR].mean)));
 
 	if (metric->is_count)
 		scale.decimals = scale.decimals > 1;
@@ -48,16 +48,18 @@ struct scale scale_of(const struct metric *metric)
 	return scale;
 }
 
-static char *describe(struct estimate estimate, struct scale scale, bool sign)
+static char *describe_difference(struct estimate estimate, struct scale scale)
 {
-	return text_of("%s%.*f ± %.*f%s", sign && estimate.mean > 0 ? "+" : "", scale.decimals,
+	return text_of("%s%.*f ± %.*f%s", estimate.mean > 0 ? "+" : "", scale.decimals,
 		       estimate.mean / scale.divisor, scale.decimals, estimate.margin / scale.divisor,
 		       scale.suffix);
 }
 
 char *describe_estimate(const struct metric *metric, enum side side)
 {
-	return describe(metric->of[side], scale_of(metric), false);
+	struct scale scale = scale_of(metric);
+
+	return text_of("%.*f%s", scale.decimals, metric->shown[side].mean / scale.divisor, scale.suffix);
 }
 
 /* From @rough up it has no decimal. With two runs an interval can reach any size. */
@@ -71,7 +73,7 @@ static char *describe_percent(double percent, double rough)
 char *describe_change(const struct metric *metric)
 {
 	if (isnan(metric->percent.mean))
-		return describe(metric->difference, scale_of(metric), true);
+		return describe_difference(metric->difference, scale_of(metric));
 	return text_of("%s%% [%s, %s]", describe_percent(metric->percent.mean, 1000),
 		       describe_percent(metric->percent.low, 100),
 		       describe_percent(metric->percent.high, 100));
@@ -92,7 +94,7 @@ char *describe_subject(const struct experiment *ab)
 
 char *describe_method(const struct experiment *ab)
 {
-	return text_of("%lu %s a side%s; means with %g%% confidence intervals%s", ab->pairs,
+	return text_of("%lu %s a side%s; geometric means, changes with %g%% confidence intervals%s", ab->pairs,
 		       ab->command ? "runs" : text_of("periods of %g s", ab->period),
 		       ab->interrupted_by ? text_of(" (interrupted; %lu were planned)", ab->runs) : "",
 		       ab->confidence, ab->time_limit ? ", widened for repeated testing" : "");

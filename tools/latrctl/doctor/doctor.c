@@ -55,7 +55,7 @@ void report(const char *check, enum verdict verdict, const char *finding, const 
 		json_add_text(entry, "advice", advice);
 		return;
 	}
-	if (isatty(STDOUT_FILENO) && !getenv("NO_COLOR"))
+	if (isatty(STDOUT_FILENO) && !getenv("NO_COLOR") && strcmp(getenv("TERM") ?: "dumb", "dumb"))
 		printf("\033[%sm%-6s\033[m", verdicts[verdict].colour, verdicts[verdict].label);
 	else
 		printf("%-6s", verdicts[verdict].label);

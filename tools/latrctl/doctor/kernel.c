@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The doctor's checks of how the kernel was built and booted, and of what else hooks it. */
+#include <fnmatch.h>
 #include <glob.h>
 
 #include "doctor/doctor.h"
@@ -84,6 +85,12 @@ static void check_btf(const struct patient *patient)
 		       "boot a kernel with CONFIG_DEBUG_INFO_BTF, or " HOW_TO_VERIFY);
 }
 
+/* Debian, Ubuntu and RHEL end a release with a flavour or the architecture, which `make install` does not. */
+static bool is_packaged(const char *release)
+{
+	return !fnmatch("*@(-amd64|.x86_64*|-[0-9]*-[a-z]*)", release, FNM_EXTMATCH);
+}
+
 static void check_headers(const struct patient *patient)
 {
 	char *build = text_of("/lib/modules/%s/build", patient->release);
@@ -95,7 +102,8 @@ static void check_headers(const struct patient *patient)
 	else
 		report("headers", patient->loaded || patient->installed ? WARNING : FAILURE,
 		       text_of("none in %s, so the module cannot be built", build),
-		       text_of("run `%s-%s`", install, patient->release));
+		       is_packaged(patient->release) ? text_of("run `%s-%s`", install, patient->release) :
+		       "make that path a link to the tree in which this kernel was built");
 }
 
 static void check_ftrace(const struct patient *patient)

@@ -83,9 +83,19 @@ static void check_nohz_full(void)
 		report("nohz_full", FINE, "every busy CPU ticks", NULL);
 }
 
+static void check_huge_pages(void)
+{
+	if (strstr(read_first_line("/sys/kernel/mm/transparent_hugepage/enabled"), "[always]"))
+		report("thp", NOTE, "`always`; a purge or unmap of part of a huge page keeps its shootdown",
+		       "if `latrctl top` gives that reason, measure with transparent huge pages set to `madvise` too");
+	else
+		report("thp", FINE, "only programs that ask get huge pages, so those are seldom in latr's way", NULL);
+}
+
 void examine_machine(const struct patient *patient)
 {
 	check_ibt();
 	check_flushes(patient);
 	check_nohz_full();
+	check_huge_pages();
 }

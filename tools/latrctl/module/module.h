@@ -23,17 +23,6 @@ unsigned long long sysfs_number(const char *directory, const char *name);
 void sysfs_write(const char *path, const char *text, const char *action);
 char **sysfs_list(const char *directory);
 
-/* A list of these ends with one that has no name. */
-struct counter {
-	const char *name;
-	unsigned long long total;
-	unsigned long long shown;	/* the rise since the sample before, or a gauge's value */
-};
-
-bool is_gauge(const char *name);
-struct counter *list_counters(void);
-void sample_counters(struct counter *counters);
-
 /* A file in /sys/kernel/latr, with its range and default. It takes a number, or one of two @words. */
 struct tunable {
 	const char *name;
@@ -45,6 +34,30 @@ struct tunable {
 extern const struct tunable tunables[NR_TUNABLES];
 
 const char *tunable_text(const struct tunable *tunable, unsigned long value);
+
+/* counters.c */
+
+/* A list of these ends with one that has no name. */
+struct counter {
+	const char *name;
+	unsigned long long total;
+	unsigned long long shown;	/* the rise since the sample before, or a gauge's value */
+};
+
+bool is_gauge(const char *name);
+struct counter *list_counters(void);
+void sample_counters(struct counter *counters);
+const char *describe_counter(const char *name);
+
+/* Counters whose names start alike. They make one @metric of Prometheus's, with the rest as a label. */
+struct family {
+	const char *prefix, *metric, *help;
+};
+
+/* This list ends with one that has no prefix. */
+extern const struct family families[];
+
+const struct family *family_of(const char *name);
 
 /* off_switch.c */
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The module's sysfs files, with failures turned into advice; and its counters and tunables. */
+/* The module's sysfs files, with failures turned into advice; and its tunables. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -111,41 +111,6 @@ char **sysfs_list(const char *directory)
 	while (count--)
 		names[count] = entries[count]->d_name;
 	return names;
-}
-
-/* These describe the present moment, so an interval does not subtract them. */
-bool is_gauge(const char *name)
-{
-	size_t length = strlen(name);
-
-	return !strcmp(name, "pending_states") ||
-	       (length > 6 && !strcmp(name + length - 6, "_bytes"));
-}
-
-struct counter *list_counters(void)
-{
-	char **names = sysfs_list("stats");
-	struct counter *counters;
-	size_t count = 0;
-
-	while (names[count])
-		count++;
-	counters = must(calloc(count + 1, sizeof(*counters)));
-	while (count--)
-		counters[count].name = names[count];
-	return counters;
-}
-
-void sample_counters(struct counter *counter)
-{
-	for (; counter->name; counter++) {
-		unsigned long long now = sysfs_number("stats", counter->name);
-		/* A counter falls only if the module was loaded again. */
-		bool absolute = is_gauge(counter->name) || now < counter->total;
-
-		counter->shown = absolute ? now : now - counter->total;
-		counter->total = now;
-	}
 }
 
 /* The ranges and defaults are those of src/. */

@@ -2,44 +2,6 @@
 /* The module's counters and settings, in Prometheus's text format. */
 #include "stats/stats.h"
 
-/* The counters whose names start alike make one metric, with the rest as a label. */
-static const struct family {
-	const char *prefix, *metric, *help;
-} families[] = {
-	{ "forced_", "forced_flushes_total", "Flushes that latr needed after all." },
-	{ "fallback_", "fallbacks_total", "Calls that took the kernel's own path." },
-	{ "kernel_", "kernel_ipis_total", "IPIs of the shootdowns that latr left to the kernel." },
-};
-
-static const char *help_for(const char *name)
-{
-	static const char *const helps[][2] = {
-		{ "dontneed_released", "Purged pages that stayed unused and were freed." },
-		{ "dontneed_zeroed", "Purges that were zeroed in place." },
-		{ "held_bytes", "Memory of the states that are waiting." },
-		{ "ipis_avoided", "IPIs that the kernel would have sent." },
-		{ "ipis_sent", "IPIs that latr sent itself." },
-		{ "kept_bytes", "Freed frames that latr keeps for the next faults." },
-		{ "munmap_deferred", "Calls of munmap whose shootdown was deferred." },
-		{ "numa_deferred", "NUMA scans whose shootdown was deferred." },
-		{ "pending_states", "States that are waiting for CPUs to flush." },
-		{ "prefault_mapped", "Kept frames that were mapped ahead of their faults." },
-		{ "protnone_spared", "Purges whose flush no TLB needed." },
-		{ "recycle_deferred", "Unmaps of recycled mappings that needed no flush." },
-		{ "refilled", "Write faults that got a kept frame." },
-		{ "retained_bytes", "Pages of zeroes that latr keeps mapped." },
-		{ "retired", "States whose memory was freed." },
-		{ "sweeps", "Flushes that CPUs made for pending states." },
-		{ "writeback_cleaned", "PTEs that were write-protected in a batch." },
-		{ "zeropage_given", "Read faults that got a page of their own." },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(helps); i++)
-		if (!strcmp(name, helps[i][0]))
-			return helps[i][1];
-	return text_of("The value of /sys/kernel/latr/stats/%s.", name);
-}
-
 static void begin(FILE *file, const char *metric, const char *type, const char *help)
 {
 	fprintf(file, "# HELP latr_%s %s\n# TYPE latr_%s %s\n", metric, help, metric, type);
@@ -64,36 +26,27 @@ static char *label_value(const char *text)
 	return close_buffer(&value);
 }
 
-static const char *reason_in(const struct family *family, const char *name)
-{
-	size_t length = strlen(family->prefix);
-
-	return strncmp(name, family->prefix, length) ? NULL : name + length;
-}
-
 static void print_counters(FILE *file)
 {
 	struct counter *counters = list_counters(), *counter;
 
 	sample_counters(counters);
 	for (counter = counters; counter->name; counter++) {
-		bool gauge = is_gauge(counter->name), in_family = false;
+		bool gauge = is_gauge(counter->name);
 		const char *metric = text_of("%s%s", counter->name, gauge ? "" : "_total");
 
-		for (size_t i = 0; i < ARRAY_SIZE(families); i++)
-			in_family |= !!reason_in(&families[i], counter->name);
-		if (in_family)
+		if (family_of(counter->name))
 			continue;
-		begin(file, metric, gauge ? "gauge" : "counter", help_for(counter->name));
+		begin(file, metric, gauge ? "gauge" : "counter", describe_counter(counter->name));
 		fprintf(file, "latr_%s %llu\n", metric, counter->total);
 	}
 
-	for (const struct family *family = families; family < families + ARRAY_SIZE(families); family++) {
+	for (const struct family *family = families; family->prefix; family++) {
 		begin(file, family->metric, "counter", family->help);
 		for (counter = counters; counter->name; counter++)
-			if (reason_in(family, counter->name))
+			if (family_of(counter->name) == family)
 				fprintf(file, "latr_%s{reason=\"%s\"} %llu\n", family->metric,
-					reason_in(family, counter->name), counter->total);
+					counter->name + strlen(family->prefix), counter->total);
 	}
 }
 

@@ -20,7 +20,8 @@ static const struct reason reasons[] = {
 	  "Raise budget_kb in /etc/latr.conf, or the module parameter ring_states." },
 	{ "notifier", "a device or a virtual machine shares the memory of the process (KVM, RDMA, a GPU)",
 	  NULL },
-	{ "page", "the pages are shared since a fork, in swap or part of a huge page; or in a purge write-protected, pinned or clean", NULL },
+	{ "page", "the pages are shared since a fork, in swap or part of a huge page; or in a purge write-protected, pinned or clean",
+	  "If transparent huge pages are set to `always`, try `madvise`." },
 	{ "paused", "the file was being sealed, the pages were being inspected or moved, the cgroup was nearly full, or the machine was suspending",
 	  NULL },
 	{ "policy", "few pages are used again, or one flush serves many, so avoiding it would cost more than it saves",
@@ -127,6 +128,16 @@ static char *command_for(const struct survey *survey, const struct sender *leade
 	return close_buffer(&command);
 }
 
+static bool some_setting_may_help(const struct survey *survey)
+{
+	for (const struct sender *sender = survey->senders; sender < survey->senders + survey->nr_senders; sender++)
+		for (const struct fallback *each = sender->fallbacks; each < sender->fallbacks + sender->nr_fallbacks; each++)
+			if (each->count >= WORTH_TRYING * survey->seconds && find_reason(each->reason) &&
+			    find_reason(each->reason)->cure)
+				return true;
+	return false;
+}
+
 struct advice advise(const struct survey *survey)
 {
 	const char *more = survey->settings->state == LATR_ON ? " more" : "";
@@ -138,6 +149,8 @@ struct advice advise(const struct survey *survey)
 
 	if (!survey->counts.all.shootdowns) {
 		advice.finding = text_of("Nothing%s to gain: there were no shootdowns. Is the load running?", more);
+	} else if (gain < WORTH_TRYING * survey->seconds && some_setting_may_help(survey)) {
+		advice.finding = text_of("latr would leave these shootdowns to the kernel, unless you change what is named above.");
 	} else if (!leader) {
 		advice.finding = text_of("Nothing%s to gain: latr cannot remove these shootdowns.", more);
 	} else if (gain < WORTH_TRYING * survey->seconds) {
@@ -147,7 +160,9 @@ struct advice advise(const struct survey *survey)
 		advice.finding = text_of("latr could remove about %.0f%% of the shootdowns of %s%s, %.0f a second%s. Measure whether that pays:",
 					 100 * share(gain, best.shootdowns), leader->name,
 					 best.shootdowns > leader->counts.all.shootdowns ? " and its peers" : "",
-					 gain / survey->seconds, opt_in ? ", with the opt-in feature " OPT_IN_FEATURE : "");
+					 gain / survey->seconds, !opt_in ? "" :
+					 text_of(", with the opt-in feature " OPT_IN_FEATURE "; its defaults remove %.0f%%",
+						 100 * share(best.removable - best.opt_in, best.shootdowns)));
 		advice.command = command_for(survey, leader, opt_in);
 	}
 	return advice;

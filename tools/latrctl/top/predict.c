@@ -29,6 +29,12 @@ const char *const cause_names[NR_CAUSES] = {
 	[CAUSE_OTHER] = "other",
 };
 
+/* For people, as the module's kernel_ counters have it. JSON has the names above. */
+const char *cause_word(enum cause cause)
+{
+	return cause == CAUSE_COW ? "fault" : cause == CAUSE_MMAP ? "map_fixed" : cause_names[cause];
+}
+
 /* Several for each cause, as kernels rename functions and compilers inline them. */
 static const char *const functions[NR_CAUSES] = {
 	[CAUSE_MUNMAP] = "__vm_munmap __x64_sys_munmap __ia32_sys_munmap",

@@ -70,6 +70,7 @@ struct prediction {
 #define OPT_IN_FEATURE "dontneed"
 
 extern const char *const cause_names[NR_CAUSES];
+const char *cause_word(enum cause cause);
 enum cause find_cause(const char *stack, unsigned int hints);
 struct prediction predict(const struct shootdown *shootdown);
 

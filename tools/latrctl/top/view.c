@@ -157,7 +157,7 @@ static void put_causes(struct page *page, const struct survey *survey)
 		char bar[BAR_WIDTH + 1] = ".";
 
 		memset(bar, '#', lround(BAR_WIDTH * share(tally->shootdowns, counts->all.shootdowns)));
-		put_line(page, PLAIN, "%-*s %s  %s", LABEL_WIDTH, cause_names[order[i]],
+		put_line(page, PLAIN, "%-*s %s  %s", LABEL_WIDTH, cause_word(order[i]),
 			 figures(tally, survey->seconds, false).at, bar);
 	}
 }
@@ -172,9 +172,9 @@ static struct text list_causes(const struct breakdown *counts, int most)
 	while (found > 1 && counts->by_cause[order[found - 1]].shootdowns * 100 < counts->all.shootdowns)
 		found--;
 	if (found == 1)
-		snprintf(text.at, sizeof(text.at), "%s", cause_names[order[0]]);
+		snprintf(text.at, sizeof(text.at), "%s", cause_word(order[0]));
 	for (int i = 0; found > 1 && i < found && i < most; i++)
-		length += sprintf(text.at + length, "%s%s %.0f%%", i ? ", " : "", cause_names[order[i]],
+		length += sprintf(text.at + length, "%s%s %.0f%%", i ? ", " : "", cause_word(order[i]),
 				  100 * share(counts->by_cause[order[i]].shootdowns, counts->all.shootdowns));
 	return text;
 }
