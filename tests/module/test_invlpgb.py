@@ -56,6 +56,6 @@ def test_random_calls_match_the_model_while_a_process_changes_to_broadcasts(gues
 @pytest.mark.since(7, 2)
 @on("invlpgb_unused")
 def test_every_feature_works_once_the_kernel_keeps_to_ipis(guest):
-    guest.run(f"{SWITCH_ON},recycle; model 1 300")
+    guest.run(f"{SWITCH_ON},recycle,prefault; model 1 300")
     assert {feature["state"] for feature in features(guest).values()} == {"on"}
     assert stats(guest)["munmap_deferred"]

@@ -5,7 +5,7 @@
 #include "harness/steps.h"
 
 /* Far from the page that was written, where no CPU prefetches. */
-#define FAR (32 * PAGE)
+#define FAR (28 * PAGE)
 
 TEST(page_mapped_ahead_is_zeroes, NOTHING, .guards = "KEPT_CLEAR", .shows = PREFAULTED, .rounds = 3)
 {

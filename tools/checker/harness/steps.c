@@ -288,7 +288,7 @@ char *map_prefaulted(void)
 {
 	need_feature("prefault");
 	for (int tries = 0; tries < 10; tries++) {
-		char *memory = map_refilled(2 * AHEAD_SIZE);
+		char *memory = map_refilled(80 * PAGE);
 		long before;
 
 		/* This ends the mapping, and so keeps the frames from running out. */

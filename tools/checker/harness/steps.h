@@ -27,8 +27,8 @@
 /* Less than one batch of reclaim's, and a file for reclaim to take before it comes to ours. */
 #define BATCH_SIZE	(24 * PAGE)
 #define DECOY_SIZE	(64 * PAGE)
-/* What map_prefaulted() maps. */
-#define AHEAD_SIZE	(40 * PAGE)
+/* What map_prefaulted() maps. One stray fault halves the 63 pages that latr maps ahead, and this still fits. */
+#define AHEAD_SIZE	(32 * PAGE)
 /* What recycle() maps. No tick ends its window, so few rounds are enough. */
 #define VIEW_SIZE	(16 * PAGE)
 #define VIEW_ROUNDS	5
