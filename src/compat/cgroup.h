@@ -71,6 +71,9 @@ static inline bool latr_cgroup_lacks(struct mem_cgroup *memcg, unsigned long pag
 	       (!cgroup_subsys_on_dfl(memory_cgrp_subsys) && latr_counter_excess(&memcg->memsw, pages) > 0);
 }
 
+/* Its counter of memory, and the one that in version 1 has swap too. */
+#define latr_cgroup_counters(memcg)	{ &(memcg)->memory, &(memcg)->memsw }
+
 /* Whether the pages of @payer, which may be NULL, count in @counter. That may be of any controller. */
 static inline bool latr_cgroup_pays_into(struct mem_cgroup *payer, const struct page_counter *counter)
 {
@@ -103,6 +106,7 @@ static inline bool latr_cgroup_within(struct mem_cgroup *memcg, struct mem_cgrou
 #define latr_same_cgroup(folio, other)		true
 #define latr_cgroup_has_limit(memcg)		false
 #define latr_cgroup_lacks(memcg, pages)		false
+#define latr_cgroup_counters(memcg)		{ NULL, NULL }
 #define latr_cgroup_pays_into(payer, counter)	false
 #define latr_cgroup_tryget(memcg)		true
 #define latr_cgroup_within(memcg, ancestor)	false

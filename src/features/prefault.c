@@ -130,7 +130,7 @@ static noinline unsigned int map_pages(struct latr_zeroes *zeroes, struct vm_are
 {
 	struct folio *frames[MOST_AHEAD] LATR_UNINITIALIZED;
 	struct latr_claim claim;
-	enum latr_fallback fallback = latr_claim_begin(&claim, &ahead, zeroes, vma, address, 0);
+	enum latr_fallback fallback = latr_claim_begin(&claim, &ahead, zeroes, vma, address, bits_of(address, wanted));
 	unsigned int nr, mapped = 0;
 	struct latr_leaf leaf;
 	pte_t *pte = NULL;
@@ -139,9 +139,9 @@ static noinline unsigned int map_pages(struct latr_zeroes *zeroes, struct vm_are
 		latr_fall_back(fallback);
 		return 0;
 	}
-	/* The frames bring their share of the budget along. A drain waits for the claim, and so misses none. */
+	/* Only now, as a drain waits for the claim, and so misses none of the frames. */
 	nr = latr_kept_take_many(frames, wanted);
-	if (nr && latr_claim_widen(&claim, bits_of(address, nr)) && latr_claim_admits(&claim, frames[0]))
+	if (nr && latr_claim_admits(&claim, frames[0]))
 		pte = latr_empty_pte_lock(&leaf, vma->vm_mm, address);
 	if (pte) {
 		mapped = latr_frames_map_ahead(frames, nr, vma, address, pte);

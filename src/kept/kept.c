@@ -22,7 +22,8 @@
 #include "kept/kept.h"
 
 /* So many frames can be taken one by one before the budget hears of it. */
-#define SLACK 15
+#define SLACK		15
+#define HINT_BITS	10
 
 struct latr_pockets __percpu *latr_all_pockets;
 
@@ -37,6 +38,26 @@ static const struct mm_struct **owner_of(struct latr_pockets *pockets, const str
 	return &pockets->owners[pocket - pockets->pockets];
 }
 
+/* How many pockets may count in a cgroup's counter, or in one that hashes alike. */
+static atomic_t *pockets_in(const struct page_counter *counter)
+{
+	static atomic_t hints[1 << HINT_BITS];
+
+	return &hints[hash_ptr(counter, HINT_BITS)];
+}
+
+static void count_pocket(struct mem_cgroup *payer, int change)
+{
+	struct mem_cgroup *memcg;
+
+	latr_for_each_limit(memcg, payer) {
+		const struct page_counter *counters[] = latr_cgroup_counters(memcg);
+
+		atomic_add(change, pockets_in(counters[0]));
+		atomic_add(change, pockets_in(counters[1]));
+	}
+}
+
 /* Returns false if @memcg is gone already. Needs RCU. */
 static bool set_payer(struct latr_pockets *pockets, const struct latr_pocket *pocket, struct mem_cgroup *memcg)
 {
@@ -46,6 +67,8 @@ static bool set_payer(struct latr_pockets *pockets, const struct latr_pocket *po
 		return true;
 	if (!latr_cgroup_tryget(memcg))
 		return false;
+	count_pocket(memcg, 1);
+	count_pocket(*payer, -1);
 	latr_cgroup_put(xchg(payer, memcg));
 	return true;
 }
@@ -314,14 +337,21 @@ static long forfeit_frames(const struct page_counter *counter)
 	return frames;
 }
 
-static bool charge_meets_a_limit(const struct latr_charge *charge)
+static __always_inline struct page_counter *first_limit_met(const struct latr_charge *charge)
 {
 	struct page_counter *counter;
 
 	for (counter = charge->counter; counter; counter = counter->parent)
 		if (latr_counter_excess(counter, charge->pages) > 0)
-			return latr_holds_anything() && latr_guard(KEPT_ROOM);
-	return false;
+			return counter;
+	return NULL;
+}
+
+static bool charge_needs_their_room(const struct latr_charge *charge)
+{
+	const struct page_counter *full = first_limit_met(charge);
+
+	return full && atomic_read(pockets_in(full)) && latr_guard(KEPT_ROOM);
 }
 
 /*
@@ -345,7 +375,7 @@ static bool charge_in_their_room(struct latr_charge *charge)
 	}
 	rcu_read_unlock();
 	/* If the room has come by itself, the kernel can make the charge. */
-	charge->made = charge->made && charge_meets_a_limit(charge);
+	charge->made = charge->made && first_limit_met(charge);
 	if (charge->made)
 		latr_counter_overdraw(charge->counter, charge->pages);
 	return latr_proceed(charge, charge);
@@ -465,7 +495,7 @@ static void exit_kept(void)
 
 static struct latr_subscriber subscribers[] = {
 	LATR_HANDLE(page_free, free_concerns_us, keep_frames),
-	LATR_HANDLE(charge, charge_meets_a_limit, charge_in_their_room),
+	LATR_HANDLE(charge, charge_needs_their_room, charge_in_their_room),
 	{}
 };
 

@@ -32,16 +32,6 @@ static enum latr_fallback join_table(struct latr_retained *table, const struct l
 	return latr_is_paused_for(zeroes->share.mm) ? LATR_FALLBACK_PAUSED : LATR_GO_AHEAD;
 }
 
-/* Add @pages to a claim that has none yet, if the budget has room as it stands. */
-bool latr_claim_widen(struct latr_claim *claim, unsigned long pages)
-{
-	pages &= ~claim->chunk->pages;
-	if (pages && !latr_budget_take(claim->table->cpu, LATR_MAPPED_PAGES, latr_bytes_of(pages)))
-		return false;
-	claim->added = pages;
-	return true;
-}
-
 static enum latr_fallback enter_chunk(struct latr_claim *claim, struct latr_chunk *key, unsigned long pages)
 {
 	struct latr_retained *table = claim->table;
@@ -53,8 +43,11 @@ static enum latr_fallback enter_chunk(struct latr_claim *claim, struct latr_chun
 	key->memcg = latr_cgroup_of(key->zeroes->share.mm);
 	claim->chunk = latr_table_get(table, key);
 	rcu_read_unlock();
-	claim->added = 0;
-	return claim->chunk && latr_claim_widen(claim, pages) ? LATR_GO_AHEAD : LATR_FALLBACK_NO_ROOM;
+	if (!claim->chunk)
+		return LATR_FALLBACK_NO_ROOM;
+	claim->added = pages & ~claim->chunk->pages;
+	return !claim->added || latr_budget_take(table->cpu, LATR_MAPPED_PAGES, latr_bytes_of(claim->added)) ?
+	       LATR_GO_AHEAD : LATR_FALLBACK_NO_ROOM;
 }
 
 /* After LATR_GO_AHEAD the table stays locked, which sparse cannot follow. */

@@ -88,7 +88,6 @@ enum latr_fallback latr_may_retain(struct latr_zeroes *zeroes, struct vm_area_st
 enum latr_fallback latr_claim_begin(struct latr_claim *claim, const struct latr_retention *retention,
 				struct latr_zeroes *zeroes, struct vm_area_struct *vma,
 				unsigned long address, unsigned long pages);
-bool latr_claim_widen(struct latr_claim *claim, unsigned long pages);
 bool latr_claim_admits(struct latr_claim *claim, struct folio *folio);
 void latr_claim_forget_settled(struct latr_claim *claim);
 void latr_claim_end(struct latr_claim *claim, unsigned long retained, unsigned long fresh);
