@@ -24,6 +24,8 @@ KNOWLEDGE = {
 MODULE_LAYERS = {"base": 0, "compat": 1, "hooks": 2, "core": 3, "unmap": 4, "zeroes": 4, "park": 4}
 MODULE_LAYERS |= {"kept": 4, "control": 6, "latr_main": 7}
 TOOL_LAYERS = {"util": 0, "module": 1, "commands": 2, "status": 3, "trial": 3, "main": 6}
+# tune runs ab's experiments, and writes lines for apply.
+TOOL_LAYERS |= {"ab": 4, "apply": 4}
 CHECKER_LAYERS = {"harness": 0, "checks": 1, "findings": 2, "examine": 3, "vm": 4, "main": 6}
 OTHERS = 5
 IN_THE_CORE = ("state_ring", "sweep_hook")

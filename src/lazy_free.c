@@ -133,7 +133,7 @@ static noinline void trim(struct latr_shootdown *shootdown)
 
 	if (!ipis)
 		return;
-	latr_count_force(LATR_FORCED_TRIM, ipis);
+	latr_count_force(current->mm, LATR_FORCED_TRIM, ipis);
 	*shootdown = (struct latr_shootdown){ latr_ring_targets(), latr_tlb_trimming(shootdown->info), true };
 	latr_proceed(shootdown, shootdown);
 }

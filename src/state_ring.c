@@ -29,6 +29,7 @@
 #include "base/trace.h"
 #include "compat/tlb.h"
 #include "core/drain.h"
+#include "core/scope.h"
 #include "core/state_ring.h"
 
 /* The most states that one munmap() retires for others, to bound its latency. */
@@ -271,7 +272,8 @@ void latr_ring_publish(void)
 		for (rest = cpumask_bits(latr_ring_targets())[word]; rest; rest &= rest - 1)
 			spared += notify(ring, word * BITS_PER_LONG + __ffs(rest), seq,
 					 state->frees_tables);
-	latr_count_many(LATR_IPIS_AVOIDED, spared);
+	latr_count_for(state->mm, IPIS_AVOIDED, spared);
+	latr_tally(state->mm, LATR_TALLY_MUNMAP_DEFERRED, state->kind->counter == LATR_MUNMAP_DEFERRED);
 	ring->deadline_armed = true;
 	raw_spin_unlock(&ring->lock);
 
@@ -374,8 +376,8 @@ static void force_proof(struct ring *ring, enum latr_stat reason)
 		return;
 
 	preempt_disable();
-	latr_count_force(reason, latr_tlb_interrupt(ring->late, sweep_on_request,
-						    (void *)(long)smp_processor_id()));
+	latr_count_force(current->mm, reason,
+			 latr_tlb_interrupt(ring->late, sweep_on_request, (void *)(long)smp_processor_id()));
 	preempt_enable();
 
 	/*

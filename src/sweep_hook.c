@@ -7,6 +7,7 @@
 #include "base/latr.h"
 
 #include "compat/tlb.h"
+#include "core/scope.h"
 #include "core/state_ring.h"
 #include "hooks/syscall.h"
 
@@ -76,8 +77,10 @@ static bool count_shootdown(const struct latr_shootdown *shootdown)
 {
 	unsigned int ipis = latr_tlb_interrupted(shootdown->cpus, shootdown->info);
 
-	if (ipis && !shootdown->replaced && !latr_tlb_flush_is_own())
+	if (ipis && !shootdown->replaced && !latr_tlb_flush_is_own()) {
 		latr_count_many(cause_of_flush(), ipis);
+		latr_tally(latr_tlb_flushed_mm(shootdown->info), LATR_TALLY_KERNEL_IPIS, ipis);
+	}
 	return false;
 }
 

@@ -55,16 +55,6 @@ void latr_fall_back(enum latr_fallback reason)
 	trace_latr_fallback(counters_of_fallbacks[reason]);
 }
 
-/* Record a flush that latr needed after all, unless it interrupts no other CPU. */
-void latr_count_force(enum latr_stat reason, unsigned int ipis)
-{
-	if (!ipis)
-		return;
-	latr_count(reason);
-	latr_count_many(LATR_IPIS_SENT, ipis);
-	trace_latr_force(reason);
-}
-
 #ifdef LATR_TEST
 
 /* Names, separated by commas. A test changes them only between its runs. */

@@ -112,7 +112,6 @@ static inline void latr_count(enum latr_stat stat)
 }
 
 void latr_fall_back(enum latr_fallback reason);
-void latr_count_force(enum latr_stat reason, unsigned int ipis);
 
 /* Readers wait for this while a self-test runs, which takes back what it has counted. */
 extern struct mutex latr_counters_lock;

@@ -211,6 +211,12 @@ unsigned int latr_tlb_interrupted(const struct cpumask *cpus, const struct flush
 	return find_others(NULL, false, cpus, info, is_interrupted);
 }
 
+/* Reclaim's batch is for no one address space, so it counts as the sender's. */
+struct mm_struct *latr_tlb_flushed_mm(const struct flush_tlb_info *info)
+{
+	return info->mm ?: current->mm;
+}
+
 /* Whom a flush of @mm's pages would interrupt just now. This reads other CPUs' cache lines. */
 struct latr_audience latr_tlb_audience(struct mm_struct *mm)
 {

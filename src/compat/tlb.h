@@ -72,6 +72,7 @@ unsigned int latr_tlb_add_targets(struct cpumask *targets, struct mm_struct *mm,
 
 /* Which the kernel's own would interrupt */
 unsigned int latr_tlb_interrupted(const struct cpumask *cpus, const struct flush_tlb_info *info);
+struct mm_struct *latr_tlb_flushed_mm(const struct flush_tlb_info *info);
 struct latr_audience latr_tlb_audience(struct mm_struct *mm);
 unsigned int latr_tlb_departed(struct cpumask *departed, const struct cpumask *cpus,
 			       const struct flush_tlb_info *info);

@@ -18,8 +18,9 @@ struct latr_scope *latr_scope_parse(const char *text);
 struct latr_scope *latr_scope_copy(const struct latr_scope *scope);
 void latr_scope_free(struct latr_scope *scope);
 int latr_scope_print(const struct latr_scope *scope, char *page);
+void latr_scope_print_tallies(const struct latr_scope *scope, struct seq_file *out);
 bool latr_scope_includes_any(const struct latr_scope *scope);
-int latr_scope_add_feature(struct latr_scope *scope, const char *name);
+int latr_add_feature(unsigned long *features, const char *name);
 
 /* scope_control.c. All need latr_control_lock, and a failure changes nothing. */
 int latr_check_write(const char *file, const char *text, size_t length);
@@ -28,12 +29,11 @@ void latr_holder_add(struct latr_holder *holder);
 void latr_holder_remove(struct latr_holder *holder);
 unsigned int latr_count_leases(void);
 
-extern struct latr_holder latr_operator;
 int latr_set_enabled(bool on);
 int latr_set_feature(struct latr_feature *feature, bool on);
 
-/* scope_lease.c */
-int latr_leases_init(void);
-void latr_leases_exit(void);
+/* procfs.c */
+int latr_procfs_init(void);
+void latr_procfs_exit(void);
 
 #endif /* LATR_CONTROL_H */

@@ -16,24 +16,18 @@
 #include "control/control.h"
 #include "core/drain.h"
 
-struct latr_holder latr_operator;
-
-static unsigned long opt_in_features(void)
-{
-	unsigned long features = 0;
-	unsigned int i;
-
-	for (i = 0; latr_features[i]; i++)
-		if (latr_features[i]->opt_in)
-			features |= BIT(i);
-	return features;
-}
-
 static unsigned long features_of(struct latr_holder *holder)
 {
 	const struct latr_scope *scope = latr_holder_scope(holder);
+	const struct latr_rule *rule;
+	unsigned long features;
 
-	return scope && latr_scope_includes_any(scope) ? scope->features & ~holder->vetoed : 0;
+	if (!scope || !latr_scope_includes_any(scope))
+		return 0;
+	features = scope->features;
+	latr_for_each_rule(rule, scope)
+		features |= rule->features;
+	return features & ~holder->vetoed;
 }
 
 static unsigned long wanted_features(void)
@@ -48,7 +42,7 @@ static unsigned long wanted_features(void)
 			return 0;
 		by_anyone |= features_of(holder);
 	}
-	return chosen ? chosen | (by_anyone & opt_in_features()) : by_anyone;
+	return chosen ? chosen | (by_anyone & latr_opt_in_features) : by_anyone;
 }
 
 /* Takes over @scope, which may be an error pointer. */
@@ -155,7 +149,7 @@ static int switch_on(const char *feature, bool widen)
 
 	if (error)
 		return error;
-	error = latr_scope_add_feature(scope, feature);
+	error = latr_add_feature(&scope->features, feature);
 	if (error) {
 		latr_scope_free(scope);
 		return error;
@@ -169,10 +163,13 @@ static int switch_off(unsigned long feature)
 {
 	struct latr_scope *scope = latr_scope_copy(latr_holder_scope(&latr_operator));
 	struct latr_holder *holder;
+	struct latr_rule *rule;
 
 	if (IS_ERR(scope))
 		return PTR_ERR(scope);
 	scope->features &= ~feature;
+	latr_for_each_rule(rule, scope)
+		rule->features &= ~feature;
 	list_for_each_entry(holder, &latr_holders, node)
 		if (holder != &latr_operator)
 			WRITE_ONCE(holder->vetoed, holder->vetoed | feature);

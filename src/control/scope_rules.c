@@ -4,18 +4,23 @@
  * what /sys/kernel/latr/scope and /proc/latr_lease take. Each line is one of:
  *
  *	feature NAME|default
+ *	policy auto|always
  *	include|exclude system
  *	include|exclude pid NUMBER
  *	include|exclude cgroup /PATH
  *	include|exclude pattern /PATH
+ *	with feature NAME|default
+ *	with policy auto|always
  *
- * A pattern names cgroups too, but with wildcards; see core/scope.c.
+ * A pattern names cgroups too, but with wildcards; see core/scope.c. A `with` makes a
+ * section of the rule before it.
  * A text is taken whole or not at all, since a lost line could be an exclusion.
  */
 #include "base/latr.h"
 
 #include <linux/cgroup.h>
 #include <linux/sched/signal.h>
+#include <linux/seq_file.h>
 #include <linux/slab.h>
 #include <linux/sysfs.h>
 
@@ -35,6 +40,8 @@ struct latr_scope *latr_scope_copy(const struct latr_scope *scope)
 	}
 	if (scope)
 		*copy = *scope;
+	else
+		copy->policy = LATR_NO_POLICY;
 	copy->memo = memo;
 	for (i = 0; i < copy->nr_rules; i++)
 		get_pid(copy->rules[i].pid);
@@ -68,7 +75,7 @@ bool latr_scope_includes_any(const struct latr_scope *scope)
 }
 
 /* "default" is every supported feature that is not opt-in. */
-int latr_scope_add_feature(struct latr_scope *scope, const char *name)
+int latr_add_feature(unsigned long *features, const char *name)
 {
 	bool all = !strcmp(name, "default");
 	const char *refusal = NULL;
@@ -90,7 +97,7 @@ int latr_scope_add_feature(struct latr_scope *scope, const char *name)
 	if (!chosen)
 		return latr_fail(-EINVAL, "there is no feature '%.40s'; `latrctl status` lists them",
 				 name);
-	scope->features |= chosen;
+	*features |= chosen;
 	return 0;
 }
 
@@ -119,6 +126,14 @@ static bool sees_the_root_cgroup(void)
 #endif
 }
 
+static int check_room(const struct latr_scope *scope, size_t bytes)
+{
+	if (scope->path_bytes + scope->section_bytes + bytes <= LATR_MAX_PATH_BYTES)
+		return 0;
+	return latr_fail(-E2BIG, "the cgroups' paths and settings exceed %d bytes; name a common parent",
+			 LATR_MAX_PATH_BYTES);
+}
+
 static int parse_cgroup(struct latr_scope *scope, struct latr_rule *rule, char *path)
 {
 	char *end = scope->paths + scope->path_bytes, *name;
@@ -132,9 +147,8 @@ static int parse_cgroup(struct latr_scope *scope, struct latr_rule *rule, char *
 		return latr_fail(-EINVAL, "a cgroup's path cannot have a carriage return in it");
 	if (!sees_the_root_cgroup())
 		return latr_fail(-EPERM, "cgroups can be named only from the host's cgroup namespace");
-	if (strlen(path) >= LATR_MAX_PATH_BYTES - scope->path_bytes)
-		return latr_fail(-E2BIG, "the cgroups' paths exceed %d bytes; name a common parent",
-				 LATR_MAX_PATH_BYTES);
+	if (check_room(scope, strlen(path) + 1))
+		return -E2BIG;
 
 	while ((name = strsep(&path, "/"))) {
 		if (!strcmp(name, ".") || !strcmp(name, ".."))
@@ -169,26 +183,75 @@ static int parse_rule(struct latr_scope *scope, bool exclude, char *text)
 		error = latr_fail(-EINVAL, "include and exclude take system, pid NUMBER, cgroup /PATH or pattern /PATH");
 	if (!error) {
 		rule->exclude = exclude;
+		rule->policy = LATR_NO_POLICY;
 		scope->nr_rules++;
 		scope->nr_pid_rules += !!rule->pid;
 	}
 	return error;
 }
 
-static int parse_line(struct latr_scope *scope, char *line)
+static int parse_policy(enum latr_policy *policy, const char *word)
 {
+	int found = match_string(latr_policy_names, LATR_NO_POLICY, word);
+
+	if (found < 0)
+		return latr_fail(-EINVAL, "policy takes auto or always");
+	*policy = found;
+	return 0;
+}
+
+/* A default feature is on or off for all alike, so `default` only says that the section chooses. */
+static int parse_section_feature(struct latr_rule *rule, const char *name)
+{
+	unsigned long feature = 0;
+	int error = strcmp(name, "default") ? latr_add_feature(&feature, name) : 0;
+
+	if (feature & ~latr_opt_in_features)
+		return latr_fail(-EINVAL, "%s is on or off for all alike; `with feature` takes an opt-in one", name);
+	rule->features |= feature;
+	rule->has_features = true;
+	return error;
+}
+
+static int parse_section(struct latr_scope *scope, struct latr_rule *rule, char *text)
+{
+	const size_t bytes = strlen("with \n") + strlen(text);
+	const char *key = strsep(&text, " ");
+
+	if (!rule || rule->pid)
+		return latr_fail(-EINVAL, "`with` must follow the inclusion of a cgroup or a pattern");
+	if (check_room(scope, bytes))
+		return -E2BIG;
+	scope->section_bytes += bytes;
+	if (text && !strcmp(key, "feature"))
+		return parse_section_feature(rule, text);
+	if (text && !strcmp(key, "policy"))
+		return parse_policy(&rule->policy, text);
+	return latr_fail(-EINVAL, "`with` takes feature NAME or policy WORD");
+}
+
+/* @open is the rule that a `with` would belong to, or NULL. */
+static int parse_line(struct latr_scope *scope, struct latr_rule **open, char *line)
+{
+	struct latr_rule *next = &scope->rules[scope->nr_rules];
 	const char *word = strsep(&line, " ");
 
+	if (line && !strcmp(word, "with"))
+		return parse_section(scope, *open, line);
+	*open = line && !strcmp(word, "include") && strcmp(line, "system") ? next : NULL;
 	if (line && !strcmp(word, "feature"))
-		return latr_scope_add_feature(scope, line);
+		return latr_add_feature(&scope->features, line);
+	if (line && !strcmp(word, "policy"))
+		return parse_policy(&scope->policy, line);
 	if (line && (!strcmp(word, "include") || !strcmp(word, "exclude")))
 		return parse_rule(scope, *word == 'e', line);
-	return latr_fail(-EINVAL, "each line of a scope is feature, include or exclude, and a value");
+	return latr_fail(-EINVAL, "each line of a scope is feature, policy, include, exclude or with, and a value");
 }
 
 static int parse_lines(struct latr_scope *scope, const char *text)
 {
 	char *lines = kstrdup(text, GFP_KERNEL), *rest = lines, *line;
+	struct latr_rule *open = NULL;
 	unsigned int number;
 	int error = 0;
 
@@ -196,7 +259,7 @@ static int parse_lines(struct latr_scope *scope, const char *text)
 		return latr_fail(-ENOMEM, "out of memory");
 	for (number = 0; !error && (line = strsep(&rest, "\n")); number++)
 		if (*line)
-			error = parse_line(scope, line);
+			error = parse_line(scope, &open, line);
 	kfree(lines);
 	/* The other refusals reach latrctl's users too, who never see these lines. */
 	if (error == -EINVAL) {
@@ -221,29 +284,62 @@ struct latr_scope *latr_scope_parse(const char *text)
 	return ERR_PTR(error);
 }
 
-int latr_scope_print(const struct latr_scope *scope, char *page)
+static int print_settings(char *page, int at, const char *prefix, unsigned long features, enum latr_policy policy)
 {
-	const struct latr_rule *rule;
-	int length = 0;
 	unsigned int i;
 
 	for (i = 0; latr_features[i]; i++)
-		if (scope->features & BIT(i))
-			length += sysfs_emit_at(page, length, "feature %s\n", latr_features[i]->name);
+		if (features & BIT(i))
+			at += sysfs_emit_at(page, at, "%sfeature %s\n", prefix, latr_features[i]->name);
+	if (policy != LATR_NO_POLICY)
+		at += sysfs_emit_at(page, at, "%spolicy %s\n", prefix, latr_policy_names[policy]);
+	return at;
+}
+
+/* The arguments of "%s %s %s" for a cgroup rule. */
+#define RULE_WORDS(scope, rule) \
+	(rule)->exclude ? "exclude" : "include", (rule)->pattern ? "pattern" : "cgroup", \
+	(scope)->paths[(rule)->path] ? (scope)->paths + (rule)->path : "/"
+
+int latr_scope_print(const struct latr_scope *scope, char *page)
+{
+	int length = print_settings(page, 0, "", scope->features, scope->policy);
+	const struct latr_rule *rule;
+
 	if (scope->include_system)
 		length += sysfs_emit_at(page, length, "include system\n");
 	if (scope->exclude_system)
 		length += sysfs_emit_at(page, length, "exclude system\n");
 
-	for (rule = scope->rules; rule < scope->rules + scope->nr_rules; rule++) {
-		const char *verb = rule->exclude ? "exclude" : "include";
-		const char *path = scope->paths + rule->path;
-
+	latr_for_each_rule(rule, scope) {
 		if (!rule->pid)
-			length += sysfs_emit_at(page, length, "%s %s %s\n", verb,
-						rule->pattern ? "pattern" : "cgroup", *path ? path : "/");
+			length += sysfs_emit_at(page, length, "%s %s %s\n", RULE_WORDS(scope, rule));
 		else if (is_live(rule))
-			length += sysfs_emit_at(page, length, "%s pid %d\n", verb, pid_vnr(rule->pid));
+			length += sysfs_emit_at(page, length, "%s pid %d\n", rule->exclude ? "exclude" : "include",
+						pid_vnr(rule->pid));
+		if (rule->has_features && !rule->features)
+			length += sysfs_emit_at(page, length, "with feature default\n");
+		length = print_settings(page, length, "with ", rule->features, rule->policy);
 	}
 	return length;
+}
+
+#define TALLY_NAME(id, name) #name " "
+
+/* A line of headings, and one for each cgroup rule of @scope, which may be NULL. */
+void latr_scope_print_tallies(const struct latr_scope *scope, struct seq_file *out)
+{
+	const struct latr_rule *rule;
+	enum latr_tally tally;
+
+	seq_puts(out, LATR_TALLIES(TALLY_NAME) "rule\n");
+	if (!scope)
+		return;
+	latr_for_each_rule(rule, scope) {
+		if (rule->pid)
+			continue;
+		for (tally = 0; tally < LATR_NR_TALLIES; tally++)
+			seq_printf(out, "%llu ", latr_tally_sum(scope, rule, tally));
+		seq_printf(out, "%s %s %s\n", RULE_WORDS(scope, rule));
+	}
 }

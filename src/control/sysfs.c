@@ -294,7 +294,7 @@ int latr_sysfs_init(void)
 		return -ENOMEM;
 	describe_parts();
 	/* The settings come last, so whoever finds `enabled` finds the rest. */
-	return latr_leases_init() ?: sysfs_create_group(root, &stats->group) ?: add_features() ?:
+	return latr_procfs_init() ?: sysfs_create_group(root, &stats->group) ?: add_features() ?:
 	       sysfs_create_group(root, &settings->group);
 }
 
@@ -313,5 +313,5 @@ void latr_sysfs_exit(void)
 	mutex_lock(&latr_control_lock);
 	latr_set_enabled(false);
 	mutex_unlock(&latr_control_lock);
-	latr_leases_exit();
+	latr_procfs_exit();
 }

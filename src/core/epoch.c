@@ -19,6 +19,7 @@
 
 #include "compat/tlb.h"
 #include "core/drain.h"
+#include "core/scope.h"
 #include "core/state_ring.h"
 
 #define SLOT_BITS 10
@@ -122,7 +123,7 @@ void latr_epoch_leave(struct latr_epoch *epoch)
 static void flush_and_put(struct latr_epoch *epoch, u64 generation)
 {
 	if (latr_guard(EPOCH_FLUSH))
-		latr_count_force(LATR_FORCED_EPOCH, latr_tlb_flush_mm(epoch->mm));
+		latr_count_force(epoch->mm, LATR_FORCED_EPOCH, latr_tlb_flush_mm(epoch->mm));
 	prove_and_put(epoch, generation);
 }
 

@@ -14,6 +14,7 @@
 DEFINE_MUTEX(latr_control_lock);
 LIST_HEAD(latr_parts);
 struct latr_feature *const *latr_features;
+unsigned long latr_opt_in_features;
 
 static struct latr_part *const core = &latr_core_part;
 
@@ -209,8 +210,10 @@ int latr_parts_init(struct latr_feature *const *features)
 
 	latr_features = features;
 	error = add_part(core);
-	for_each_feature(feature)
+	for_each_feature(feature) {
+		latr_opt_in_features |= feature->opt_in ? latr_feature_bit(feature) : 0;
 		error = error ?: add_part(&feature->part);
+	}
 	return error;
 }
 

@@ -122,6 +122,8 @@ struct latr_feature {
 /* Neither changes while the module is loaded. A part comes after those that it needs. */
 extern struct latr_feature *const *latr_features;
 extern struct list_head latr_parts;
+/* A bit for each entry of latr_features[] that is opt-in. */
+extern unsigned long latr_opt_in_features;
 
 #define latr_for_each_part(part)	list_for_each_entry(part, &latr_parts, node)
 

@@ -26,7 +26,7 @@
 /* After so many misses in a row, only one call in RETRY tries, as trying costs a walk. */
 #define MISSES		32U
 #define RETRY		16U
-/* The past counts as this many pages when a new outcome is averaged in. */
+/* The past counts as at least this many pages when a new outcome is averaged in. */
 #define MEMORY		64U
 /* One refused call in so many is lazy even so, to notice a change of habit. */
 #define SAMPLE		128U
@@ -34,7 +34,6 @@
 #define OUTLIER		8U
 
 unsigned int latr_policy __read_mostly = LATR_AUTO;
-const char *const latr_policy_names[] = { "auto", "always" };
 
 /* In nanoseconds: clearing one page that no cache has, and a shootdown for each CPU that it interrupts. */
 static unsigned int clear_cost, ipi_cost;
@@ -71,8 +70,7 @@ static bool costs_more(struct latr_audience audience, s64 nanoseconds)
 /* Whether one shootdown of @mm is worth as much work as clearing so many pages. */
 bool latr_policy_flush_outweighs(struct mm_struct *mm, unsigned int clears)
 {
-	return READ_ONCE(latr_policy) == LATR_ALWAYS ||
-	       costs_more(latr_tlb_audience(mm), (s64)clears * clear_cost);
+	return latr_policy_is_always(mm) || costs_more(latr_tlb_audience(mm), (s64)clears * clear_cost);
 }
 
 /* Refuse for @reason, except for one call in @sample. */
@@ -88,7 +86,7 @@ enum latr_fallback latr_policy_weigh(struct mm_struct *mm, struct latr_habit *ha
 {
 	s64 waste;
 
-	if (READ_ONCE(latr_policy) == LATR_ALWAYS)
+	if (latr_policy_is_always(mm))
 		return LATR_GO_AHEAD;
 	if (unlikely(READ_ONCE(habit->misses) >= MISSES))
 		return refuse_most(habit, READ_ONCE(habit->missed_for), RETRY);
@@ -109,6 +107,17 @@ static void update(unsigned int *estimate, unsigned int value)
 		WRITE_ONCE(*estimate, value);
 }
 
+/*
+ * While laziness pays, the past counts as 16 calls, or one cold extent among many warm ones would end it.
+ * Once it has ended, samples are so rare that one must be enough to bring it back.
+ */
+static unsigned int average_in(unsigned int unused, unsigned int pages, struct latr_outcome outcome)
+{
+	u64 past = 2 * unused <= LATR_ALL_PAGES && pages > MEMORY ? pages : MEMORY;
+
+	return (unused * past + outcome.unused * LATR_ALL_PAGES) / (past + outcome.used + outcome.unused);
+}
+
 void latr_policy_hear(struct latr_habit *habit, struct latr_outcome outcome)
 {
 	unsigned int pages = READ_ONCE(habit->pages);
@@ -122,9 +131,7 @@ void latr_policy_hear(struct latr_habit *habit, struct latr_outcome outcome)
 		update(&habit->pages, pages ? pages - pages / 16 + outcome.prepared : 16 * outcome.prepared);
 	}
 	if (outcome.used || outcome.unused)
-		update(&habit->unused,
-		       (READ_ONCE(habit->unused) * MEMORY + outcome.unused * LATR_ALL_PAGES) /
-		       (MEMORY + outcome.used + outcome.unused));
+		update(&habit->unused, average_in(READ_ONCE(habit->unused), pages, outcome));
 }
 
 /* latr_tlb_flush_mm(), which also teaches us what a shootdown costs under the present load. */

@@ -14,10 +14,16 @@
 #include "core/part.h"
 #include "core/scope.h"
 
-enum { LATR_AUTO, LATR_ALWAYS };
-
 extern unsigned int latr_policy;
-extern const char *const latr_policy_names[];
+
+/* Whether cost is no object for @mm: by its section, by a scope, or else by the tunable. */
+static __always_inline bool latr_policy_is_always(struct mm_struct *mm)
+{
+	enum latr_policy own = static_branch_unlikely(&latr_scopes_have_policies) ? latr_scope_policy(mm) :
+										    LATR_NO_POLICY;
+
+	return (own == LATR_NO_POLICY ? READ_ONCE(latr_policy) : own) == LATR_ALWAYS;
+}
 
 /**
  * struct latr_habit - how one process has used the pages that one feature prepared for it
@@ -79,13 +85,13 @@ static __always_inline bool latr_policy_admits(const struct latr_feature *featur
 /* For laziness that saves nothing but the shootdown: whether there is likely to be one. */
 static __always_inline bool latr_policy_expects_shootdown(struct mm_struct *mm)
 {
-	return latr_tlb_has_company(mm) || READ_ONCE(latr_policy) == LATR_ALWAYS;
+	return latr_tlb_has_company(mm) || latr_policy_is_always(mm);
 }
 
 /* A 32-bit process is not steered, so its next mmap() would most likely need the flush. */
 static __always_inline bool latr_policy_expects_steering(void)
 {
-	return !in_ia32_syscall() || READ_ONCE(latr_policy) == LATR_ALWAYS;
+	return !in_ia32_syscall() || latr_policy_is_always(current->mm);
 }
 
 /**

@@ -15,6 +15,7 @@
 #include <linux/sched/signal.h>
 #include <linux/string.h>
 
+#include "base/trace.h"
 #include "core/scope.h"
 
 /* Anyone can build a long chain of processes, and our callers may hold spinlocks. */
@@ -22,6 +23,10 @@
 
 bool latr_scope_is_everyone __read_mostly;
 LIST_HEAD(latr_holders);
+struct latr_holder latr_operator;
+DEFINE_STATIC_KEY_FALSE(latr_scopes_have_policies);
+DEFINE_STATIC_KEY_FALSE(latr_scope_has_tallies);
+const char *const latr_policy_names[LATR_NO_POLICY] = { "auto", "always" };
 static bool paused;
 
 /* One task answers for all threads, as it does for the memory controller. */
@@ -57,42 +62,63 @@ static bool descends_from(struct task_struct *task, const struct latr_rule *rule
 }
 
 #ifdef CONFIG_CGROUPS
+static struct latr_verdict judge_cgroup(const struct latr_scope *scope, struct cgroup *cgroup);
+
 /* The caller holds the RCU read lock. It may change CPUs here, as a slot is one word. */
-static unsigned int cgroup_verdict(const struct latr_scope *scope, struct task_struct *task)
+static struct latr_verdict cgroup_verdict(const struct latr_scope *scope, struct task_struct *task)
 {
 	struct cgroup *cgroup = task_dfl_cgroup(task);
 	u64 id = cgroup_id(cgroup);
 	unsigned int index = hash_64(id, LATR_MEMO_BITS);
 	u64 slot = this_cpu_read(scope->memo->slots[index]);
+	union {
+		struct latr_verdict verdict;
+		u16 bits;
+	} as = { .bits = slot };
 
-	if (unlikely(slot >> LATR_VERDICT_BITS != id)) {
-		slot = id << LATR_VERDICT_BITS | latr_judge_cgroup(scope, cgroup);
-		this_cpu_write(scope->memo->slots[index], slot);
+	if (unlikely(slot >> BITS_PER_TYPE(as) != id)) {
+		as.verdict = judge_cgroup(scope, cgroup);
+		this_cpu_write(scope->memo->slots[index], id << BITS_PER_TYPE(as) | as.bits);
 	}
-	return slot & (LATR_INCLUDED | LATR_EXCLUDED);
+	return as.verdict;
 }
 #else
 /* Such a kernel refuses every cgroup rule. */
-#define cgroup_verdict(scope, task) 0
+#define cgroup_verdict(scope, task) ((struct latr_verdict){})
 #endif
 
-static unsigned int verdict_on(const struct latr_scope *scope, struct task_struct *task)
+static struct latr_verdict verdict_on(const struct latr_scope *scope, struct task_struct *task)
 {
-	unsigned int verdict = (scope->include_system ? LATR_INCLUDED : 0) |
-			       (scope->exclude_system ? LATR_EXCLUDED : 0);
 	unsigned int pid_rules = scope->nr_pid_rules;
+	struct latr_verdict verdict = {};
 	const struct latr_rule *rule;
 
 	if (scope->nr_rules > pid_rules)
-		verdict |= cgroup_verdict(scope, task);
-	for (rule = scope->rules; pid_rules && !(verdict & LATR_EXCLUDED); rule++) {
+		verdict = cgroup_verdict(scope, task);
+	verdict.included |= scope->include_system;
+	verdict.excluded |= scope->exclude_system;
+	for (rule = scope->rules; pid_rules && !verdict.excluded; rule++) {
 		if (!rule->pid)
 			continue;
 		pid_rules--;
-		if (!(verdict & latr_rule_verdict(rule)) && descends_from(task, rule))
-			verdict |= latr_rule_verdict(rule);
+		if (rule->exclude)
+			verdict.excluded = descends_from(task, rule);
+		else if (!verdict.included)
+			verdict.included = descends_from(task, rule);
 	}
 	return verdict;
+}
+
+/* Those that @scope wants for the processes of @section, which may be NULL. */
+static unsigned long features_in(const struct latr_scope *scope, const struct latr_rule *section)
+{
+	return section && section->has_features ?
+	       (scope->features & ~latr_opt_in_features) | section->features : scope->features;
+}
+
+static const struct latr_rule *section_of(const struct latr_scope *scope, struct latr_verdict verdict)
+{
+	return verdict.section ? &scope->rules[verdict.section - 1] : NULL;
 }
 
 /* An inclusion counts only if its holder wants one of @features. An exclusion always does. */
@@ -103,11 +129,15 @@ static bool task_in_scope(struct task_struct *task, unsigned long features)
 
 	list_for_each_entry_rcu(holder, &latr_holders, node) {
 		const struct latr_scope *scope = rcu_dereference(holder->scope);
-		unsigned int verdict = scope ? verdict_on(scope, task) : 0;
+		struct latr_verdict verdict;
 
-		if (verdict & LATR_EXCLUDED)
+		if (!scope)
+			continue;
+		verdict = verdict_on(scope, task);
+		if (verdict.excluded)
 			return false;
-		if (verdict && (scope->features & features & ~READ_ONCE(holder->vetoed)))
+		if (verdict.included &&
+		    (features_in(scope, section_of(scope, verdict)) & features & ~READ_ONCE(holder->vetoed)))
 			included = true;
 	}
 	return included;
@@ -140,14 +170,87 @@ struct latr_scope *latr_holder_scope(struct latr_holder *holder)
 	return rcu_dereference_protected(holder->scope, lockdep_is_held(&latr_control_lock));
 }
 
-static bool excludes_any(const struct latr_scope *scope)
+/* That of the newest holder that has one for @mm, or LATR_NO_POLICY. */
+enum latr_policy latr_scope_policy(struct mm_struct *mm)
 {
-	unsigned int i;
+	enum latr_policy policy = LATR_NO_POLICY;
+	struct latr_holder *holder;
+	struct task_struct *owner;
 
-	for (i = 0; i < scope->nr_rules; i++)
-		if (scope->rules[i].exclude)
-			return true;
-	return scope->exclude_system;
+	rcu_read_lock();
+	owner = owner_of(mm);
+	list_for_each_entry_rcu(holder, &latr_holders, node) {
+		const struct latr_scope *scope = rcu_dereference(holder->scope);
+		const struct latr_rule *section;
+		struct latr_verdict verdict;
+
+		if (!scope || !owner)
+			continue;
+		verdict = verdict_on(scope, owner);
+		section = section_of(scope, verdict);
+		if (section && section->policy != LATR_NO_POLICY)
+			policy = section->policy;
+		else if (verdict.included && scope->policy != LATR_NO_POLICY)
+			policy = scope->policy;
+	}
+	rcu_read_unlock();
+	return policy;
+}
+
+void latr_scope_tally(struct mm_struct *mm, enum latr_tally tally, u64 count)
+{
+	const struct latr_scope *scope;
+	struct task_struct *owner;
+	unsigned int number;
+
+	rcu_read_lock();
+	scope = rcu_dereference(latr_operator.scope);
+	owner = mm ? owner_of(mm) : NULL;
+	number = scope && owner ? cgroup_verdict(scope, owner).tally : 0;
+	if (number)
+		this_cpu_add(scope->memo->tallies[number - 1][tally], count);
+	rcu_read_unlock();
+}
+
+/* Record a flush that latr needed after all, unless it interrupts no other CPU. */
+void latr_count_force(struct mm_struct *mm, enum latr_stat reason, unsigned int ipis)
+{
+	if (!ipis)
+		return;
+	latr_count(reason);
+	latr_count_for(mm, IPIS_SENT, ipis);
+	trace_latr_force(reason);
+}
+
+u64 latr_tally_sum(const struct latr_scope *scope, const struct latr_rule *rule, enum latr_tally tally)
+{
+	u64 sum = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		sum += READ_ONCE(per_cpu_ptr(scope->memo, cpu)->tallies[rule - scope->rules][tally]);
+	return sum;
+}
+
+/* A rule that is in both scopes goes on counting. Nobody counts in @from any more. */
+static void move_tallies(struct latr_scope *to, struct latr_scope *from)
+{
+	const struct latr_rule *old, *new;
+	enum latr_tally tally;
+
+	latr_for_each_rule(old, from) {
+		latr_for_each_rule(new, to) {
+			if (old->pid || new->pid || old->exclude != new->exclude ||
+			    strcmp(from->paths + old->path, to->paths + new->path))
+				continue;
+			for (tally = 0; tally < LATR_NR_TALLIES; tally++) {
+				u64 sum = latr_tally_sum(from, old, tally);
+
+				this_cpu_sub(from->memo->tallies[old - from->rules][tally], sum);
+				this_cpu_add(to->memo->tallies[new - to->rules][tally], sum);
+			}
+		}
+	}
 }
 
 /* The features that some holder wants for every process, and that nobody excludes any from. */
@@ -158,21 +261,60 @@ static unsigned long wanted_everywhere(void)
 
 	list_for_each_entry(holder, &latr_holders, node) {
 		const struct latr_scope *scope = latr_holder_scope(holder);
+		const struct latr_rule *rule;
+		unsigned long wanted;
 
-		if (scope && excludes_any(scope))
+		if (!scope)
+			continue;
+		if (scope->exclude_system)
 			return 0;
-		if (scope && scope->include_system)
-			features |= scope->features & ~holder->vetoed;
+		wanted = scope->include_system ? scope->features & ~holder->vetoed : 0;
+		latr_for_each_rule(rule, scope) {
+			if (rule->exclude)
+				return 0;
+			wanted &= features_in(scope, rule);
+		}
+		features |= wanted;
 	}
 	return paused ? 0 : features;
+}
+
+static bool any_policy(void)
+{
+	struct latr_holder *holder;
+
+	list_for_each_entry(holder, &latr_holders, node) {
+		const struct latr_scope *scope = latr_holder_scope(holder);
+		const struct latr_rule *rule;
+
+		if (!scope)
+			continue;
+		if (scope->policy != LATR_NO_POLICY)
+			return true;
+		latr_for_each_rule(rule, scope)
+			if (rule->policy != LATR_NO_POLICY)
+				return true;
+	}
+	return false;
+}
+
+static void set_key(struct static_key_false *key, bool on)
+{
+	if (on)
+		static_branch_enable(key);
+	else
+		static_branch_disable(key);
 }
 
 /* These flags spare the usual scope the search through its rules. */
 static void update_shortcuts(void)
 {
+	const struct latr_scope *chosen = latr_holder_scope(&latr_operator);
 	unsigned long everywhere = wanted_everywhere();
 	unsigned int i;
 
+	set_key(&latr_scopes_have_policies, any_policy());
+	set_key(&latr_scope_has_tallies, chosen && chosen->nr_rules > chosen->nr_pid_rules);
 	WRITE_ONCE(latr_scope_is_everyone, !!everywhere);
 	for (i = 0; latr_features[i]; i++)
 		WRITE_ONCE(latr_features[i]->everywhere, !!(everywhere & BIT(i)));
@@ -194,6 +336,8 @@ struct latr_scope *latr_holder_swap(struct latr_holder *holder, struct latr_scop
 	update_shortcuts();
 	if (old || scope)
 		synchronize_rcu();
+	if (old && scope)
+		move_tallies(scope, old);
 	return old;
 }
 
@@ -295,8 +439,11 @@ static bool match_name(const char *pattern, const char *end, const char *name)
 	return pattern + (*pattern == '*') == end;
 }
 
-/* A cgroup keeps its ancestors alive, and their names never change. */
-static bool covers(const char *path, bool pattern, struct cgroup *cgroup)
+/*
+ * 0 unless @path covers @cgroup, and else 1 more than its depth. A cgroup keeps its ancestors alive,
+ * and their names never change.
+ */
+static int cover(const char *path, bool pattern, struct cgroup *cgroup)
 {
 	int level;
 
@@ -305,21 +452,35 @@ static bool covers(const char *path, bool pattern, struct cgroup *cgroup)
 		const char *end = strchrnul(++path, '/');
 
 		if (path + str_has_prefix(path, name) != end && !(pattern && match_name(path, end, name)))
-			return false;
+			return 0;
 		path = end;
 	}
-	return !*path;
+	return *path ? 0 : level;
 }
 
-/* The verdict of @scope's cgroup rules. scope.c remembers it. */
-unsigned int latr_judge_cgroup(const struct latr_scope *scope, struct cgroup *cgroup)
+/* The verdict of @scope's cgroup rules. Of equally deep ones, the last counts. */
+static struct latr_verdict judge_cgroup(const struct latr_scope *scope, struct cgroup *cgroup)
 {
+	int deepest[2] = {}, deepest_section = 0;
+	struct latr_verdict verdict = {};
 	const struct latr_rule *rule;
-	unsigned int verdict = 0;
 
-	for (rule = scope->rules; rule < scope->rules + scope->nr_rules; rule++)
-		if (!rule->pid && covers(scope->paths + rule->path, rule->pattern, cgroup))
-			verdict |= latr_rule_verdict(rule);
+	latr_for_each_rule(rule, scope) {
+		int depth = rule->pid ? 0 : cover(scope->paths + rule->path, rule->pattern, cgroup);
+
+		if (!depth)
+			continue;
+		verdict.included |= !rule->exclude;
+		verdict.excluded |= rule->exclude;
+		if (rule->exclude == verdict.excluded && depth >= deepest[rule->exclude]) {
+			deepest[rule->exclude] = depth;
+			verdict.tally = rule - scope->rules + 1;
+		}
+		if ((rule->has_features || rule->policy != LATR_NO_POLICY) && depth >= deepest_section) {
+			deepest_section = depth;
+			verdict.section = rule - scope->rules + 1;
+		}
+	}
 	return verdict;
 }
 

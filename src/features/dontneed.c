@@ -342,7 +342,7 @@ static void wait_for_other_flushes(struct mm_struct *mm)
 	latr_epoch_settle(mm);
 	for (spins = 0; mm_tlb_flush_pending(mm) && latr_guard(OVERLAP); spins++) {
 		if (spins == OVERLAP_SPINS) {
-			latr_count_force(LATR_FORCED_OVERLAP, latr_tlb_flush_mm(mm));
+			latr_count_force(mm, LATR_FORCED_OVERLAP, latr_tlb_flush_mm(mm));
 			return;
 		}
 		cpu_relax();
@@ -380,9 +380,9 @@ static bool finish(const struct purge *purge, enum latr_fallback fallback)
 	wait_for_other_flushes(current->mm);
 	if (purge->found) {
 		latr_policy_hear(habit, purge->outcome);
-		latr_count(LATR_DONTNEED_ZEROED);
+		latr_count_for(current->mm, DONTNEED_ZEROED, 1);
 		if (purge->outcome.prepared)
-			latr_count_many(LATR_IPIS_AVOIDED, latr_policy_audience(current->mm, habit).cpus);
+			latr_count_for(current->mm, IPIS_AVOIDED, latr_policy_audience(current->mm, habit).cpus);
 	}
 	return true;
 }

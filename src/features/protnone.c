@@ -40,7 +40,7 @@ static void zap_without_flush(struct latr_zap *zap)
 	latr_proceed(zap, zap);
 	if (zap->spared) {
 		latr_count(LATR_PROTNONE_SPARED);
-		latr_count_many(LATR_IPIS_AVOIDED, latr_tlb_audience(mm).cpus);
+		latr_count_for(mm, IPIS_AVOIDED, latr_tlb_audience(mm).cpus);
 	}
 }
 

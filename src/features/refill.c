@@ -51,7 +51,7 @@ static unsigned int refill(struct latr_fault *fault)
 		folio = latr_kept_take();
 		fault->answered = folio && latr_frame_reuse(folio, vma, fault->address, pte);
 		latr_leaf_unlock(&leaf);
-		latr_count_many(LATR_REFILLED, fault->answered);
+		latr_count_for(vma->vm_mm, REFILLED, fault->answered);
 	}
 	return latr_proceed(anonymous_fault, fault);
 }

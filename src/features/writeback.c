@@ -51,8 +51,8 @@ static void flush_and_unlock(struct cleaning *cleaning)
 		unsigned int ipis = latr_tlb_flush_range(cleaning->vma->vm_mm, cleaning->start,
 							 cleaning->end);
 
-		latr_count_many(LATR_IPIS_AVOIDED, cleaning->ptes * ipis);
-		latr_count_force(LATR_FORCED_BATCH, ipis);
+		latr_count_for(cleaning->vma->vm_mm, IPIS_AVOIDED, cleaning->ptes * ipis);
+		latr_count_force(cleaning->vma->vm_mm, LATR_FORCED_BATCH, ipis);
 	}
 	latr_count_many(LATR_WRITEBACK_CLEANED, cleaning->ptes);
 	cleaning->ptes = 0;

@@ -59,14 +59,46 @@ static enum latr_fallback decide(struct latr_zeroes *zeroes)
  */
 static void hear_of_reads(struct latr_zeroes *zeroes, unsigned int reads)
 {
+	if (!READ_ONCE(zeroes->has_read))
+		WRITE_ONCE(zeroes->has_read, true);
 	latr_policy_hear(&zeroes->habits[LATR_FOR_ZERO_PAGE], (struct latr_outcome){ .unused = reads });
 }
 
-static void hear_of_write(struct latr_zeroes *zeroes)
+/* KSM counts the zero pages that it has mapped, and marks them dirty. */
+static bool is_plain_zero_page(pte_t pte)
 {
+	return (pte_flags(pte) & _PAGE_PRESENT) && latr_pte_is_zero_page(pte) && !pte_dirty(pte);
+}
+
+/* Whether a read near @address has left a zero page that no write has followed. */
+static bool zero_page_is_near(struct mm_struct *mm, unsigned long address)
+{
+	struct latr_leaf leaf;
+	bool found = true;
+	unsigned int i;
+
+	if (!latr_leaf_lock(&leaf, mm, address))
+		return found;
+	if (latr_leaf_is_table(&leaf)) {
+		pte_t *ptes = latr_leaf_pte(&leaf, round_down(address, LATR_CHUNK_SIZE));
+
+		for (i = 0, found = false; i < LATR_CHUNK_PAGES && !found; i++)
+			found = is_plain_zero_page(ptep_get(ptes + i));
+	}
+	latr_leaf_unlock(&leaf);
+	return found;
+}
+
+/* A short program, such as a linker, must not be over before it has a habit. So its first writes count for more. */
+static void hear_of_write(struct latr_zeroes *zeroes, unsigned long address)
+{
+	struct mm_struct *mm = zeroes->share.mm;
+
 	/* With the mark set, this is a page that we could not give, and there is nothing to learn. */
-	if (!latr_mm_has(zeroes->share.mm, LATR_MM_HINT))
-		latr_policy_hear(&zeroes->habits[LATR_FOR_ZERO_PAGE], (struct latr_outcome){ .used = 2 });
+	if (!latr_mm_has(mm, LATR_MM_HINT))
+		latr_policy_hear(&zeroes->habits[LATR_FOR_ZERO_PAGE], (struct latr_outcome){
+			.used = READ_ONCE(zeroes->has_read) || zero_page_is_near(mm, address) ? 2 : BIT(SAMPLE_BITS)
+		});
 }
 
 static noinline bool read_gets_page(struct vm_area_struct *vma)
@@ -150,8 +182,8 @@ static unsigned int before_first_read(struct latr_fault *fault)
 	if (fallback == LATR_GO_AHEAD) {
 		fault->answered = true;
 		latr_count(LATR_ZEROPAGE_GIVEN);
-		latr_count_many(LATR_IPIS_AVOIDED,
-				latr_policy_audience(vma->vm_mm, &zeroes->habits[LATR_FOR_ZERO_PAGE]).cpus);
+		latr_count_for(vma->vm_mm, IPIS_AVOIDED,
+			       latr_policy_audience(vma->vm_mm, &zeroes->habits[LATR_FOR_ZERO_PAGE]).cpus);
 	} else {
 		latr_fall_back(fallback);
 		hear_of_reads(zeroes, 1);
@@ -164,12 +196,6 @@ static unsigned int before_first_read(struct latr_fault *fault)
 /* For each write of a run we expect so many more, up to a limit. */
 #define GROWTH		4U
 #define MOST_AHEAD	128U
-
-/* KSM counts the zero pages that it has mapped, and marks them dirty. */
-static bool is_plain_zero_page(pte_t pte)
-{
-	return (pte_flags(pte) & _PAGE_PRESENT) && latr_pte_is_zero_page(pte) && !pte_dirty(pte);
-}
 
 /* Set the bit of each zero page of this block that a run through @address is likely to reach. */
 static void foresee(unsigned long *ahead, struct vm_area_struct *vma, unsigned long address)
@@ -221,8 +247,8 @@ static unsigned long exchange(struct list_head *folios, struct vm_area_struct *v
 		unsigned int ipis = latr_tlb_flush_range(vma->vm_mm, base + PFN_PHYS(__ffs(taken)),
 							 base + PFN_PHYS(__fls(taken) + 1));
 
-		latr_count_many(LATR_IPIS_AVOIDED, hweight_long(taken) * ipis);
-		latr_count_force(LATR_FORCED_BATCH, ipis);
+		latr_count_for(vma->vm_mm, IPIS_AVOIDED, hweight_long(taken) * ipis);
+		latr_count_force(vma->vm_mm, LATR_FORCED_BATCH, ipis);
 	}
 	for_each_set_bit(page, &taken, LATR_CHUNK_PAGES) {
 		struct folio *folio = list_first_entry(folios, struct folio, lru);
@@ -291,6 +317,7 @@ static bool write_concerns_us(const struct latr_fault *fault)
 static unsigned int follow_write(struct latr_fault *fault)
 {
 	unsigned int result = latr_proceed(zero_page_write, fault);
+	enum latr_fallback decision;
 	struct latr_zeroes *zeroes;
 
 	/* The VMA may be unlocked by now. */
@@ -299,9 +326,11 @@ static unsigned int follow_write(struct latr_fault *fault)
 	zeroes = latr_share_get(current->mm, &latr_zeroes_kind);
 	if (!zeroes)
 		return result;
-	hear_of_write(zeroes);
-	if (decide(zeroes) == LATR_GO_AHEAD && (fault->flags & FAULT_FLAG_USER) && fault->vma->anon_vma &&
-	    latr_policy_expects_shootdown(current->mm))
+	hear_of_write(zeroes, fault->address);
+	decision = decide(zeroes);
+	if (decision != LATR_GO_AHEAD)
+		latr_fall_back(decision);
+	else if ((fault->flags & FAULT_FLAG_USER) && fault->vma->anon_vma && latr_policy_expects_shootdown(current->mm))
 		get_ahead_of_run(zeroes, fault->vma, fault->address);
 	return result;
 }

@@ -16,6 +16,7 @@
 #include <linux/sched/signal.h>
 
 #include "compat/tlb.h"
+#include "core/scope.h"
 #include "hooks/syscall.h"
 #include "unmap/unmaps.h"
 
@@ -30,7 +31,7 @@ static noinline void backstop(struct latr_unmaps *unmaps, unsigned long start, u
 	if (!latr_quarantine_find(quarantine, start, end))
 		return;
 
-	latr_count_force(LATR_FORCED_BACKSTOP, latr_tlb_flush_mm(unmaps->share.mm));
+	latr_count_force(unmaps->share.mm, LATR_FORCED_BACKSTOP, latr_tlb_flush_mm(unmaps->share.mm));
 	latr_quarantine_clear(quarantine);
 }
 
@@ -163,7 +164,7 @@ static void before_membarrier(const struct latr_on_nothing *barrier)
 
 	if (!generation || generation <= latr_quarantine_proven(&unmaps->quarantine) || !latr_guard(MEMBARRIER))
 		return;
-	latr_count_force(LATR_FORCED_MEMBARRIER, latr_tlb_flush_mm(current->mm));
+	latr_count_force(current->mm, LATR_FORCED_MEMBARRIER, latr_tlb_flush_mm(current->mm));
 	latr_quarantine_prove(&unmaps->quarantine, generation);
 }
 

@@ -50,6 +50,7 @@ struct latr_retention {
  * @survey_due: an even number that changes whenever watchers.c must look at the process again
  * @surveyed: the same number once it has looked, or one more if it has found that no page can be retained
  * @has_purged: whether dontneed may have retained any page of it
+ * @has_read: whether zeropage has heard of a read that the kernel answered
  * @habits: what has become of its retained pages
  * @cpus: the CPUs whose tables may have pages of it. Each bit belongs to that table's lock
  */
@@ -57,7 +58,7 @@ struct latr_zeroes {
 	struct latr_share share;
 	atomic_t survey_due;
 	int surveyed;
-	bool has_purged;
+	bool has_purged, has_read;
 	struct latr_habit habits[LATR_NR_STAND_INS];
 	unsigned long cpus[];
 };

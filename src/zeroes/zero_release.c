@@ -102,7 +102,7 @@ static void settle(struct latr_zero_batch *batch)
 
 	if (batch->nr_taken) {
 		if (latr_guard(RELEASE_FLUSH))
-			latr_count_force(LATR_FORCED_RELEASE, latr_policy_timed_flush(batch->mm));
+			latr_count_force(batch->mm, LATR_FORCED_RELEASE, latr_policy_timed_flush(batch->mm));
 		update_hiwater_rss(batch->mm);
 		for (i = 0; i < batch->nr_taken; i++)
 			if (conclude(&taken[i]))

@@ -67,6 +67,15 @@ def test_reads_get_pages_only_where_writes_keep_following(guest):
     assert gained(guest, "patterns sparse_writes 100")["zeropage_given"] < 100
 
 
+def test_short_program_gets_pages_after_its_first_writes(guest):
+    counted = gained(guest, "for run in 1 2 3 4 5; do patterns zero_page_cow 10; done")
+    assert counted["zeropage_given"] > 5 * 5
+
+
+def test_write_to_the_zero_page_that_the_policy_leaves_is_counted(guest):
+    assert gained(guest, "patterns sparse_writes 100")["fallback_policy"] > 90
+
+
 CAUSES = {
     "kernel_brk": "patterns brk_trim 50 8",
     "kernel_mprotect": "patterns jit_protect 50 8",

@@ -7,6 +7,7 @@ VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../../dkms.conf)
 # The module's table of features, as C strings, to check their names while it is not loaded.
 FEATURES := $(shell sed -n '/define FEATURES/,/^$$/p' ../../src/latr_main.c | grep -o 'X([a-z_]*)' | \
 	sort | sed 's/X(\(.*\))/"\1",/')
+OPT_IN := $(patsubst %.c,"%",$(sort $(notdir $(shell grep -rl --include='*.c' 'opt_in = true' ../../src))))
 
 GENERATED_FROM := ../../dkms.conf ../../src/latr_main.c
 
@@ -15,6 +16,7 @@ define BUILD
 	{ echo "$(@F) needs the headers of json-c and libkmod; install libjson-c-dev and" \
 		"libkmod-dev (Debian), or json-c-devel and kmod-devel (RHEL, Fedora)" >&2; exit 1; }
 $(CC) -std=gnu11 -Wall -Wextra $(WERROR) -iquote . -pthread -D_GNU_SOURCE \
-	-DVERSION='"$(VERSION)"' -DFEATURES='$(FEATURES)' $(DEFINES) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
+	-DVERSION='"$(VERSION)"' -DFEATURES='$(FEATURES)' -DOPT_IN='$(OPT_IN:=,)' \
+	$(DEFINES) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
 	-o $@ $(filter-out $(GENERATED_FROM),$(filter %.c,$^)) -ljson-c -lkmod -lm
 endef

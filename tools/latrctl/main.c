@@ -4,6 +4,7 @@
  *
  * A command is one file, or a folder with one header. It may use what is listed below it here.
  *
+ *   ab/, apply/         Experiments, and the configuration file, which tune needs too
  *   status.c, trial.c   What commands print after a change; what run and ab give a command
  *   module/             The module's settings, counters, scopes and leases
  *   util/               Options, messages, files, JSON and child processes
@@ -17,6 +18,7 @@ static const struct command *const commands[] = {
 	&doctor_command,
 	&verify_command,
 	&run_command,
+	&tune_command,
 	&ab_command,
 	&enable_command,
 	&disable_command,

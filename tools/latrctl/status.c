@@ -40,7 +40,7 @@ static void print_rules(const char *label, const struct targets *list)
 	const struct target *everything = find_cover(list, &whole_system);
 
 	for_each_target(rule, list) {
-		if (everything && rule != everything)
+		if (everything && rule != everything && !rule->features && !rule->policy)
 			continue;
 		printf("%-*s%s", LABEL_WIDTH, label, terminal_text(describe_target(rule)));
 		label = "";
@@ -50,6 +50,10 @@ static void print_rules(const char *label, const struct targets *list)
 			print_matches(rule);
 		else
 			puts(" (matches unknown: the host's cgroup2 is not mounted here)");
+		if (rule->features)
+			printf("%*s  features = %s\n", LABEL_WIDTH, "", rule->features);
+		if (rule->policy)
+			printf("%*s  policy = %s\n", LABEL_WIDTH, "", rule->policy);
 	}
 }
 
@@ -70,7 +74,7 @@ static void print_features_and_scope(void)
 		print_rules("scope:", &scope.included);
 	print_rules("excluded:", &scope.excluded);
 	if (leases)
-		printf("leases:   %llu, held by `latrctl run` or `latrctl ab`\n", leases);
+		printf("leases:   %llu, held by `latrctl run`, `ab` or `tune`\n", leases);
 }
 
 void print_outcome(void)
@@ -84,7 +88,7 @@ static void print_status(void)
 	printf("latr %s is %s\n", sysfs_read("version").text,
 	       sysfs_number(".", "enabled") ? "enabled" : "disabled");
 	print_features_and_scope();
-	printf("policy:   %s\n", sysfs_read("policy").text);
+	printf("policy:   %s\n", read_scope().policy ?: sysfs_read("policy").text);
 	printf("held:     %llu KiB in %llu states (budget %llu KiB per CPU, deadline %llu ms)\n",
 	       sysfs_number("stats", "held_bytes") / 1024, sysfs_number("stats", "pending_states"),
 	       sysfs_number(".", "budget_kb"), sysfs_number(".", "deadline_ms"));
@@ -130,6 +134,10 @@ static void add_rules(struct json_object *array, const char *verb, const struct 
 		json_add_text(rule, "rule", verb);
 		json_add_text(rule, "name", target->cgroup);
 		json_add_bool(rule, "pattern", target->pattern);
+		if (target->features)
+			json_add_words(rule, "features", target->features);
+		if (target->policy)
+			json_add_text(rule, "policy", target->policy);
 		if (sees_all_cgroups())
 			add_matches(json_add_array(rule, "matches"), find_cgroups(path_of(target)));
 		else

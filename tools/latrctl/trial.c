@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The options of run and ab that say what a lazy command gets: features and libraries. */
+/* The options of run and ab that say what a lazy command gets, and how it gets that. */
+#include <sys/prctl.h>
+
 #include "trial.h"
 
 #define RECYCLE_PATHS	"LATR_RECYCLE_PATHS"
+#define TUNABLES	"GLIBC_TUNABLES"
 
 static char *append_path(const char *list, const char *path)
 {
@@ -15,6 +18,10 @@ void take_trial_option(struct trial *trial, int option, const char *value)
 
 	if (option == TRIAL_FEATURES) {
 		parse_features_option(&trial->features, value);
+	} else if (option == TRIAL_POLICY) {
+		if (strcmp(value, "auto") && strcmp(value, "always"))
+			die(EXIT_USAGE, "--policy takes auto or always, not '%s'", value);
+		trial->policy = value;
 	} else if (option == TRIAL_MALLOC) {
 		trial->malloc = true;
 	} else {
@@ -62,7 +69,7 @@ static const char *why_no_lease(void)
 /* Returns -1 if --malloc is all that was asked for, and all that can be had. */
 int open_trial_lease(const struct trial *trial, const char *action)
 {
-	bool only_malloc = trial->malloc && !trial->recycle_paths && !trial->features.count;
+	bool only_malloc = trial->malloc && !trial->recycle_paths && !trial->features.count && !trial->policy;
 	const char *reason = only_malloc ? why_no_lease() : NULL;
 
 	if (!reason)
@@ -73,7 +80,7 @@ int open_trial_lease(const struct trial *trial, const char *action)
 
 struct scope trial_scope(const struct trial *trial, const struct target *target)
 {
-	struct scope scope = { .features = trial->features };
+	struct scope scope = { .features = trial->features, .policy = trial->policy };
 
 	if (!scope.features.count)
 		add_feature(&scope.features, "default");
@@ -103,6 +110,9 @@ void warn_of_other_features(const struct trial *trial)
 void set_trial_environment(const struct trial *trial)
 {
 	if ((trial->preload && setenv("LD_PRELOAD", trial->preload, true)) ||
-	    (trial->recycle_paths && setenv(RECYCLE_PATHS, trial->recycle_paths, true)))
+	    (trial->recycle_paths && setenv(RECYCLE_PATHS, trial->recycle_paths, true)) ||
+	    (trial->glibc_tunables && setenv(TUNABLES, append_path(getenv(TUNABLES), trial->glibc_tunables), true)))
 		must(NULL);
+	if (trial->no_huge_pages && prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0))
+		die(EXIT_FAILED, "cannot switch huge pages off for the command: %m");
 }

@@ -209,7 +209,7 @@ static bool withhold(struct latr_unmaps *unmaps, const struct latr_range_flush_c
 	latr_mark_list_pages(mark, &recycling->held);
 	latr_mark_take_pages(mark);
 	latr_count(LATR_RECYCLE_DEFERRED);
-	latr_count_many(LATR_IPIS_AVOIDED, latr_policy_audience(mm, &recycling->habit).cpus);
+	latr_count_for(mm, IPIS_AVOIDED, latr_policy_audience(mm, &recycling->habit).cpus);
 	return true;
 }
 

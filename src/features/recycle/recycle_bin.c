@@ -17,6 +17,7 @@
 #include "compat/cgroup.h"
 #include "compat/tlb.h"
 #include "core/drain.h"
+#include "core/scope.h"
 #include "core/state_ring.h"
 #include "features/recycle/recycle.h"
 #include "unmap/unmaps.h"
@@ -140,8 +141,8 @@ static void prove(struct bin *bin, enum latr_stat reason)
 		latr_tlb_add_targets(targets, mm, true);
 		__cpumask_set_cpu(smp_processor_id(), targets);
 	}
-	latr_count_force(reason, latr_tlb_interrupt(targets, flush_on_request,
-						    (void *)(long)smp_processor_id()));
+	latr_count_force(current->mm, reason,
+			 latr_tlb_interrupt(targets, flush_on_request, (void *)(long)smp_processor_id()));
 	preempt_enable();
 
 	for_each_context(context, bin) {

@@ -11,6 +11,8 @@
 
 enum latr_fallback { LATR_GO_AHEAD, LATR_NOT_OURS, LATR_FALLBACK_PAGE, LATR_FALLBACK_POLICY };
 
+enum latr_policy { LATR_AUTO, LATR_ALWAYS, LATR_NO_POLICY };
+
 struct latr_audience {
 	unsigned int cpus;
 	bool isolated;
@@ -26,6 +28,10 @@ struct mm_struct {
 	u64 flush_ns;
 };
 
+static struct {
+	struct mm_struct *mm;
+} *current;
+
 static unsigned long jiffies;
 static u64 clock_ns;
 static long cold_pages;
@@ -35,6 +41,8 @@ static long cold_pages;
 #define latr_tlb_flush_mm(mm)		(clock_ns += (mm)->flush_ns, (mm)->audience.cpus)
 #define latr_in_scope(...)		true
 #define latr_opted_in(...)		true
+#define static_branch_unlikely(key)	false
+#define latr_scope_policy(mm)		LATR_NO_POLICY
 #define in_ia32_syscall()		false
 #define local_clock()			clock_ns
 #define ktime_get_ns			local_clock
@@ -119,6 +127,20 @@ static void check_habit_follows_the_program(unsigned int pages)
 	CHECK(lazy_calls(&habit, RETRY) == RETRY);
 }
 
+/* As an allocator that takes most extents back, and leaves every tenth. */
+static void check_cold_extent_ends_nothing(void)
+{
+	struct latr_habit habit = {};
+
+	mm.audience = (struct latr_audience){};
+	for (int call = 1; call < 1000; call++) {
+		latr_policy_hear(&habit, (struct latr_outcome){ .prepared = 256 });
+		latr_policy_hear(&habit, call % 10 ? (struct latr_outcome){ .used = 256 } :
+						     (struct latr_outcome){ .unused = 256 });
+		CHECK(is_lazy(habit));
+	}
+}
+
 static void check_price_follows_the_flushes(void)
 {
 	latr_policy_calibrate();
@@ -147,6 +169,7 @@ int main(void)
 	for (int round = 0; round < 200000; round++)
 		check_random_habit();
 	check_price_follows_the_flushes();
+	check_cold_extent_ends_nothing();
 	/* Up to a purge of 1 GiB. */
 	for (unsigned int pages = 2; pages <= 1 << 18; pages *= 2)
 		check_habit_follows_the_program(pages);

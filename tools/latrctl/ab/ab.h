@@ -13,6 +13,7 @@
 #include <regex.h>
 
 #include "trial.h"
+#include "util/json.h"
 
 enum side { STOCK, LATR, NR_SIDES };
 
@@ -20,6 +21,8 @@ enum side { STOCK, LATR, NR_SIDES };
 #define MAX_OUTPUTS	8
 /* An idle machine's own. */
 #define STRAY_IPIS_PER_SECOND 20
+/* A service that uses less of one CPU than this is idle. */
+#define IDLE_SHARE	0.002
 
 /* The first MAX_OUTPUTS are those that --metric finds in the command's output. */
 enum metric_id { TIME = MAX_OUTPUTS, CPU, IPIS, SHOOTDOWNS, PEAK_RSS, NR_METRICS };
@@ -71,11 +74,13 @@ struct experiment {
 	struct target target;
 	double period;
 	unsigned long runs, warmups;
-	double time_limit;		/* seconds, with --until-decided; else 0 */
+	double time_limit;		/* seconds, with --until-decided or for tune; else 0 */
 	double confidence, threshold, margin;	/* in percent */
 	int nr_outputs;
 	bool json, fail_on_regression;
 	const char *html;
+	const char *name, *stage;	/* from tune, for the progress: of the second side, and of these runs */
+	bool needs_no_projection;	/* leave @runs_needed alone, which takes long to work out */
 
 	/* What came of it. */
 	char *subject;
@@ -106,8 +111,32 @@ struct scale {
 	const char *suffix;
 };
 
-/* options.c */
+/* options.c. Its parser serves tune too, which has these options of ab's. */
+#define EXPERIMENT_HELP \
+	"  --confidence PCT   Of each interval; default 99\n" \
+	"  --threshold PCT    A smaller change is negligible; default 1\n" \
+	"  --margin PCT       Say \"unchanged\" only if a change this large is ruled out;\n" \
+	"                     default 5\n" \
+	"  -j, --json         Print JSON instead of a table\n" \
+	"  --html FILE        Also write a report with plots\n" \
+	"\n" \
+	"To compare numbers in the command's output; repeat for each:\n" \
+	"  --metric REGEX     The one in parentheses, or else the one after the match\n" \
+	"  --name NAME        What to call the --metric before it\n" \
+	"  --better WAY       Whether `higher` or `lower` is better for it\n" \
+	"  --unit UNIT        Convert it, a time whose unit varies, to ns, us, ms or s\n" \
+	"\n" \
+	"To switch latr for something that is running already:\n" \
+	"  --cgroup PATH, --pid PID, --system\n" \
+	"                     The service. A COMMAND is then its load generator\n" \
+	"  --period SECONDS   With no COMMAND, the length of each run; default 10\n"
+
 void parse_experiment(struct experiment *ab, int argc, char **argv);
+
+/* runs.c */
+void prepare_experiment(struct experiment *ab, int lease);
+bool run_once(struct experiment *ab, int lease, long pair, enum side side);
+void run_pairs(struct experiment *ab, int lease);
 
 /* measure.c */
 void watch_interruptions(void);
@@ -134,11 +163,21 @@ char *describe_method(const struct experiment *ab);
 char *describe_estimate(const struct metric *metric, enum side side);
 char *describe_change(const struct metric *metric);
 const char *describe_verdict(const struct metric *metric);
+const char *side_name(const struct experiment *ab, enum side side);
+char *describe_duration(double seconds);
+char *list_metrics(const struct experiment *ab, bool goals, unsigned int outcomes);
+unsigned long long counter_rise(const struct experiment *ab, const char *name);
 char **conclusions(const struct experiment *ab);
 
 /* print.c, html.c and plot.c */
-void print_ab_table(const struct experiment *ab);
-void print_ab_json(const struct experiment *ab);
+#define TABLE_COLUMNS 5
+void print_table(const char *cells[][TABLE_COLUMNS], int rows);
+void print_comparison(const struct experiment *ab);
+void print_sentences(char **sentences);
+struct json_object *add_interval(struct json_object *parent, const char *key, struct interval interval);
+struct json_object *add_experiment(struct json_object *parent, const char *key, const struct experiment *ab);
+void begin_report(FILE *file, const char *title, const char *subject, enum outcome outcome, char **sentences);
+void report_comparison(FILE *file, const struct experiment *ab);
 char *html_report(const struct experiment *ab);
 char *html_text(const char *text);
 void plot_changes(FILE *file, const struct experiment *ab);

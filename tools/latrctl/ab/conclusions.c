@@ -5,8 +5,6 @@
 #include "ab/ab.h"
 
 #define MAX_SENTENCES	12
-/* A service that uses less of one CPU than this is idle. */
-#define IDLE_SHARE	0.002
 #define ANY_CHANGE	(1 << CHANGED | 1 << BETTER | 1 << WORSE)
 
 /* Such as "12.0% fewer IPIs", or only the label if it did not change. */
@@ -24,7 +22,7 @@ static char *mention(const struct metric *metric)
 }
 
 /* "a, b and c", of the goals or of the other metrics that have one of the @outcomes; or NULL. */
-static char *list_metrics(const struct experiment *ab, bool goals, unsigned int outcomes)
+char *list_metrics(const struct experiment *ab, bool goals, unsigned int outcomes)
 {
 	char *list = NULL, *last = NULL;
 
@@ -59,7 +57,7 @@ static char *headline(const struct experiment *ab)
 	}
 }
 
-static char *describe_duration(double seconds)
+char *describe_duration(double seconds)
 {
 	if (seconds < 120)
 		return text_of("%.0f s", ceil(seconds));
@@ -82,7 +80,7 @@ static char *how_to_decide(const struct experiment *ab)
 }
 
 /* Its rise over all of latr's runs. */
-static unsigned long long counted(const struct experiment *ab, const char *name)
+unsigned long long counter_rise(const struct experiment *ab, const char *name)
 {
 	for (const struct counter *counter = ab->counters; counter && counter->name; counter++)
 		if (!strcmp(counter->name, name))
@@ -92,8 +90,8 @@ static unsigned long long counted(const struct experiment *ab, const char *name)
 
 static bool latr_did_nothing(const struct experiment *ab)
 {
-	return ab->counters && !ab->trial.preload && !counted(ab, "ipis_avoided") && !counted(ab, "refilled") &&
-	       !counted(ab, "prefault_mapped");
+	return ab->counters && !ab->trial.preload && !counter_rise(ab, "ipis_avoided") && !counter_rise(ab, "refilled") &&
+	       !counter_rise(ab, "prefault_mapped");
 }
 
 static bool service_was_idle(const struct experiment *ab)
@@ -107,7 +105,7 @@ static bool service_was_idle(const struct experiment *ab)
 /* Whether purges cause most of the shootdowns that are left, and more than a stray few. */
 static bool lacks_dontneed(const struct experiment *ab)
 {
-	double purges = (double)counted(ab, "kernel_madvise") / ab->pairs;
+	double purges = (double)counter_rise(ab, "kernel_madvise") / ab->pairs;
 
 	return purges > STRAY_IPIS_PER_SECOND && 2 * purges > ab->metrics[SHOOTDOWNS].of[LATR].mean &&
 	       !strstr(ab->features[LATR], "dontneed");
@@ -144,7 +142,7 @@ char **conclusions(const struct experiment *ab)
 	if (service_was_idle(ab)) {
 		*next++ = text_of("Nothing was measured: the service was idle.");
 		*next++ = text_of(ab->command ? "Check that the command sends its load to that service." :
-					"Start its load, or give ab a load generator after --.");
+					"Start its load, or give a load generator after --.");
 		return all;
 	}
 	*next++ = headline(ab);

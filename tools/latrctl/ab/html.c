@@ -24,6 +24,7 @@ static const char head[] =
 	"  border-left: 5px solid var(--faint) }\n"
 	".answer.better { border-color: var(--good) } .answer:is(.worse, .mixed) { border-color: var(--bad) }\n"
 	".answer p:first-child { font-size: 1.15rem; font-weight: 600 }\n"
+	"pre { background: var(--panel); border-radius: 6px; padding: .7rem 1rem; overflow-x: auto }\n"
 	".wide { overflow-x: auto } .wide > svg { min-width: 700px }\n"
 	"table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }\n"
 	"th, td { border-bottom: 1px solid var(--rule); padding: .35rem .6rem; text-align: right;\n"
@@ -54,10 +55,10 @@ char *html_text(const char *text)
 	return close_buffer(&html);
 }
 
-static void print_table(FILE *file, const struct experiment *ab)
+static void print_metrics(FILE *file, const struct experiment *ab)
 {
 	fputs("<div class='wide'><table>\n<thead><tr><th></th><th class='stock'>stock</th>", file);
-	fputs("<th class='latr'>latr</th><th>change</th><th>verdict</th></tr></thead>\n<tbody>\n", file);
+	fprintf(file, "<th class='latr'>%s</th><th>change</th><th>verdict</th></tr></thead>\n<tbody>\n", side_name(ab, LATR));
 	for_each_metric(metric, ab)
 		fprintf(file, "<tr class='%s%s'><th>%s</th><td>%s</td><td>%s</td><td>%s</td><td>%s</td></tr>\n",
 			outcome_names[metric->outcome], metric->is_goal ? " goal" : "", html_text(metric->label),
@@ -115,7 +116,8 @@ static void print_setup(FILE *file, const struct experiment *ab)
 	if (ab->features[LATR])
 		print_fact(file, "Features", ab->features[LATR]);
 	for (size_t i = 0; ab->features[LATR] && i < NR_TUNABLES; i++)
-		print_fact(file, tunables[i].name, sysfs_read("%s", tunables[i].name).text);
+		print_fact(file, tunables[i].name, (&tunables[i] == POLICY_TUNABLE ? ab->trial.policy : NULL) ?:
+						   sysfs_read("%s", tunables[i].name).text);
 	if (ab->trial.preload)
 		print_fact(file, "Preloaded", ab->trial.preload);
 	for (const struct metric *metric = ab->metrics; metric->pattern; metric++)
@@ -139,37 +141,45 @@ static void print_method(FILE *file, const struct experiment *ab)
 		ab->has_service ? "service" : "command");
 }
 
-char *html_report(const struct experiment *ab)
+void begin_report(FILE *file, const char *title, const char *subject, enum outcome outcome, char **sentences)
 {
-	struct buffer page;
-	FILE *file;
-
-	open_buffer(&page);
-	file = page.file;
-	fprintf(file, "%s<title>Stock against latr: %s</title>\n", head, html_text(ab->subject));
-	fprintf(file, "<h1>Stock against latr</h1>\n<p><code>%s</code></p>\n<div class='answer %s'>\n",
-		html_text(ab->subject), outcome_names[ab->outcome]);
-	for (char **sentence = conclusions(ab); *sentence; sentence++)
-		fprintf(file, "<p>%s</p>\n", html_text(*sentence));
+	fprintf(file, "%s<title>%s: %s</title>\n", head, title, html_text(subject));
+	fprintf(file, "<h1>%s</h1>\n<p><code>%s</code></p>\n<div class='answer %s'>\n", title, html_text(subject),
+		outcome_names[outcome]);
+	while (*sentences)
+		fprintf(file, "<p>%s</p>\n", html_text(*sentences++));
 	fputs("</div>\n", file);
-	print_table(file, ab);
+}
 
-	fputs("<h2>Change with latr</h2>\n", file);
+void report_comparison(FILE *file, const struct experiment *ab)
+{
+	print_metrics(file, ab);
+	fputs("<h2>Change from stock</h2>\n", file);
 	fputs("<p class='note'>A bar that crosses zero does not show a change. Bars are cut off at the plot's edges.</p>\n",
 	      file);
 	fputs("<div class='wide'>\n", file);
 	plot_changes(file, ab);
 	fputs("</div>\n<h2>Every run</h2>\n<p class='note'><span class='stock'>■ stock</span> and\n", file);
-	fputs("<span class='latr'>● latr</span>, each with its mean, whose interval is at the right edge.\n", file);
+	fprintf(file, "<span class='latr'>● %s</span>, each with its mean, whose interval is at the right edge.\n",
+		side_name(ab, LATR));
 	fputs("An axis need not start at zero.</p>\n<div class='plots'>\n", file);
 	for_each_metric(metric, ab)
 		plot_runs(file, ab, metric);
 	fputs("</div>\n", file);
 
-	if (ab->counters)
+	if (ab->counters && !ab->trial.without_latr)
 		print_counters(file, ab);
 	print_setup(file, ab);
 	print_method(file, ab);
-	fputs("</html>\n", file);
+}
+
+char *html_report(const struct experiment *ab)
+{
+	struct buffer page;
+
+	open_buffer(&page);
+	begin_report(page.file, "Stock against latr", ab->subject, ab->outcome, conclusions(ab));
+	report_comparison(page.file, ab);
+	fputs("</html>\n", page.file);
 	return close_buffer(&page);
 }

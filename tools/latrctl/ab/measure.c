@@ -100,7 +100,7 @@ static double service_cpu_seconds(const struct target *target, const struct memb
 
 void watch_interruptions(void)
 {
-	static const int numbers[] = { SIGCHLD, SIGCONT, SIGINT, SIGQUIT, SIGTERM };
+	static const int numbers[] = { SIGALRM, SIGCHLD, SIGCONT, SIGINT, SIGQUIT, SIGTERM };
 	struct sigaction hang_up;
 
 	sigemptyset(&watched);
@@ -199,10 +199,10 @@ static void require_success(const struct experiment *ab, enum side side, const s
 	if (!status)
 		return;
 	show_end_of_output(run->output);
-	die(EXIT_FAILED, "%s %s under %s; ab compares only runs that succeed", ab->command[0],
+	die(EXIT_FAILED, "%s %s under %s; only runs that succeed can be compared", ab->command[0],
 	    WIFEXITED(status) ? text_of("exited with status %d", WEXITSTATUS(status)) :
 				text_of("was killed by signal %d", WTERMSIG(status)),
-	    side_names[side]);
+	    side == LATR && ab->name ? ab->name : side_names[side]);
 }
 
 static double look_at_service(const struct experiment *ab, struct run *run)

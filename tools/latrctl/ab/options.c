@@ -1,40 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The command line of latrctl ab. A mistake ends the program. */
+/* The command line of latrctl ab and tune. A mistake ends the program. */
 #include <math.h>
 
 #include "ab/ab.h"
 
 #define DEFAULT_PERIOD	10
+#define DEFAULT_LIMIT	600
 #define DEFAULT_MARGIN	5
 #define LONGEST_NAME	20
 
 enum {
 	RUNS = FIRST_OWN_OPTION, WARMUP, METRIC, CGROUP_OPTION, PID_OPTION, SYSTEM, PERIOD,
 	CONFIDENCE, THRESHOLD, MARGIN, HTML, NAME, BETTER_OPTION, UNIT, UNTIL_DECIDED,
-	FAIL_ON_REGRESSION,
+	FAIL_ON_REGRESSION, TIME_LIMIT,
 };
 
-static const struct option names[] = {
-	{ "runs", required_argument, NULL, RUNS },
-	{ "warmup", required_argument, NULL, WARMUP },
-	{ "metric", required_argument, NULL, METRIC },
-	{ "name", required_argument, NULL, NAME },
-	{ "better", required_argument, NULL, BETTER_OPTION },
-	{ "unit", required_argument, NULL, UNIT },
+#define SHARED_OPTIONS \
+	{ "runs", required_argument, NULL, RUNS }, \
+	{ "warmup", required_argument, NULL, WARMUP }, \
+	{ "metric", required_argument, NULL, METRIC }, \
+	{ "name", required_argument, NULL, NAME }, \
+	{ "better", required_argument, NULL, BETTER_OPTION }, \
+	{ "unit", required_argument, NULL, UNIT }, \
+	{ "cgroup", required_argument, NULL, CGROUP_OPTION }, \
+	{ "pid", required_argument, NULL, PID_OPTION }, \
+	{ "system", no_argument, NULL, SYSTEM }, \
+	{ "period", required_argument, NULL, PERIOD }, \
+	{ "confidence", required_argument, NULL, CONFIDENCE }, \
+	{ "threshold", required_argument, NULL, THRESHOLD }, \
+	{ "margin", required_argument, NULL, MARGIN }, \
+	{ "json", no_argument, NULL, 'j' }, \
+	{ "html", required_argument, NULL, HTML }
+
+static const struct option ab_options[] = {
+	SHARED_OPTIONS,
 	{ "until-decided", required_argument, NULL, UNTIL_DECIDED },
 	{ "fail-on-regression", no_argument, NULL, FAIL_ON_REGRESSION },
-	{ "cgroup", required_argument, NULL, CGROUP_OPTION },
-	{ "pid", required_argument, NULL, PID_OPTION },
-	{ "system", no_argument, NULL, SYSTEM },
-	{ "period", required_argument, NULL, PERIOD },
-	{ "confidence", required_argument, NULL, CONFIDENCE },
-	{ "threshold", required_argument, NULL, THRESHOLD },
-	{ "margin", required_argument, NULL, MARGIN },
-	{ "json", no_argument, NULL, 'j' },
-	{ "html", required_argument, NULL, HTML },
 	TRIAL_OPTIONS,
 	{}
 };
+
+static const struct option tune_options[] = { SHARED_OPTIONS, { "time-limit", required_argument, NULL, TIME_LIMIT }, {} };
+
+/* "ab" or "tune". */
+static const char *command;
 
 static double parse_percent(const char *option, const char *text, double min, double max)
 {
@@ -49,7 +58,7 @@ static double parse_percent(const char *option, const char *text, double min, do
 static void choose_service(struct experiment *ab, struct target service)
 {
 	if (ab->has_service)
-		die(EXIT_USAGE, "ab takes only one --cgroup, --pid or --system");
+		die(EXIT_USAGE, "%s takes only one --cgroup, --pid or --system", command);
 	ab->has_service = true;
 	ab->target = service;
 }
@@ -59,7 +68,7 @@ static void add_output(struct experiment *ab, const char *pattern)
 	struct metric *metric = &ab->metrics[ab->nr_outputs++];
 
 	if (ab->nr_outputs > MAX_OUTPUTS)
-		die(EXIT_USAGE, "ab takes at most %d of --metric", MAX_OUTPUTS);
+		die(EXIT_USAGE, "%s takes at most %d of --metric", command, MAX_OUTPUTS);
 	metric->key = ab->nr_outputs == 1 ? "metric" : text_of("metric%d", ab->nr_outputs);
 	metric->label = metric->key;
 	metric->pattern = pattern;
@@ -116,6 +125,9 @@ static void take_option(struct experiment *ab, int option)
 	case UNTIL_DECIDED:
 		ab->time_limit = parse_seconds("the limit of --until-decided", optarg);
 		break;
+	case TIME_LIMIT:
+		ab->time_limit = parse_seconds("the time limit", optarg);
+		break;
 	case FAIL_ON_REGRESSION:
 		ab->fail_on_regression = true;
 		break;
@@ -154,7 +166,7 @@ static void take_option(struct experiment *ab, int option)
 static void check_options(struct experiment *ab)
 {
 	if (!ab->command && !ab->has_service)
-		die(EXIT_USAGE, "ab needs a command after --, or a service by --cgroup, --pid or --system");
+		die(EXIT_USAGE, "%s needs a command after --, or a service by --cgroup, --pid or --system", command);
 	if (ab->command && ab->period)
 		die(EXIT_USAGE, "each run lasts as long as the command; give --period or a command, not both");
 	if (ab->nr_outputs && !ab->command)
@@ -189,14 +201,15 @@ static void add_standard_metrics(struct experiment *ab)
 	all[ab->command ? TIME : CPU].better = LOWER;
 }
 
-static void check_metrics(const struct experiment *ab)
+/* @judge is what needs to know which way each is better, or NULL. */
+static void check_metrics(const struct experiment *ab, const char *judge)
 {
 	const struct metric *all = ab->metrics;
 
 	for (int id = 0; id < ab->nr_outputs; id++) {
-		if (ab->fail_on_regression && !all[id].better)
-			die(EXIT_USAGE, "--fail-on-regression needs `--better higher` or `--better lower` after --metric '%s'",
-			    all[id].pattern);
+		if (judge && !all[id].better)
+			die(EXIT_USAGE, "%s needs `--better higher` or `--better lower` after --metric '%s'",
+			    judge, all[id].pattern);
 		for (int other = id + 1; other < NR_METRICS; other++)
 			if (all[other].key && !strcmp(all[id].label, all[other].label))
 				die(EXIT_USAGE, "two metrics are named '%s'; choose another --name",
@@ -206,16 +219,18 @@ static void check_metrics(const struct experiment *ab)
 
 void parse_experiment(struct experiment *ab, int argc, char **argv)
 {
+	bool tunes = !strcmp(argv[0], "tune");
 	int option;
 
+	command = argv[0];
 	*ab = (struct experiment){
 		.target = { PROCESS, .pid = getpid() },
-		.runs = 10, .warmups = 1, .confidence = 99, .threshold = 1,
+		.runs = 10, .warmups = 1, .confidence = 99, .threshold = 1, .time_limit = tunes ? DEFAULT_LIMIT : 0,
 	};
-	while ((option = next_option(argc, argv, "+j", names)) != -1)
+	while ((option = next_option(argc, argv, "+j", tunes ? tune_options : ab_options)) != -1)
 		take_option(ab, option);
 	ab->command = optind < argc ? argv + optind : NULL;
 	check_options(ab);
 	add_standard_metrics(ab);
-	check_metrics(ab);
+	check_metrics(ab, tunes ? command : ab->fail_on_regression ? "--fail-on-regression" : NULL);
 }

@@ -221,7 +221,7 @@ void analyse(struct experiment *ab)
 		if (metric->outcome > ab->outcome)
 			ab->outcome = metric->outcome;
 		any_better |= metric->outcome == BETTER;
-		if (metric->outcome == INCONCLUSIVE)
+		if (metric->outcome == INCONCLUSIVE && !ab->needs_no_projection)
 			ab->runs_needed = fmax(ab->runs_needed, pairs_to_decide(ab, id));
 	}
 	if (ab->outcome == WORSE && any_better)

@@ -14,6 +14,11 @@ const char *const outcome_names[] = {
 	[BETTER] = "better", [WORSE] = "worse", [MIXED] = "mixed",
 };
 
+const char *side_name(const struct experiment *ab, enum side side)
+{
+	return side == LATR && ab->trial.without_latr ? "tuned" : side_names[side];
+}
+
 /* The one word that says most. */
 const char *describe_verdict(const struct metric *metric)
 {

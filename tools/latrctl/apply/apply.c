@@ -14,15 +14,15 @@ static bool switched_off(void)
 	return (parameter && *parameter == 'Y') || booted_with_latr_off();
 }
 
-static void require_support(const struct config *config)
+/* @features is a list with commas, or NULL. */
+static void require_support(const struct config *config, const char *features, unsigned int line)
 {
 	struct features unsupported = features_in_state("unsupported");
 
-	for (size_t i = 0; i < unsupported.count; i++)
-		if (has_feature(&config->scope.features, unsupported.at[i]))
+	for (size_t i = 0; features && i < unsupported.count; i++)
+		if (strstr(features, unsupported.at[i]))
 			die(EXIT_FAILED, "%s:%u: %s is unsupported here, so nothing was changed: %s",
-			    config->path, config->features_line, unsupported.at[i],
-			    feature_reason(unsupported.at[i]));
+			    config->path, line, unsupported.at[i], feature_reason(unsupported.at[i]));
 }
 
 /* Exclusions hold even while the file leaves latr off, for a later `enable` or `run`. */
@@ -32,11 +32,15 @@ static struct scope scope_of(const struct config *config)
 
 	if (!config->enabled)
 		return (struct scope){ .excluded = scope.excluded };
-	require_support(config);
+	require_support(config, join_features(&scope.features), config->features_line);
 	if (!scope.features.count)
 		add_feature(&scope.features, "default");
 	if (!scope.included.count)
 		add_target(&scope.included, &whole_system);
+	for (const struct section *each = config->sections; each < config->sections + config->nr_sections; each++) {
+		require_support(config, each->target.features, each->features_line);
+		*add_target(&scope.included, &each->target) = each->target;
+	}
 	return scope;
 }
 
@@ -80,6 +84,15 @@ static void print_meaning(const struct config *config)
 	print_cgroups("exclude_cgroup", &scope->excluded);
 	for (size_t i = 0; i < NR_TUNABLES; i++)
 		printf("  %s = %s\n", tunables[i].name, tunable_text(&tunables[i], config->values[i]));
+	for (size_t i = 0; i < config->nr_sections; i++) {
+		const struct target *section = &config->sections[i].target;
+
+		printf("  [%s]\n", terminal_text(quoted_value(section->cgroup)));
+		if (section->features)
+			printf("  features = %s\n", section->features);
+		if (section->policy)
+			printf("  policy = %s\n", section->policy);
+	}
 }
 
 static int apply(int argc, char **argv)

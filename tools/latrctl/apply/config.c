@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The configuration file: lines of `key = value`. */
+/* The configuration file: lines of `key = value`, and after those any sections. */
 #include <limits.h>
 
 #include "apply/config.h"
@@ -48,27 +48,48 @@ static const char *take_value(const struct tunable *tunable, unsigned long *numb
 		       tunable->name, tunable->min, tunable->max, value);
 }
 
-static const char *take_cgroup(struct config *config, bool exclude, const char *value,
-			       unsigned int line)
+/* Of the scope that the file makes. */
+static const char *check_size(struct config *config, size_t rules, size_t bytes)
 {
-	struct scope *scope = &config->scope;
-	const struct target *cover;
+	config->path_bytes += bytes;
+	rules += config->scope.included.count + config->scope.excluded.count + config->nr_sections;
+	if (rules <= MAX_RULES && config->path_bytes <= MAX_PATH_BYTES)
+		return NULL;
+	return text_of("latr takes at most %d cgroups, in %d bytes; name a common parent", MAX_RULES, MAX_PATH_BYTES);
+}
+
+static const char *read_cgroup(struct config *config, struct target *target, const char *value)
+{
 	struct cgroup_path path;
 	const char *complaint;
-	struct target target;
 
 	if (strlen(value) > PATH_MAX)
 		return text_of("latr takes at most %d bytes of paths; name a common parent", MAX_PATH_BYTES);
 	complaint = read_cgroup_path(value, &path);
 	if (complaint)
 		return complaint;
-	target = (struct target){ CGROUP, .cgroup = path.text, .pattern = path.pattern };
-	config->path_bytes += strlen(target.cgroup) + 1;
-	if (scope->included.count + scope->excluded.count == MAX_RULES ||
-	    config->path_bytes > MAX_PATH_BYTES)
-		return text_of("latr takes at most %d cgroups, in %d bytes; name a common parent",
-			       MAX_RULES, MAX_PATH_BYTES);
+	*target = (struct target){ CGROUP, .cgroup = path.text, .pattern = path.pattern };
+	return check_size(config, 1, strlen(path.text) + 1);
+}
 
+static const char *note_absence(const struct config *config, const struct target *target, unsigned int line)
+{
+	if (sees_all_cgroups() && !find_cgroups(path_of(target)).count)
+		notice("%s:%u: note: %s; the line applies once there is one", config->path, line,
+		       describe_absence(path_of(target)));
+	return NULL;
+}
+
+static const char *take_cgroup(struct config *config, bool exclude, const char *value,
+			       unsigned int line)
+{
+	struct scope *scope = &config->scope;
+	const struct target *cover;
+	struct target target;
+	const char *complaint = read_cgroup(config, &target, value);
+
+	if (complaint)
+		return complaint;
 	add_target(exclude ? &scope->excluded : &scope->included, &target);
 	for_each_target(included, &scope->included) {
 		cover = find_cover(&scope->excluded, included);
@@ -76,10 +97,7 @@ static const char *take_cgroup(struct config *config, bool exclude, const char *
 			return text_of("cgroup %s would have no effect, because exclude_cgroup %s covers it",
 				       included->cgroup, cover->cgroup);
 	}
-	if (sees_all_cgroups() && !find_cgroups(path).count)
-		notice("%s:%u: note: %s; the line applies once there is one", config->path, line,
-		       describe_absence(path));
-	return NULL;
+	return note_absence(config, &target, line);
 }
 
 static bool is_key(const char *text, const char *key)
@@ -90,9 +108,45 @@ static bool is_key(const char *text, const char *key)
 	return !*text;
 }
 
+static const char *take_section_features(struct target *section, const char *value)
+{
+	struct features features = {};
+	const char *complaint = parse_features(&features, value);
+
+	for (size_t i = 0; i < features.count && !complaint; i++) {
+		if (!is_opt_in(features.at[i]) && strcmp(features.at[i], "default"))
+			return text_of("%s is on or off for the whole machine, so name it above the first section; a section takes default and the opt-in features",
+				       features.at[i]);
+		add_to_section(section, features.at[i]);
+	}
+	return complaint;
+}
+
+static const char *take_section_setting(struct config *config, const char *key, const char *value,
+					unsigned int line)
+{
+	struct section *section = &config->sections[config->nr_sections - 1];
+	size_t before = strlen(section_text(&section->target));
+	const char *complaint;
+	unsigned long policy;
+
+	if (is_key(key, "features")) {
+		complaint = once(&section->features_line, line, key) ?: take_section_features(&section->target, value);
+	} else if (is_key(key, "policy")) {
+		complaint = once(&section->policy_line, line, key) ?: take_word(POLICY_TUNABLE, &policy, value);
+		section->target.policy = complaint ? NULL : tunable_text(POLICY_TUNABLE, policy);
+	} else {
+		return text_of("a section takes only features and policy; if '%.60s' is for the whole machine, move it above line %u",
+			       key, config->sections[0].line);
+	}
+	return complaint ?: check_size(config, 0, strlen(section_text(&section->target)) - before);
+}
+
 static const char *take_setting(struct config *config, const char *key, const char *value,
 				unsigned int line)
 {
+	if (config->nr_sections)
+		return take_section_setting(config, key, value, line);
 	if (is_key(key, "enabled"))
 		return once(&config->enabled_line, line, key) ?: take_switch(&config->enabled, value);
 	if (is_key(key, "features"))
@@ -149,12 +203,63 @@ const char *quoted_value(const char *value)
 	return text_of("%c%s%c", quote, value, quote);
 }
 
+/* Cuts @text at the ] that only a comment follows. An earlier one belongs to a pattern. */
+static bool cut_heading(char *text)
+{
+	for (; (text = strchr(text, ']')); text++) {
+		const char *rest = trim(text_of("%s", text + 1));
+
+		if (!*rest || starts_comment(*rest)) {
+			*text = '\0';
+			return true;
+		}
+	}
+	return false;
+}
+
+static const char *read_heading(struct config *config, struct target *target, char *text)
+{
+	const struct target *cover;
+	const char *complaint;
+
+	if (!cut_heading(text))
+		return "this section's heading does not end with ]";
+	text = trim(text);
+	if (!strncasecmp(text, "cgroup", strlen("cgroup")))
+		text = trim(text + strlen("cgroup") + strspn(text + strlen("cgroup"), " \t=:"));
+	complaint = quote_at(text) ? bare_value(&text) : NULL;
+	if (!complaint && !strchr(text, '/'))
+		return text_of("a section names a cgroup by its path, as in [/system.slice/redis.service], not '%.60s'; settings for the whole machine need no heading",
+			       text);
+	complaint = complaint ?: read_cgroup(config, target, text);
+	if (complaint)
+		return complaint;
+	for (const struct section *other = config->sections; other < config->sections + config->nr_sections; other++)
+		if (other->target.cgroup && !strcmp(other->target.cgroup, target->cgroup))
+			return text_of("%s has a section on line %u already; join the two", target->cgroup, other->line);
+	cover = find_cover(&config->scope.excluded, target);
+	return cover ? text_of("this section would have no effect, because exclude_cgroup %s covers it", cover->cgroup) : NULL;
+}
+
+/* One with a bad heading begins all the same, so that its lines draw no false complaints. */
+static const char *begin_section(struct config *config, char *text, unsigned int line)
+{
+	struct section section = { .line = line };
+	const char *complaint = read_heading(config, &section.target, text);
+
+	config->nr_sections += config->nr_sections < ARRAY_SIZE(config->sections);
+	config->sections[config->nr_sections - 1] = section;
+	return complaint ?: note_absence(config, &section.target, line);
+}
+
 static const char *take_line(struct config *config, char *text, unsigned int line)
 {
 	char *value = strchr(text, '=');
 
 	if (!*text || starts_comment(*text))
 		return NULL;
+	if (*text == '[')
+		return begin_section(config, text + 1, line);
 	if (!value || value == text)
 		return text_of("expected `key = value` or a # comment, not '%.60s'", text);
 	*value = '\0';

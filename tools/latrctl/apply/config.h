@@ -5,6 +5,11 @@
 
 #include "module/module.h"
 
+struct section {
+	struct target target;
+	unsigned int line, features_line, policy_line;
+};
+
 /* What a file asks for. A line number of 0 means that the key is missing. */
 struct config {
 	const char *path;
@@ -13,6 +18,10 @@ struct config {
 	unsigned long values[NR_TUNABLES];
 	unsigned int enabled_line, features_line, value_lines[NR_TUNABLES];
 	size_t path_bytes;
+
+	/* Each starts with `[PATH]`. The last is the one being read. */
+	struct section sections[MAX_RULES + 1];
+	size_t nr_sections;
 };
 
 /* config.c */

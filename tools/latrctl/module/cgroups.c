@@ -126,3 +126,9 @@ size_t count_processes(const char *cgroup)
 	}
 	return count;
 }
+
+/* The root and a login session hold whatever else is running, too. */
+bool is_service(const char *cgroup)
+{
+	return cgroup && strcmp(cgroup, "/") && fnmatch("*/session-*.scope", cgroup, 0);
+}

@@ -2,6 +2,8 @@
 /* The module's counters, and what each means. */
 #include "module/module.h"
 
+#define RULES "/proc/latr_rules"
+
 const struct family families[] = {
 	{ "forced_", "forced_flushes_total", "Flushes that latr needed after all." },
 	{ "fallback_", "fallbacks_total", "Calls that took the kernel's own path." },
@@ -16,6 +18,7 @@ static const char *const meanings[][2] = {
 	{ "ipis_avoided", "IPIs that the kernel would have sent." },
 	{ "ipis_sent", "IPIs that latr sent itself." },
 	{ "kept_bytes", "Freed frames that latr keeps for the next faults." },
+	{ "kernel_ipis", "IPIs of the shootdowns that latr left to the kernel." },
 	{ "migrate_parked", "Pages that were taken out of the TLBs ahead of KSM or compaction." },
 	{ "munmap_deferred", "Calls of munmap whose shootdown was deferred." },
 	{ "numa_deferred", "NUMA scans whose shootdown was deferred." },
@@ -85,14 +88,46 @@ struct counter *list_counters(void)
 	return counters;
 }
 
+static void note_total(struct counter *counter, unsigned long long now)
+{
+	/* A counter falls only if the module was loaded again, or its rule was taken back. */
+	bool absolute = is_gauge(counter->name) || now < counter->total;
+
+	counter->shown = absolute ? now : now - counter->total;
+	counter->total = now;
+}
+
 void sample_counters(struct counter *counter)
 {
-	for (; counter->name; counter++) {
-		unsigned long long now = sysfs_number("stats", counter->name);
-		/* A counter falls only if the module was loaded again. */
-		bool absolute = is_gauge(counter->name) || now < counter->total;
+	for (; counter->name; counter++)
+		note_total(counter, sysfs_number("stats", counter->name));
+}
 
-		counter->shown = absolute ? now : now - counter->total;
-		counter->total = now;
+/* The file's first line names the counters. Each other line has their values, and then a rule as in a scope. */
+struct rule_counters *sample_rules(const struct rule_counters *before)
+{
+	struct rule_counters *all = must(calloc(MAX_RULES + 1, sizeof(*all))), blank = {};
+	char *rest = read_text_file(RULES, NULL), *line, *word;
+
+	if (!rest)
+		die(EXIT_FAILED, "cannot read " RULES ": %m; use the latrctl that came with the module");
+	line = strsep(&rest, "\n");
+	for (size_t i = 0; (word = strsep(&line, " ")) && line && i < ARRAY_SIZE(blank.counters) - 1; i++)
+		blank.counters[i].name = word;
+
+	for (struct rule_counters *each = all; (line = strsep(&rest, "\n")) && *line; each++) {
+		const struct rule_counters *old = before;
+		char *rule = line + strspn(line, "0123456789 ");
+
+		*each = blank;
+		each->rule = strsep(&rule, " ");
+		each->cgroup = strchr(rule, ' ') + 1;
+		while (old && old->rule && (strcmp(old->rule, each->rule) || strcmp(old->cgroup, each->cgroup)))
+			old++;
+		for (size_t i = 0; blank.counters[i].name; i++) {
+			each->counters[i].total = old ? old->counters[i].total : 0;
+			note_total(&each->counters[i], strtoull(line, &line, 10));
+		}
 	}
+	return all;
 }

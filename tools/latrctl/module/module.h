@@ -31,6 +31,7 @@ struct tunable {
 };
 
 #define NR_TUNABLES 4
+#define POLICY_TUNABLE (&tunables[NR_TUNABLES - 1])
 extern const struct tunable tunables[NR_TUNABLES];
 
 const char *tunable_text(const struct tunable *tunable, unsigned long value);
@@ -48,6 +49,15 @@ bool is_gauge(const char *name);
 struct counter *list_counters(void);
 void sample_counters(struct counter *counters);
 const char *describe_counter(const char *name);
+
+/* The main counters of one cgroup rule. Every rule has the same. */
+struct rule_counters {
+	const char *rule, *cgroup;	/* "include" or "exclude", and its path or pattern */
+	struct counter counters[16];
+};
+
+/* Ends with one that has no rule. What is shown is the rise since @before, which may be NULL. */
+struct rule_counters *sample_rules(const struct rule_counters *before);
 
 /* Counters whose names start alike. They make one @metric of Prometheus's, with the rest as a label. */
 struct family {
@@ -92,6 +102,7 @@ bool cgroup_exists(const char *cgroup);
 struct cgroups find_cgroups(struct cgroup_path path);
 const char *find_similar_cgroup(const char *path);
 size_t count_processes(const char *cgroup);
+bool is_service(const char *cgroup);
 
 /* spelling.c */
 
@@ -111,6 +122,9 @@ struct target {
 	const char *cgroup;	/* as in /proc/PID/cgroup */
 	pid_t pid;
 	bool pattern;		/* whether @cgroup has wildcards, and so may name many */
+	/* A section is an included cgroup with either of these, in place of its scope's. */
+	const char *features;	/* "default", and any opt-in ones after commas */
+	const char *policy;
 };
 
 extern const struct target whole_system;
@@ -160,9 +174,11 @@ struct features {
 
 struct scope {
 	struct features features;
+	const char *policy;	/* in place of the tunable, or NULL */
 	struct targets included, excluded;
 };
 
+bool is_opt_in(const char *name);
 bool has_feature(const struct features *features, const char *name);
 void add_feature(struct features *features, const char *name);
 char *join_features(const struct features *features);
@@ -171,9 +187,12 @@ void parse_features_option(struct features *features, const char *list);
 struct features features_in_state(const char *state);
 struct features supported_features(void);
 const char *feature_reason(const char *name);
-void add_target(struct targets *list, const struct target *target);
+struct target *add_target(struct targets *list, const struct target *target);
 bool remove_target(struct targets *list, const struct target *target);
 const struct target *find_cover(const struct targets *list, const struct target *target);
+void add_to_section(struct target *section, const char *feature);
+char *section_text(const struct target *section);
+bool opts_in(const struct scope *scope, const struct target *target, const char *feature);
 struct scope read_scope(void);
 char *scope_text(const struct scope *scope);
 

@@ -7,6 +7,16 @@
 /* For checking a configuration file where the module cannot be asked. */
 static char *known_features[] = { FEATURES NULL };
 
+bool is_opt_in(const char *name)
+{
+	static const char *const names[] = { OPT_IN };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (!strcmp(names[i], name))
+			return true;
+	return false;
+}
+
 bool has_feature(const struct features *features, const char *name)
 {
 	for (size_t i = 0; i < features->count; i++)
@@ -95,18 +105,20 @@ static bool same_target(const struct target *a, const struct target *b)
 	       (a->kind != CGROUP || !strcmp(a->cgroup, b->cgroup));
 }
 
-void add_target(struct targets *list, const struct target *target)
+/* Returns its place in @list. */
+struct target *add_target(struct targets *list, const struct target *target)
 {
 	for (struct target *listed = list->at; listed < list->at + list->count; listed++) {
 		if (same_target(listed, target)) {
 			/* A pattern covers the cgroup that is spelt like it. */
 			listed->pattern |= target->pattern;
-			return;
+			return listed;
 		}
 	}
 	if (list->count == ARRAY_SIZE(list->at))
 		die(EXIT_FAILED, "a scope has at most %d rules; name a common parent", MAX_RULES);
-	list->at[list->count++] = *target;
+	list->at[list->count] = *target;
+	return &list->at[list->count++];
 }
 
 /* Returns whether it was there. */
@@ -130,32 +142,82 @@ const struct target *find_cover(const struct targets *list, const struct target 
 	return NULL;
 }
 
-static void read_line(struct scope *scope, char *line)
+void add_to_section(struct target *section, const char *feature)
+{
+	section->features = section->features ?: "default";
+	if (!strstr(section->features, feature))
+		section->features = text_of("%s, %s", section->features, feature);
+}
+
+/* Its lines in the text of a scope. */
+char *section_text(const struct target *section)
+{
+	char *names = text_of("%s", section->features ? strchr(section->features, ',') ?: "default" : "");
+	struct buffer text;
+
+	open_buffer(&text);
+	for (char *name = strtok(names, ", "); name; name = strtok(NULL, ", "))
+		fprintf(text.file, "with feature %s\n", name);
+	if (section->policy)
+		fprintf(text.file, "with policy %s\n", section->policy);
+	return close_buffer(&text);
+}
+
+static int depth_of(const struct target *cgroup)
+{
+	int depth = 0;
+
+	for (const char *at = cgroup->cgroup; *at; at++)
+		depth += *at == '/' && at[1];
+	return depth;
+}
+
+/* Whether @scope gives @target that opt-in feature, if it includes it at all. The deepest section decides. */
+bool opts_in(const struct scope *scope, const struct target *target, const char *feature)
+{
+	const struct target *section = NULL;
+
+	for_each_target(each, &scope->included)
+		if ((each->features || each->policy) && covers(each, target) &&
+		    (!section || depth_of(each) >= depth_of(section)))
+			section = each;
+	return section && section->features ? !!strstr(section->features, feature) : has_feature(&scope->features, feature);
+}
+
+/* @last is the rule of the line before. */
+static void read_line(struct scope *scope, struct target **last, char *line)
 {
 	const char *verb = strsep(&line, " "), *word = strsep(&line, " ");
 	struct target target = { WHOLE_SYSTEM };
 
 	if (!word)
 		return;
-	if (!strcmp(verb, "feature")) {
-		add_feature(&scope->features, word);
-		return;
-	}
 	if (line && !strcmp(word, "pid"))
 		target = (struct target){ PROCESS, .pid = atoi(line) };
 	else if (line)
 		target = (struct target){ CGROUP, .cgroup = line, .pattern = !strcmp(word, "pattern") };
-	add_target(strcmp(verb, "exclude") ? &scope->included : &scope->excluded, &target);
+
+	if (!strcmp(verb, "feature"))
+		add_feature(&scope->features, word);
+	else if (!strcmp(verb, "policy"))
+		scope->policy = word;
+	else if (strcmp(verb, "with"))
+		*last = add_target(strcmp(verb, "exclude") ? &scope->included : &scope->excluded, &target);
+	else if (!strcmp(word, "policy"))
+		(*last)->policy = line;
+	else
+		add_to_section(*last, line);
 }
 
 /* The operator's scope, without those of leases. */
 struct scope read_scope(void)
 {
 	char *rest = sysfs_read_all("scope"), *line;
+	struct target *last = NULL;
 	struct scope scope = {};
 
 	while ((line = strsep(&rest, "\n")))
-		read_line(&scope, line);
+		read_line(&scope, &last, line);
 	return scope;
 }
 
@@ -163,8 +225,8 @@ static void print_rules(FILE *file, const char *verb, const struct targets *list
 {
 	for_each_target(target, list) {
 		if (target->kind == CGROUP)
-			fprintf(file, "%s %s %s\n", verb, target->pattern ? "pattern" : "cgroup",
-				target->cgroup);
+			fprintf(file, "%s %s %s\n%s", verb, target->pattern ? "pattern" : "cgroup",
+				target->cgroup, section_text(target));
 		else if (target->kind == PROCESS)
 			fprintf(file, "%s pid %d\n", verb, target->pid);
 		else
@@ -179,6 +241,8 @@ char *scope_text(const struct scope *scope)
 	open_buffer(&text);
 	for (size_t i = 0; i < scope->features.count; i++)
 		fprintf(text.file, "feature %s\n", scope->features.at[i]);
+	if (scope->policy)
+		fprintf(text.file, "policy %s\n", scope->policy);
 	print_rules(text.file, "include", &scope->included);
 	print_rules(text.file, "exclude", &scope->excluded);
 	/* An empty write would not reach the module. */

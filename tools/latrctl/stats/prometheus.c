@@ -50,6 +50,20 @@ static void print_counters(FILE *file)
 	}
 }
 
+static void print_rule_counters(FILE *file)
+{
+	const struct rule_counters *rules = sample_rules(NULL);
+
+	for (size_t i = 0; rules->counters[i].name; i++) {
+		const char *metric = text_of("rule_%s_total", rules->counters[i].name);
+
+		begin(file, metric, "counter", text_of("For one cgroup rule. %s", describe_counter(rules->counters[i].name)));
+		for (const struct rule_counters *each = rules; each->rule; each++)
+			fprintf(file, "latr_%s{rule=\"%s\",name=%s} %llu\n", metric, each->rule,
+				label_value(each->cgroup), each->counters[i].total);
+	}
+}
+
 static void print_features(FILE *file)
 {
 	static const char *const states[] = { "on", "off", "unsupported" };
@@ -111,6 +125,7 @@ static void print_module(FILE *file)
 	begin(file, "policy_info", "gauge", "When latr is lazy: auto or always.");
 	fprintf(file, "latr_policy_info{policy=%s} 1\n", label_value(sysfs_read("policy").text));
 	print_counters(file);
+	print_rule_counters(file);
 }
 
 /* A series for each CPU: when its 32-bit count wraps, Prometheus takes that for a restart. */

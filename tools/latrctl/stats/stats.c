@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* latrctl stats: every counter that the module has, in total or for each interval. */
+#include <math.h>
+
 #include "commands.h"
 #include "stats/stats.h"
 #include "util/json.h"
@@ -16,6 +18,38 @@ static void report(const struct counter *counter, bool json)
 	}
 	if (json)
 		print_json(all, 0);
+}
+
+static void report_rules_json(const struct rule_counters *each)
+{
+	struct json_object *all = json_add_object(NULL, NULL), *rules = json_add_array(all, "rules");
+
+	for (; each->rule; each++) {
+		struct json_object *rule = json_add_object(rules, NULL);
+
+		json_add_text(rule, "rule", each->rule);
+		json_add_text(rule, "name", each->cgroup);
+		for (const struct counter *counter = each->counters; counter->name; counter++)
+			json_add_count(rule, counter->name, counter->shown);
+	}
+	print_json(all, 0);
+}
+
+/* A rule has a line of its own, so that the table fits a terminal. */
+static void report_rules(const struct rule_counters *each)
+{
+	const struct counter *counter;
+
+	if (!each->rule)
+		puts("No rule names a cgroup. Add one with `latrctl enable --cgroup`, or a section in latr.conf.");
+	for (counter = each->counters; counter->name; counter++)
+		printf(" %10s%s", counter->name, counter[1].name ? "" : "\n");
+	for (; each->rule; each++) {
+		printf("%s %s\n", each->rule, terminal_text(each->cgroup));
+		for (counter = each->counters; counter->name; counter++)
+			printf(" %*llu", (int)fmax(10, strlen(counter->name)), counter->shown);
+		putchar('\n');
+	}
 }
 
 static void sleep_until(double seconds)
@@ -39,30 +73,39 @@ static unsigned long long new_shootdowns(void)
 }
 
 /* With no interval, one report of the totals. With no count, no end. */
-static void watch(const struct pace *pace)
+static void watch(const struct pace *pace, bool by_rule)
 {
+	struct rule_counters *rules = by_rule ? sample_rules(NULL) : NULL, *before;
+	bool on_terminal = !pace->json && isatty(STDOUT_FILENO);
+	bool one_line = on_terminal && !by_rule && pace->interval;
+	unsigned long count = pace->interval ? pace->count : 1;
 	struct counter *counters = list_counters();
-	bool one_line = !pace->json && isatty(STDOUT_FILENO);
 	double start = monotonic_seconds();
 
 	sample_counters(counters);
-	if (!pace->interval) {
-		report(counters, pace->json);
-		return;
-	}
 	if (one_line)
 		new_shootdowns();
-	for (unsigned long done = 0; !pace->count || done < pace->count; done++) {
-		sleep_until(start + (done + 1) * pace->interval);
-		sample_counters(counters);
-		if (one_line) {
-			print_line(counters, new_shootdowns(), pace->interval);
-		} else {
-			if (!pace->json)
-				printf("%sin the last %g s:\n", done ? "\n" : "", pace->interval);
-			report(counters, pace->json);
+	for (unsigned long done = 0; !count || done < count; done++) {
+		if (pace->interval) {
+			sleep_until(start + (done + 1) * pace->interval);
+			sample_counters(counters);
+			before = rules;
+			rules = by_rule ? sample_rules(before) : NULL;
+			free(before);
 		}
+		if (pace->interval && !one_line && !pace->json)
+			printf("%sin the last %g s:\n", done ? "\n" : "", pace->interval);
+		if (one_line)
+			print_line(counters, new_shootdowns(), pace->interval);
+		else if (by_rule)
+			(pace->json ? report_rules_json : report_rules)(rules);
+		else
+			report(counters, pace->json);
 		flush_output();
+	}
+	if (on_terminal && !by_rule && !pace->interval && (rules = sample_rules(NULL))->rule) {
+		putchar('\n');
+		report_rules(rules);
 	}
 }
 
@@ -84,18 +127,21 @@ static int show_stats(int argc, char **argv)
 {
 	static const struct option names[] = {
 		PACE_OPTIONS,
+		{ "rules", no_argument, NULL, 'r' },
 		{ "prometheus", no_argument, NULL, 'p' },
 		{ "output", required_argument, NULL, 'o' },
 		{}
 	};
 	const char *output = NULL;
-	bool prometheus = false;
+	bool prometheus = false, by_rule = false;
 	struct pace pace = {};
 	int option;
 
 	while ((option = next_option(argc, argv, PACE_LETTERS, names)) != -1) {
 		if (option == 'p')
 			prometheus = true;
+		else if (option == 'r')
+			by_rule = true;
 		else if (option == 'o')
 			output = optarg;
 		else
@@ -114,7 +160,7 @@ static int show_stats(int argc, char **argv)
 		export(output);
 	require_module();
 	if (!prometheus)
-		watch(&pace);
+		watch(&pace, by_rule);
 	return EXIT_OK;
 }
 
@@ -127,6 +173,7 @@ const struct command stats_command = {
 	"  -j, --json              Print one JSON object per report\n"
 	"  -i, --interval SECONDS  The same as INTERVAL\n"
 	"  -c, --count REPORTS     The same as COUNT: stop after this many intervals\n"
+	"  --rules                 The main counters of each rule that names a cgroup\n"
 	"  --prometheus            Print the counters and settings as Prometheus metrics\n"
 	"  --output FILE           With --prometheus: replace FILE in one step, for\n"
 	"                          node_exporter's textfile collector\n"

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * What to do about a survey: explain each fallback, find the service with the most removable
- * shootdowns, and give the `latrctl ab` that measures what it would gain.
+ * shootdowns, and give the `latrctl tune` that finds out what it would gain.
  */
-#include <fnmatch.h>
+#include <math.h>
 
 #include "top/top.h"
 
@@ -47,14 +47,10 @@ const struct reason *find_reason(const char *name)
 
 /* Removable shootdowns a second. At some microseconds each, no comparison could detect fewer. */
 #define WORTH_TRYING		10
+/* Page faults a second, which then take some percent of a CPU. */
+#define MANY_FAULTS		20000
 /* An opt-in feature has a price, so it must bring this share of the gain. */
 #define WORTH_OPTING_IN		0.1
-
-/* The root and a login session hold whatever else is running, too. */
-static bool is_service(const char *cgroup)
-{
-	return cgroup && strcmp(cgroup, "/") && fnmatch("*/session-*.scope", cgroup, 0);
-}
 
 /* The narrowest target that gives latr the shootdowns of @sender, now and later. */
 static struct target target_for(const struct sender *sender)
@@ -105,7 +101,7 @@ static const struct sender *most_promising(const struct survey *survey, struct t
 	return leader;
 }
 
-static char *command_for(const struct survey *survey, const struct sender *leader, bool opt_in)
+static char *command_for(const struct survey *survey, const struct sender *leader)
 {
 	struct target target = survey->filter.kind != WHOLE_SYSTEM ? survey->filter : target_for(leader);
 	char *word = shell_word(target.kind == CGROUP ? target.cgroup : leader->name);
@@ -115,7 +111,7 @@ static char *command_for(const struct survey *survey, const struct sender *leade
 	open_buffer(&command);
 	if (survey->settings->state == LATR_ABSENT)
 		fputs("modprobe latr && ", command.file);
-	fprintf(command.file, "latrctl ab %s", opt_in ? "--features default," OPT_IN_FEATURE " " : "");
+	fputs("latrctl tune ", command.file);
 	if (target.kind == WHOLE_SYSTEM)
 		fputs("--system", command.file);
 	else if (target.kind == CGROUP)
@@ -163,7 +159,13 @@ struct advice advise(const struct survey *survey)
 					 gain / survey->seconds, !opt_in ? "" :
 					 text_of(", with the opt-in feature " OPT_IN_FEATURE "; its defaults remove %.0f%%",
 						 100 * share(best.removable - best.opt_in, best.shootdowns)));
-		advice.command = command_for(survey, leader, opt_in);
+		advice.command = command_for(survey, leader);
+	}
+	if (!advice.command && !some_setting_may_help(survey) && survey->settings->state != LATR_ON &&
+	    survey->faults > MANY_FAULTS * fmax(survey->seconds, 1)) {
+		free(advice.finding);
+		advice.finding = text_of("latr would remove few shootdowns here. But the machine takes %.0f page faults a second, and refill and prefault make those cheaper that follow a free. Try `latrctl tune` on the program that takes them.",
+					 survey->faults / survey->seconds);
 	}
 	return advice;
 }

@@ -38,9 +38,23 @@ static void put_fallback(struct json_object *object, const struct fallback *fall
 	json_add_text(object, "cure", words ? words->cure : NULL);
 }
 
+static void put_origin(struct json_object *object, const struct origin *origin)
+{
+	char *all = must(strdup(origin->frames)), *rest = all, *frame;
+	struct json_object *frames;
+
+	json_add_count(object, "shootdowns", origin->count);
+	json_add_text(object, "cause", cause_names[origin->cause]);
+	json_add_text(object, "mapping", origin->mapping);
+	frames = json_add_array(object, "frames");
+	while ((frame = strsep(&rest, "\n")) && *frame)
+		json_add_text(frames, NULL, frame);
+	free(all);
+}
+
 static void put_sender(struct json_object *object, const struct sender *sender, double seconds)
 {
-	struct json_object *fallbacks;
+	struct json_object *fallbacks, *stacks;
 
 	json_add_count(object, "pid", sender->pid);
 	json_add_text(object, "name", sender->name);
@@ -50,6 +64,9 @@ static void put_sender(struct json_object *object, const struct sender *sender, 
 	fallbacks = json_add_array(object, "fallbacks");
 	for (size_t i = 0; i < sender->nr_fallbacks; i++)
 		put_fallback(json_add_object(fallbacks, NULL), &sender->fallbacks[i]);
+	stacks = json_add_array(object, "stacks");
+	for (size_t i = 0; i < sender->nr_origins; i++)
+		put_origin(json_add_object(stacks, NULL), &sender->origins[i]);
 }
 
 void print_survey_json(const struct survey *survey)

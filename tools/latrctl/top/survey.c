@@ -52,6 +52,11 @@ void clear_survey(struct survey *survey)
 	for (size_t i = 0; i < survey->nr_senders; i++) {
 		free(survey->senders[i].cgroup);
 		free(survey->senders[i].fallbacks);
+		for (size_t j = 0; j < survey->senders[i].nr_origins; j++) {
+			free(survey->senders[i].origins[j].mapping);
+			free(survey->senders[i].origins[j].frames);
+		}
+		free(survey->senders[i].origins);
 	}
 	free(survey->senders);
 	*survey = (struct survey){ .filter = survey->filter };
@@ -121,8 +126,8 @@ static void add_fallback(struct sender *sender, const char *reason, bool observe
 static bool could_switch_on(const struct settings *settings, const struct sender *sender,
 			    const char *feature)
 {
-	const struct features *named = &settings->scope.features;
-	bool asked_for = strcmp(feature, OPT_IN_FEATURE) ? named->count : has_feature(named, feature);
+	const struct target cgroup = { CGROUP, .cgroup = sender->cgroup ?: "/" };
+	bool asked_for = is_opt_in(feature) ? opts_in(&settings->scope, &cgroup, feature) : settings->scope.features.count;
 
 	if (sender->is_excluded || has_feature(&settings->unsupported, feature))
 		return false;
@@ -156,26 +161,32 @@ void add_tally(struct tally *sum, const struct tally *more)
 	sum->opt_in += more->opt_in;
 }
 
-static void __attribute__((noreturn)) refuse_key(const char *key)
+void refuse_key(const char *key)
 {
 	die(EXIT_FAILED, "cannot read this bpftrace's output: %s", key);
+}
+
+/* A process that changes its name or cgroup, as at exec(), is several senders. NULL if it is none. */
+struct sender *busiest_with(struct survey *survey, unsigned int pid)
+{
+	struct sender *owner = NULL;
+
+	for (struct sender *each = survey->senders; each < survey->senders + survey->nr_senders; each++)
+		if (each->pid == pid && (!owner || each->counts.all.shootdowns > owner->counts.all.shootdowns))
+			owner = each;
+	return owner;
 }
 
 /* The tracer prints the fallbacks last. Those of a process that sent no shootdown did no harm. */
 void add_fallbacks(struct survey *survey, const char *key, unsigned long long count)
 {
-	struct sender *owner = NULL;
 	unsigned int pid;
 	char reason[32];
 
 	if (sscanf(key, "%u,fallback_%31[a-z0-9_]", &pid, reason) != 2)
 		refuse_key(key);
-	/* A process that changes its name or cgroup, as at exec(), is several senders. */
-	for (struct sender *each = survey->senders; each < survey->senders + survey->nr_senders; each++)
-		if (each->pid == pid && (!owner || each->counts.all.shootdowns > owner->counts.all.shootdowns))
-			owner = each;
-	if (owner)
-		add_fallback(owner, reason, true, count);
+	if (busiest_with(survey, pid))
+		add_fallback(busiest_with(survey, pid), reason, true, count);
 }
 
 /* @key has commas between its parts, and the stack comes last. */
@@ -231,14 +242,26 @@ static int commonest_first(const void *first, const void *second)
 	return strcmp(a->reason, b->reason);
 }
 
+static int largest_first(const void *first, const void *second)
+{
+	const struct origin *a = first, *b = second;
+
+	if (a->count != b->count)
+		return a->count < b->count ? 1 : -1;
+	return strcmp(a->frames, b->frames);
+}
+
 void sort_survey(struct survey *survey)
 {
 	if (!survey->nr_senders)
 		return;
 	qsort(survey->senders, survey->nr_senders, sizeof(*survey->senders), busiest_first);
-	for (struct sender *each = survey->senders; each < survey->senders + survey->nr_senders; each++)
+	for (struct sender *each = survey->senders; each < survey->senders + survey->nr_senders; each++) {
 		if (each->nr_fallbacks)
 			qsort(each->fallbacks, each->nr_fallbacks, sizeof(*each->fallbacks), commonest_first);
+		if (each->nr_origins)
+			qsort(each->origins, each->nr_origins, sizeof(*each->origins), largest_first);
+	}
 }
 
 /* Fills @order with the causes that occur, the commonest first, and returns their number. */

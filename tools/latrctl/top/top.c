@@ -16,7 +16,8 @@
 struct request {
 	struct pace pace;
 	struct target filter;
-	bool live;
+	bool live, stacks;
+	const char *folded;
 };
 
 enum event { TIME_UP, TRACER_SPOKE, REDRAW, QUIT };
@@ -113,22 +114,25 @@ static enum event next_event(void)
 	return read(timer, &expiries, sizeof(expiries)) < 0 ? REDRAW : TIME_UP;
 }
 
-static unsigned long long growth(const char *counter, unsigned long long *last)
+static unsigned long long growth(unsigned long long now, unsigned long long *last)
 {
 	unsigned long long before = *last;
 
-	*last = module_number(counter);
+	*last = now;
 	return *last >= before ? *last - before : *last;
 }
 
 static void take_survey(struct survey *survey)
 {
-	static unsigned long long avoided, sent;
+	char *all_faults = read_field("/proc/vmstat", "pgfault ");
+	static unsigned long long avoided, sent, faults;
 
 	clear_survey(survey);
 	survey->settings = current_settings();
-	survey->latr_avoided = growth("stats/ipis_avoided", &avoided);
-	survey->latr_sent = growth("stats/ipis_sent", &sent);
+	survey->latr_avoided = growth(module_number("stats/ipis_avoided"), &avoided);
+	survey->latr_sent = growth(module_number("stats/ipis_sent"), &sent);
+	survey->faults = growth(strtoull(all_faults ?: "0", NULL, 10), &faults);
+	free(all_faults);
 	tracer_collect(survey);
 }
 
@@ -153,11 +157,13 @@ static void show(const struct request *request, const struct survey *survey)
 
 static struct request parse_request(int argc, char **argv)
 {
-	enum { CGROUP_OPTION = 256, PID_OPTION };
+	enum { CGROUP_OPTION = 256, PID_OPTION, STACKS, FOLDED };
 	static const struct option names[] = {
 		PACE_OPTIONS,
 		{ "cgroup", required_argument, NULL, CGROUP_OPTION },
 		{ "pid", required_argument, NULL, PID_OPTION },
+		{ "stacks", no_argument, NULL, STACKS },
+		{ "folded", required_argument, NULL, FOLDED },
 		{}
 	};
 	const char *terminal = getenv("TERM");
@@ -167,6 +173,10 @@ static struct request parse_request(int argc, char **argv)
 	while ((option = next_option(argc, argv, PACE_LETTERS, names)) != -1) {
 		if (option < CGROUP_OPTION)
 			take_pace_option(&request.pace, option, optarg);
+		else if (option == STACKS)
+			request.stacks = true;
+		else if (option == FOLDED)
+			request.folded = optarg;
 		else if (request.filter.kind != WHOLE_SYSTEM)
 			die(EXIT_USAGE, "top takes only one --cgroup or --pid; name a common parent");
 		else
@@ -189,7 +199,7 @@ static bool begin_tracing(const struct request *request)
 	enum event event;
 
 	tracer_stop();
-	tracer_start(current_settings(), request->filter.pid);
+	tracer_start(current_settings(), request->filter.pid, request->stacks || request->folded);
 	do {
 		event = next_event();
 		if (event == QUIT)
@@ -210,10 +220,14 @@ static int run_top(int argc, char **argv)
 	struct survey survey = { .filter = request.filter };
 	enum event event = REDRAW;
 	unsigned long shown = 0;
+	struct buffer folded;
 
 	if (geteuid())
 		die(EXIT_NOT_ROOT, "only root can trace shootdowns; try again with sudo");
 	require_target(&request.filter);
+	if (request.folded)
+		require_writable(request.folded);
+	open_buffer(&folded);
 	atexit(tracer_stop);
 	catch_signals();
 	if (request.live) {
@@ -239,17 +253,21 @@ static int run_top(int argc, char **argv)
 			take_survey(&survey);
 			show(&request, &survey);
 			shown++;
+			if (request.folded)
+				fold_stacks(folded.file, &survey);
 		} else if (on_screen) {
 			show(&request, &survey);
 		}
 	}
 	clear_survey(&survey);
+	if (request.folded)
+		save_file(request.folded, close_buffer(&folded));
 	return EXIT_OK;
 }
 
 const struct command top_command = {
 	.name = "top",
-	.arguments = "[--json] [--cgroup PATH | --pid PID] [INTERVAL [COUNT]]",
+	.arguments = "[--json] [--stacks] [--cgroup PATH | --pid PID] [INTERVAL [COUNT]]",
 	.run = run_top,
 	.summary = "Show TLB shootdowns by process and cause, with or without latr",
 	.details = "In a terminal it is live, with an INTERVAL of 1 second, until you press q.\n"
@@ -260,5 +278,7 @@ const struct command top_command = {
 		   "  -i, --interval SECONDS  The same as INTERVAL\n"
 		   "  -c, --count N           The same as COUNT\n"
 		   "  --cgroup PATH           Only this cgroup and those below it\n"
-		   "  --pid PID               Only this process and its descendants\n",
+		   "  --pid PID               Only this process and its descendants\n"
+		   "  --stacks                Also the program's call stacks, and the mappings\n"
+		   "  --folded FILE           The same, and write them out for a flame graph\n",
 };

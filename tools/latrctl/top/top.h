@@ -113,6 +113,14 @@ struct fallback {
 	unsigned long long count;	/* calls if it is observed, or else shootdowns */
 };
 
+/* Where in a program some shootdowns come from. */
+struct origin {
+	enum cause cause;
+	char *mapping;			/* a file's name, or the kind of memory; NULL if it is unknown */
+	char *frames;			/* the innermost first, each with a newline */
+	unsigned long long count;
+};
+
 struct sender {
 	unsigned int pid;
 	char name[NAME_BYTES + 1];
@@ -123,6 +131,8 @@ struct sender {
 	struct breakdown counts;
 	struct fallback *fallbacks;	/* the commonest first */
 	size_t nr_fallbacks;
+	struct origin *origins;		/* with --stacks, and in the same order */
+	size_t nr_origins;
 };
 
 struct survey {
@@ -133,22 +143,30 @@ struct survey {
 	struct sender *senders;		/* the busiest first */
 	size_t nr_senders;
 	unsigned long long latr_avoided, latr_sent;	/* IPIs, on the whole machine */
+	unsigned long long faults;			/* likewise */
 };
 
 void add_tally(struct tally *sum, const struct tally *more);
 void clear_survey(struct survey *survey);
 void add_to_survey(struct survey *survey, const char *key, unsigned long long value);
 void add_fallbacks(struct survey *survey, const char *key, unsigned long long count);
+struct sender *busiest_with(struct survey *survey, unsigned int pid);
+_Noreturn void refuse_key(const char *key);
 void sort_survey(struct survey *survey);
 int rank_causes(const struct breakdown *counts, enum cause *order);
 double share(unsigned long long part, unsigned long long whole);
+
+/* stacks.c */
+
+void add_stack(struct survey *survey, char *key, unsigned long long count);
+void fold_stacks(FILE *file, const struct survey *survey);
 
 /* tracer.c. Every failure exits. */
 
 extern const char top_program[];	/* the text of top.bt */
 
 bool tracer_suits(const struct settings *settings);
-void tracer_start(const struct settings *settings, pid_t watched);
+void tracer_start(const struct settings *settings, pid_t watched, bool stacks);
 void tracer_stop(void);
 int tracer_descriptor(void);
 void tracer_listen(void);

@@ -16,6 +16,7 @@
 
 #define IF		"//if "
 #define ENDIF		"//endif"
+#define FOR_STACKS	"//stacks"
 #define PLACEHOLDER	"FOUND"
 #define MAP_KEYS	"16384"
 #define NO_BPFTRACE	127
@@ -28,7 +29,7 @@ static double interval_start;
 static bool ready;
 
 /* What the running tracer was started for. */
-static bool traces_latr;
+static bool traces_latr, traces_stacks;
 static struct limits limits;
 
 asm(".pushsection .rodata; top_program: .incbin \"top/top.bt\"; .byte 0; .popsection");
@@ -61,7 +62,11 @@ static char *fit_program(bool latr_is_on)
 	while ((line = strsep(&rest, "\n"))) {
 		const char *place = strstr(line, PLACEHOLDER);
 
-		if (!strcmp(line, IF "latr"))
+		if (!traces_stacks && strstr(line, FOR_STACKS))
+			continue;
+		if (!strcmp(line, IF "stacks"))
+			found = traces_stacks ? "" : NULL;
+		else if (!strcmp(line, IF "latr"))
 			found = latr_is_on ? "" : NULL;
 		else if (!strcmp(line, IF "ipis") || !strcmp(line, IF "hypercalls"))
 			found = flushes_by_hypercall() == !strcmp(line, IF "hypercalls") ? "" : NULL;
@@ -100,6 +105,8 @@ static void __attribute__((noreturn)) exec_bpftrace(int out, pid_t watched)
 	/* The old name and the new. */
 	setenv("BPFTRACE_MAP_KEYS_MAX", MAP_KEYS, 0);
 	setenv("BPFTRACE_MAX_MAP_KEYS", MAP_KEYS, 0);
+	/* Or it would name no function of a process that has ended by the time of the report. */
+	setenv("BPFTRACE_CACHE_USER_SYMBOLS", "1", 0);
 	execlp("bpftrace", "bpftrace", "-q", "-B", "line", "-f", "json",
 	       "-e", fit_program(traces_latr), text_of("%zu", (size_t)cookie),
 	       text_of("%llu", limits.purge_bytes), text_of("%llu", limits.unmap_bytes),
@@ -121,7 +128,7 @@ bool tracer_suits(const struct settings *settings)
 }
 
 /* Marks the shootdowns of @watched and its descendants, unless it is 0. */
-void tracer_start(const struct settings *settings, pid_t watched)
+void tracer_start(const struct settings *settings, pid_t watched, bool stacks)
 {
 	int ends[2];
 
@@ -132,6 +139,7 @@ void tracer_start(const struct settings *settings, pid_t watched)
 	cookie = cookie >> 2 | 1UL << 62;
 
 	traces_latr = settings->state == LATR_ON;
+	traces_stacks = stacks;
 	limits = settings->limits;
 	ready = false;
 
@@ -190,6 +198,8 @@ static void take_maps(struct survey *survey, struct json_object *maps)
 				memcpy(at, "\n ", 2);
 			if (strstr(map, "@why_"))
 				add_fallbacks(survey, key, json_object_get_uint64(value));
+			else if (strstr(map, "@at_"))
+				add_stack(survey, key, json_object_get_uint64(value));
 			else
 				add_to_survey(survey, key, json_object_get_uint64(value));
 			free(key);

@@ -10,9 +10,10 @@
 
 #define LABEL_WIDTH	23
 #define NAME_WIDTH	15
-#define BAR_WIDTH	16
+#define BAR_WIDTH	12
 #define NOTE_INDENT	8
 #define MOST_NOTES	3
+#define MOST_FRAMES	8
 /* A terminal with fewer columns gets only a process's main figures and its first cause. */
 #define WIDE		120
 
@@ -82,8 +83,7 @@ static struct text headings(bool narrow)
 {
 	struct text text;
 
-	snprintf(text.at, sizeof(text.at), "%8s %s%9s", "SHOOT/s", narrow ? "" : "   IPI/s WAIT ms/s ",
-		 "REMOVABLE");
+	snprintf(text.at, sizeof(text.at), "%8s %sDEFAULT OPT-IN", "SHOOT/s", narrow ? "" : "   IPI/s WAIT ms/s ");
 	return text;
 }
 
@@ -95,8 +95,8 @@ static struct text figures(const struct tally *tally, double seconds, bool narro
 
 	if (!narrow)
 		snprintf(middle, sizeof(middle), "%8.*f %9.2f ", ipis < 10, ipis, tally->wait_ns / 1e6 / seconds);
-	snprintf(text.at, sizeof(text.at), "%8.*f %s%8.0f%%", shootdowns < 10, shootdowns, middle,
-		 100 * share(tally->removable, tally->shootdowns));
+	snprintf(text.at, sizeof(text.at), "%8.*f %s%6.0f%% %+5.0f%%", shootdowns < 10, shootdowns, middle,
+		 100 * share(tally->removable - tally->opt_in, tally->shootdowns), 100 * share(tally->opt_in, tally->shootdowns));
 	return text;
 }
 
@@ -210,6 +210,21 @@ static void put_fallback(struct view *view, const struct fallback *fallback)
 	free(note);
 }
 
+static void put_origin(struct view *view, const struct sender *sender, const struct origin *origin)
+{
+	char *all = must(strdup(origin->frames)), *rest = all, *frame;
+	struct buffer note;
+
+	open_buffer(&note);
+	fprintf(note.file, "%.0f%% %s%s%s", 100 * share(origin->count, sender->counts.all.shootdowns),
+		cause_word(origin->cause), origin->mapping ? " in " : "", origin->mapping ?: "");
+	for (int depth = 0; depth < MOST_FRAMES && (frame = strsep(&rest, "\n")) && *frame; depth++)
+		fprintf(note.file, "%s%s", depth ? " < " : ": ", frame);
+	put_paragraph(view->page, PLAIN, NOTE_INDENT, close_buffer(&note));
+	free(note.text);
+	free(all);
+}
+
 /* The end of a cgroup's path says most, so its start gives way if @room is short. */
 static void shorten(char *cgroup, int room)
 {
@@ -240,6 +255,8 @@ static void put_sender(struct view *view, const struct sender *sender)
 	for (size_t i = 0; i < sender->nr_fallbacks && i < MOST_NOTES; i++)
 		if (sender->fallbacks[i].count * 100 >= sender->counts.all.shootdowns)
 			put_fallback(view, &sender->fallbacks[i]);
+	for (size_t i = 0; i < sender->nr_origins && i < MOST_NOTES; i++)
+		put_origin(view, sender, &sender->origins[i]);
 	free(row);
 	free(cgroup);
 	free(name);

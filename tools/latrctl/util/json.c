@@ -52,6 +52,24 @@ void json_add_text(struct json_object *parent, const char *key, const char *text
 	add(parent, key, text ? must(json_object_new_string(text)) : NULL);
 }
 
+/* An array. @texts ends with NULL, or is NULL. */
+void json_add_texts(struct json_object *parent, const char *key, char **texts)
+{
+	struct json_object *array = json_add_array(parent, key);
+
+	while (texts && *texts)
+		json_add_text(array, NULL, *texts++);
+}
+
+/* An array of what commas and spaces divide in @list, which may be NULL. */
+void json_add_words(struct json_object *parent, const char *key, const char *list)
+{
+	struct json_object *array = json_add_array(parent, key);
+
+	for (char *word = strtok(text_of("%s", list ?: ""), ", "); word; word = strtok(NULL, ", "))
+		json_add_text(array, NULL, word);
+}
+
 /*
  * Prints @document and frees it. @flags is 0 for one line, or JSON_C_TO_STRING_PRETTY.
  *

@@ -19,6 +19,8 @@ void json_add_bool(struct json_object *parent, const char *key, bool value);
 void json_add_count(struct json_object *parent, const char *key, unsigned long long value);
 void json_add_number(struct json_object *parent, const char *key, const char *format, double value);
 void json_add_text(struct json_object *parent, const char *key, const char *text);
+void json_add_texts(struct json_object *parent, const char *key, char **texts);
+void json_add_words(struct json_object *parent, const char *key, const char *list);
 void print_json(struct json_object *document, int flags);
 
 #endif /* LATRCTL_JSON_H */

@@ -1,17 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
+ * The two files in /proc, which sysfs could not hold.
+ *
  * A lease is an open /proc/latr_lease. It holds a scope (see core/scope.h)
  * until the file is closed, so a tool that switches latr on for a while leaves
  * nothing behind, even if it is killed. A write replaces the scope. A read gives
  * the reason why the last write failed or the lease has ended, if there is one.
  *
- * It is in procfs because sysfs does not tell us of a close, and a device
- * would need /dev and keep the module from being unloaded.
+ * sysfs would not tell us of the close, and a device would need /dev and keep the module
+ * from being unloaded.
+ *
+ * /proc/latr_rules has the tallies of the operator's cgroup rules, which can be longer than a page.
  */
 #include "base/latr.h"
 
 #include <linux/capability.h>
 #include <linux/proc_fs.h>
+#include <linux/seq_file.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
@@ -24,7 +29,7 @@ struct lease {
 	char error[LATR_MESSAGE_SIZE];
 };
 
-static struct proc_dir_entry *entry;
+static struct proc_dir_entry *lease_file, *rules_file;
 
 static int open_lease(struct inode *inode, struct file *file)
 {
@@ -109,14 +114,25 @@ static const struct proc_ops lease_ops = {
 	.proc_release = release_lease,
 };
 
-int latr_leases_init(void)
+static int show_rules(struct seq_file *out, void *unused)
 {
-	entry = proc_create("latr_lease", 0600, NULL, &lease_ops);
-	return entry ? 0 : -ENOMEM;
+	if (mutex_lock_killable(&latr_control_lock))
+		return -EINTR;
+	latr_scope_print_tallies(latr_holder_scope(&latr_operator), out);
+	mutex_unlock(&latr_control_lock);
+	return 0;
+}
+
+int latr_procfs_init(void)
+{
+	lease_file = proc_create("latr_lease", 0600, NULL, &lease_ops);
+	rules_file = proc_create_single("latr_rules", 0444, NULL, show_rules);
+	return lease_file && rules_file ? 0 : -ENOMEM;
 }
 
 /* Releases the leases that are still open. */
-void latr_leases_exit(void)
+void latr_procfs_exit(void)
 {
-	proc_remove(entry);
+	proc_remove(rules_file);
+	proc_remove(lease_file);
 }
