@@ -22,7 +22,7 @@ static char *name_frame(char *frame)
 		return NULL;
 	file[-1] = '\0';
 	offset = strrchr(function, '+');
-	if (strncmp(function, "0x", 2))
+	if (*function != '0')
 		return text_of("%.*s", offset ? (int)(offset - function) : (int)strlen(function), function);
 	/* Code without frame pointers leads the unwinder to addresses that are in no file. */
 	file = strrchr(file, '/');

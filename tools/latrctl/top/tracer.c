@@ -105,9 +105,7 @@ static void __attribute__((noreturn)) exec_bpftrace(int out, pid_t watched)
 	/* The old name and the new. */
 	setenv("BPFTRACE_MAP_KEYS_MAX", MAP_KEYS, 0);
 	setenv("BPFTRACE_MAX_MAP_KEYS", MAP_KEYS, 0);
-	/* Or it would name no function of a process that has ended by the time of the report. */
-	setenv("BPFTRACE_CACHE_USER_SYMBOLS", "1", 0);
-	execlp("bpftrace", "bpftrace", "-q", "-B", "line", "-f", "json",
+	execlp("bpftrace", "bpftrace", "-q", "--no-warnings", "-B", "line", "-f", "json",
 	       "-e", fit_program(traces_latr), text_of("%zu", (size_t)cookie),
 	       text_of("%llu", limits.purge_bytes), text_of("%llu", limits.unmap_bytes),
 	       text_of("%d", watched), NULL);

@@ -256,7 +256,8 @@ static void put_sender(struct view *view, const struct sender *sender)
 		if (sender->fallbacks[i].count * 100 >= sender->counts.all.shootdowns)
 			put_fallback(view, &sender->fallbacks[i]);
 	for (size_t i = 0; i < sender->nr_origins && i < MOST_NOTES; i++)
-		put_origin(view, sender, &sender->origins[i]);
+		if (sender->origins[i].count * 100 >= sender->counts.all.shootdowns)
+			put_origin(view, sender, &sender->origins[i]);
 	free(row);
 	free(cgroup);
 	free(name);

@@ -12,7 +12,7 @@ static const char *const outcomes[] = { [SAME] = "none", [INCONCLUSIVE] = "incon
 /* What a program can notice of each opt-in feature that tune tries. */
 static const char *const differences[][2] = {
 	{ "dontneed", "a purged page that is touched and left all zero can go missing again" },
-	{ "prefault", "a page that was never touched can count as read, and so as present" },
+	{ "prefault", "a page that was never written can be present or missing where stock has it the other way" },
 };
 
 static bool is_confirmed(const struct tuning *tuning)
