@@ -141,8 +141,12 @@ test-kvm:
 
 ## latrctl top, with bpftrace
 test-top:
-	@lab/add bpftrace $(BENCH_PACKAGES)
+	@lab/add bpftrace lld $(BENCH_PACKAGES)
 	@lab/enter pytest --kernels "$(KERNELS)" -rP tests/slow/top.py tests/slow/predictions.py $(ARGS)
+
+## latrctl tune, twenty times on a program that has nothing to gain
+test-tune:
+	@lab/enter pytest -rP tests/slow/tuning.py $(ARGS)
 
 ## The benchmark for hardware, inside a guest
 test-bench:
@@ -156,5 +160,5 @@ test-deb:
 	@lab/enter pytest tests/slow/packages.py $(ARGS)
 
 .PHONY: demo bench bench-page check lint test model test-debug test-rt test-upstream soak
-.PHONY: test-differential man
+.PHONY: test-differential test-tune man
 .PHONY: test-limits test-scope-cost test-parsers test-guards test-kvm test-top test-bench test-deb

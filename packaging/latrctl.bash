@@ -57,8 +57,9 @@ _latrctl() {
 	--cgroup | --exclude-cgroup) _latrctl_cgroups "$word" ;;
 	--pid | --exclude-pid) COMPREPLY=($(cd /proc && compgen -W "$(echo [0-9]*)" -- "$word")) ;;
 	--better) COMPREPLY=($(compgen -W "higher lower" -- "$word")) ;;
+	--policy) COMPREPLY=($(compgen -W "auto always" -- "$word")) ;;
 	--unit) COMPREPLY=($(compgen -W "ns us ms s" -- "$word")) ;;
-	--html | --output | --recycle | --directory | --kernel | --module) compopt -o default 2>/dev/null ;;
+	--html | --folded | --output | --recycle | --directory | --kernel | --module) compopt -o default 2>/dev/null ;;
 	*)
 		if [[ $word == -* ]]; then
 			COMPREPLY=($(compgen -W "${command:+--help} $(_latrctl_options "$1" "$command")" -- "$word"))

@@ -93,6 +93,20 @@ static void clear_refs(void)
 	close(file);
 }
 
+/* glibc grows its heap for these, and shrinks it again. */
+static void churn_heap(void)
+{
+	char *blocks[16];
+
+	for (size_t i = 0; i < 16; i++) {
+		blocks[i] = malloc(16 * PAGE);
+		for (size_t at = 0; at < 16 * PAGE; at += PAGE)
+			__atomic_store_n(blocks[i] + at, 1, __ATOMIC_SEQ_CST);
+	}
+	for (size_t i = 0; i < 16; i++)
+		free(blocks[i]);
+}
+
 static void shoot(const char *cause, char *kept)
 {
 	char *page = map(PAGE, strcmp(cause, "shared") ? MAP_PRIVATE : MAP_SHARED);
@@ -126,6 +140,8 @@ static void shoot(const char *cause, char *kept)
 		check(madvise(page, PAGE, MADV_PAGEOUT));
 	else if (!strcmp(cause, "migrate"))
 		check(syscall(SYS_move_pages, 0, 1, &page, &(int){ 1 }, &(int){ 0 }, MPOL_MF_MOVE));
+	else if (!strcmp(cause, "malloc"))
+		churn_heap();
 	else if (!strcmp(cause, "fork"))
 		fork_and_wait();
 	else if (!strcmp(cause, "msync"))

@@ -14,6 +14,7 @@ from lab import build
 from lab.guest import Guest, Machine
 
 SAMPLE = Path("tools/latrctl/latr.conf")
+RELEASED = sorted(Path("tests/latrctl/released").iterdir())
 MAX_BYTES = 4 << 20
 CLEAN = """\
 enabled = yes
@@ -21,8 +22,11 @@ features = munmap, dontneed
 cgroup = /Café 😀/a#b
 exclude_cgroup = /jail
 budget_kb = 512
+[/pod[0-9]]
+features = default, dontneed
+policy = always
 """
-MEANING = f"{CLEAN}deadline_ms = 40\ndontneed_max_kb = 2048\npolicy = auto\n"
+MEANING = CLEAN.replace("512\n", "512\ndeadline_ms = 40\ndontneed_max_kb = 2048\npolicy = auto\n")
 SPELLINGS = {
     "clean": CLEAN.encode(),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
@@ -39,6 +43,8 @@ SPELLINGS = {
     "no_break_spaces": CLEAN.replace("\n", " # why\n").replace(" ", "\u00a0").encode(),
     "quotes": re.sub(r"= (.*)", r'= "\1" # why', CLEAN).encode(),
     "curly_quotes": re.sub(r"= (.*)", "= \u201c\\1\u201d # why", CLEAN).encode(),
+    "named_section": CLEAN.replace("[/pod[0-9]]", '[ Cgroup "/pod[0-9]" ] # see [1]').encode(),
+    "opt_in_alone": CLEAN.replace("default, ", "").encode(),
     "converted_twice": CLEAN.replace("\n", "\r\r\n").encode(),
     "mounted": CLEAN.replace("/jail", "/sys/fs/cgroup//jail/").encode(),
 }
@@ -68,7 +74,11 @@ def test_reads_like_a_clean_file(check, spelling):
     [
         ("enable = yes", "unknown key 'enable'"),
         ("enabled yes", "expected `key = value`"),
-        ("[latr]", "expected `key = value`"),
+        ("[latr]", "names a cgroup by its path"),
+        ("[/a", "does not end with ]"),
+        ("[/a] policy = always", "does not end with ]"),
+        ("[/jail/cell]", "would have no effect"),
+        ("[/a, /b]", "several cgroups"),
         ("enabled = maybe", "takes yes or no"),
         ("enabled =", "takes yes or no"),
         ("enabled = 'yes", "closing quote"),
@@ -198,8 +208,44 @@ def test_sample_is_off_and_shows_the_defaults(check):
     defaults = meaning(check(b""))
     assert "enabled = no" in defaults
     assert meaning(check(SAMPLE.read_bytes())) == defaults
-    uncommented = re.sub(r"(?m)^#(?=\w)", "", SAMPLE.read_text())
-    assert re.sub(r".*cgroup.*\n", "", meaning(check(uncommented.encode()))) == defaults
+    uncommented = re.sub(r"(?m)^#(?=[\w[])", "", SAMPLE.read_text())
+    settings, section = meaning(check(uncommented.encode())).split("[")
+    assert re.sub(r".*cgroup.*\n", "", settings) == defaults
+    assert section.endswith("]\nfeatures = default, dontneed\npolicy = always\n")
+
+
+@pytest.mark.parametrize("sample", RELEASED, ids=lambda path: path.name)
+def test_released_sample_means_what_it_meant(check, sample):
+    assert meaning(check(sample.read_bytes())) == meaning(check(b""))
+    uncommented = re.sub(r"(?m)^#(?=\w)", "", sample.read_text())
+    settings = re.findall(r"(?m)^\w+ = .*", uncommented)
+    assert len(settings) >= 8
+    read = meaning(check(uncommented.encode())).splitlines()
+    assert set(settings) <= set(read) <= {*settings, "policy = auto"}
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("budget_kb = 64", "move it above line 1"),
+        ("cgroup = /b", "move it above line 1"),
+        ("features = munmap", "munmap is on or off for the whole machine"),
+        ("features = warp", "unknown feature 'warp'"),
+        ("Policy = auto", "set on line 2 already"),
+        ("[/sys/fs/cgroup/a/]", "/a has a section on line 1 already"),
+    ],
+)
+def test_mistake_in_a_section_names_its_line(check, line, advice):
+    result = check(f"[/a]\npolicy = always\n{line}\n".encode())
+    assert (result.returncode, result.stdout) == (1, "")
+    assert re.search(f"^latrctl: my.conf:3: .*{re.escape(advice)}", result.stderr, re.MULTILINE)
+
+
+@pytest.mark.parametrize(("sections", "settings"), [(70, ""), (60, "features = dontneed,prefault")])
+def test_more_sections_than_the_module_takes_are_refused(check, sections, settings):
+    result = check("".join(f"[/{name}]\n{settings}\n" for name in range(sections)).encode())
+    assert result.returncode == 1
+    assert "name a common parent" in result.stderr
 
 
 @one_kernel

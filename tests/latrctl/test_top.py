@@ -188,6 +188,7 @@ def test_prediction(top, hints, functions, flags, expected):
         ("feature default\nfeature dontneed\ninclude system", "on", set()),
         ("feature default\ninclude system", "on", {"madvise"}),
         ("feature default\ninclude system", "unsupported", set()),
+        ("feature default\ninclude cgroup /\nwith feature dontneed\ninclude system", "on", set()),
         ("feature default\ninclude pid 1", "off", {"madvise", "munmap"}),
         (f"feature default\ninclude system\nexclude pid {GONE}", "off", set()),
     ],
@@ -217,7 +218,7 @@ def test_table_gives_each_reason_in_words_once_with_its_cure(top):
         sample += entries(pid, PURGE | LARGE | REFUSED, "web", "do_madvise", 50)
     sample += fallbacks(7, "too_large", 50) + fallbacks(8, "too_large", 50)
     table = " ".join(top("0.01", sample=sample).communicate()[0].split())
-    assert len(re.findall(r"web [\d.% ]+ madvise - Falls back \d+/s \(too_large\)", table)) == 2
+    assert len(re.findall(r"web [\d.%+ ]+ madvise - Falls back \d+/s \(too_large\)", table)) == 2
     assert table.count("dontneed_max_kb too for madvise") == table.count("as above") == 1
     assert table.endswith("unless you change what is named above.")
 
@@ -226,12 +227,42 @@ def test_table_has_the_counters_words_and_the_share_of_the_defaults(top):
     sample = entries(1, 0, "web", "do_wp_page", 300) + entries(1, 0, "web", "mmap_region", 200)
     table = " ".join(top("0.01", sample=sample).communicate()[0].split())
     assert "fault 60%, map_fixed 40%" in table
+    assert "DEFAULT OPT-IN" in table
     assert table.endswith("Nothing to gain: latr cannot remove these shootdowns.")
 
     sample += entries(1, UNMAP, "web", "__vm_munmap", 100)
     sample += entries(1, PURGE, "web", "do_madvise", 400)
     finding = report_of(top, sample)["advice"]["finding"]
     assert "about 50%" in finding and "its defaults remove 10%" in finding
+
+
+def stack(functions, frames, count, caller="0", file=""):
+    """Of process 7, as bpftrace 0.23 prints it."""
+    name = ",".join(map(str, struct.unpack("4q", file.encode().ljust(32, b"\0"))))
+    kernel = "".join(f"\n    {function}+12" for function in functions.split())
+    user = "".join(f"\n\t7f00 {frame}" for frame in frames)
+    key = f"{7 << 16},{int(bool(file))},{name},{kernel}\n,{caller},{user}\n"
+    return message("map", {"@at_odd": {key: count}})
+
+
+def test_stacks_name_the_programs_functions_and_the_mapping(top, tmp_path):
+    libc, main = "munmap+11 (/lib/libc.so.6)", "main+4 (/bin/web)"
+    sample = entries(7, 0, "web", "__vm_munmap", 70) + entries(7, 0, "web", "do_wp_page", 30)
+    sample += stack("__vm_munmap", [libc, main], 40, "Cache<a, b>::drop()", "a;b.db")
+    sample += stack("__vm_munmap", [libc, main.replace("4", "9")], 30, "Cache<a, b>::drop()", "a;b.db")
+    sample += stack("do_wp_page", ["0x7f00 (/lib/libz.so.1)", "0x8 ([unknown])", "0 ([unknown])"], 30)
+
+    unmap, fault = report_of(top, sample, "--stacks")["processes"][0]["stacks"]
+    frames = ["munmap", "Cache<a, b>::drop()", "main"]
+    assert unmap == {"shootdowns": 70, "cause": "munmap", "mapping": "a;b.db", "frames": frames}
+    assert (fault["mapping"], fault["frames"]) == ("anonymous memory", ["[libz.so.1]"])
+
+    table = top(f"--folded={tmp_path}/folded", "0.01", sample=sample).communicate()[0]
+    assert "70% munmap in a;b.db: munmap < Cache<a, b>::drop() < main" in table
+    assert (tmp_path / "folded").read_text().splitlines() == [
+        "web;main;Cache<a, b>::drop();munmap;munmap_[k];a:b.db 70",
+        "web;[libz.so.1];fault_[k];anonymous memory 30",
+    ]
 
 
 def test_part_of_a_huge_page_has_a_cure(top):
@@ -243,7 +274,7 @@ def test_part_of_a_huge_page_has_a_cure(top):
     ("sample", "command"),
     [
         (entries(1, UNMAP, "web", "__vm_munmap", 999), "--pid 1"),
-        (entries(1, PURGE, "web", "do_madvise", 999), "--features default,dontneed --pid 1"),
+        (entries(1, PURGE, "web", "do_madvise", 999), "--pid 1"),
         (entries(1, KTHREAD, "kswapd0", "shrink_node", 999), "--system"),
         (entries(GONE, UNMAP, "a b", "__vm_munmap", 999), "-- 'a b' ARGUMENTS"),
         (
@@ -256,7 +287,7 @@ def test_part_of_a_huge_page_has_a_cure(top):
     ids=["process", "purges", "kernel", "ended", "most_removable"],
 )
 def test_advice_is_the_command_to_try(top, sample, command):
-    assert report_of(top, sample)["advice"]["command"] == f"modprobe latr && latrctl ab {command}"
+    assert report_of(top, sample)["advice"]["command"] == f"modprobe latr && latrctl tune {command}"
 
 
 def test_a_few_removable_shootdowns_are_nothing_to_gain(top):
@@ -270,7 +301,7 @@ def test_pid_filter_leaves_out_the_others_everywhere(top):
     report = report_of(top, sample, "--pid=1")
     assert [process["name"] for process in report["processes"]] == ["child"]
     assert report["shootdowns"] == 500
-    assert report["advice"]["command"].endswith("ab --pid 1")
+    assert report["advice"]["command"].endswith("tune --pid 1")
     assert "there is no process" in top(f"--pid={GONE}").communicate()[1]
 
 
@@ -286,7 +317,7 @@ def test_small_screen_keeps_the_advice(top):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (14, 60))
     with top("0.01", sample=sample, stdin=theirs, stdout=theirs) as process:
-        frame = read_through(ours, b"latrctl ab --pid 1").decode()
+        frame = read_through(ours, b"latrctl tune --pid 1").decode()
         process.kill()
     lines = re.sub(r"\033\[[?\d]*\w", "", frame).splitlines()
     assert len(lines) == 14

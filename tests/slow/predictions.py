@@ -2,11 +2,16 @@
 """What `latrctl top` calls removable is, within 15 points, what latr then removes."""
 
 import json
+from pathlib import Path
+
+import pytest
+from machines import THP
 
 from bench.harness.plan import Plan
 from bench.harness.sample import SIDES, boot
 from bench.parts import patterns
 from bench.programs import meters, part
+from bench.programs.program import NOTING_PEAK, Program
 from lab.initramfs import with_libraries
 
 BPFTRACE = "/usr/bin/bpftrace"
@@ -22,9 +27,43 @@ STOP = """
     while [ -d /proc/$top ]; do sleep 0.2; done; cat /tmp/report"""
 
 
-def predicted(processes):
+class Lld(Program):
+    """It reads fresh pages and then writes them, and is over in a moment."""
+
+    name, unit = "lld", "links"
+
+    def files(self, scratch):
+        return with_libraries("/usr/bin/ld.lld") | {"c.a": Path("/usr/lib/x86_64-linux-gnu/libc.a")}
+
+    def work(self, guest):
+        link = f"{NOTING_PEAK} ld.lld --threads=2 -r --whole-archive /c.a -o /tmp/c.o"
+        guest.run(f"for link in $(seq {self.units}); do {link}; done")
+
+    def finish(self, guest):
+        guest.run("grep -q strlen /tmp/c.o; rm /tmp/c.o")
+
+
+class Mimalloc(Program):
+    name, unit = "mimalloc", "rounds"
+    library = "/usr/lib/x86_64-linux-gnu/libmimalloc.so.3"
+
+    def files(self, scratch):
+        return with_libraries(self.library)
+
+    def work(self, guest):
+        settings = f"MIMALLOC_PURGE_DELAY=0 LD_PRELOAD={self.library}"
+        guest.run(f"{NOTING_PEAK} env {settings} malloc_loop listing 2 8 {self.units} 0 >/tmp/out")
+
+    def finish(self, guest):
+        guest.run("grep -q = /tmp/out")
+
+
+def predicted(processes, opt_in=True):
     total = sum(process["shootdowns"] for process in processes)
-    removable = sum(process["shootdowns"] * process["removable_share"] for process in processes)
+    removable = sum(
+        each["shootdowns"] * (each["removable_share"] - (0 if opt_in else each["opt_in_share"]))
+        for each in processes
+    )
     return 100 * removable / max(total, 1)
 
 
@@ -33,7 +72,7 @@ def check(rows):
     missed = []
     for name, prediction, stock, lazy in rows:
         removed = 100 * (1 - lazy / max(stock, 1))
-        print(f"{name:16} predicted {prediction:3.0f}%, removed {removed:4.0f}% of {stock:.0f}")
+        print(f"{name:24} predicted {prediction:3.0f}%, removed {removed:4.0f}% of {stock:.0f}")
         if stock >= FEW and abs(prediction - max(removed, 0)) > POINTS:
             missed.append(name)
     assert not missed
@@ -60,11 +99,13 @@ def test_each_pattern(kernel):
     )
 
 
-def test_each_program(kernel):
+@pytest.mark.parametrize("huge_pages", ["always", "madvise"])
+def test_each_program(kernel, huge_pages):
     plan = Plan("emulator", kernel, [kernel])
-    programs = part.sized(plan, 0.5)
+    programs = [*part.sized(plan, 0.5), Lld(15), Mimalloc(200)]
     rows = []
     with part.start(plan, part.MACHINE, programs, [BPFTRACE]) as guest:
+        guest.run(f"echo {huge_pages} >{THP}/enabled")
         counted = part.compare(guest, programs, meters.shootdowns, 1)
         guest.run(SIDES["stock"])
         for program in programs:
@@ -74,6 +115,7 @@ def test_each_program(kernel):
             processes = json.loads(guest.run(STOP))["processes"]
             program.finish(guest)
             sides = counted[program.name].values()
-            totals = (runs[0]["shootdowns"] * program.units / 1000 for runs in sides)
-            rows.append((program.name, predicted(processes), *totals))
+            stock, defaults, more = (runs[0]["shootdowns"] * program.units / 1000 for runs in sides)
+            rows.append((program.name, predicted(processes, opt_in=False), stock, defaults))
+            rows.append((f"{program.name}, opt-in", predicted(processes), stock, more))
     check(rows)

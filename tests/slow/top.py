@@ -110,9 +110,7 @@ def test_filters_keep_senders_that_have_ended_and_names_keep_their_backslashes(g
     report = watch(guest, script, f"--cgroup '{SERVICE}'")
     assert {process["cgroup"] for process in report["processes"]} == {SERVICE}
     assert report["processes"][0]["name"] == name
-    assert report["advice"]["command"] == (
-        f"modprobe latr && latrctl ab --features default,dontneed --cgroup '{SERVICE}'"
-    )
+    assert report["advice"]["command"] == f"modprobe latr && latrctl tune --cgroup '{SERVICE}'"
 
     parent = guest.run(f"""
         mkfifo /tmp/go /tmp/done
@@ -122,6 +120,24 @@ def test_filters_keep_senders_that_have_ended_and_names_keep_their_backslashes(g
     report = watch(guest, script, f"--pid {parent}")
     assert tally(report, "munmap", "munmap")["shootdowns"] >= CALLS / 2
     assert "mprotect" not in {process["name"] for process in report["processes"]}
+
+
+def test_stacks_lead_to_the_function_and_the_mapping(guest):
+    """The programs are still running at the end, as only then do their addresses have names."""
+    report = guest.run("""
+        latrctl top --stacks --json 3600 >/tmp/report 2>/tmp/notices &
+        top=$!
+        until [ -s /tmp/notices ]; do sleep 0.2; done
+        for pattern in purge_small sparse_writes file_scan; do
+            patterns $pattern 99999999 >/dev/null & sleep 3; kill -STOP $!; stopped="$stopped $!"
+        done
+        kill $top; wait $top; kill -9 $stopped; cat /tmp/report""")
+    firsts = [process["stacks"][0] for process in json.loads(report)["processes"]]
+    found = {first["cause"]: (first["mapping"], first["frames"]) for first in reversed(firsts)}
+    assert found["madvise"][0] == found["copy-on-write"][0] == "anonymous memory"
+    assert found["madvise"][1][1] == "reuse"
+    assert found["copy-on-write"][1][0] == "mostly_read"
+    assert found["munmap"][0].startswith("#"), "a file that was made with O_TMPFILE"
 
 
 def test_top_follows_latr_on_and_off_and_then_lets_the_module_go(guest):
