@@ -113,9 +113,13 @@ static void update(unsigned int *estimate, unsigned int value)
  */
 static unsigned int average_in(unsigned int unused, unsigned int pages, struct latr_outcome outcome)
 {
-	u64 past = 2 * unused <= LATR_ALL_PAGES && pages > MEMORY ? pages : MEMORY;
+	unsigned int heard = outcome.used + outcome.unused;
+	/* Against a longer past, a small outcome would be lost in the rounding. */
+	u64 past = pages < heard * LATR_ALL_PAGES / 4 ? pages : heard * LATR_ALL_PAGES / 4;
 
-	return (unused * past + outcome.unused * LATR_ALL_PAGES) / (past + outcome.used + outcome.unused);
+	if (2 * unused > LATR_ALL_PAGES || past < MEMORY)
+		past = MEMORY;
+	return (unused * past + outcome.unused * LATR_ALL_PAGES) / (past + heard);
 }
 
 void latr_policy_hear(struct latr_habit *habit, struct latr_outcome outcome)

@@ -74,6 +74,8 @@ def test_sections_outlast_enable_and_show_in_status(guest, apply):
     apply("[/one]\\nfeatures = dontneed, prefault\\npolicy = always")
     assert "features = default, dontneed, prefault" in guest.run("latrctl enable --cgroup other")
     guest.run("latrctl disable --features prefault")
+    refusal = guest.attempt("latrctl enable --cgroup one/inner --features prefault")
+    assert (refusal.status, "add prefault there" in refusal.err) == (1, True)
     one, other = json.loads(guest.run("latrctl status --json"))["cgroup_rules"]
     assert (one["features"], one["policy"]) == (["default", "dontneed"], "always")
     assert not {"features", "policy"} & set(other)

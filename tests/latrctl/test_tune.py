@@ -49,15 +49,24 @@ def test_picks_the_defaults_for_a_munmap_loop_and_tries_nothing_else(guest):
     report = tune(guest, UNMAPS)
     assert fates(report) == {"default": "chosen"}
     assert report["configuration"] == "enabled = yes\nfeatures = default\npolicy = auto\n"
+    assert "for every process" in report["summary"][1]
+
+
+@in_guest
+def test_gain_that_comes_with_a_loss_is_named_and_not_chosen(guest):
+    script = f"{UNMAPS}; echo rate 1$(cat {LATR}/enabled) delay 1$(cat {LATR}/enabled)"
+    metrics = "--metric rate --name rate --better higher --metric delay --name delay --better lower"
+    report = tune(guest, f"{metrics} sh -c '{script}'")
+    assert (report["outcome"], report["configuration"]) == ("none", None)
+    assert "10.0% higher rate" in report["summary"][0].partition(", but 10.0% higher delay")[0]
 
 
 @in_guest
 def test_lines_for_a_service_give_it_what_won(guest):
     join = f"echo 0 >{CGROUPS}{SERVICE}/cgroup.procs"
     guest.run(f"mkdir -p {CGROUPS}{SERVICE}; ({join}; exec sleep 999) >/dev/null 2>&1 &")
-    text = guest.run(
-        f"insmod /latr.ko; {QUICK} --cgroup {SERVICE} -- sh -c '{join}; {PURGES}'", 600
-    )
+    guest.run(f"insmod /latr.ko; latrctl enable --cgroup {SERVICE}")
+    text = guest.run(f"{QUICK} --cgroup {SERVICE} -- sh -c '{join}; {PURGES}'", 600)
     lines = text.partition("`latrctl apply`:\n")[2]
     applied = guest.run(f"""
         echo 1 >{CGROUPS}{SERVICE}/cgroup.kill
@@ -100,6 +109,7 @@ def test_lucky_winner_of_the_race_is_no_gain(guest):
 def test_program_with_nothing_to_gain_is_told_so_after_the_look(guest):
     report = tune(guest, "sleep 0.01", "latrctl enable --features munmap --pid 2")
     assert (report["outcome"], report["candidates"], report["confirmation"]) == ("none", [], None)
+    assert "only some of its default features" in report["summary"][1]
 
 
 @in_guest
@@ -107,6 +117,7 @@ def test_idle_service_is_called_idle(guest):
     pid = guest.run("sleep 99 >/dev/null 2>&1 & echo $!")
     report = tune(guest, f"--pid {pid} --period 0.2")
     guest.run(f"kill {pid}")
+    assert report["outcome"] == "inconclusive"
     assert "the service was idle" in report["summary"][0]
 
 

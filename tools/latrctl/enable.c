@@ -77,6 +77,16 @@ static void widen(struct scope *scope, const struct scope *asked)
 		add_feature(&scope->features, "default");
 }
 
+/* A section chooses its own opt-in features, and would pass over these. */
+static void require_no_section_against(const struct scope *scope, const struct scope *asked)
+{
+	for_each_target(target, &asked->included)
+		for (const char *const *name = asked->features.at; name < asked->features.at + asked->features.count; name++)
+			if (is_opt_in(*name) && !opts_in(scope, target, *name))
+				die(EXIT_FAILED, "a section of latr.conf chooses the features of %s; add %s there, and run `latrctl apply`",
+				    describe_target(target), *name);
+}
+
 /* Someone who names a part of what is on already may have meant to narrow it. */
 static bool asks_for_less(const struct scope *scope, const struct scope *asked)
 {
@@ -109,6 +119,7 @@ static int enable(int argc, char **argv)
 		if (asks_for_less(&scope, &asked))
 			notice("more than that is on already, and stays on; add --only to narrow it");
 		widen(&scope, &asked);
+		require_no_section_against(&scope, &asked);
 		sysfs_write("scope", scope_text(&scope), "enable latr");
 	} else {
 		sysfs_write("enabled", "1", "enable latr");

@@ -141,6 +141,16 @@ static void check_cold_extent_ends_nothing(void)
 	}
 }
 
+/* A release tells of a large purge in small pieces. */
+static void check_waste_in_pieces_ends_laziness(void)
+{
+	struct latr_habit habit = {};
+
+	latr_policy_hear(&habit, (struct latr_outcome){ .prepared = 4096 });
+	hear_often(&habit, (struct latr_outcome){ .unused = 1 });
+	CHECK(!is_lazy(habit));
+}
+
 static void check_price_follows_the_flushes(void)
 {
 	latr_policy_calibrate();
@@ -170,6 +180,7 @@ int main(void)
 		check_random_habit();
 	check_price_follows_the_flushes();
 	check_cold_extent_ends_nothing();
+	check_waste_in_pieces_ends_laziness();
 	/* Up to a purge of 1 GiB. */
 	for (unsigned int pages = 2; pages <= 1 << 18; pages *= 2)
 		check_habit_follows_the_program(pages);

@@ -101,23 +101,33 @@ static struct experiment try_feature(struct tuning *tuning, const struct experim
 	return ab;
 }
 
-/* A lease cannot take away what the operator has switched on. */
-static struct trial least_trial(const struct target *target)
+/* While the operator has latr on, a lease can only add opt-in features to that. */
+static struct trial least_trial(struct tuning *tuning)
 {
-	struct trial trial = with_feature((struct trial){ .policy = "auto" }, "default");
+	const struct target *target = &tuning->request.target;
+	struct features supported = supported_features(), on = {};
+	struct trial trial = { .policy = "auto" };
 	struct scope scope = read_scope();
 
-	for (char **name = sysfs_list("features"); *name; name++)
-		if (is_opt_in(*name) && find_cover(&scope.included, target) && opts_in(&scope, target, *name))
+	for (const char **name = supported.at; name < supported.at + supported.count; name++) {
+		if (!is_opt_in(*name) && has_feature(&scope.features, *name))
+			add_feature(&on, *name);
+		else if (!is_opt_in(*name))
+			tuning->few_defaults = scope.features.count && scope.included.count;
+	}
+	trial.features = tuning->few_defaults ? on : (struct features){ 1, { "default" } };
+	for (const char **name = supported.at; name < supported.at + supported.count; name++) {
+		if (is_opt_in(*name) && find_cover(&scope.included, target) && opts_in(&scope, target, *name)) {
+			notice("%s is on here already, so every candidate has it", *name);
 			add_feature(&trial.features, *name);
-	if (trial.features.count > 1)
-		notice("latr is on here with `%s` already, so no candidate has less", join_features(&trial.features));
+		}
+	}
 	return trial;
 }
 
 static void look_at_latr(struct tuning *tuning, bool has_huge_pages)
 {
-	struct experiment least = look_at(tuning, least_trial(&tuning->request.target)), richest = least;
+	struct experiment least = look_at(tuning, least_trial(tuning)), richest = least;
 	struct trial trial;
 
 	if (rose(tuning, &least, "ipis_avoided") || rose(tuning, &least, "refilled"))
@@ -126,7 +136,8 @@ static void look_at_latr(struct tuning *tuning, bool has_huge_pages)
 		richest = try_feature(tuning, &least, "dontneed", "dontneed_zeroed");
 	if (rose(tuning, &least, "refilled"))
 		try_feature(tuning, &least, "prefault", "prefault_mapped");
-	if (rose(tuning, &richest, "refilled") && rose(tuning, &richest, "dontneed_zeroed"))
+	if (rose(tuning, &richest, "refilled") && rose(tuning, &richest, "dontneed_zeroed") &&
+	    !has_feature(&least.trial.features, "dontneed"))
 		try_feature(tuning, &richest, "prefault", "prefault_mapped");
 	if (rose(tuning, &richest, "fallback_policy")) {
 		trial = richest.trial;

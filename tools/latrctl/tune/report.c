@@ -49,7 +49,7 @@ static const char *cgroup_of(const struct experiment *request)
 static char *configuration(const struct tuning *tuning)
 {
 	const struct trial *trial = &tuning->confirmation.trial;
-	const struct target service = { CGROUP, .cgroup = cgroup_of(&tuning->request) };
+	struct target service = { CGROUP, .cgroup = cgroup_of(&tuning->request) };
 	struct scope scope = read_scope();
 	struct buffer text;
 
@@ -57,12 +57,18 @@ static char *configuration(const struct tuning *tuning)
 		return NULL;
 	open_buffer(&text);
 	fputs("enabled = yes\n", text.file);
-	/* Where latr is on already, the section includes the service, and a `cgroup` would narrow the rest. */
-	if (service.cgroup && !scope.features.count)
+	/* Where latr is on for all already, a `cgroup` would take it from the rest. */
+	if (service.cgroup && !(scope.features.count && find_cover(&scope.included, &whole_system)))
 		fprintf(text.file, "cgroup = %s\n", quoted_value(service.cgroup));
+	if (service.cgroup && tuning->few_defaults)
+		fprintf(text.file, "features = %s\n", join_features(&scope.features));
 	if (service.cgroup)
 		fprintf(text.file, "[%s]\n", quoted_value(service.cgroup));
-	fprintf(text.file, "features = %s\npolicy = %s\n", join_features(&trial->features), trial->policy);
+	for (size_t i = 0; i < trial->features.count; i++)
+		if (is_opt_in(trial->features.at[i]))
+			add_to_section(&service, trial->features.at[i]);
+	fprintf(text.file, "features = %s\npolicy = %s\n",
+		service.cgroup ? service.features ?: "default" : join_features(&trial->features), trial->policy);
 	return close_buffer(&text);
 }
 
@@ -70,6 +76,8 @@ static char *headline(const struct tuning *tuning)
 {
 	const struct experiment *ab = &tuning->confirmation;
 
+	if (tuning->idle)
+		return text_of("Nothing was measured: the service was idle. Start its load, or give a load generator after --.");
 	if (tuning->outcome == BETTER)
 		return text_of("%s `%s`: %s.", ab->trial.without_latr ? "The best cure needs no latr. It is" : "The best is",
 			       ab->name, list_metrics(ab, true, 1 << BETTER));
@@ -82,8 +90,9 @@ static char *headline(const struct tuning *tuning)
 			       ab->runs_needed > MAX_RUNS ? "Use longer runs, or a quieter machine." :
 			       text_of("To decide, add about %s to --time-limit.",
 				       describe_duration(2 * ab->runs_needed * ab->pair_seconds)));
-	if (tuning->idle)
-		return text_of("Nothing was measured: the service was idle. Start its load, or give a load generator after --.");
+	if (is_confirmed(tuning) && ab->outcome == MIXED)
+		return text_of("Nothing helps without a loss: the best candidate, `%s`, has %s, but %s. If that suits you, tune again without the metric that you can spare.",
+			       ab->name, list_metrics(ab, true, 1 << BETTER), list_metrics(ab, true, 1 << WORSE));
 	if (!tuning->nr_candidates)
 		return text_of("Nothing helps: latr finds no shootdown to avoid here, and no page fault to make cheaper.");
 	return text_of("Nothing helps: %s.", tuning->winner ?
@@ -104,6 +113,8 @@ static char **explain_winner(const struct tuning *tuning, char **next)
 		if (has_feature(&trial->features, differences[i][0]))
 			*next++ = text_of("%s is opt-in because %s, which only mincore, pagemap or a later userfaultfd shows.",
 					  differences[i][0], differences[i][1]);
+	if (!trial->without_latr && !cgroup_of(&tuning->request) && tuning->request.target.kind != WHOLE_SYSTEM)
+		*next++ = text_of("The lines for latr.conf are for every process. To keep them to one service, add `cgroup = PATH`, or put the last two under a heading `[PATH]`.");
 	if (!least)
 		*next++ = text_of("latr's default features alone find nothing to do.");
 	else if (least != tuning->winner)
@@ -120,6 +131,8 @@ static char **findings(const struct tuning *tuning)
 	*next++ = headline(tuning);
 	if (tuning->outcome == BETTER)
 		next = explain_winner(tuning, next);
+	if (tuning->few_defaults)
+		*next++ = text_of("latr is on with only some of its default features, so tune could not try the others. For those, run `latrctl disable` first.");
 	if (tuning->too_large)
 		*next++ = text_of("Some calls free more than latr holds at once. budget_kb and dontneed_max_kb are for the whole machine, so tune left them; raise them and tune again.");
 	if (tuning->request.has_service && tuning->huge_pages_hinder)

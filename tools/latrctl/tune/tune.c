@@ -54,7 +54,7 @@ static size_t drop_losers(struct tuning *tuning, unsigned long rounds)
 	size_t left = 0;
 
 	for_each_candidate(each, tuning)
-		if (!each->dropped_after && each->race.outcome >= WORSE)
+		if (!each->dropped_after && each->race.outcome == WORSE)
 			each->dropped_after = rounds;
 	leader = find_leader(tuning, 0);
 	for_each_candidate(each, tuning) {
@@ -131,7 +131,7 @@ static void confirm(struct tuning *tuning)
 static void choose(struct tuning *tuning)
 {
 	tuning->outcome = INCONCLUSIVE;
-	if (!look(tuning))
+	if (!look(tuning) || tuning->idle)
 		return;
 	for_each_candidate(each, tuning)
 		notice("candidate: %s", each->race.name);

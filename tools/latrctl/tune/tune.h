@@ -29,6 +29,7 @@ struct tuning {
 	struct candidate candidates[MAX_CANDIDATES];	/* the simplest first */
 	size_t nr_candidates;
 	bool idle;			/* the service did nothing during the look */
+	bool few_defaults;		/* the operator has latr on, but not every default feature */
 	const struct candidate *least;	/* the one with the default features, if those found work */
 	/* Cures that the look suggests, and that cannot be tried here. */
 	bool too_large, huge_pages_hinder, faults_often;
