@@ -81,6 +81,7 @@ def tool_object(unit: Path) -> Path:
         "-D_GNU_SOURCE",
         '-DVERSION=""',
         "-DFEATURES=",
+        "-DOPT_IN=",
         "-DKERNELS={0}",
         "-c",
         "-o",

@@ -215,7 +215,7 @@ static int parse_section_feature(struct latr_rule *rule, const char *name)
 
 static int parse_section(struct latr_scope *scope, struct latr_rule *rule, char *text)
 {
-	const size_t bytes = strlen("with \n") + strlen(text);
+	const size_t bytes = strlen("with ") + strlen(text) + 1;
 	const char *key = strsep(&text, " ");
 
 	if (!rule || rule->pid)

@@ -129,7 +129,9 @@ def test_healthy_machine_has_no_complaint(doctor):
 def test_colour_only_where_the_terminal_has_it(terminal):
     env = {"TERM": terminal, "PATH": "/usr/bin"}
     with on_terminal(rows=80) as (device, screen):
-        latrctl_after("mount -t tmpfs none /sys; mkdir /sys/kernel", "doctor", stdout=device, env=env)
+        latrctl_after(
+            "mount -t tmpfs none /sys; mkdir /sys/kernel", "doctor", stdout=device, env=env
+        )
     assert "tlb-flush" in screen.getvalue()
     assert ("\033[" in screen.getvalue()) == (terminal != "dumb")
 

@@ -249,8 +249,12 @@ def test_stacks_name_the_programs_functions_and_the_mapping(top, tmp_path):
     libc, main = "munmap+11 (/lib/libc.so.6)", "main+4 (/bin/web)"
     sample = entries(7, 0, "web", "__vm_munmap", 70) + entries(7, 0, "web", "do_wp_page", 30)
     sample += stack("__vm_munmap", [libc, main], 40, "Cache<a, b>::drop()", "a;b.db")
-    sample += stack("__vm_munmap", [libc, main.replace("4", "9")], 30, "Cache<a, b>::drop()", "a;b.db")
-    sample += stack("do_wp_page", ["0x7f00 (/lib/libz.so.1)", "0x8 ([unknown])", "0 ([unknown])"], 30)
+    sample += stack(
+        "__vm_munmap", [libc, main.replace("4", "9")], 30, "Cache<a, b>::drop()", "a;b.db"
+    )
+    sample += stack(
+        "do_wp_page", ["0x7f00 (/lib/libz.so.1)", "0x8 ([unknown])", "0 ([unknown])"], 30
+    )
 
     unmap, fault = report_of(top, sample, "--stacks")["processes"][0]["stacks"]
     frames = ["munmap", "Cache<a, b>::drop()", "main"]

@@ -41,8 +41,8 @@ static long cold_pages;
 #define latr_tlb_flush_mm(mm)		(clock_ns += (mm)->flush_ns, (mm)->audience.cpus)
 #define latr_in_scope(...)		true
 #define latr_opted_in(...)		true
-#define static_branch_unlikely(key)	false
-#define latr_scope_policy(mm)		LATR_NO_POLICY
+#define static_branch_unlikely(...)	false
+#define latr_scope_policy(...)		LATR_NO_POLICY
 #define in_ia32_syscall()		false
 #define local_clock()			clock_ns
 #define ktime_get_ns			local_clock

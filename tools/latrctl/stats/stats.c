@@ -103,7 +103,8 @@ static void watch(const struct pace *pace, bool by_rule)
 			report(counters, pace->json);
 		flush_output();
 	}
-	if (on_terminal && !by_rule && !pace->interval && (rules = sample_rules(NULL))->rule) {
+	rules = on_terminal && !by_rule && !pace->interval ? sample_rules(NULL) : NULL;
+	if (rules && rules->rule) {
 		putchar('\n');
 		report_rules(rules);
 	}

@@ -145,10 +145,11 @@ static char **findings(const struct tuning *tuning)
 /* Returns the number of rows, with the headings. */
 static int tabulate(const struct tuning *tuning, const char *cells[][TABLE_COLUMNS])
 {
-	const char *headings[] = { "candidate", "runs", "shootdowns", main_goal(&tuning->request)->label, "" };
+	static const char *const headings[] = { "candidate", "runs", "shootdowns", "", "" };
 	int rows = 1;
 
 	memcpy(cells[0], headings, sizeof(headings));
+	cells[0][3] = main_goal(&tuning->request)->label;
 	for_each_candidate(each, tuning) {
 		const struct experiment *ab = figures_of(tuning, each);
 		const char **row = cells[rows++];
