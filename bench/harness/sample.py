@@ -72,9 +72,9 @@ def in_turns[Name](
     """Run every workload under each setting, which is a name and the command that makes it."""
     results: dict[Name, Sides] = {name: {side: [] for side in settings} for name in workloads}
     for side in turns(list(settings), runs):
-        progress(f"side: {side}")
         guest.run(settings[side])
         for name, workload in workloads.items():
+            progress(f"{side}: {', '.join(map(str, name)) if isinstance(name, tuple) else name}")
             results[name][side].append(workload(guest))
     return results
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from bench.harness.sample import Sample, Workload, interrupts
 from bench.programs.program import PEAKS, Program
-from lab.build import progress
 from lab.guest import Guest
 
 type Meter = Callable[[Guest], Sample]
@@ -55,7 +54,6 @@ def measured(program: Program, meter: Meter) -> Workload:
     """
 
     def run(guest: Guest) -> Sample:
-        progress(f"{program.name}: {program.amount}")
         guest.run(f"rm -f {PEAKS}")
         program.start(guest)
         guest.run(f"sync -f /mnt; {SETTLE}")

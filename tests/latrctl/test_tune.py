@@ -45,6 +45,11 @@ def test_picks_dontneed_for_a_purge_loop_and_says_what_that_brings(guest):
 
 
 @in_guest
+def test_picks_dontneed_for_purges_that_interrupt_nobody(guest):
+    assert tune(guest, PURGES.replace(" ", " -s ", 1))["best"] == "default, dontneed"
+
+
+@in_guest
 def test_picks_the_defaults_for_a_munmap_loop_and_tries_nothing_else(guest):
     report = tune(guest, UNMAPS)
     assert fates(report) == {"default": "chosen"}

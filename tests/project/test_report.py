@@ -16,7 +16,7 @@ from bench import __main__ as command
 from bench.harness import hardware, measuring
 from bench.harness.plan import Plan
 from bench.harness.record import Record
-from bench.harness.sample import SIDES
+from bench.harness.sample import SIDES, in_turns
 from bench.harness.table import Plot, Spread, Table, markdown
 from bench.parts import dontneed, munmap, parking, recycle
 from bench.parts.catalogue import PARTS, left_out_on_hardware
@@ -232,3 +232,8 @@ def test_hardware_says_what_it_will_do_and_needs_a_yes(proc, monkeypatch, capsys
         ask("\n")
     with pytest.raises(SystemExit, match="YES=1"):
         ask("yes\n", terminal=False)
+
+
+def test_each_line_of_progress_names_its_side(capsys):
+    in_turns(MagicMock(), {"Apache": lambda guest: {}}, 1)
+    assert capsys.readouterr().err.splitlines() == ["lab: stock: Apache", "lab: latr: Apache"]

@@ -132,8 +132,11 @@ static void look_at_latr(struct tuning *tuning, bool has_huge_pages)
 
 	if (rose(tuning, &least, "ipis_avoided") || rose(tuning, &least, "refilled"))
 		tuning->least = add_candidate(tuning, least.trial);
-	if (rose(tuning, &least, "kernel_madvise"))
+	/* A purge that interrupts nobody shows only in the faults that follow it, and dontneed spares those too. */
+	if (rose(tuning, &least, "kernel_madvise") || rose(tuning, &least, "refilled"))
 		richest = try_feature(tuning, &least, "dontneed", "dontneed_zeroed");
+	if (!rose(tuning, &least, "kernel_madvise") && !rose(tuning, &richest, "dontneed_zeroed"))
+		richest = least;
 	if (rose(tuning, &least, "refilled"))
 		try_feature(tuning, &least, "prefault", "prefault_mapped");
 	if (rose(tuning, &richest, "refilled") && rose(tuning, &richest, "dontneed_zeroed") &&
