@@ -82,7 +82,7 @@ def test_works_with_nothing_but_proc_sys_and_cgroup2(guest):
     for part in (
         "cgroup /a",
         "leases:   1",
-        "4096 ± 0 KiB",
+        "4096 KiB   4096 KiB",
         "whole system",
         "latr_enabled 1",
         "<h1>",
