@@ -44,13 +44,18 @@ static void hold(long pieces, const char *procs)
 	/* No huge page may lie across two pieces, or their unmaps would be synchronous. */
 	char *memory = map_or_exit((pieces + 1) * PIECE, PROT_READ | PROT_WRITE,
 				   MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	/* A mapped stack could merge with that memory, and then get one huge page or two. */
+	static char stack[256 << 10];
+	pthread_attr_t attributes;
 	pthread_t thread;
 
 	memory += -(unsigned long)memory % PIECE;
 	must(madvise(memory, pieces * PIECE, MADV_POPULATE_WRITE), "madvise");
 	if (procs && write(open(procs, O_WRONLY), "0", 1) != 1)
 		err(1, "%s", procs);
-	pthread_create(&thread, NULL, spin, NULL);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstack(&attributes, stack, sizeof(stack));
+	pthread_create(&thread, &attributes, spin, NULL);
 	while (!spinning)
 		usleep(1000);
 	while (pieces--)
