@@ -220,7 +220,7 @@ def test_table_gives_each_reason_in_words_once_with_its_cure(top):
     table = " ".join(top("0.01", sample=sample).communicate()[0].split())
     assert len(re.findall(r"web [\d.%+ ]+ madvise - Falls back \d+/s \(too_large\)", table)) == 2
     assert table.count("dontneed_max_kb too for madvise") == table.count("as above") == 1
-    assert table.endswith("unless you change what is named above.")
+    assert re.search("unless you change what is named above.*latrctl tune", table)
 
 
 def test_table_has_the_counters_words_and_the_share_of_the_defaults(top):

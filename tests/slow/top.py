@@ -159,7 +159,7 @@ def test_top_and_the_scripts_while_latr_is_on(guest):
     report = watch(guest, script)
     for name, reason in REFUSED.items():
         assert reasons(report, name)[0] == (reason, True), name
-    assert (report["removable_share"], report["advice"]["command"]) == (0, None)
+    assert report["removable_share"] == 0
     assert report["latr"]["enabled"]
     assert report["latr"]["ipis_avoided"] >= CALLS / 2
     assert tally(report, "lazy", "munmap")["shootdowns"] < CALLS / 10

@@ -124,29 +124,31 @@ static char *command_for(const struct survey *survey, const struct sender *leade
 	return close_buffer(&command);
 }
 
-static bool some_setting_may_help(const struct survey *survey)
+/* The busiest sender whose fallbacks have a cure, or NULL. */
+static const struct sender *find_curable(const struct survey *survey)
 {
 	for (const struct sender *sender = survey->senders; sender < survey->senders + survey->nr_senders; sender++)
 		for (const struct fallback *each = sender->fallbacks; each < sender->fallbacks + sender->nr_fallbacks; each++)
 			if (each->count >= WORTH_TRYING * survey->seconds && find_reason(each->reason) &&
 			    find_reason(each->reason)->cure)
-				return true;
-	return false;
+				return sender;
+	return NULL;
 }
 
 struct advice advise(const struct survey *survey)
 {
 	const char *more = survey->settings->state == LATR_ON ? " more" : "";
 	struct tally best = {};
-	const struct sender *leader = most_promising(survey, &best);
+	const struct sender *leader = most_promising(survey, &best), *curable = find_curable(survey);
 	bool opt_in = share(best.opt_in, best.removable) >= WORTH_OPTING_IN;
 	unsigned long long gain = best.removable - (opt_in ? 0 : best.opt_in);
 	struct advice advice = {};
 
 	if (!survey->counts.all.shootdowns) {
 		advice.finding = text_of("Nothing%s to gain: there were no shootdowns. Is the load running?", more);
-	} else if (gain < WORTH_TRYING * survey->seconds && some_setting_may_help(survey)) {
-		advice.finding = text_of("latr would leave these shootdowns to the kernel, unless you change what is named above.");
+	} else if (gain < WORTH_TRYING * survey->seconds && curable) {
+		advice.finding = text_of("latr would leave these shootdowns to the kernel, unless you change what is named above. Find out whether that pays:");
+		advice.command = command_for(survey, curable);
 	} else if (!leader) {
 		advice.finding = text_of("Nothing%s to gain: latr cannot remove these shootdowns.", more);
 	} else if (gain < WORTH_TRYING * survey->seconds) {
@@ -161,8 +163,7 @@ struct advice advise(const struct survey *survey)
 						 100 * share(best.removable - best.opt_in, best.shootdowns)));
 		advice.command = command_for(survey, leader);
 	}
-	if (!advice.command && !some_setting_may_help(survey) && survey->settings->state != LATR_ON &&
-	    survey->faults > MANY_FAULTS * fmax(survey->seconds, 1)) {
+	if (!advice.command && survey->settings->state != LATR_ON && survey->faults > MANY_FAULTS * fmax(survey->seconds, 1)) {
 		free(advice.finding);
 		advice.finding = text_of("latr would remove few shootdowns here. But the machine takes %.0f page faults a second, and refill and prefault make those cheaper that follow a free. Try `latrctl tune` on the program that takes them.",
 					 survey->faults / survey->seconds);
