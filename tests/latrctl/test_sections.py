@@ -54,6 +54,29 @@ def test_section_can_do_without_what_the_rest_has(guest, apply):
     assert purging(guest, "one", "other") == [False, True]
 
 
+@pytest.mark.parametrize(
+    "change",
+    [f"echo $PPID >{CGROUPS}/other/cgroup.procs", "latrctl apply /tmp/later >/dev/null"],
+    ids=["move", "apply"],
+)
+def test_process_that_leaves_its_section_keeps_every_page_that_it_touches(guest, apply, change):
+    apply("[/one]\\nfeatures = dontneed, prefault\\npolicy = always")
+    # The feature stays on for another cgroup, since stopping it would release every page anyway.
+    guest.run("printf 'enabled = yes\\n[/one/inner]\\nfeatures = dontneed\\n' >/tmp/later")
+    assert rise(guest, "one", f"leaver '{change}' >/tmp/missing", "dontneed_zeroed") >= CALLS
+    assert guest.run("cat /tmp/missing") == "0"
+
+
+@one_kernel
+def test_section_and_its_counters_outlast_its_cgroup(guest, apply):
+    apply("[/one/inner/most]\\nfeatures = dontneed")
+    purges = 0
+    for _ in range(2):
+        guest.run(f"cd {CGROUPS}/one/inner; rmdir most; mkdir most")
+        purges += rise(guest, "one/inner/most", PURGES, "dontneed_zeroed")
+    assert rules(guest)["include", "/one/inner/most"]["dontneed_zeroed"] == purges >= 2 * CALLS
+
+
 @pytest.mark.parametrize(("machine", "section"), [("auto", "always"), ("always", "auto")])
 def test_section_has_a_policy_of_its_own(guest, apply, machine, section):
     apply(f"features = default, dontneed\\npolicy = {machine}\\n[/one]\\npolicy = {section}")
