@@ -458,7 +458,7 @@ static int cover(const char *path, bool pattern, struct cgroup *cgroup)
 	return *path ? 0 : level;
 }
 
-/* The verdict of @scope's cgroup rules. Of equally deep ones, the last counts. */
+/* The verdict of @scope's cgroup rules. At one depth a path beats a pattern, and else the last counts. */
 static struct latr_verdict judge_cgroup(const struct latr_scope *scope, struct cgroup *cgroup)
 {
 	int deepest[2] = {}, deepest_section = 0;
@@ -470,6 +470,7 @@ static struct latr_verdict judge_cgroup(const struct latr_scope *scope, struct c
 
 		if (!depth)
 			continue;
+		depth = 2 * depth + !rule->pattern;
 		verdict.included |= !rule->exclude;
 		verdict.excluded |= rule->exclude;
 		if (rule->exclude == verdict.excluded && depth >= deepest[rule->exclude]) {

@@ -204,6 +204,11 @@ def test_report_quotes_what_would_read_otherwise(check, value):
     assert f"cgroup = {value}\n" in meaning(check(f"cgroup = {value}".encode()))
 
 
+@pytest.mark.parametrize("heading", ["cgroups/a", "cgroup /cgroups/a", 'Cgroup"/cgroups/a"'])
+def test_only_the_whole_word_cgroup_may_lead_a_heading(check, heading):
+    assert "[/cgroups/a]" in meaning(check(f"[{heading}]".encode()))
+
+
 def test_sample_is_off_and_shows_the_defaults(check):
     defaults = meaning(check(b""))
     assert "enabled = no" in defaults

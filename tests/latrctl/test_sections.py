@@ -77,6 +77,43 @@ def test_section_and_its_counters_outlast_its_cgroup(guest, apply):
     assert rules(guest)["include", "/one/inner/most"]["dontneed_zeroed"] == purges >= 2 * CALLS
 
 
+@one_kernel
+def test_later_of_two_patterns_decides_whatever_cgroup_lines_come_first(guest, apply):
+    for above in ("", "cgroup = /on*\\n"):
+        apply(f"{above}[/o*]\\nfeatures = dontneed\\n[/on*]\\nfeatures = default")
+        assert purging(guest, "one", "other") == [False, True], above
+
+
+@one_kernel
+def test_section_that_names_a_cgroup_beats_a_later_pattern_as_deep(guest, apply):
+    apply("[/one]\\nfeatures = default\\n[/o*]\\nfeatures = dontneed")
+    assert purging(guest, "one", "other") == [False, True]
+
+
+@one_kernel
+def test_section_outlasts_a_disable_and_enable_of_its_cgroup(guest, apply):
+    apply("features = default, dontneed\\n[/one]\\nfeatures = default")
+    guest.run("latrctl disable --cgroup /one; latrctl enable --cgroup /one")
+    assert purging(guest, "one", "other") == [False, True]
+
+
+@one_kernel
+def test_disable_stops_a_section_and_latr_goes_off_with_the_last(guest, apply):
+    apply("cgroup = /one\\n[/one]\\nfeatures = dontneed\\n[/other]\\nfeatures = dontneed")
+    guest.run("latrctl disable --cgroup /one")
+    assert purging(guest, "one", "other") == [False, True]
+    guest.run("latrctl disable --cgroup /other")
+    assert guest.run(f"cat {LATR}/enabled") == "0"
+
+
+@one_kernel
+def test_enable_keeps_a_section_that_alone_had_a_feature_on(guest, apply):
+    apply("features = munmap\\n[/one]\\nfeatures = dontneed")
+    guest.run("latrctl disable --features munmap; latrctl enable --cgroup /other")
+    assert purging(guest, "one", "other") == [True, False]
+    assert not json.loads(guest.run("latrctl --json"))["scope"]["system"]
+
+
 @pytest.mark.parametrize(("machine", "section"), [("auto", "always"), ("always", "auto")])
 def test_section_has_a_policy_of_its_own(guest, apply, machine, section):
     apply(f"features = default, dontneed\\npolicy = {machine}\\n[/one]\\npolicy = {section}")

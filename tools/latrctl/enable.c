@@ -52,11 +52,20 @@ static void include(struct scope *scope, const struct target *target)
 	add_target(&scope->included, target);
 }
 
+/* What was included while no feature ran for it must not outdo a request. */
+static void drop_leftovers(struct scope *scope)
+{
+	const struct targets before = scope->included;
+
+	for_each_target(target, &before)
+		if (!scope->features.count && (!target->features || !strcmp(target->features, "default")))
+			remove_target(&scope->included, target);
+}
+
 static void widen(struct scope *scope, const struct scope *asked)
 {
-	/* What was included while no feature ran is a leftover, and must not outdo the request. */
-	if (!scope->features.count && asked->included.count)
-		scope->included.count = 0;
+	if (asked->included.count)
+		drop_leftovers(scope);
 
 	for_each_target(target, &asked->included) {
 		require_target(target);
@@ -136,14 +145,27 @@ static bool overlaps_any(const struct targets *list, const struct target *target
 	return false;
 }
 
-/* Takes back the rule for @target, and excludes it if that is not enough. */
+/* Takes back the rule for @target, and excludes it if that is not enough. A section stays, for `enable`. */
 static void leave_out(struct scope *scope, const struct target *target)
 {
-	if (!remove_target(&scope->included, target))
+	const struct target *rule = find_target(&scope->included, target);
+
+	if (!rule) {
 		require_target(target);
-	else if (!overlaps_any(&scope->included, target))
-		return;
+	} else if (!is_section(rule)) {
+		remove_target(&scope->included, target);
+		if (!overlaps_any(&scope->included, target))
+			return;
+	}
 	add_target(&scope->excluded, target);
+}
+
+static bool has_inclusion(const struct scope *scope)
+{
+	for_each_target(target, &scope->included)
+		if (!is_section(target) || !find_cover(&scope->excluded, target))
+			return true;
+	return false;
 }
 
 static void narrow(const struct scope *asked)
@@ -164,8 +186,8 @@ static void narrow(const struct scope *asked)
 	scope = read_scope();
 	for_each_target(target, &asked->included)
 		leave_out(&scope, target);
-	if (!scope.included.count)
-		scope.features.count = 0;
+	if (!has_inclusion(&scope))
+		scope = (struct scope){ .excluded = scope.excluded };
 	sysfs_write("scope", scope_text(&scope), "disable latr");
 }
 

@@ -39,7 +39,9 @@ static struct scope scope_of(const struct config *config)
 		add_target(&scope.included, &whole_system);
 	for (const struct section *each = config->sections; each < config->sections + config->nr_sections; each++) {
 		require_support(config, each->target.features, each->features_line);
-		*add_target(&scope.included, &each->target) = each->target;
+		/* Sections keep their order, whatever `cgroup` lines came before. */
+		remove_target(&scope.included, &each->target);
+		add_target(&scope.included, &each->target);
 	}
 	return scope;
 }

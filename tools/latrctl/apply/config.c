@@ -225,8 +225,13 @@ static const char *read_heading(struct config *config, struct target *target, ch
 	if (!cut_heading(text))
 		return "this section's heading does not end with ]";
 	text = trim(text);
-	if (!strncasecmp(text, "cgroup", strlen("cgroup")))
-		text = trim(text + strlen("cgroup") + strspn(text + strlen("cgroup"), " \t=:"));
+	if (!strncasecmp(text, "cgroup", strlen("cgroup"))) {
+		char *rest = text + strlen("cgroup");
+		size_t gap = strspn(rest, " \t=:");
+
+		if (gap || quote_at(rest))
+			text = trim(rest + gap);
+	}
 	complaint = quote_at(text) ? bare_value(&text) : NULL;
 	if (!complaint && !strchr(text, '/'))
 		return text_of("a section names a cgroup by its path, as in [/system.slice/redis.service], not '%.60s'; settings for the whole machine need no heading",

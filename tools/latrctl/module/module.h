@@ -134,6 +134,11 @@ static inline struct cgroup_path path_of(const struct target *target)
 	return (struct cgroup_path){ target->cgroup, target->pattern };
 }
 
+static inline bool is_section(const struct target *target)
+{
+	return target->features || target->policy;
+}
+
 struct target parse_cgroup(const char *text);
 struct target parse_pid(const char *text);
 void require_target(const struct target *target);
@@ -187,6 +192,7 @@ void parse_features_option(struct features *features, const char *list);
 struct features features_in_state(const char *state);
 struct features supported_features(void);
 const char *feature_reason(const char *name);
+struct target *find_target(struct targets *list, const struct target *target);
 struct target *add_target(struct targets *list, const struct target *target);
 bool remove_target(struct targets *list, const struct target *target);
 const struct target *find_cover(const struct targets *list, const struct target *target);

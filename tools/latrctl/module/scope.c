@@ -105,15 +105,23 @@ static bool same_target(const struct target *a, const struct target *b)
 	       (a->kind != CGROUP || !strcmp(a->cgroup, b->cgroup));
 }
 
+struct target *find_target(struct targets *list, const struct target *target)
+{
+	for (struct target *listed = list->at; listed < list->at + list->count; listed++)
+		if (same_target(listed, target))
+			return listed;
+	return NULL;
+}
+
 /* Returns its place in @list. */
 struct target *add_target(struct targets *list, const struct target *target)
 {
-	for (struct target *listed = list->at; listed < list->at + list->count; listed++) {
-		if (same_target(listed, target)) {
-			/* A pattern covers the cgroup that is spelt like it. */
-			listed->pattern |= target->pattern;
-			return listed;
-		}
+	struct target *listed = find_target(list, target);
+
+	if (listed) {
+		/* A pattern covers the cgroup that is spelt like it. */
+		listed->pattern |= target->pattern;
+		return listed;
 	}
 	if (list->count == ARRAY_SIZE(list->at))
 		die(EXIT_FAILED, "a scope has at most %d rules; name a common parent", MAX_RULES);
@@ -163,23 +171,23 @@ char *section_text(const struct target *section)
 	return close_buffer(&text);
 }
 
-static int depth_of(const struct target *cgroup)
+/* As in the module: the deeper ranks higher, and at one depth a path ranks above a pattern. */
+static int rank_of(const struct target *cgroup)
 {
 	int depth = 0;
 
 	for (const char *at = cgroup->cgroup; *at; at++)
 		depth += *at == '/' && at[1];
-	return depth;
+	return 2 * depth + !cgroup->pattern;
 }
 
-/* Whether @scope gives @target that opt-in feature, if it includes it at all. The deepest section decides. */
+/* Whether @scope gives @target that opt-in feature, if it includes it at all. */
 bool opts_in(const struct scope *scope, const struct target *target, const char *feature)
 {
 	const struct target *section = NULL;
 
 	for_each_target(each, &scope->included)
-		if ((each->features || each->policy) && covers(each, target) &&
-		    (!section || depth_of(each) >= depth_of(section)))
+		if (is_section(each) && covers(each, target) && (!section || rank_of(each) >= rank_of(section)))
 			section = each;
 	return section && section->features ? !!strstr(section->features, feature) : has_feature(&scope->features, feature);
 }
