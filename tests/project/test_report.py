@@ -106,7 +106,8 @@ def users_record(request, record, measure):
 
 def test_a_users_report_renders_without_the_parts_that_were_left_out(users_record, tmp_path):
     text = page.render(users_record, tmp_path)
-    assert "QEMU's emulation (TCG)" not in text and ". Time " in text
+    assert "QEMU's emulation (TCG)" not in text
+    assert ". Time " in page.render(users_record, tmp_path, page.TABLES)
     assert text.count("Left out:") == len(users_record.left_out)
 
 

@@ -129,6 +129,7 @@ char *map_fresh(char *address, size_t length);
 void keep_pages_small(char *start, size_t length);
 char *map_used(char *address, size_t length);
 char *map_habitual(size_t length);
+long huge_kib(void);
 char *map_huge(char *address);
 char *map_file(int file, size_t length, int protection);
 void unmap(char *address, size_t length);

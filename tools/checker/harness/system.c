@@ -245,7 +245,7 @@ char *map_habitual(size_t length)
 	return memory + PAGE;
 }
 
-static long huge_kib(void)
+long huge_kib(void)
 {
 	return number_after("/proc/self/smaps_rollup", "AnonHugePages:");
 }

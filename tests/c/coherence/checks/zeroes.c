@@ -173,16 +173,21 @@ TEST(pages_given_for_reads_never_overflow_a_4_mib_cgroup, SPARE_MACHINE, .shows 
 	in_4_mib_cgroup(read_more_than_fits);
 }
 
-/* RLIMIT_CORE counts what is written, and no holes. The rest of the process takes about 100 KiB. */
+/*
+ * RLIMIT_CORE counts what is written, and no holes. The rest of the process takes about 100 KiB,
+ * and a huge page too if the peer's stack happened to end on the boundary of one.
+ */
 TEST(pages_that_were_only_read_take_no_room_in_a_core_file, SPARE_MACHINE, .guards = "CORE_DUMP",
 	.shows = GIVEN, .rounds = 1)
 {
 	const struct rlimit any = { RLIM_INFINITY, RLIM_INFINITY };
 	struct stat core;
 	pid_t child;
+	long huge;
 
 	NEED(!prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) && !chdir("/tmp") && !setrlimit(RLIMIT_CORE, &any));
 	put("/proc/sys/kernel/core_pattern", "core.reader");
+	huge = huge_kib();
 	child = fork();
 	if (!child) {
 		char *memory;
@@ -194,7 +199,7 @@ TEST(pages_that_were_only_read_take_no_room_in_a_core_file, SPARE_MACHINE, .guar
 		abort();
 	}
 	NEED(!child_passed(child) && !stat("core.reader", &core) && !unlink("core.reader"));
-	CHECK(core.st_blocks * 512 < (long)MIB / 2);
+	CHECK(core.st_blocks / 2 - huge < 512);
 }
 
 TEST(page_read_before_mbind_is_written_on_the_new_node, KNOWN_MACHINE,
