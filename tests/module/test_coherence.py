@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import pytest
 from checks import BROKEN, guarded, listed, miss, require_pass
-from machines import DEFAULTS, FAULTS, HOOKS, SWITCH_ON, on
+from machines import DEFAULTS, FAULTS, HOOKS, SWITCH_ON, on, stats
 from retries import tries
 
 OPT_IN = {"dontneed", "recycle", "prefault"}
@@ -27,6 +27,14 @@ def is_of_the_defaults(name):
 @pytest.mark.parametrize("name", listed())
 def test_holds(guest, name):
     require_pass(guest, f"coherence {name}")
+
+
+@on("checks")
+def test_purge_that_has_waited_too_long_for_another_flushes_by_itself(guest):
+    """Where CPUs run at once, a busy host can stretch the wait until the other flush is done."""
+    before = stats(guest)["forced_overlap"]
+    require_pass(guest, "coherence purge_waits_for_the_flush_of_an_overlapping_one", runs=1)
+    assert stats(guest)["forced_overlap"] > before
 
 
 @on("defaults")

@@ -100,31 +100,34 @@ TEST(process_madvise_clears_each_range, NOTHING, .guards = "ZERO", .shows = ZERO
 }
 #endif
 
-static atomic_bool purging;
+static atomic_bool all_purged;
 
 static long purge_all(void *memory)
 {
-	purging = true;
-	return madvise(memory, 4 * MIB, MADV_DONTNEED);
+	long result = madvise(memory, 4 * MIB, MADV_DONTNEED);
+
+	all_purged = true;
+	return result;
 }
 
-/* The peer's purge is too large for latr. It removes the first PTE long before it flushes. */
+/*
+ * The peer's purge is too large for latr. It removes the first PTE long before it flushes, and this
+ * thread purges that page all the while. latr may wait for that flush, or send one itself.
+ */
 TEST(purge_waits_for_the_flush_of_an_overlapping_one, NOTHING, .guards = "OVERLAP",
-	.shows = "fallback_too_large forced_overlap")
+	.shows = ZEROED " fallback_too_large", .rounds = 10)
 {
-	static int delay;
 	char *memory = map_fresh(ARENA, 4 * MIB);
 
 	keep_pages_small(memory, 4 * MIB);
 	NEED(!madvise(memory, 4 * MIB, MADV_POPULATE_WRITE));
-	*memory = OLD;
-	purging = false;
+	all_purged = false;
 	peer_start(purge_all, memory);
-	while (!purging)
-		relax();
-	spin(++delay * 2000);
-	purge(memory, PAGE);
-	CHECK(try_read(memory) == 0);
+	do {
+		*memory = OLD;
+		purge(memory, PAGE);
+		CHECK(try_read(memory) == 0);
+	} while (!all_purged);
 	peer_finish();
 }
 
