@@ -52,6 +52,7 @@ def supports(*features):
     return f"""
         if [ -d {LATR} ] && [ ! -e {FEW_FEATURES} ]; then
             for feature in {" ".join(features)}; do
+                [ $feature != refill ] || ! grep -q page_poison=1 /proc/cmdline || continue
                 grep -qx on {LATR}/features/$feature/state || {{ latrctl; exit 1; }}
             done
             grep -qx off {LATR}/features/recycle/state
