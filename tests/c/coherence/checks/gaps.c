@@ -103,8 +103,12 @@ TEST(holes_that_steering_passes_over_cost_few_mappings, KNOWN_MACHINE, .guards =
 	.shows = "munmap_deferred steered", .rounds = 1)
 {
 	char *heap = map_used(NULL, 401 * PAGE);
-	int before = mappings();
+	int before;
 
+	/* It would use any higher gap first, such as the one that 6.8 leaves to align the peer's stack. */
+	while (map_fresh(NULL, PAGE) > heap)
+		;
+	before = mappings();
 	hold_for_long();
 	for (int hole = 0; hole < 200; hole++)
 		unmap(heap + (2 * hole + 1) * PAGE, PAGE);
