@@ -66,7 +66,7 @@ def test_forced_proof_does_not_wait_for_a_preempted_vcpu(nested):
 def test_coherence_beside_a_preempted_peer(nested):
     """The peer has vCPU 1, and the loop on vCPU 2 takes half its time."""
     nested.run("taskset -c 2 sh -c 'while :; do :; done' >/dev/null 2>&1 & echo $! >/tmp/hog")
-    verify = "latrctl verify --features default,dontneed,recycle --seconds 1"
+    verify = "latrctl verify --features default,dontneed,prefault --seconds 1"
     result = nested.attempt(f"latrctl disable; taskset -c 0,1 {verify}", timeout=600)
     nested.run("kill $(cat /tmp/hog)")
     print(result.out)

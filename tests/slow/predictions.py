@@ -9,7 +9,7 @@ from machines import THP
 
 from bench.harness.plan import Plan
 from bench.harness.sample import SIDES, boot
-from bench.parts import patterns
+from bench.parts import patterns, tlbmalloc
 from bench.programs import meters, part
 from bench.programs.program import NOTING_PEAK, Program
 from lab.initramfs import with_libraries
@@ -48,7 +48,8 @@ class Mimalloc(Program):
     library = "/usr/lib/x86_64-linux-gnu/libmimalloc.so.3"
 
     def files(self, scratch):
-        return with_libraries(self.library)
+        tlbmalloc.prepare()
+        return with_libraries(self.library) | {"bin/malloc_loop": tlbmalloc.OUT / "malloc_loop"}
 
     def work(self, guest):
         settings = f"MIMALLOC_PURGE_DELAY=0 LD_PRELOAD={self.library}"
