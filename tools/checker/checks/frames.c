@@ -30,7 +30,8 @@ TEST(stale_store_never_reaches_a_reused_page, NOTHING, .guards = "FRAMES",
 	unmap(next, SIZE);
 }
 
-TEST(stale_store_never_reaches_a_reused_huge_page, NOTHING, .guards = "FRAMES",
+/* At 1,000 Hz, a tick would end the window of this check and the next before the peer acts. */
+TEST(stale_store_never_reaches_a_reused_huge_page, NOTHING, .guards = "TICK,FRAMES",
 	.shows = "munmap_deferred")
 {
 	char *next = map_fresh(ARENA + 2 * HUGE, HUGE), *old = map_huge(ARENA);
@@ -44,7 +45,7 @@ TEST(stale_store_never_reaches_a_reused_huge_page, NOTHING, .guards = "FRAMES",
 	unmap(next, HUGE);
 }
 
-TEST(stale_read_never_sees_a_reused_file_page, NOTHING, .guards = "FRAMES",
+TEST(stale_read_never_sees_a_reused_file_page, NOTHING, .guards = "TICK,FRAMES",
 	.shows = "munmap_deferred")
 {
 	int file = memory_file(SIZE);

@@ -46,7 +46,7 @@ TEST(frame_of_a_trimmed_heap_comes_back_as_zeroes, NOTHING, .guards = "KEPT_CLEA
 	NEED(!brk(end));
 }
 
-TEST(stale_store_never_reaches_a_kept_frame, NOTHING, .guards = "FRAMES",
+TEST(stale_store_never_reaches_a_kept_frame, NOTHING, .guards = "TICK,FRAMES",
 	.shows = REFILLED " munmap_deferred", .rounds = 10)
 {
 	char *next = map_refilled(SIZE), *old = map_used(NULL, SIZE);

@@ -41,7 +41,7 @@ TEST(page_that_was_read_written_and_purged_is_missing, NOTHING, .shows = GIVEN "
 }
 
 TEST(page_that_has_gone_back_reads_zeroes_and_takes_stores, NOTHING, .guards = "RELEASE_FLUSH",
-	.shows = RETURNED)
+	.shows = RETURNED, .rounds = 5)
 {
 	char *other = map_fresh(ARENA + 16 * MIB, 2 * SIZE), *memory = map_habitual(SIZE);
 
