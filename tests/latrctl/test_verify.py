@@ -143,8 +143,8 @@ def test_checks_that_prove_no_feature_are_no_pass(idle):
 @on("unloaded")
 def test_removed_guard_fails_and_names_its_check(idle, kernel):
     if kernel.slowdown > 1:
-        pytest.skip("on so slow a kernel, the peer's tick comes before the page is reused")
-    idle.run(f"rmmod latr; insmod /latr-test.ko faults=FRAMES; {TUNE}")
+        pytest.skip("on so slow a kernel, the window ends before the page is reused")
+    idle.run(f"rmmod latr; insmod /latr-test.ko faults=TICK,FRAMES; {TUNE}")
     with idle.dangling_allowed():
         result = idle.attempt("latrctl verify --only '*_reused_file_page'")
     assert result.status == 1

@@ -197,10 +197,12 @@ def test_kswapd_that_finds_nothing_else_takes_held_memory(guest):
 @pytest.mark.spoils_guest
 @on("unloaded")
 @pytest.mark.parametrize(("without", "held"), [("", 8), ("WANTED_KILL", 0)])
-def test_kill_for_a_young_working_set_comes_although_memory_is_free(guest, without, held):
+def test_kill_for_a_young_working_set_comes_although_memory_is_free(guest, kernel, without, held):
     """MGLRU's min_ttl_ms has kswapd ask for it. Only the sleepers may be killed."""
     if guest.attempt(f"echo y >{LRU_GEN}/enabled").status:
         pytest.skip("this kernel has no MGLRU")
+    if kernel.series == "6.8":
+        pytest.skip("this kernel's kswapd asks for no kill here, even without latr")
     kills = guest.run(f"""
         {HOLDING}; echo TICK,SWITCH,RECLAIM,{without} >{FAULTS}; {HOLD}
         for task in /proc/[0-9]*; do echo -1000 >$task/oom_score_adj || true; done

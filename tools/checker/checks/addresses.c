@@ -51,9 +51,15 @@ TEST(mmap_is_steered_and_needs_no_flush, NOTHING, .guards = "STEER",
 /* Take the rest of the lowest block in use, so that the search goes on in one with no page table. */
 static void fill_lowest_block(void)
 {
-	char *filler = mmap(NULL, HUGE + PAGE, PROT_NONE, PRIVATE, -1, 0);
+	char *filler = mmap(NULL, HUGE + PAGE, PROT_NONE, PRIVATE, -1, 0), *plug;
 
 	NEED(filler != MAP_FAILED);
+	/* 6.8 aligns any mapping of that size, and would use the gaps above those first. */
+	do {
+		plug = mmap(NULL, 64 * PAGE, PROT_NONE, PRIVATE, -1, 0);
+		NEED(plug != MAP_FAILED);
+	} while (plug > filler);
+	munmap(plug, 64 * PAGE);
 	munmap(filler, -(unsigned long)filler % HUGE);
 }
 

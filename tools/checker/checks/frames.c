@@ -30,7 +30,7 @@ TEST(stale_store_never_reaches_a_reused_page, NOTHING, .guards = "FRAMES",
 	unmap(next, SIZE);
 }
 
-/* At 1,000 Hz, a tick would end the window of this check and the next before the peer acts. */
+/* At 1,000 Hz, a tick would end the window of these three checks before the peer acts. */
 TEST(stale_store_never_reaches_a_reused_huge_page, NOTHING, .guards = "TICK,FRAMES",
 	.shows = "munmap_deferred")
 {
@@ -60,7 +60,7 @@ TEST(stale_read_never_sees_a_reused_file_page, NOTHING, .guards = "TICK,FRAMES",
 }
 
 /* Once the parent lets go of a page, the child could write to it without a copy. */
-TEST(stale_read_never_sees_what_a_forked_child_writes, NOTHING, .guards = "FRAMES,LIVES_ON",
+TEST(stale_read_never_sees_what_a_forked_child_writes, NOTHING, .guards = "TICK,FRAMES,LIVES_ON",
 	.shows = "munmap_deferred fallback_page")
 {
 	char *old = map_used(NULL, PAGE), byte = 0;
