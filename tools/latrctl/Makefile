@@ -2,7 +2,7 @@
 include common.mk
 
 # The supported kernels, as rows of C strings.
-DEFINES := -DKERNELS='$(shell awk '/^[0-9R].* (binary|source) / \
+DEFINES := -DKERNELS='$(shell awk '/^[0-9R].* (binary|source|earlier) / \
 	{ printf "{\"%s\",\"%s\",\"%s\"},", $$1, $$2, $$3 }' ../../dkms.conf)'
 
 $(O)/latrctl: $(wildcard *.[ch] */*.[ch] */*.bt) $(GENERATED_FROM)

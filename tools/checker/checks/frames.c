@@ -31,7 +31,7 @@ TEST(stale_store_never_reaches_a_reused_page, NOTHING, .guards = "FRAMES",
 }
 
 /* At 1,000 Hz, a tick would end the window of these three checks before the peer acts. */
-TEST(stale_store_never_reaches_a_reused_huge_page, NOTHING, .guards = "TICK,FRAMES",
+TEST(stale_store_never_reaches_a_reused_huge_page, NOTHING, .guards = "TICK,SWITCH,FRAMES",
 	.shows = "munmap_deferred")
 {
 	char *next = map_fresh(ARENA + 2 * HUGE, HUGE), *old = map_huge(ARENA);
