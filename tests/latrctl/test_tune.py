@@ -51,7 +51,8 @@ def test_picks_dontneed_for_purges_that_interrupt_nobody(guest):
 
 @in_guest
 def test_picks_the_defaults_for_a_munmap_loop_and_tries_nothing_else(guest):
-    report = tune(guest, UNMAPS)
+    """A shootdown takes few instructions, so the gain is smaller than the usual margin."""
+    report = tune(guest, f"--margin 1 {UNMAPS}")
     assert fates(report) == {"default": "chosen"}
     assert report["configuration"] == "enabled = yes\nfeatures = default\npolicy = auto\n"
     assert "for every process" in report["summary"][1]
@@ -88,8 +89,10 @@ def test_says_when_glibcs_thresholds_are_the_better_cure(guest):
     assert "GLIBC_TUNABLES=glibc.malloc.mmap_threshold" in report["summary"][1]
 
 
+@pytest.mark.since(6, 7)
 @in_guest
 def test_says_when_huge_pages_are_the_trouble(guest):
+    """Earlier kernels do not align the mapping, so its ends get no huge pages."""
     report = tune(guest, "patterns sparse_map 40", f"echo always >{THP}/enabled; :")
     assert "no THP" in report["best"]
     assert "transparent_hugepage/enabled to `madvise`" in " ".join(report["summary"])
