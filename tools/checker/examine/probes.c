@@ -97,8 +97,8 @@ static double nanoseconds(void)
 	return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
-/* Returns the time of one turn, and adds to @all_turns. */
-static double time_batch(void (*turn)(void), long *all_turns)
+/* Returns the time of one turn, and sets @nr_turns. */
+static double time_batch(void (*turn)(void), long *nr_turns)
 {
 	double start = nanoseconds(), spent;
 	long turns = 0;
@@ -109,7 +109,7 @@ static double time_batch(void (*turn)(void), long *all_turns)
 		turns += TURNS_PER_LOOK;
 		spent = nanoseconds() - start;
 	} while (spent < BATCH_NS);
-	*all_turns += turns;
+	*nr_turns = turns;
 	return spent / turns;
 }
 
@@ -129,20 +129,30 @@ static int by_value(const void *a, const void *b)
 	return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b);
 }
 
-/* The median batch's time for a turn, after one batch to warm up; and the IPIs for a turn. */
+static double median(double values[BATCHES])
+{
+	qsort(values, BATCHES, sizeof(*values), by_value);
+	return values[BATCHES / 2];
+}
+
+/*
+ * The time and the IPIs of a turn, after one batch to warm up. Both are medians, since turns are
+ * many times quicker in a batch during which another task has the peer's CPU.
+ */
 static void time_loop(void (*turn)(void))
 {
-	struct interrupts before, after;
-	double times[BATCHES];
-	long turns = 0;
+	double times[BATCHES], ipis[BATCHES];
+	long turns;
 
-	time_batch(turn, &(long){ 0 });
-	before = interrupts_of_our_cpus();
-	for (int i = 0; i < BATCHES; i++)
+	time_batch(turn, &turns);
+	for (int i = 0; i < BATCHES; i++) {
+		struct interrupts before = interrupts_of_our_cpus(), after;
+
 		times[i] = time_batch(turn, &turns);
-	after = interrupts_of_our_cpus();
-	qsort(times, BATCHES, sizeof(*times), by_value);
-	answer(times[BATCHES / 2], (double)interrupts_between(&before, &after, CALL_ROW) / turns);
+		after = interrupts_of_our_cpus();
+		ipis[i] = (double)interrupts_between(&before, &after, CALL_ROW) / turns;
+	}
+	answer(median(times), median(ipis));
 }
 
 static void time_unmaps(void)
