@@ -20,7 +20,7 @@ def test_removal_that_waits_for_the_disk_delays_only_rmmod(guest, function):
         {RISES}
         recycles() {{ rises recycle_deferred 20; }}
         sleeps_in() {{
-            until tr -d '\\n' </proc/$2/stack | grep -q "$1"; do
+            until tr -d '\\n' </proc/$2/stack | grep -Eq "$1"; do
                 kill -0 $2 || {{ echo "it ended without sleeping in $1" >&2; exit 1; }}
                 sleep 0.05
             done
@@ -35,7 +35,7 @@ def test_removal_that_waits_for_the_disk_delays_only_rmmod(guest, function):
 
         # That page stays locked for as long as its read is throttled.
         (echo 0 >{CGROUPS}/slow/cgroup.procs; exec tail -c 1 /mnt/pages >/dev/null) &
-        sleeps_in 'folio_wait_bit.*filemap_get_pages' $!
+        sleeps_in '(folio_wait_bit|filemap_update_page).*filemap_get_pages' $!
         kill -STOP $mixes
         {REMOVALS[function]} & removal=$!
         sleeps_in '{function}.*drain_around_removal' $removal

@@ -20,7 +20,8 @@ def disk(request, guest):
         pytest.skip("this kernel has no btrfs")
     guest.run(f"""
         truncate -s 300M /tmp/disk; {MKFS[request.param]}
-        losetup /dev/loop0 /tmp/disk; mount -t {request.param} /dev/loop0 /mnt""")
+        # RHEL makes a loop device only when asked for one.
+        losetup -f; losetup /dev/loop0 /tmp/disk; mount -t {request.param} /dev/loop0 /mnt""")
     yield
     guest.run("umount /mnt; losetup -d /dev/loop0; rm /tmp/disk")
 
