@@ -9,7 +9,11 @@ from listed_kernels import ROWS, SERIES
 
 from lab import build
 
-FORMS = {"binary": "The distribution's binary", "source": "A build from source"}
+FORMS = {
+    "binary": "The distribution's binary",
+    "source": "A build from source",
+    "earlier": "Only an earlier version of latr",
+}
 
 
 def dkms_builds_for(release):
@@ -59,6 +63,9 @@ def test_limits_page_has_the_list():
     assert f"|\n{table}\n" in (build.SOURCE / "docs/limits.md").read_text(), f"paste:\n{table}"
 
 
-def test_readme_has_each_series():
-    sentence = re.search(r"Tested on (.*?)\(", (build.SOURCE / "README.md").read_text(), re.S)[1]
-    assert re.findall(r"\d+\.\d+", sentence) == [series.split("-")[-1] for series in SERIES]
+def test_readme_calls_tested_only_what_this_code_has_run_on():
+    readme = (build.SOURCE / "README.md").read_text()
+    lists = re.search(r"Tested on (.*?)\(.*?An earlier version (.*?) too", readme, re.S).groups()
+    tested = [name for name in SERIES if any(r.series == name and r.form != "earlier" for r in ROWS)]
+    for text, names in zip(lists, (tested, [n for n in SERIES if n not in tested]), strict=True):
+        assert re.findall(r"\d+\.\d+", text) == [name.split("-")[-1] for name in names]
