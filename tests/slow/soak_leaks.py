@@ -7,8 +7,8 @@ from machines import LATR
 from soak_jobs import CPUS, JOBS
 
 # Slab debugging records who allocated each live object, and poisons the freed ones. That is slow
-# for the busy caches of small objects, so it begins at the size of a process's record.
-SIZES = ("128", "192", "256", "512", "1k", "2k", "4k", "8k")
+# for the busy caches of small objects, so it begins at the size of a record's smallest share.
+SIZES = ("32", "64", "96", "128", "192", "256", "512", "1k", "2k", "4k", "8k")
 TRACKED = ("mm_struct", *(f"kmalloc-{size}" for size in SIZES))
 CMDLINE = f"slab_nomerge slub_debug=FZPU,{','.join(TRACKED)}"
 
