@@ -66,6 +66,6 @@ def test_limits_page_has_the_list():
 def test_readme_calls_tested_only_what_this_code_has_run_on():
     readme = (build.SOURCE / "README.md").read_text()
     lists = re.search(r"Tested on (.*?)\(.*?An earlier version (.*?) too", readme, re.S).groups()
-    tested = [name for name in SERIES if any(r.series == name and r.form != "earlier" for r in ROWS)]
+    tested = list(dict.fromkeys(row.series for row in ROWS if row.form != "earlier"))
     for text, names in zip(lists, (tested, [n for n in SERIES if n not in tested]), strict=True):
         assert re.findall(r"\d+\.\d+", text) == [name.split("-")[-1] for name in names]
