@@ -37,18 +37,18 @@ static int prepare_shell(const char *script)
 	err(2, "sh");
 }
 
-static void purge(volatile char *page)
+static void purge(char *page)
 {
 	*page = 1;
-	must(madvise((void *)page, PAGE, MADV_DONTNEED), "madvise");
+	must(madvise(page, PAGE, MADV_DONTNEED), "madvise");
 }
 
 int main(int argc, char **argv)
 {
 	unsigned char present[PAGES];
 	int gate, status, missing = 0;
-	volatile char *pages;
 	pthread_t thread;
+	char *pages;
 
 	if (argc != 2)
 		errx(2, "usage: leaver SCRIPT");
@@ -68,12 +68,11 @@ int main(int argc, char **argv)
 		errx(1, "the script failed");
 
 	for (int i = 0; i < PAGES; i++) {
-		if (pages[i * PAGE])
+		if (__atomic_exchange_n(pages + i * PAGE, 0, __ATOMIC_RELAXED))
 			errx(1, "a purged page is not empty");
-		pages[i * PAGE] = 0;
 	}
 	sleep(1);
-	must(mincore((void *)pages, PAGES * PAGE, present), "mincore");
+	must(mincore(pages, PAGES * PAGE, present), "mincore");
 	for (int i = 0; i < PAGES; i++)
 		missing += !(present[i] & 1);
 	printf("%d\n", missing);
