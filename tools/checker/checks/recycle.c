@@ -220,8 +220,6 @@ TEST(forked_child_has_a_context_of_its_own, FILES, .shows = RECYCLED, .rounds = 
 TEST(recycled_memory_stays_under_the_budget, FILES, .guards = "ACCOUNT",
 	.shows = RECYCLED " forced_recycle munmap_deferred", .rounds = 1)
 {
-	long no_room = counter("fallback_no_room");
-
 	tune("budget_kb", 256);
 	for (int i = 0; i < 7; i++) {
 		recycle(NULL, new_file(VIEW_SIZE, OLD));
@@ -229,10 +227,16 @@ TEST(recycled_memory_stays_under_the_budget, FILES, .guards = "ACCOUNT",
 	}
 	/* The bin gives way to an ordinary munmap(). */
 	for (int i = 0; i < 3; i++) {
+		char *memory;
+		long no_room;
+
 		recycle(NULL, new_file(VIEW_SIZE, OLD));
-		unmap(map_used(NULL, 3 * VIEW_SIZE), 3 * VIEW_SIZE);
+		memory = map_used(NULL, 3 * VIEW_SIZE);
+		/* Only from here, as prefault may have found no room for those faults. */
+		no_room = counter("fallback_no_room");
+		unmap(memory, 3 * VIEW_SIZE);
+		CHECK(counter("fallback_no_room") == no_room);
 	}
-	CHECK(counter("fallback_no_room") == no_room);
 }
 
 TEST(recycling_keeps_to_a_small_part_of_the_addresses, FILES, .guards = "RECYCLE_SPAN",
