@@ -461,24 +461,24 @@ static int cover(const char *path, bool pattern, struct cgroup *cgroup)
 /* The verdict of @scope's cgroup rules. At one depth a path beats a pattern, and else the last counts. */
 static struct latr_verdict judge_cgroup(const struct latr_scope *scope, struct cgroup *cgroup)
 {
-	int deepest[2] = {}, deepest_section = 0;
+	int best[2] = {}, best_section = 0;
 	struct latr_verdict verdict = {};
 	const struct latr_rule *rule;
 
 	latr_for_each_rule(rule, scope) {
 		int depth = rule->pid ? 0 : cover(scope->paths + rule->path, rule->pattern, cgroup);
+		int rank = 2 * depth + !rule->pattern;
 
 		if (!depth)
 			continue;
-		depth = 2 * depth + !rule->pattern;
 		verdict.included |= !rule->exclude;
 		verdict.excluded |= rule->exclude;
-		if (rule->exclude == verdict.excluded && depth >= deepest[rule->exclude]) {
-			deepest[rule->exclude] = depth;
+		if (rule->exclude == verdict.excluded && rank >= best[rule->exclude]) {
+			best[rule->exclude] = rank;
 			verdict.tally = rule - scope->rules + 1;
 		}
-		if ((rule->has_features || rule->policy != LATR_NO_POLICY) && depth >= deepest_section) {
-			deepest_section = depth;
+		if ((rule->has_features || rule->policy != LATR_NO_POLICY) && rank >= best_section) {
+			best_section = rank;
 			verdict.section = rule - scope->rules + 1;
 		}
 	}

@@ -58,13 +58,13 @@ static void drop_leftovers(struct scope *scope)
 	const struct targets before = scope->included;
 
 	for_each_target(target, &before)
-		if (!scope->features.count && (!target->features || !strcmp(target->features, "default")))
+		if (!target->features || !strcmp(target->features, "default"))
 			remove_target(&scope->included, target);
 }
 
 static void widen(struct scope *scope, const struct scope *asked)
 {
-	if (asked->included.count)
+	if (asked->included.count && !scope->features.count)
 		drop_leftovers(scope);
 
 	for_each_target(target, &asked->included) {
