@@ -32,7 +32,7 @@ class DebugKernel(Kernel):
 
     @property
     def make(self) -> list[str | Path]:
-        return ["make", "-C", self.tree]
+        return ["make", "-C", self.tree, "CFLAGS_MODULE=-DLATR_DESPITE_KASAN"]
 
     def stock_modules(self, *names: str) -> list[Path]:
         built_in = {Path(line).stem for line in (self.tree / "modules.builtin").read_text().split()}

@@ -44,13 +44,19 @@ struct latr_symbol *const latr_frame_symbols[] = {
 	NULL
 };
 
+/* The lab defines this for its debug kernel, whose other checks would else never meet a kept frame. */
+#ifdef LATR_DESPITE_KASAN
+#define KASAN_SEES_FREES false
+#else
+#define KASAN_SEES_FREES IS_ENABLED(CONFIG_KASAN)
+#endif
+
 /* Why no frame may skip the allocator on this machine, or NULL. */
 const char *latr_frames_bypass(void)
 {
 	if (want_init_on_free())
 		return "init_on_free=1 asks for each page to be wiped as it is freed; boot without it to use this feature";
-	if (IS_ENABLED(CONFIG_KASAN) || IS_ENABLED(CONFIG_KMSAN) || page_poisoning_enabled() ||
-	    debug_pagealloc_enabled())
+	if (KASAN_SEES_FREES || IS_ENABLED(CONFIG_KMSAN) || page_poisoning_enabled() || debug_pagealloc_enabled())
 		return "this kernel checks each page as it is freed; use one without KASAN, page_poison and debug_pagealloc";
 	return NULL;
 }

@@ -77,7 +77,7 @@ class Flavour:
 # reports "Invalid wait context" beneath task_tick_fair(), with no frame of latr's. Run it again.
 DEBUG = Flavour(
     lambda wanted: [other_kernels.debug(series) for series in wanted.split() or ["6.12"]],
-    supports("munmap", "dontneed", "numa", "reclaim", "migrate", *UNPARKED),
+    supports("munmap", "dontneed", "refill", "numa", "reclaim", "migrate", *UNPARKED),
     AUDIT,
 )
 
