@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What takes a call into the kernel's memory cgroups, and the two ways of having a shrinker. */
+/* What takes a call into the kernel's cgroups, and the two ways of having a shrinker. */
 #include "base/latr.h"
 
 #include <linux/slab.h>
@@ -22,6 +22,25 @@ struct latr_symbol *const latr_cgroup_symbols[] = {
 #endif
 	NULL
 };
+
+#ifdef LATR_THROTTLES_UNDER_LOCKS
+LATR_IMPORT(cfs_task_bw_constrained, bool, struct task_struct *);
+
+struct latr_symbol *const latr_quota_symbols[] = { &latr_symbol(cfs_task_bw_constrained), NULL };
+
+bool latr_quota_may_stop_holder(void)
+{
+	bool constrained;
+
+	/* The task may be moved meanwhile, and its old group be removed. */
+	rcu_read_lock();
+	constrained = latr_call(cfs_task_bw_constrained)(current);
+	rcu_read_unlock();
+	return constrained;
+}
+#else
+struct latr_symbol *const latr_quota_symbols[] = { NULL };
+#endif
 
 /* This calls through a pointer. Keeping that in this file lets check-calls.sh forbid it in others. */
 void latr_cgroup_put(struct mem_cgroup *memcg)

@@ -13,7 +13,18 @@ void latr_cgroup_put(struct mem_cgroup *memcg);
 unsigned long latr_cgroup_cached_pages(struct mem_cgroup *memcg);
 void latr_counter_overdraw(struct page_counter *counter, unsigned long pages);
 
-extern struct latr_symbol *const latr_cgroup_symbols[];
+extern struct latr_symbol *const latr_cgroup_symbols[], *const latr_quota_symbols[];
+
+/*
+ * Whether the current task can be stopped for its CPU quota while it holds a spinlock. PREEMPT_RT allows
+ * that, until 6.18 puts off throttling to the return to user space.
+ */
+#if defined(CONFIG_PREEMPT_RT) && defined(CONFIG_CFS_BANDWIDTH) && !defined(LATR_HAVE_THROTTLE_WORK)
+#define LATR_THROTTLES_UNDER_LOCKS
+bool latr_quota_may_stop_holder(void);
+#else
+#define latr_quota_may_stop_holder() false
+#endif
 
 /* By how many pages a charge of @pages would exceed the limit of @counter. This reads no usage if there is none. */
 static inline long latr_counter_excess(struct page_counter *counter, unsigned long pages)

@@ -35,5 +35,6 @@ ccflags-y += $(call latr-probe,LOCKED_STACK_GROWTH,include/linux/mm.h,lock_mm_an
 ccflags-y += $(call latr-probe,SHRINKER_ALLOC,include/linux/shrinker.h,shrinker_alloc)
 ccflags-y += $(call latr-probe,ACCOUNT_RECLAIMED,include/linux/swap.h,mm_account_reclaimed_pages)
 ccflags-y += $(call latr-probe,SECONDARY_TLBS,include/linux/mmu_notifier.h,arch_invalidate_secondary_tlbs)
+ccflags-y += $(call latr-probe,THROTTLE_WORK,include/linux/sched.h,sched_throttle_work)
 # No header declares what changed in madvise.c. This name came in the same series.
 ccflags-y += $(call latr-probe,MADVISE_GATHER,include/asm-generic/tlb.h,tlb_free_vmas)

@@ -12,6 +12,7 @@
 #include <linux/mempolicy.h>
 
 #include "compat/anon.h"
+#include "compat/cgroup.h"
 #include "compat/page_table.h"
 #include "hooks/syscall.h"
 #include "zeroes/table.h"
@@ -185,7 +186,7 @@ struct latr_part latr_zeroes_part = {
 	.needs = LATR_NEEDS(&latr_pressure_part),
 	.hooks.subscribers = LATR_SUBSCRIBERS(latr_release_first_subscribers, latr_watcher_subscribers),
 	.hooks.imports = LATR_IMPORTS(latr_release_first_symbols, latr_watcher_symbols, latr_release_symbols,
-				      latr_anon_symbols, check_symbols),
+				      latr_anon_symbols, latr_quota_symbols, check_symbols),
 	.checks = checks,
 	.share = &latr_zeroes_kind,
 	.init = latr_tables_init,

@@ -16,6 +16,7 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
+#include "compat/cgroup.h"
 #include "compat/compat.h"
 #include "compat/space.h"
 #include "zeroes/table.h"
@@ -96,6 +97,9 @@ enum latr_fallback latr_may_retain(struct latr_zeroes *zeroes, struct vm_area_st
 		return LATR_FALLBACK_MAPPING;
 	if (mm_has_notifiers(vma->vm_mm) && latr_guard(NOTIFIER))
 		return LATR_FALLBACK_NOTIFIER;
+	/* A release has the lock of a table for long, and every process on that CPU may need it. */
+	if (latr_quota_may_stop_holder())
+		return LATR_FALLBACK_WATCHED;
 	if (unlikely(!latr_survey_allows(zeroes)))
 		survey(zeroes);
 	/* Each VMA is born soft-dirty, and stays so until somebody begins to track. */

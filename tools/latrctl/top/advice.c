@@ -32,7 +32,7 @@ static const struct reason reasons[] = {
 	  "If the stack is unlimited, limit it with `ulimit -s`." },
 	{ "too_large", "the call gives back more memory than latr holds at once",
 	  "Raise budget_kb for munmap (it helps up to 16 MiB), and dontneed_max_kb too for madvise." },
-	{ "watched", "the process has had a userfaultfd, a memory policy, soft-dirty tracking or threads in different cpusets, which could tell what latr does",
+	{ "watched", "the process has had a userfaultfd, a memory policy, soft-dirty tracking or threads in different cpusets, which could tell what latr does; or a CPU quota on a real-time kernel",
 	  NULL },
 };
 
