@@ -19,7 +19,8 @@ def in_guest(test):
 
 def tune(guest, arguments, before=""):
     """It must leave the machine as it found it."""
-    state = f"cat {LATR}/enabled {LATR}/scope {LATR}/policy {LATR}/leases {THP}/enabled {HOOKS}"
+    state = f"""cat {LATR}/enabled {LATR}/scope {LATR}/policy {LATR}/leases {HOOKS}
+        [ ! -d {THP} ] || cat {THP}/enabled"""
     found = guest.run(f"insmod /latr.ko; {before or ':'} >/dev/null; {state}")
     report = json.loads(guest.run(f"{QUICK} --json {arguments}", 600))
     assert guest.run(state) == found
@@ -93,6 +94,8 @@ def test_says_when_glibcs_thresholds_are_the_better_cure(guest):
 @in_guest
 def test_says_when_huge_pages_are_the_trouble(guest):
     """Earlier kernels do not align the mapping, so its ends get no huge pages."""
+    if guest.attempt(f"[ -d {THP} ]").status:
+        pytest.skip("this kernel has no transparent huge pages")
     report = tune(guest, "patterns sparse_map 40", f"echo always >{THP}/enabled; :")
     assert "no THP" in report["best"]
     assert "transparent_hugepage/enabled to `madvise`" in " ".join(report["summary"])

@@ -73,7 +73,8 @@ def test_model_notices_a_wrong_byte(guest):
 
 @on("unloaded")
 def test_full_ring_costs_one_round_of_ipis(guest):
-    guest.run("insmod /latr-test.ko ring_states=16 faults=TICK")
+    """The sibling never sweeps by itself. On PREEMPT_RT, it would switch tasks after most ticks."""
+    guest.run("insmod /latr-test.ko ring_states=16 faults=TICK,SWITCH")
     guest.run(f"echo 10000 >{LATR}/deadline_ms")
     guest.run(f"echo on >{LATR}/features/munmap/state; loop anonymous threads 1100")
     counted = stats(guest)

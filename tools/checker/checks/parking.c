@@ -24,6 +24,8 @@ TEST(evicted_page_has_no_translation_left, OWN_CGROUP | DISK, .guards = "TICK,SW
 
 	if (slowdown() > 1 && !peer_is_tickless())
 		finish(SKIPPED, "on so slow a kernel, the peer's tick always comes before the next batch");
+	/* The deadline, too, could come before the next batch. */
+	hold_for_long();
 	enter_own_cgroup();
 	put(cgroup_file("memory.swap.max"), "0");
 	/* Clean pages are only ever parked ahead, so reclaim must have something to take first. */
