@@ -126,6 +126,9 @@ class Kind:
         cpu = replace(
             self.machine.lab_cpu, five_levels=traits.five_levels, tce=kernel.version >= (6, 15)
         )
+        # By the usual clock, a slow kernel would spend most of its time in its ticks.
+        if kernel.slowdown > 1:
+            cpu = replace(cpu, shift=QUICK.lab_cpu.shift)
         words = (
             f"pti={'on' if traits.pti else 'off'}",
             f"transparent_hugepage={'always' if traits.always_huge else 'madvise'}",
