@@ -46,6 +46,8 @@ class Kernel:
     tree: Path
     # How many times longer to wait for it than for one of Debian's own.
     slowdown: ClassVar[int] = 1
+    # Whether it is built to use five levels of page tables where the CPU has them.
+    five_levels: ClassVar[bool] = True
 
     @property
     def version(self) -> tuple[int, ...]:

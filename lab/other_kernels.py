@@ -25,6 +25,7 @@ class DebugKernel(Kernel):
     """One that lab/debug-kernel has built in `tree`, with its drivers built in."""
 
     slowdown = 5
+    five_levels = False
 
     @property
     def image(self) -> Path:

@@ -41,7 +41,9 @@ def idle(guest):
 
 
 @on("newest_cpu")
-def test_every_check_passes_on_its_lazy_path_with_five_levels(idle):
+def test_every_check_passes_on_its_lazy_path_with_five_levels(idle, kernel):
+    if not kernel.five_levels:
+        pytest.skip("this kernel has only four levels")
     # Four levels leave vmalloc 32 TiB.
     assert int(idle.run("grep VmallocTotal /proc/meminfo").split()[1]) > 1 << 40
     result = idle.attempt(

@@ -102,7 +102,14 @@ FLAVOURS = {
         DEBUG,
         first=DEBUG.first + SPARE_HUGE_FAULTS + fail_in_hooks(20),
         last=f"{AUDIT}; [ $(cat {FAILSLAB}/times) -lt {PLENTY} ]",
-        # With no memory for its list of gaps, steering pauses, and a backstop rightly flushes.
-        left_out=("mmap_is_steered_and_needs_no_flush",),
+        left_out=(
+            # With no memory for its list of gaps or for a bin's index, latr rightly flushes.
+            "mmap_is_steered_and_needs_no_flush",
+            "kept_frames_yield_the_budget_to_a_recycled_unmap",
+            # The set-up of these needs dozens of pages in a row.
+            "page_ahead_of_a_run_that_stops_is_the_zero_page_again",
+            "page_given_for_a_read_stays_in_no_batch_of_its_cpu",
+            "store_to_a_page_ahead_of_a_run_reaches_every_thread",
+        ),
     ),
 }

@@ -116,7 +116,8 @@ class Kind:
 
     def traits(self, kernel):
         usual = TRAITS.get(kernel.series, TRAITS["6.12"])
-        return usual.opposite() if self.contrary else usual
+        wanted = usual.opposite() if self.contrary else usual
+        return replace(wanted, five_levels=wanted.five_levels and kernel.five_levels)
 
     def machine_for(self, kernel):
         if not self.machine.lab_cpu:
