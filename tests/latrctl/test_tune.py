@@ -17,6 +17,12 @@ def in_guest(test):
     return one_kernel(on("unloaded")(test))
 
 
+@pytest.fixture
+def usual_costs(kernel):
+    if kernel.slowdown > 1:
+        pytest.skip("on so slow a kernel, another configuration really is the fastest")
+
+
 def tune(guest, arguments, before=""):
     """It must leave the machine as it found it."""
     state = f"""cat {LATR}/enabled {LATR}/scope {LATR}/policy {LATR}/leases {HOOKS}
@@ -51,6 +57,7 @@ def test_picks_dontneed_for_purges_that_interrupt_nobody(guest):
 
 
 @in_guest
+@pytest.mark.usefixtures("usual_costs")
 def test_picks_the_defaults_for_a_munmap_loop_and_tries_nothing_else(guest):
     """A shootdown takes few instructions, so the gain is smaller than the usual margin."""
     report = tune(guest, f"--margin 1 {UNMAPS}")
@@ -83,6 +90,7 @@ def test_lines_for_a_service_give_it_what_won(guest):
 
 
 @in_guest
+@pytest.mark.usefixtures("usual_costs")
 def test_says_when_glibcs_thresholds_are_the_better_cure(guest):
     report = tune(guest, "shoot malloc 40")
     assert (report["best"], report["configuration"]) == ("stock, glibc thresholds", None)
@@ -102,6 +110,7 @@ def test_says_when_huge_pages_are_the_trouble(guest):
 
 
 @in_guest
+@pytest.mark.usefixtures("usual_costs")
 def test_lucky_winner_of_the_race_is_no_gain(guest):
     """The score is better with dontneed until stock has had its look and its three rounds."""
     script = f"""
