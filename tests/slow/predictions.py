@@ -20,11 +20,11 @@ POINTS = 15
 FEW = 200
 
 START = """
-    rm -f /tmp/notices; latrctl top --json 3600 >/tmp/report 2>/tmp/notices &
+    rm -f /tmp/notices; latrctl top --json 3600 >/tmp/top.json 2>/tmp/notices &
     echo $! >/tmp/top.pid; until [ -s /tmp/notices ]; do sleep 0.2; done"""
 STOP = """
     top=$(cat /tmp/top.pid); kill $top || cat /tmp/notices >&2
-    while [ -d /proc/$top ]; do sleep 0.2; done; cat /tmp/report"""
+    while [ -d /proc/$top ]; do sleep 0.2; done; cat /tmp/top.json"""
 
 
 class Lld(Program):
