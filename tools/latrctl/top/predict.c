@@ -134,7 +134,7 @@ static const char *purge_fallback(const struct shootdown *it)
 		return "mapping";
 	if (it->hints & HINT_NOTIFIER)
 		return "notifier";
-	/* top.bt has no flags for MADV_FREE, or if the kernel lacks the function where it reads them. */
+	/* top.bt has no flags for MADV_FREE or an empty mapping, or if the kernel lacks the function where it reads them. */
 	if ((it->flags && !(it->flags & VM_WRITE)) || (it->hints & HINT_HUGE_PAGE))
 		return "page";
 	return policy_fallback(it);
