@@ -43,7 +43,7 @@ enum hint {
 	HINT_MADV_FREE	= 0x4,
 	HINT_TOO_LARGE	= 0x8,		/* for latr's present limits */
 	HINT_NOTIFIER	= 0x10,
-	HINT_ZERO_PAGE	= 0x20,		/* a write replaces the shared zero page */
+	HINT_ZERO_PAGE	= 0x20,		/* a write replaces the shared zero page, as two have before */
 	HINT_REFUSED	= 0x40,		/* latr fell back during this call */
 	HINT_KTHREAD	= 0x80,
 	HINT_WATCHED	= 0x100,	/* it is the process that --pid named, or descends from it */
