@@ -22,6 +22,7 @@ CGROUP = "/sys/fs/cgroup/patterns"
 # AutoNUMA has a part of its own, and slow_unmap only sleeps unless a CPU is tickless.
 LEFT_OUT = ("numa_scan", "slow_unmap")
 ON_DISK = Machine(modules=("brd", "ext4"), cmdline="brd.rd_size=262144 brd.rd_nr=1")
+COUNTING_ON_DISK = replace(COUNTING, modules=ON_DISK.modules, cmdline=ON_DISK.cmdline)
 PREPARE = f"""
     mke2fs -b 4096 /dev/ram0; mount -t ext4 /dev/ram0 /mnt; echo madvise >{THP}
     # A mapping that straddles two page tables would add its own cost to some runs.
@@ -110,8 +111,7 @@ def instructions(plan: Plan) -> list[Table]:
     that count also shows how much the two overlap.
     """
     progress("patterns: counting instructions")
-    machine = replace(COUNTING, modules=ON_DISK.modules, cmdline=ON_DISK.cmdline)
-    with boot(plan.kernel, machine) as guest:
+    with boot(plan.kernel, COUNTING_ON_DISK) as guest:
         guest.run(PREPARE)
         steps = {name: steps_for(guest, name, plan.size(RUN_NS, 1)) for name in names(guest)}
         results = compare(guest, steps, list(CONDITIONS))

@@ -80,9 +80,10 @@ def check(rows):
 
 
 def test_each_pattern(kernel):
-    with boot(kernel, patterns.ON_DISK, with_libraries(BPFTRACE)) as guest:
+    """latr's policy goes by the IPIs that it has timed, so this clock must not be the host's."""
+    with boot(kernel, patterns.COUNTING_ON_DISK, with_libraries(BPFTRACE)) as guest:
         guest.run(patterns.PREPARE)
-        steps = {name: patterns.steps_for(guest, name, 500e6) for name in patterns.names(guest)}
+        steps = {name: patterns.steps_for(guest, name, 100e6) for name in patterns.names(guest)}
         counted = patterns.compare(guest, steps, ["A sibling spins"])
         guest.run(f"{SIDES['stock']}; {START}")
         pids = {}
