@@ -141,6 +141,16 @@ CASES = {
         row.release: ({OSRELEASE: f"{row.release}\n"}, "kernel", "ok", f"series, {row.series}")
         for row in ROWS
     },
+    **{
+        f"earlier_{row.series}": (
+            {OSRELEASE: f"{row.release}\n"},
+            "build",
+            "note",
+            "earlier version",
+        )
+        for row in ROWS
+        if all(other.form == "earlier" for other in ROWS if other.series == row.series)
+    },
     "other_build": ({OSRELEASE: "6.12.9-amd64\n"}, "build", "note", "latrctl verify --vm"),
     "built_from_source": ({OSRELEASE: f"{ROWS[-1].release}\n"}, "build", "note", "latrctl verify"),
     "later_rhel": ({OSRELEASE: "6.12.0-124.8.1.el10_1.x86_64\n"}, "kernel", "warning", "verify"),

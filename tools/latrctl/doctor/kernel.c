@@ -31,7 +31,7 @@ static char *series_of(const char *release)
 	return text_of("%s", release);
 }
 
-static char *tested_series(void)
+static char *supported_series(void)
 {
 	char *list = text_of("%s", kernels[0].series);
 
@@ -41,10 +41,10 @@ static char *tested_series(void)
 	return list;
 }
 
-static bool series_is_tested(const char *series)
+static bool series_is_listed(const char *series, bool for_this_version)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(kernels); i++)
-		if (!strcmp(kernels[i].series, series))
+		if (!strcmp(kernels[i].series, series) && !(for_this_version && !strcmp(kernels[i].form, "earlier")))
 			return true;
 	return false;
 }
@@ -61,19 +61,22 @@ static bool build_is_tested(const char *release)
 static void check_series(const struct patient *patient)
 {
 	const char *release = patient->release, *series = series_of(release);
+	bool supported = series_is_listed(series, false);
 
-	if (!series_is_tested(series))
+	if (!supported)
 		report("kernel", patient->usable ? WARNING : FAILURE,
-		       text_of("Linux %s is not of a tested series (%s)", release, tested_series()),
+		       text_of("Linux %s is not of a supported series (%s)", release, supported_series()),
 		       patient->usable ? "before you trust it with data, " HOW_TO_VERIFY :
-		       "boot a tested one; or load latr with allow_untested=1 at your own risk, after `latrctl verify --vm` has passed");
+		       "boot a supported one; or load latr with allow_untested=1 at your own risk, after `latrctl verify --vm` has passed");
 	else
-		report("kernel", FINE, text_of("Linux %s is of a tested series, %s", release, series), NULL);
+		report("kernel", FINE, text_of("Linux %s is of a supported series, %s", release, series), NULL);
 
 	if (build_is_tested(release))
 		report("build", FINE, "latr's tests have passed on this very build", NULL);
-	else if (series_is_tested(series))
+	else if (series_is_listed(series, true))
 		report("build", NOTE, "latr's tests have not run on this very build", HOW_TO_VERIFY);
+	else if (supported)
+		report("build", NOTE, "only an earlier version of latr has been tested on this series", HOW_TO_VERIFY);
 }
 
 static void check_btf(const struct patient *patient)
