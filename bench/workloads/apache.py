@@ -29,5 +29,5 @@ def stop(guest: Guest) -> None:
     guest.run("kill $(cat /tmp/apache.pid); while [ -e /tmp/apache.pid ]; do sleep 0.1; done")
 
 
-def load(seconds: int) -> Workload:
-    return lambda guest: wrk.load(guest, seconds)
+def load(seconds: int, one_cpu: bool = False) -> Workload:
+    return lambda guest: wrk.load(guest, seconds, one_cpu)

@@ -25,12 +25,16 @@ def start_server(guest: Guest, command: str) -> None:
     """)
 
 
-def load(guest: Guest, seconds: int) -> Sample:
-    """With a thread for every four CPUs but at least two, and eight connections for each."""
+def load(guest: Guest, seconds: int, one_cpu: bool = False) -> Sample:
+    """With a thread for every four CPUs but at least two, and eight connections for each.
+
+    On one CPU, the growth of wrk's own heap causes no shootdowns.
+    """
+    wrk = "taskset -c 0 wrk" if one_cpu else "wrk"
     before = interrupts(guest)
     report = guest.run(f"""
         cpus=$(nproc); threads=$((cpus > 8 ? cpus / 4 : 2))
-        wrk -t $threads -c $((8 * threads)) -d {seconds} --timeout 60 -s /wrk.lua {URL}""")
+        {wrk} -t $threads -c $((8 * threads)) -d {seconds} --timeout 60 -s /wrk.lua {URL}""")
     run = parse(report.splitlines()[-1])
     if run["wrong"] or not run["requests"]:
         raise GuestError(f"the server gave wrong answers, or none:\n{report}")

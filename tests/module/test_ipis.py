@@ -32,13 +32,13 @@ def test_loops_apache_and_the_kernels_scanners_stop_interrupting(guest, kernel):
     guest.run("dd if=/dev/zero of=/mnt/large bs=1M count=12")
     apache.start(guest)
     # Its first requests start threads and copy pages, which latr leaves to the kernel.
-    briefly = apache.load(kernel.slowdown)
+    briefly = apache.load(kernel.slowdown, one_cpu=True)
     briefly(guest)
     cases = [
         *loops(("anonymous", "file", "purge"), "threads", 0.01, 3000, 300),
         *loops(("anonymous", "file", "purge"), "everyone", 0.01, 3000, 1000),
         *loops(("abandon",), "threads", 0.05, 2000, 300),
-        ("Apache", apache.load(2 * kernel.slowdown), briefly, 0.1),
+        ("Apache", apache.load(2 * kernel.slowdown, one_cpu=True), briefly, 0.1),
     ]
     parking = [
         ("swap", pressure.swap(8), pressure.swap(4), 0.05),
