@@ -134,7 +134,7 @@ static const char *purge_fallback(const struct shootdown *it)
 		return "mapping";
 	if (it->hints & HINT_NOTIFIER)
 		return "notifier";
-	/* top.bt has no flags for MADV_FREE or an empty mapping, or if the kernel lacks the function where it reads them. */
+	/* top.bt has no flags for MADV_FREE, or if the kernel lacks the function where it reads them. */
 	if ((it->flags && !(it->flags & VM_WRITE)) || (it->hints & HINT_HUGE_PAGE))
 		return "page";
 	return policy_fallback(it);
@@ -152,11 +152,17 @@ static struct prediction predict_purge(const struct shootdown *it)
 	return (struct prediction){ "dontneed", fallback };
 }
 
+/* That of the flush which a bystander has overlapped. */
+static enum cause cause_beside(const struct shootdown *it)
+{
+	return it->hints & HINT_MUNMAP ? CAUSE_MUNMAP : CAUSE_MADVISE;
+}
+
 struct prediction predict(const struct shootdown *it)
 {
 	const struct prediction never = {};
 
-	switch (it->cause) {
+	switch (it->hints & HINT_BYSTANDER ? cause_beside(it) : it->cause) {
 	case CAUSE_MUNMAP:
 		return (struct prediction){ "munmap", unmap_fallback(it) };
 	case CAUSE_MADVISE:

@@ -50,6 +50,7 @@ enum hint {
 	HINT_REPROTECTS	= 0x200,	/* the thread write-protected the range of its last purge */
 	HINT_HUGE_PAGE	= 0x400,	/* the call has freed one, or a part of one */
 	HINT_WASTEFUL	= 0x800,	/* avoiding it would probably cost more than it saves */
+	HINT_BYSTANDER	= 0x1000,	/* it is only for an overlap with another, whose hints and flags these are */
 };
 
 #define HINT_BITS 16
