@@ -18,6 +18,8 @@ BPFTRACE = "/usr/bin/bpftrace"
 POINTS = 15
 # A share of fewer shootdowns than this is mostly chance.
 FEW = 200
+# latr's policy decides these by the IPIs that it has timed, so their clock must not be the host's.
+TIMED = ("mapped_reads", "purge_cold", "sparse_writes")
 
 START = """
     rm -f /tmp/notices; latrctl top --json 3600 >/tmp/top.json 2>/tmp/notices &
@@ -79,11 +81,13 @@ def check(rows):
     assert not missed
 
 
-def test_each_pattern(kernel):
-    """latr's policy goes by the IPIs that it has timed, so this clock must not be the host's."""
-    with boot(kernel, patterns.COUNTING_ON_DISK, with_libraries(BPFTRACE)) as guest:
+@pytest.mark.parametrize("timed", [False, True], ids=["most", "timed"])
+def test_each_pattern(kernel, timed):
+    machine = patterns.COUNTING_ON_DISK if timed else patterns.ON_DISK
+    with boot(kernel, machine, with_libraries(BPFTRACE)) as guest:
         guest.run(patterns.PREPARE)
-        steps = {name: patterns.steps_for(guest, name, 100e6) for name in patterns.names(guest)}
+        names = [name for name in patterns.names(guest) if (name in TIMED) == timed]
+        steps = {name: patterns.steps_for(guest, name, 500e6) for name in names}
         counted = patterns.compare(guest, steps, ["A sibling spins"])
         guest.run(f"{SIDES['stock']}; {START}")
         pids = {}
