@@ -9,10 +9,12 @@ from flavours import AIM_AT_LATR, FAIL_PAGES, FAILSLAB, PLENTY, STOP_FAILING, fa
 from machines import BALANCING, HOOKS, KINDS, LATR, on, stats
 from squeezing import STOP, WAIT
 
+from lab.guest import Machine
 from lab.initramfs import with_libraries
 
 LOAD = "/kmod/insmod /latr.ko"
 ENABLE = f"/bin/echo 1 >{LATR}/enabled"
+DEFAULT_STATES = "$(ls features/*/state | grep -Ev 'dontneed|prefault|recycle')"
 
 # These may wait for memory, and what the kernel allocates on their behalf may fail as well.
 FAIL_ANY_KIND = f"""{AIM_AT_LATR}
@@ -26,7 +28,8 @@ def kmod():
     return {**with_libraries("/usr/bin/kmod"), "kmod/insmod": Path("/usr/bin/kmod")}
 
 
-KINDS["kmod"] = replace(KINDS["unloaded"], files=kmod)
+# The lab's CPU needs a module of its own, whose allocation for latr's tracepoint would fail too.
+KINDS["kmod"] = replace(KINDS["unloaded"], machine=Machine(), files=kmod)
 
 
 def failures(guest):
@@ -107,7 +110,7 @@ def test_enable_without_memory_changes_nothing(request, guest, starve):
         guest.run(STOP_FAILING)
 
     for result in runs():
-        states = set(guest.run(f"cd {LATR}; cat enabled features/[!dr]*/state").split())
+        states = set(guest.run(f"cd {LATR}; cat enabled {DEFAULT_STATES}").split())
         if result.status:
             reason = guest.run(f"cat {LATR}/error")
             reasons.add(reason)

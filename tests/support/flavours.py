@@ -14,7 +14,7 @@ KMEMLEAK = "/sys/kernel/debug/kmemleak"
 UNPARKED = ("writeback", "zeropage", "protnone")
 PLENTY = 1_000_000_000
 
-# latr is the debug kernel's only module, so this picks the allocations with latr on their stack.
+# The debug kernel's drivers are built in, so this picks the allocations with latr on their stack.
 AIM_AT_LATR = f"""
     echo 0 >{FAIL_PAGES}/min-order; echo N >{FAIL_PAGES}/ignore-gfp-highmem
     for injector in {FAILSLAB} {FAIL_PAGES}; do
