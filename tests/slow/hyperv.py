@@ -84,7 +84,9 @@ def test_ab_counts_hypercalls(hyperv):
 def test_verify_counts_hypercalls(hyperv):
     hyperv.run("latrctl disable")
     verify = "latrctl verify --json --seconds 1 --only 'mmap_after*'"
-    report = json.loads(hyperv.run(f"taskset -c 0,1 {verify}"))
+    # Exits can empty the TLB before each of its stale reads, and it is then rightly inconclusive.
+    report = json.loads(hyperv.attempt(f"taskset -c 0,1 {verify}").out)
+    assert {check["result"] for check in report["checks"].values()} == {"passed"}
     sides = report["costs"]["munmap"]
     assert sides["stock"]["ipis"] > 0.9 > 5 * sides["latr"]["ipis"]
     assert "by a hypercall" in hyperv.attempt("latrctl doctor").out
