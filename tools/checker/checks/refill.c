@@ -12,11 +12,22 @@ static void write_each_page(char *memory, size_t length, char value)
 		memory[offset] = value;
 }
 
+/* In one call, as each can cost the peer a time slice where virtual CPUs share a core. */
+static long count_stores(void *memory)
+{
+	long stores = 0;
+
+	for (size_t offset = 0; offset < SIZE; offset += PAGE)
+		stores += ((char *)memory)[offset] == STORED;
+	return stores;
+}
+
 static void check_new_pages_are_clear(char *memory)
 {
 	write_each_page(memory, SIZE, STORED);
+	CHECK(peer_call(count_stores, memory) == SIZE / PAGE);
 	for (size_t offset = 0; offset < SIZE; offset += PAGE)
-		CHECK(peer_read(memory + offset) == STORED && all_are(memory + offset + 1, PAGE - 1, 0));
+		CHECK(all_are(memory + offset + 1, PAGE - 1, 0));
 	memset(memory, OLD, SIZE);
 }
 
