@@ -87,6 +87,7 @@ def test_verify_counts_hypercalls(hyperv):
     # Exits can empty the TLB before each of its stale reads, and it is then rightly inconclusive.
     report = json.loads(hyperv.attempt(f"taskset -c 0,1 {verify}").out)
     assert {check["result"] for check in report["checks"].values()} == {"passed"}
+    assert report["emulated"]
     sides = report["costs"]["munmap"]
     assert sides["stock"]["ipis"] > 0.9 > 5 * sides["latr"]["ipis"]
     assert "by a hypercall" in hyperv.attempt("latrctl doctor").out

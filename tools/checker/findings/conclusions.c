@@ -108,9 +108,10 @@ struct feature_result conclude_feature(int index)
 	return tried ? (struct feature_result){ "unproven", "no check passed on its lazy path", 0 } : result;
 }
 
+/* Under a hypervisor that itself runs in the emulator, only the CPU's name tells. */
 bool is_emulated(void)
 {
-	return !strcmp(findings.facts[HYPERVISOR] ?: "", EMULATOR);
+	return !strcmp(findings.facts[HYPERVISOR] ?: "", EMULATOR) || strstr(findings.facts[CPU_MODEL] ?: "", EMULATOR);
 }
 
 /* What a second thread adds to a purge on the stock kernel. Returns whether that was measured. */
