@@ -225,6 +225,7 @@ void latr_parts_exit(void)
 		latr_assert(!part->users);
 		if (part->exit)
 			part->exit();
+		latr_hooks_forget(&part->hooks);
 	}
 }
 

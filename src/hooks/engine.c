@@ -227,6 +227,7 @@ static bool is_attached(const struct ftrace_ops *ops)
 	return ops->flags & FTRACE_OPS_FL_ENABLED;
 }
 
+/* With no memory for an empty filter, the old one stays. That has no other site, and goes with the module. */
 void latr_hook_detach_ops(struct ftrace_ops *ops)
 {
 	if (is_attached(ops))
@@ -395,10 +396,20 @@ void latr_hooks_wait(void)
 	ever_hooked = true;
 }
 
-/* The same for the calls that linger. None can begin once the escort has gone too. */
+/* At unload. Some kernels leave the freed filter in the ftrace_ops, so that must not be used again. */
+void latr_hooks_forget(struct latr_hooks *hooks)
+{
+	ftrace_free_filter(&hooks->shared);
+}
+
+/* Wait for the calls that linger, too. None can begin once the escort has gone. */
 void latr_hooks_exit(void)
 {
+	struct latr_hook *hook;
+
 	latr_escort_exit();
+	list_for_each_entry(hook, &latr_all_hooks, node)
+		ftrace_free_filter(&hook->ops);
 	if (!ever_hooked)
 		return;
 	wait_for_traced_calls();

@@ -132,4 +132,5 @@ void latr_escort_end(void)
 void latr_escort_exit(void)
 {
 	latr_hook_detach_ops(&escort);
+	ftrace_free_filter(&escort);
 }

@@ -90,6 +90,7 @@ void latr_hooks_detach(struct latr_hooks *hooks);
 
 void latr_hooks_wait(void);
 void latr_hooks_exit(void);
+void latr_hooks_forget(struct latr_hooks *hooks);
 
 /* For a self-test: whether @call, an expression, enters a function that raises @event. */
 #define latr_raises(event, call) ({ \

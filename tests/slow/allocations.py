@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from flavours import AIM_AT_LATR, FAIL_PAGES, FAILSLAB, PLENTY, STOP_FAILING, fail_in_hooks
+from flavours import AIM_AT_LATR, AUDIT, FAIL_PAGES, FAILSLAB, PLENTY, STOP_FAILING, fail_in_hooks
 from machines import BALANCING, HOOKS, KINDS, LATR, on, stats
 from squeezing import STOP, WAIT
 
@@ -51,8 +51,13 @@ def fail_one(guest, command, number):
 
 
 def run_out(guest, command, after):
-    """Let the command and its workers have so many bytes of slab memory, and no more."""
+    """Let the command and its workers have so many bytes of slab memory, and no more.
+
+    If a worker then retries without end, the console shows where.
+    """
     return guest.attempt(f"""
+        sysctl -qw kernel.hung_task_all_cpu_backtrace=1 kernel.printk=8
+        sysctl -qw kernel.hung_task_timeout_secs=60
         echo {after} >{FAILSLAB}/space; echo 100 >{FAILSLAB}/probability
         {command}; status=$?
         {STOP_FAILING}; exit $status""")
@@ -120,6 +125,14 @@ def test_enable_without_memory_changes_nothing(request, guest, starve):
             assert states == {"1", "on"}
     assert any("self-test" in reason for reason in reasons), reasons
     guest.run("latrctl enable; coherence retired_state_leaves_no_translation")
+
+
+@on("kmod")
+def test_unload_frees_the_filters_that_a_starved_enable_could_not_empty(guest, starve):
+    guest.run(LOAD)
+    starve(FAIL_ANY_KIND)
+    assert run_out(guest, ENABLE, 300_000).status
+    guest.run(f"echo 0 >{FAILSLAB}/space; {AUDIT}")
 
 
 @on("kmod")
