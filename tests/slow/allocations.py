@@ -14,6 +14,8 @@ from lab.initramfs import with_libraries
 
 LOAD = "/kmod/insmod /latr.ko"
 ENABLE = f"/bin/echo 1 >{LATR}/enabled"
+# How many allocations fail in a row when memory runs out.
+FAMINE = 5000
 DEFAULT_STATES = "$(ls features/*/state | grep -Ev 'dontneed|prefault|recycle')"
 
 # These may wait for memory, and what the kernel allocates on their behalf may fail as well.
@@ -51,16 +53,15 @@ def fail_one(guest, command, number):
 
 
 def run_out(guest, command, after):
-    """Let the command and its workers have so many bytes of slab memory, and no more.
+    """Let the command and its workers have so many bytes of slab memory, and then none for long.
 
-    If a worker then retries without end, the console shows where.
+    Not for good, as the kernel's mas_store_gfp() tries without end once it has some of its nodes.
     """
     return guest.attempt(f"""
-        sysctl -qw kernel.hung_task_all_cpu_backtrace=1 kernel.printk=8
-        sysctl -qw kernel.hung_task_timeout_secs=60
-        echo {after} >{FAILSLAB}/space; echo 100 >{FAILSLAB}/probability
+        echo {after} >{FAILSLAB}/space; echo {FAMINE} >{FAILSLAB}/times
+        echo 100 >{FAILSLAB}/probability
         {command}; status=$?
-        {STOP_FAILING}; exit $status""")
+        {STOP_FAILING}; echo {PLENTY} >{FAILSLAB}/times; exit $status""")
 
 
 def starved_runs(request, guest, command, undo):
