@@ -76,3 +76,4 @@ def test_coherence_beside_a_preempted_peer(nested):
     nested.run("kill $(cat /tmp/hog)")
     print(result.out)
     assert result.status == 0, result.err
+    assert "(emulated)" in result.out

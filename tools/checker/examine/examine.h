@@ -53,7 +53,6 @@ void run_if_probe(const char *name);
 
 /* machine.c */
 bool cpu_has(const char *flag);
-const char *hypervisor(void);
 void tell_of_machine(void);
 const char *find_complaint(const char *log);
 void watch_kernel_log(void);

@@ -40,7 +40,7 @@ static const char *notable_flags(void)
 	return list;
 }
 
-const char *hypervisor(void)
+static const char *hypervisor(void)
 {
 	static const char *const names[][2] = {
 		{ "KVMKVMKVM", "KVM" }, { "TCGTCGTCGTCG", EMULATOR }, { "Microsoft Hv", "Hyper-V" },

@@ -54,7 +54,7 @@ void prepare_for_workers(void)
 	blocked = awaited;
 	sigaddset(&blocked, SIGTSTP);
 	watch_signals(&blocked);
-	limit_seconds = strcmp(hypervisor(), EMULATOR) ? LIMIT_SECONDS : EMULATED_LIMIT_SECONDS;
+	limit_seconds = is_emulated() ? EMULATED_LIMIT_SECONDS : LIMIT_SECONDS;
 }
 
 static _Noreturn void become_worker(const char *name, int output)
