@@ -41,7 +41,7 @@ int latr_platform_check(bool allow_untested)
 #endif
 	if (!series_is_tested() && !allow_untested)
 		return latr_fail(-EOPNOTSUPP,
-				 "Linux %s is untested (tested: %s); to try it anyway, load latr with allow_untested=1",
+				 "Linux %s is untested (supported: %s); to try it anyway, load latr with allow_untested=1",
 				 OWN_SERIES, LATR_SERIES);
 	return 0;
 }
