@@ -5,10 +5,9 @@ from contextlib import nullcontext
 
 import pytest
 from checks import BROKEN, guarded, listed, miss, require_pass
-from machines import DEFAULTS, FAULTS, HOOKS, SWITCH_ON, on, stats
+from machines import DEFAULTS, FAULTS, HOOKS, OPT_IN, SWITCH_ON, on, stats
 from retries import tries
 
-OPT_IN = {"dontneed", "recycle", "prefault"}
 KEEP_FRAMES = {"refill", "prefault"}
 # The automatic policy leaves these to the kernel.
 DECLINED = (

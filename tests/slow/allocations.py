@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from flavours import AIM_AT_LATR, AUDIT, FAIL_PAGES, FAILSLAB, PLENTY, STOP_FAILING, fail_in_hooks
-from machines import BALANCING, HOOKS, KINDS, LATR, on, stats
+from machines import BALANCING, HOOKS, KINDS, LATR, OPT_IN, on, stats
 from squeezing import STOP, WAIT
 
 from lab.guest import Machine
@@ -16,7 +16,7 @@ LOAD = "/kmod/insmod /latr.ko"
 ENABLE = f"/bin/echo 1 >{LATR}/enabled"
 # How many allocations fail in a row when memory runs out.
 FAMINE = 5000
-DEFAULT_STATES = "$(ls features/*/state | grep -Ev 'dontneed|prefault|recycle')"
+DEFAULT_STATES = f"$(ls features/*/state | grep -Ev '{'|'.join(OPT_IN)}')"
 
 # These may wait for memory, and what the kernel allocates on their behalf may fail as well.
 FAIL_ANY_KIND = f"""{AIM_AT_LATR}

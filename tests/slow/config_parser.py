@@ -9,9 +9,9 @@ from functools import cache
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from machines import LATR, on
+from machines import FEATURES, LATR, on
 from operate import one_kernel
-from properties import FEATURES, TUNABLES, damaged, examples, near
+from properties import TUNABLES, damaged, examples, near
 
 from lab import build
 

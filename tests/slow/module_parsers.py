@@ -7,8 +7,8 @@ from base64 import b64decode, b64encode
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from machines import LATR, on
-from properties import FEATURES, TUNABLES, damaged, examples, near
+from machines import FEATURES, LATR, OPT_IN, on
+from properties import TUNABLES, damaged, examples, near
 
 pytestmark = on("unloaded")
 
@@ -110,7 +110,7 @@ def scope_after(text):
     features, whole, rules, path_bytes = set(), set(), [], 0
     for line in filter(None, text.split(b"\n")):
         if line == b"feature default":
-            features |= set(FEATURES) - {"dontneed", "recycle", "prefault"}
+            features |= set(FEATURES) - OPT_IN
         elif match := re.fullmatch(rb"feature (%s)" % "|".join(FEATURES).encode(), line):
             features.add(match[1].decode())
         elif re.fullmatch(rb"(in|ex)clude system", line):

@@ -9,8 +9,6 @@ from lab import build
 configuration.set_hypothesis_home_dir(build.BUILD / "hypothesis")
 
 TUNABLES = {"budget_kb": (16, 2**20), "deadline_ms": (0, 10000), "dontneed_max_kb": (4, 2**20)}
-FEATURES = ("munmap", "dontneed", "numa", "reclaim", "migrate", "recycle")
-FEATURES += ("writeback", "zeropage", "protnone", "refill", "prefault")
 
 
 def examples(count):

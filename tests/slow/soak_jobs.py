@@ -6,15 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import foreign
-from machines import BALANCING, KSM, LATR
+from machines import BALANCING, FEATURES, KSM, LATR
 
 CPUS = 8
 # The status of a job that could not run, and so does not count.
 NOT_NOW = 75
 VM = "/proc/sys/vm"
 GAUGES = ("pending_states", "held_bytes", "retained_bytes", "kept_bytes")
-FEATURES = ("munmap", "dontneed", "numa", "reclaim", "migrate", "recycle")
-FEATURES += ("writeback", "zeropage", "protnone", "refill", "prefault")
 POLICIES = ("auto", "always")
 
 # Each program gets a new cgroup in this one, which goes on counting any page that it leaves.

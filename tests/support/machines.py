@@ -19,6 +19,9 @@ BALANCING = "/proc/sys/kernel/numa_balancing"
 NO_IO_URING = "/proc/sys/kernel/io_uring_disabled"
 KSM = "/sys/kernel/mm/ksm"
 THP = "/sys/kernel/mm/transparent_hugepage"
+FEATURES = ("munmap", "dontneed", "numa", "reclaim", "migrate", "recycle")
+FEATURES += ("writeback", "zeropage", "protnone", "refill", "prefault")
+OPT_IN = {"dontneed", "recycle", "prefault"}
 # Most tests need their lazy path taken, whether or not it pays.
 SWITCH_ON = f"echo always >{LATR}/policy && latrctl enable --features default,dontneed"
 ENABLE = f"insmod /latr.ko && {SWITCH_ON}"
