@@ -474,10 +474,22 @@ static long advise_vector(struct latr_vector_advice *call)
 }
 
 /*
+ * Whether a VMA that is going has surely only merged into another. mprotect() and madvise() unmap nothing.
+ * mmap() unmaps only the range that it was given, but for huge pages it rounds that up.
+ */
+static bool has_only_merged(const struct vm_area_struct *vma)
+{
+	const struct pt_regs *regs = task_pt_regs(current);
+
+	if ((latr_mmap_flags() & (MAP_ANONYMOUS | MAP_HUGETLB)) == MAP_ANONYMOUS)
+		return vma->vm_start == latr_syscall_arg(regs, 0) + PAGE_ALIGN(latr_syscall_arg(regs, 1));
+	return latr_in_syscall(mprotect) || latr_in_syscall(madvise);
+}
+
+/*
  * A VMA is going. A later one can get its addresses and, by merging with a neighbour, its
  * anon_vma. A release would then take pages of that one, which were never purged. So end its
- * chunks now. A VMA that has only merged into another may keep them. mprotect() and
- * madvise() unmap nothing, so there we know; any other merge releases them early.
+ * chunks now. One that has only merged may keep them; where we cannot tell, they go early.
  */
 static void end_chunks_with(struct latr_on_vma *call)
 {
@@ -491,7 +503,7 @@ static bool vma_may_have_chunks(const struct latr_on_vma *call)
 	const struct latr_zeroes *zeroes;
 
 	/* Each chunk has a reference to its anon_vma. */
-	if (atomic_read(&vma->anon_vma->refcount) == 1 || latr_in_syscall(mprotect) || latr_in_syscall(madvise))
+	if (atomic_read(&vma->anon_vma->refcount) == 1 || has_only_merged(vma))
 		return false;
 	zeroes = latr_zeroes_of(vma->vm_mm);
 	return zeroes && READ_ONCE(zeroes->has_purged) &&

@@ -16,6 +16,35 @@ TEST(new_virtual_machine_host_finds_purged_pages_missing, SPARE_MACHINE, .guards
 	CHECK(!resident(memory));
 }
 
+/* So the JVM removes the guard pages of each thread's stack. */
+TEST(purged_page_stays_retained_when_mmap_merges_its_mapping, SPARE_MACHINE, .shows = ZEROED, .rounds = 1)
+{
+	char *guard = map_used(ARENA, 3 * PAGE) + PAGE, *stack = guard + PAGE;
+	long released = counter("dontneed_released");
+
+	for (int i = 0; i < 40; i++) {
+		NEED(!mprotect(guard, PAGE, PROT_NONE));
+		peer_write(stack, STORED);
+		purge(stack, PAGE);
+		map_fresh(guard, PAGE);
+	}
+	CHECK(counter("dontneed_released") - released < 20);
+	CHECK(!resident(stack));
+}
+
+/* The kernel rounds the length up, and so unmaps the VMA that begins where the length ends. */
+TEST(mapping_replaced_by_a_huge_page_leaves_nothing_retained, SPARE_MACHINE, .guards = "UNLINK",
+	.shows = ZEROED, .rounds = 5)
+{
+	char *page = map_used(ARENA + HUGE - PAGE, 2 * PAGE);
+
+	purge(page, PAGE);
+	map_at(ARENA, HUGE - PAGE, READ_WRITE, PRIVATE | MAP_HUGETLB | MAP_NORESERVE, -1);
+	unmap(ARENA, HUGE);
+	peer_write(map_fresh(page, PAGE), 0);
+	CHECK(resident(page));
+}
+
 /* MAP_POPULATE charges the new pages with the mmap lock held. */
 static void purge_and_populate(void)
 {
