@@ -19,7 +19,7 @@ HOSTILE = ']: 9\n\033[2J"'
 UNMAP, PURGE, FREE, LARGE, NOTIFIER, ZERO_PAGE, REFUSED, KTHREAD, WATCHED, REPROTECTS, HUGE = (
     1 << bit for bit in range(11)
 )
-WASTEFUL = 0x800
+WASTEFUL, BYSTANDER = 0x800, 0x1000
 READ, WRITE, SHARED, OTHER_FLAGS, DRIVER, FILE = 0x1, 0x2, 0x8, 0x70, 0x400, 1 << 62
 GONE = 4194305  # No process has this ID.
 
@@ -127,6 +127,12 @@ def test_json_is_valid_and_harmless_whatever_the_name(top):
 def test_stack_is_read_as_each_bpftrace_prints_it(top, newline):
     sample = entries(7, UNMAP, "web", "tlb_finish_mmu __vm_munmap", 1, newline=newline)
     assert list(report_of(top, sample)["causes"]) == ["munmap"]
+
+
+@pytest.mark.parametrize(("more", "cause"), [(0, "copy-on-write"), (BYSTANDER, "munmap")])
+def test_write_to_the_zero_page_is_known_without_its_stack(top, more, cause):
+    sample = entries(7, ZERO_PAGE | more, "ld", "tlb_finish_mmu __vm_munmap", 1)
+    assert list(report_of(top, sample)["causes"]) == [cause]
 
 
 def test_other_messages_are_passed_over(top):

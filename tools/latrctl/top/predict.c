@@ -95,6 +95,9 @@ enum cause find_cause(const char *stack, unsigned int hints)
 {
 	enum cause cause = innermost_cause(stack);
 
+	/* top.bt takes no stack for these, and repeats that of an earlier shootdown. */
+	if ((hints & (HINT_ZERO_PAGE | HINT_BYSTANDER)) == HINT_ZERO_PAGE)
+		return CAUSE_COW;
 	return cause == CAUSE_MADVISE && (hints & HINT_MADV_FREE) ? CAUSE_MADV_FREE : cause;
 }
 
