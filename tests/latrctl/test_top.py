@@ -61,7 +61,8 @@ def top(tmp_path):
     """One write, under the size of a pipe's buffer, answers latrctl's first two requests."""
 
     def start(*arguments, sample=SAMPLE, script=None, module=None, **streams):
-        """`module` has the files of /sys/kernel/latr."""
+        """`module` has the files of /sys/kernel/latr. The file vmstat hides the host's faults."""
+        (tmp_path / "vmstat").write_text("pgfault 0\n")
         (tmp_path / "output").write_text(READY + END + sample + END)
         script = f"/bin/cat {tmp_path}/output; exec /bin/sleep 60" if script is None else script
         if script:
@@ -72,9 +73,10 @@ def top(tmp_path):
             (tmp_path / "sys/kernel/latr" / name).write_text(f"{text}\n")
         streams = streams or {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         command = ["env", "-i", f"PATH={tmp_path}", build.programs()["bin/latrctl"], "top"]
-        if module:
-            mount = f'mount --bind {tmp_path}/sys /sys && exec "$@"'
-            command = ["unshare", "--mount", "sh", "-c", mount, "sh", *command]
+        mounts = f"mount --bind {tmp_path}/vmstat /proc/vmstat"
+        mounts += f"; mount --bind {tmp_path}/sys /sys" if module else ""
+        apart = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+        command = [*apart, "sh", "-ec", f'{mounts}; exec "$@"', "sh", *command]
         return subprocess.Popen([*command, *arguments], text=True, **streams)
 
     return start
@@ -304,6 +306,13 @@ def test_a_few_removable_shootdowns_are_nothing_to_gain(top):
     report = json.loads(top("-j", "0.2", sample=entries(1, 0, "a", "__vm_munmap", 1)).stdout.read())
     assert report["advice"]["command"] is None
     assert report["advice"]["finding"].startswith("Nothing to gain")
+
+
+def test_many_page_faults_are_worth_a_try_without_shootdowns(top, tmp_path):
+    rise = f"while :; do echo pgfault $((faults += 100000)) 1<>{tmp_path}/vmstat; done"
+    script = f"/bin/cat {tmp_path}/output; {rise}"
+    advice = json.loads(top("-j", "0.2", sample="", script=script).communicate()[0])["advice"]
+    assert "page faults a second, and refill and prefault" in advice["finding"]
 
 
 def test_pid_filter_leaves_out_the_others_everywhere(top):
