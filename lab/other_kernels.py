@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.build import BUILD, CACHE, SOURCE, Kernel, run
+from lab.build import BUILD, CACHE, SOURCE, Kernel, alone, run
 
 # Where lab/enter shows the host's files.
 HOST = Path("/mnt")
@@ -98,6 +98,8 @@ def from_host(image: Path, directory: Path) -> Kernel:
         return HostKernel(release, HOST, image, directory)
     kernel = HostKernel(release, BUILD / release / "stock", image, directory)
     destination = f"INSTALL_MOD_PATH={kernel.seen_by_make(kernel.tree)}"
-    run(*kernel.make, "-s", destination, "INSTALL_MOD_STRIP=1", "DEPMOD=true", "modules_install")
-    run("depmod", "-b", kernel.tree, release)
+    install = ["-s", destination, "INSTALL_MOD_STRIP=1", "DEPMOD=true", "modules_install"]
+    with alone(f"{release}-stock"):
+        run(*kernel.make, *install)
+        run("depmod", "-b", kernel.tree, release)
     return kernel
