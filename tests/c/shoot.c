@@ -171,6 +171,8 @@ int main(int argc, char **argv)
 		errx(2, "usage: shoot CAUSE COUNT [NAME]");
 	if (argc > 3)
 		prctl(PR_SET_NAME, argv[3]);
+	/* On 6.1 it would merge with the spinner's stack, and so could become part of a huge page. */
+	madvise(kept, LARGE, MADV_NOHUGEPAGE);
 	/* A call sends nothing while some other task has the spinner's CPU. */
 	setpriority(PRIO_PROCESS, 0, -20);
 	pin(0);
