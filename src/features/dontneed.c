@@ -479,10 +479,8 @@ static long advise_vector(struct latr_vector_advice *call)
  */
 static bool has_only_merged(const struct vm_area_struct *vma)
 {
-	const struct pt_regs *regs = task_pt_regs(current);
-
 	if ((latr_mmap_flags() & (MAP_ANONYMOUS | MAP_HUGETLB)) == MAP_ANONYMOUS)
-		return vma->vm_start == latr_syscall_arg(regs, 0) + PAGE_ALIGN(latr_syscall_arg(regs, 1));
+		return vma->vm_start == latr_mmap_end();
 	return latr_in_syscall(mprotect) || latr_in_syscall(madvise);
 }
 

@@ -4,6 +4,7 @@
 #define LATR_SYSCALL_H
 
 #include <linux/compat.h>
+#include <linux/mm.h>
 #include <linux/pid.h>
 #include <linux/sched/task_stack.h>
 #include <asm/syscall.h>
@@ -43,6 +44,14 @@ static __always_inline unsigned long latr_syscall_arg(const struct pt_regs *regs
 static inline unsigned long latr_mmap_flags(void)
 {
 	return latr_in_syscall(mmap) ? latr_syscall_arg(task_pt_regs(current), 3) : 0;
+}
+
+/* The end of the range that the current task has passed to mmap(), which it must be in. */
+static inline unsigned long latr_mmap_end(void)
+{
+	const struct pt_regs *regs = task_pt_regs(current);
+
+	return latr_syscall_arg(regs, 0) + PAGE_ALIGN(latr_syscall_arg(regs, 1));
 }
 
 /* For a self-test: import a system call, and make it with up to six arguments. */
