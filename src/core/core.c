@@ -36,18 +36,18 @@ static void before_exit(const struct latr_on_space *exit)
 
 static struct latr_subscriber subscribers[] = { LATR_HANDLE(exit, has_record, before_exit), {} };
 
-static bool paused_for_suspend;
+bool latr_suspending;
 
 /* The kernel serialises these events, but we may have missed the first of a pair. */
 static void pause_for_suspend(bool pause)
 {
-	if (pause && !paused_for_suspend) {
+	if (pause && !latr_suspending) {
 		latr_pause(LATR_ALL_KEYS);
 		latr_drain_everybody();
-	} else if (!pause && paused_for_suspend) {
+	} else if (!pause && latr_suspending) {
 		latr_resume(LATR_ALL_KEYS);
 	}
-	paused_for_suspend = pause;
+	WRITE_ONCE(latr_suspending, pause);
 }
 
 static int on_power_event(struct notifier_block *block, unsigned long event, void *data)

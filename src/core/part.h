@@ -166,4 +166,7 @@ bool latr_try_advice(unsigned long address, int advice);
 extern const struct latr_part *latr_part_under_test;
 extern struct latr_symbol *const latr_selftest_symbols[];
 
+/* core/core.c. Set from when a suspend or hibernation begins until the machine has resumed. */
+extern bool latr_suspending;
+
 #endif /* LATR_PART_H */

@@ -157,6 +157,9 @@ int latr_selftest(const struct latr_part *part)
 
 	if (test.error)
 		return latr_fail(test.error, "no memory for the self-test");
+	/* latr then holds nothing, so a check proves nothing. We cannot wait, as the freezer waits for us. */
+	if (test.failed && READ_ONCE(latr_suspending))
+		return latr_fail(-EBUSY, "the machine is being suspended; try again when it has resumed");
 	if (test.failed && call_failed)
 		return latr_fail(-ENOMEM, "the self-test could not try %s", test.failed);
 	if (test.failed)

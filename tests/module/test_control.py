@@ -149,6 +149,21 @@ def test_ftrace_cannot_be_switched_off_under_latr(guest):
     assert "native_flush_tlb_multi" in guest.run(f"cat {HOOKS}")
 
 
+def test_switching_on_during_a_suspend_is_refused_for_that_reason_and_changes_nothing(guest):
+    if guest.attempt("test -e /dev/snapshot").status:
+        pytest.skip("this kernel cannot hibernate")
+    guest.run(f"latrctl disable; echo on >{LATR}/features/munmap/state")
+    states = f"grep . {LATR}/features/*/state"
+    before = guest.run(states)
+    # While this device is open, the kernel is prepared for hibernation, and freezes nobody.
+    result = guest.attempt("latrctl enable --features default,dontneed </dev/snapshot")
+    after = guest.run(states)
+    guest.run(SWITCH_ON)
+    assert result.status == 1
+    assert "the machine is being suspended; try again" in result.err
+    assert after == before
+
+
 def test_everything_but_rings_works_without_debugfs(guest):
     result = guest.attempt("""
         unshare -m sh -c 'umount -l /sys/kernel/debug && latrctl enable && latrctl rings'

@@ -20,7 +20,15 @@ JOBS = "/sys/fs/cgroup/jobs"
 
 # Each script can call these.
 FUNCTIONS = f"""
-    enable() {{ latrctl enable --features default,dontneed,recycle,prefault; }}
+    # Another lane may be suspending the machine, and latr refuses to start a feature meanwhile.
+    once_awake() {{
+        until said=$(eval "$1" 2>&1); do
+            echo "$said"
+            echo "$said" | cat - {LATR}/error | grep 'being suspended' || return 1
+            sleep 1
+        done
+    }}
+    enable() {{ once_awake 'latrctl enable --features default,dontneed,recycle,prefault'; }}
     counters() {{ (cd {LATR}/stats; grep . *); }}
     disable() {{
         latrctl disable
@@ -185,7 +193,7 @@ def module(dice, kernel):
     return [
         Job("disable", "disable; enable; counters"),
         Job("reload", f"counters; rmmod latr; {load}; enable"),
-        Job("one feature", f"echo off >{state}; echo on >{state}; {change}; counters"),
+        Job("one feature", f"echo off >{state}; once_awake 'echo on >{state}'; {change}; counters"),
     ]
 
 
