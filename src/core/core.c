@@ -42,12 +42,14 @@ bool latr_suspending;
 static void pause_for_suspend(bool pause)
 {
 	if (pause && !latr_suspending) {
+		/* First, as a self-test can fail from the pause on, and the drain may take long. */
+		WRITE_ONCE(latr_suspending, true);
 		latr_pause(LATR_ALL_KEYS);
 		latr_drain_everybody();
 	} else if (!pause && latr_suspending) {
 		latr_resume(LATR_ALL_KEYS);
+		WRITE_ONCE(latr_suspending, false);
 	}
-	WRITE_ONCE(latr_suspending, pause);
 }
 
 static int on_power_event(struct notifier_block *block, unsigned long event, void *data)
